@@ -83,13 +83,14 @@ func newRig(t *testing.T, changes ...func(*settings)) *rig {
 		change(&s)
 	}
 	r := &rig{t: t, guards: guard.NewSet(guard.Config{})}
-	var compiled []*routes.Route
-	for _, spec := range s.routes {
-		route := routes.Compile(&v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}, Spec: spec})
+	set := routes.NewSet()
+	for i, spec := range s.routes {
+		name := types.NamespacedName{Namespace: "team", Name: fmt.Sprint("route-", i)}
+		route := routes.Compile(&v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}, Spec: spec})
 		route.Guard = r.guards.Open(t.Context(), route.Route, nil)
-		compiled = append(compiled, route)
+		set.Apply(map[types.NamespacedName]*routes.Route{name: route})
 	}
-	r.table, _ = routes.Build(compiled)
+	r.table = set.Table()
 	r.handler = &Handler{Directory: r, Limits: s.Limits, Slots: slots.NewTable(slots.Config[*upstream.Instance]{
 		QueueDepth: s.queueDepth, QueueTimeout: s.QueueTimeout, Open: upstream.Open, Now: time.Now,
 	})}

@@ -26,13 +26,16 @@ type Param struct {
 // and starts with a slash. Routes with a host come first; then exact paths, then
 // the longest prefix; and at each segment a literal, an expression, a lone {name}.
 func (t *Table) Match(host, method, path string) Match {
-	return find(method, path, t.hosts[strings.ToLower(strings.TrimSuffix(host, "."))], t.hosts[""])
+	return find(method, path, t.trees[scope{host: strings.ToLower(strings.TrimSuffix(host, "."))}], t.trees[hostless])
 }
 
 // MatchInternal is Match for internal routes, whose paths follow /NAMESPACE.
 func (t *Table) MatchInternal(method, path string) Match {
 	namespace, rest, _ := strings.Cut(path[1:], "/")
-	return find(method, "/"+rest, t.internal[namespace])
+	if namespace == "" {
+		return Match{}
+	}
+	return find(method, "/"+rest, t.trees[scope{internalTo: namespace}])
 }
 
 // find searches trees, which may be nil, until one has a route.

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
@@ -38,7 +40,22 @@ func build(texts ...string) (*Table, map[*Route]Refusal) {
 	for i, text := range texts {
 		routes = append(routes, Compile(route(text, i)))
 	}
-	return Build(routes)
+	return settle(routes...)
+}
+
+// settle returns a table of routes, and why each of those left out is.
+func settle(routes ...*Route) (*Table, map[*Route]Refusal) {
+	changes := map[types.NamespacedName]*Route{}
+	for _, route := range routes {
+		changes[client.ObjectKeyFromObject(route)] = route
+	}
+	set, refusals := NewSet(), map[*Route]Refusal{}
+	for _, claim := range set.Apply(changes) {
+		if claim.Refusal != nil {
+			refusals[claim.Route] = *claim.Refusal
+		}
+	}
+	return set.Table(), refusals
 }
 
 func match(table *Table, request string) Match {
@@ -142,7 +159,7 @@ func TestRouteThatIsServedKeepsItsPlaceAgainstAnOlderOne(t *testing.T) {
 		older, newer := route("/a", 1), route("/a", 2)
 		older.Namespace, older.Status.Conditions = "other", test.older
 		newer.Name, newer.Status.Conditions = "private-name", test.newer
-		table, refusals := Build([]*Route{Compile(older), Compile(newer)})
+		table, refusals := settle(Compile(older), Compile(newer))
 		if got := match(table, "GET /a").Route.Name; got != newer.Name || len(refusals) != 1 {
 			t.Errorf("%s: %s won, with refusals %v", name, got, refusals)
 		}

@@ -1,188 +1,135 @@
-// Package routes matches requests to Routes, and settles conflicts between them.
 package routes
 
 import (
-	"cmp"
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
-	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/routepath"
-	"simmer.dev/simmer/router/internal/guard"
 )
 
-// A Route is a Route resource with its path parsed.
-type Route struct {
-	*v1alpha1.Route
-	// Guard is nil if the route has none.
-	Guard *guard.Guard
-
-	pattern routepath.Pattern
-	invalid error
-	// standing decides conflicts before age does; lower wins.
-	standing int
-	// since is when it came to hold its address, if it does.
-	since time.Time
-}
-
-// Compile parses a Route, which must not be modified afterwards.
-func Compile(route *v1alpha1.Route) *Route {
-	pattern, errs := routepath.Compile(&route.Spec)
-	return &Route{
-		Route:    route,
-		pattern:  pattern,
-		invalid:  errs.ToAggregate(),
-		standing: standing(route),
-		since:    heldSince(route),
-	}
-}
-
-// Valid reports whether the route's spec can be served.
-func (r *Route) Valid() bool { return r.invalid == nil }
-
-// standing lets a route that is being served keep its place. Age alone would
-// let an older route be edited onto a newer one's path, and is known only to
-// the second. Status is where all routers can see who has the place.
-func standing(route *v1alpha1.Route) int {
-	ready := meta.FindStatusCondition(route.Status.Conditions, v1alpha1.ConditionReady)
-	switch {
-	case ready == nil || ready.Reason == string(api.ReasonRouteConflict) || ready.Reason == string(api.ReasonInvalidRoute):
-		return 2
-	case ready.ObservedGeneration != route.Generation:
-		return 1
-	default:
-		return 0
-	}
-}
-
-// A Refusal says why a route is not in a table.
-type Refusal struct {
-	Reason  api.Reason
-	Message string
-}
-
-// A Table is an immutable set of routes that do not conflict.
+// A Table is an immutable set of routes that do not conflict. It shares with the
+// table before it every node that no change has touched.
 type Table struct {
-	hosts map[string]*node // "" for routes with no host
-	// internal gives each namespace a tree of its own for its internal routes.
-	internal map[string]*node
+	trees   map[scope]*node
+	version int
 }
 
 // A node is a position in a tree of path segments.
 type node struct {
 	segment  *routepath.Segment // nil for a literal
 	literals map[string]*node
-	// patterns has the children with parameters; a lone {name} comes last.
+	// patterns has the children with parameters, in the order of byTurn.
 	patterns      []*node
 	exact, prefix []*Route
+
+	// version is that of the table which made the node, and alone may modify it.
+	version int
+	// members has every valid route that ends here or below, from the oldest.
+	// Matching never reads it, so a node's copy takes it over.
+	members []*Route
 }
 
-// ByAge orders routes from the oldest. No two that exist at once are equal.
-func ByAge(a, b *Route) int {
-	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
-		return order
+// A presence is how much of a route a table has.
+type presence int
+
+const (
+	absent presence = iota
+	// refused is a route that takes no request. It still counts in byTurn, so that
+	// which of two patterns is tried first does not change with their status.
+	refused
+	served
+)
+
+// successor returns a copy of t, which may be revised until it is first used.
+func (t *Table) successor() *Table {
+	next := &Table{trees: map[scope]*node{}, version: t.version + 1}
+	maps.Copy(next.trees, t.trees)
+	return next
+}
+
+func (t *Table) revise(route *Route, as presence) {
+	scope := route.scope()
+	t.trees = withChild(t.trees, scope, t.reviseNode(t.trees[scope], 0, route, as))
+}
+
+// reviseNode returns what takes the place of n, which is at depth on route's way.
+// Either is nil if it has no members.
+func (t *Table) reviseNode(n *node, depth int, route *Route, as presence) *node {
+	n = t.own(n)
+	if n.members = withRoute(n.members, route, as != absent); len(n.members) == 0 {
+		return nil
 	}
-	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
-}
-
-// Build returns a table of routes, and why each of those left out is. It is
-// quickest if they are in the order of ByAge.
-func Build(routes []*Route) (*Table, map[*Route]Refusal) {
-	routes = slices.Clone(routes)
-	slices.SortFunc(routes, ByAge)
-	table, refusals := &Table{hosts: map[string]*node{}, internal: map[string]*node{}}, map[*Route]Refusal{}
-	// The tree is grown in order of age alone, so that which of two patterns is
-	// tried first does not change with their status.
-	claims := make([]claim, 0, len(routes))
-	for _, route := range routes {
-		if route.invalid != nil {
-			refusals[route] = Refusal{api.ReasonInvalidRoute, route.invalid.Error()}
-		} else {
-			claims = append(claims, claim{route, table.place(route), route.rank()})
+	switch rest := route.pattern.Segments[depth:]; {
+	case len(rest) == 0 && route.Spec.Path != "":
+		n.exact = withRoute(n.exact, route, as == served)
+	case len(rest) == 0:
+		n.prefix = withRoute(n.prefix, route, as == served)
+	case rest[0].Expr == nil:
+		n.literals = withChild(n.literals, rest[0].Text, t.reviseNode(n.literals[rest[0].Text], depth+1, route, as))
+	default:
+		var child *node
+		if at := slices.IndexFunc(n.patterns, func(p *node) bool { return p.segment.Text == rest[0].Text }); at >= 0 {
+			child = n.patterns[at]
+			n.patterns = slices.Delete(n.patterns, at, at+1)
+		}
+		if child = t.reviseNode(child, depth+1, route, as); child != nil {
+			child.segment = &child.members[0].pattern.Segments[depth]
+			at, _ := slices.BinarySearchFunc(n.patterns, child, byTurn)
+			n.patterns = slices.Insert(n.patterns, at, child)
 		}
 	}
-	slices.SortStableFunc(claims, func(a, b claim) int { return a.rank - b.rank })
-	taken := territory{}
-	for _, claim := range claims {
-		route, place := claim.route, claim.place
-		if at := slices.IndexFunc(*place, route.sharesMethod); at >= 0 {
-			refusals[route] = conflict(route, (*place)[at])
-		} else if !taken.take(route) {
-			refusals[route] = trespass(route)
-		} else {
-			*place = append(*place, route)
+	return n
+}
+
+// own returns a node like n that t may modify.
+func (t *Table) own(n *node) *node {
+	switch {
+	case n == nil:
+		return &node{version: t.version}
+	case n.version == t.version:
+		return n
+	default:
+		return &node{
+			segment: n.segment, literals: maps.Clone(n.literals), patterns: slices.Clone(n.patterns),
+			exact: slices.Clone(n.exact), prefix: slices.Clone(n.prefix), version: t.version, members: n.members,
 		}
 	}
-	return table, refusals
 }
 
-// A claim is a route that has yet to get its place.
-type claim struct {
-	route *Route
-	place *[]*Route
-	rank  int
+// byTurn is the order in which patterns are tried: a lone {name} last, and the
+// rest by their oldest route.
+func byTurn(a, b *node) int {
+	switch {
+	case a.segment.Wildcard:
+		return 1
+	case b.segment.Wildcard:
+		return -1
+	default:
+		return byAge(a.members[0], b.members[0])
+	}
 }
 
-// place returns the list of routes that match the same paths as route.
-func (t *Table) place(route *Route) *[]*Route {
-	trees, key := t.hosts, strings.ToLower(route.Spec.Host)
-	if route.Spec.Internal {
-		trees, key = t.internal, route.Namespace
+// withRoute makes a list that is in the order of byAge have route, or lack it.
+func withRoute(list []*Route, route *Route, wanted bool) []*Route {
+	switch at, found := slices.BinarySearchFunc(list, route, byAge); {
+	case found == wanted:
+		return list
+	case wanted:
+		return slices.Insert(list, at, route)
+	default:
+		return slices.Delete(list, at, at+1)
 	}
-	if trees[key] == nil {
-		trees[key] = &node{}
-	}
-	n := trees[key]
-	for i := range route.pattern.Segments {
-		n = n.child(&route.pattern.Segments[i])
-	}
-	if route.Spec.Path != "" {
-		return &n.exact
-	}
-	return &n.prefix
 }
 
-func (n *node) child(segment *routepath.Segment) *node {
-	if segment.Expr == nil {
-		child := n.literals[segment.Text]
-		if child == nil {
-			if n.literals == nil {
-				n.literals = map[string]*node{}
-			}
-			child = &node{}
-			n.literals[segment.Text] = child
-		}
-		return child
+// withChild sets an entry of a map that may be nil, or deletes it if child is nil.
+func withChild[K comparable, V any](children map[K]*V, key K, child *V) map[K]*V {
+	switch {
+	case child == nil:
+		delete(children, key)
+	case children == nil:
+		children = map[K]*V{key: child}
+	default:
+		children[key] = child
 	}
-	if at := slices.IndexFunc(n.patterns, func(child *node) bool { return child.segment.Text == segment.Text }); at >= 0 {
-		return n.patterns[at]
-	}
-	child, at := &node{segment: segment}, len(n.patterns)
-	if at > 0 && n.patterns[at-1].segment.Wildcard {
-		at--
-	}
-	n.patterns = slices.Insert(n.patterns, at, child)
-	return child
-}
-
-func (r *Route) allows(method string) bool {
-	return len(r.Spec.Methods) == 0 || slices.Contains(r.Spec.Methods, method)
-}
-
-func (r *Route) sharesMethod(other *Route) bool {
-	return len(r.Spec.Methods) == 0 || slices.ContainsFunc(r.Spec.Methods, other.allows)
-}
-
-func conflict(loser, winner *Route) Refusal {
-	who := "a Route in another namespace"
-	if winner.Namespace == loser.Namespace {
-		who = fmt.Sprintf("the Route %q", winner.Name)
-	}
-	return Refusal{api.ReasonRouteConflict, fmt.Sprintf("%s already serves %s%s; choose another path, host or method",
-		who, loser.Spec.Host, loser.Spec.Path+loser.Spec.Prefix)}
+	return children
 }

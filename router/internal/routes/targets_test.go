@@ -2,6 +2,7 @@ package routes
 
 import (
 	"net/http"
+	"strconv"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -39,11 +40,11 @@ func TestInternalRoutesConflictOnlyInTheirNamespace(t *testing.T) {
 	var all []*Route
 	for i, namespace := range []string{"a", "b", "b"} {
 		internal := route("/x", i)
-		internal.Namespace, internal.Spec.Internal = namespace, true
+		internal.Namespace, internal.Name, internal.Spec.Internal = namespace, strconv.Itoa(i), true
 		all = append(all, Compile(internal))
 	}
 	public := Compile(route("/x", 3))
-	table, refusals := Build(append([]*Route{public}, all...))
+	table, refusals := settle(append([]*Route{public}, all...)...)
 	if _, refused := refusals[all[2]]; !refused || len(refusals) != 1 {
 		t.Errorf("got the refusals %v, want that of the second route in b", refusals)
 	}

@@ -32,7 +32,7 @@ func buildFrom(all ...*v1alpha1.Route) (table *Table, refused string) {
 	for _, r := range all {
 		routes = append(routes, Compile(r))
 	}
-	table, refusals := Build(routes)
+	table, refusals := settle(routes...)
 	for r := range refusals {
 		refused += r.Namespace
 	}
@@ -111,7 +111,7 @@ func TestInternalRoutesContestNothing(t *testing.T) {
 
 func TestRefusalTellsNothingOfTheOtherNamespace(t *testing.T) {
 	late := Compile(moved("late", "/*"))
-	_, refusals := Build([]*Route{Compile(held("secret", "/secret", 10)), late})
+	_, refusals := settle(Compile(held("secret", "/secret", 10)), late)
 	if got := refusals[late]; got.Reason != api.ReasonRouteConflict || strings.Contains(got.Message, "secret") {
 		t.Errorf("got %+v", got)
 	}

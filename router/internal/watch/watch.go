@@ -4,6 +4,7 @@ package watch
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -47,14 +48,16 @@ type View struct {
 	stale     wakeup.Signal
 	news      wakeup.Signal
 
-	// refusals are those of the table, which was built from served. They belong to refresh.
-	served   []*routes.Route
-	refusals map[*routes.Route]routes.Refusal
+	// functionsChanged is set when a Function comes or goes.
+	functionsChanged atomic.Bool
+	// set belongs to refresh.
+	set *routes.Set
 
 	mu sync.Mutex
-	// routes is in the order of routes.ByAge. It has changed if the table was built from others.
-	routes  []*routes.Route
-	changed bool
+	// open has the guard of each route that has one.
+	open map[types.NamespacedName]*guard.Guard
+	// changes are those that set has yet to get.
+	changes map[types.NamespacedName]*routes.Route
 	// Only refresh changes verdicts, so it reads them without the lock.
 	verdicts   map[types.NamespacedName]*rpc.RouteVerdict
 	unreported map[types.NamespacedName]*rpc.RouteVerdict
@@ -87,7 +90,9 @@ func Start(ctx context.Context, informers cache.Informers, table Slots, guards *
 		guards:     guards,
 		stale:      wakeup.New(),
 		news:       wakeup.New(),
-		changed:    true,
+		set:        routes.NewSet(),
+		open:       map[types.NamespacedName]*guard.Guard{},
+		changes:    map[types.NamespacedName]*routes.Route{},
 		verdicts:   map[types.NamespacedName]*rpc.RouteVerdict{},
 		unreported: map[types.NamespacedName]*rpc.RouteVerdict{},
 	}
@@ -104,23 +109,25 @@ func Start(ctx context.Context, informers cache.Informers, table Slots, guards *
 	if err := informer.Follow(ctx, informers, &corev1.Pod{}, v.setPod, v.removePod); err != nil {
 		return nil, err
 	}
-	v.refresh()
+	v.refresh(false)
 	go v.keepFresh(ctx)
 	return v, nil
 }
 
-// keepFresh rests after each refresh, whose cost grows with the number of routes.
-// So a flood of changes is taken in batches, and leaves the cores to the calls.
+// keepFresh rests after each refresh, so that a flood of changes is taken in
+// batches, and leaves the cores to the calls.
 func (v *View) keepFresh(ctx context.Context) {
 	for {
+		guardsChanged := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-v.stale:
 		case <-v.guards.News():
+			guardsChanged = true
 		}
 		started := time.Now()
-		v.refresh()
+		v.refresh(guardsChanged)
 		time.Sleep(min(restFactor*time.Since(started), maxRest))
 	}
 }
@@ -139,6 +146,7 @@ func (v *View) setFunction(function *metav1.PartialObjectMetadata) {
 	if function.DeletionTimestamp != nil {
 		v.removeFunction(function)
 	} else if _, known := v.functions.Swap(client.ObjectKeyFromObject(function), &function.ObjectMeta); !known {
+		v.functionsChanged.Store(true)
 		v.stale.Send()
 	}
 }
@@ -146,36 +154,35 @@ func (v *View) setFunction(function *metav1.PartialObjectMetadata) {
 func (v *View) removeFunction(function *metav1.PartialObjectMetadata) {
 	v.functions.Delete(client.ObjectKeyFromObject(function))
 	v.slots.Refuse(string(function.UID), &slots.Refusal{Reason: api.ReasonFunctionNotFound, Message: "the function has been deleted"})
+	v.functionsChanged.Store(true)
 	v.stale.Send()
 }
 
 func (v *View) setRoute(ctx context.Context, route *v1alpha1.Route) {
-	compiled := routes.Compile(route)
+	name, compiled := client.ObjectKeyFromObject(route), routes.Compile(route)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	var before *guard.Guard
-	if at, known := slices.BinarySearchFunc(v.routes, compiled, routes.ByAge); known {
-		before, v.routes[at] = v.routes[at].Guard, compiled
-	} else {
-		v.routes = slices.Insert(v.routes, at, compiled)
-	}
+	before := v.open[name]
 	// Last, so that what both guards share is not stopped in between.
 	defer before.Close()
+	delete(v.open, name)
 	if compiled.Valid() {
 		compiled.Guard = v.guards.Open(ctx, route, before)
 	}
-	v.changed = true
+	if compiled.Guard != nil {
+		v.open[name] = compiled.Guard
+	}
+	v.changes[name] = compiled
 	v.stale.Send()
 }
 
 func (v *View) removeRoute(route *v1alpha1.Route) {
+	name := client.ObjectKeyFromObject(route)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if at, known := slices.BinarySearchFunc(v.routes, &routes.Route{Route: route}, routes.ByAge); known {
-		v.routes[at].Guard.Close()
-		v.routes = slices.Delete(v.routes, at, at+1)
-	}
-	v.changed = true
+	v.open[name].Close()
+	delete(v.open, name)
+	v.changes[name] = nil
 	v.stale.Send()
 }
 
@@ -195,34 +202,35 @@ func (v *View) removePod(pod *corev1.Pod) {
 
 // refresh puts a new table in use if the routes have changed, and only then lets
 // its verdicts be reported.
-func (v *View) refresh() {
+func (v *View) refresh(guardsChanged bool) {
 	v.mu.Lock()
-	changed := v.changed
-	if changed {
-		v.served, v.changed = slices.Clone(v.routes), false
-	}
+	changes := v.changes
+	v.changes = map[types.NamespacedName]*routes.Route{}
 	v.mu.Unlock()
-	if changed {
-		var table *routes.Table
-		table, v.refusals = routes.Build(v.served)
-		v.table.Store(table)
-	}
+	affected := slices.Values(v.set.Apply(changes))
+	v.table.Store(v.set.Table())
 
-	news := v.newVerdicts()
+	if v.functionsChanged.Swap(false) || guardsChanged {
+		affected = v.set.Claims()
+	}
+	news := v.newVerdicts(affected)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	maps.Copy(v.verdicts, news)
 	maps.Copy(v.unreported, news)
-	if len(v.verdicts) > len(v.served) {
-		v.withdrawVerdicts()
+	for name, route := range changes {
+		if route == nil && v.verdicts[name] != nil {
+			delete(v.verdicts, name)
+			v.unreported[name] = &rpc.RouteVerdict{Namespace: name.Namespace, Name: name.Name}
+		}
 	}
 	v.news.Send()
 }
 
 // newVerdicts returns those that differ from the last.
-func (v *View) newVerdicts() map[types.NamespacedName]*rpc.RouteVerdict {
+func (v *View) newVerdicts(claims iter.Seq[*routes.Claim]) map[types.NamespacedName]*rpc.RouteVerdict {
 	news := map[types.NamespacedName]*rpc.RouteVerdict{}
-	for _, route := range v.served {
+	for route := range claims {
 		name := client.ObjectKeyFromObject(route)
 		reason, message := v.judge(route)
 		if last := v.verdicts[name]; last == nil || last.GetUid() != string(route.UID) || last.GetGeneration() != route.Generation ||
@@ -236,20 +244,8 @@ func (v *View) newVerdicts() map[types.NamespacedName]*rpc.RouteVerdict {
 	return news
 }
 
-// withdrawVerdicts takes back those on routes that are gone.
-func (v *View) withdrawVerdicts() {
-	gone := maps.Clone(v.verdicts)
-	for _, route := range v.served {
-		delete(gone, client.ObjectKeyFromObject(route))
-	}
-	for name := range gone {
-		delete(v.verdicts, name)
-		v.unreported[name] = &rpc.RouteVerdict{Namespace: name.Namespace, Name: name.Name}
-	}
-}
-
-func (v *View) judge(route *routes.Route) (reason api.Reason, message string) {
-	if refusal, refused := v.refusals[route]; refused {
+func (v *View) judge(route *routes.Claim) (reason api.Reason, message string) {
+	if refusal := route.Refusal; refusal != nil {
 		return refusal.Reason, refusal.Message
 	}
 	for _, name := range route.Spec.Functions() {

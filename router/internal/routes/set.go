@@ -1,0 +1,136 @@
+package routes
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// A Set decides which routes are served. The outcome depends only on the routes
+// that it has, so all routers agree, whatever order their changes came in. A
+// change judges only the routes that it bears on. A Set is for one goroutine.
+type Set struct {
+	claims    map[types.NamespacedName]*Claim
+	territory territory
+	table     *Table
+}
+
+// NewSet returns a set with no routes.
+func NewSet() *Set {
+	return &Set{claims: map[types.NamespacedName]*Claim{}, territory: territory{}, table: &Table{}}
+}
+
+// Table returns the routes that are served. Later changes leave it as it is.
+func (s *Set) Table() *Table { return s.table }
+
+// Claims returns one for each route, in no order.
+func (s *Set) Claims() iter.Seq[*Claim] { return maps.Values(s.claims) }
+
+// Apply adds or replaces routes by name, and removes those that are nil. It
+// returns the claims whose outcome may be new.
+func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
+	if len(changes) == 0 {
+		return nil
+	}
+	s.table = s.table.successor()
+
+	// All removals come first, so that no claim which is gone gets on the docket.
+	var vacated []*Claim
+	for name := range changes {
+		old := s.claims[name]
+		if delete(s.claims, name); old == nil || !old.Valid() {
+			continue
+		}
+		s.territory.remove(old)
+		s.table.revise(old.Route, absent)
+		if old.served {
+			vacated = append(vacated, old)
+		}
+	}
+	var pending docket
+	for _, old := range vacated {
+		s.reopen(&pending, old)
+	}
+	for name, route := range changes {
+		if route == nil {
+			continue
+		}
+		claim := newClaim(route)
+		if s.claims[name] = claim; !route.Valid() {
+			judged = append(judged, claim)
+			continue
+		}
+		s.territory.add(claim)
+		s.table.revise(route, refused)
+		pending.add(claim)
+	}
+
+	// A claim can be obstructed only by earlier ones, so in this order each is judged once.
+	for len(pending) > 0 {
+		claim := pending.takeFirst()
+		judged = append(judged, claim)
+		claim.Refusal = s.judge(claim)
+		if wins := claim.Refusal == nil; wins != claim.served {
+			claim.served = wins
+			s.table.revise(claim.Route, claim.presence())
+			s.reopen(&pending, claim)
+		}
+	}
+	return judged
+}
+
+// reopen adds the claims whose outcome depends on whether c is served.
+func (s *Set) reopen(pending *docket, c *Claim) {
+	s.territory.dependents(c, func(other *Claim) {
+		if c.obstructs(other) {
+			pending.add(other)
+		}
+	})
+}
+
+// judge names a duplicate if there is one, as that says more than a trespass.
+func (s *Set) judge(c *Claim) *Refusal {
+	var duplicate *Claim
+	obstructed := false
+	s.territory.rivals(c, func(rival *Claim) {
+		if !rival.served || !rival.obstructs(c) {
+			return
+		}
+		obstructed = true
+		if rival.duplicates(c) && (duplicate == nil || byRight(rival, duplicate) < 0) {
+			duplicate = rival
+		}
+	})
+	switch {
+	case duplicate != nil:
+		return conflict(c, duplicate)
+	case obstructed:
+		return trespass(c)
+	default:
+		return nil
+	}
+}
+
+func (c *Claim) presence() presence {
+	if c.served {
+		return served
+	}
+	return refused
+}
+
+// A docket holds the claims that wait to be judged, once each, in the order of byRight.
+type docket []*Claim
+
+func (d *docket) add(c *Claim) {
+	if at, found := slices.BinarySearchFunc(*d, c, byRight); !found {
+		*d = slices.Insert(*d, at, c)
+	}
+}
+
+func (d *docket) takeFirst() *Claim {
+	first := (*d)[0]
+	*d = (*d)[1:]
+	return first
+}
