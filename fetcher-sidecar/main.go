@@ -35,6 +35,8 @@ func main() {
 	// There is a fetcher in every pod, and it is nearly always idle: a small heap
 	// is worth more than rare collections.
 	debug.SetGCPercent(50)
+	// It gives everything that it writes a mode. With no umask, unpacking needs no chmod for each file.
+	syscall.Umask(0)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	err := run(ctx, os.Args[1:], log)

@@ -34,6 +34,9 @@ type tree struct {
 	// inspect, if it is set, is given each file, and nothing is written.
 	inspect func(name string, content io.Reader) error
 
+	// masked is true if the umask takes bits off new entries, which then need a chmod.
+	masked bool
+
 	used     limits
 	files    int
 	folders  int
@@ -108,7 +111,7 @@ func (t *tree) createFile(ctx context.Context, name string, e entry) error {
 		return err
 	}
 	// O_NONBLOCK means nothing to a file, but saves the four calls with which Go would set and clear it.
-	f, err := t.open.OpenFile(path.Base(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, 0o600)
+	f, err := t.open.OpenFile(path.Base(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, fileMode(e.mode))
 	if err != nil {
 		return err
 	}
@@ -120,7 +123,10 @@ func (t *tree) createFile(ctx context.Context, name string, e entry) error {
 	if err != nil {
 		err = damaged(fmt.Sprintf("%.200q", name), err)
 	}
-	return errors.Join(err, f.Chmod(fileMode(e.mode)), f.Close())
+	if err == nil && t.masked {
+		err = f.Chmod(fileMode(e.mode))
+	}
+	return errors.Join(err, f.Close())
 }
 
 // enter opens a folder that makeFolder has vouched for. No entry ever replaces one.
@@ -161,21 +167,34 @@ func (t *tree) makeFolder(name string) error {
 	if err := t.makeFolder(parent); err != nil {
 		return err
 	}
-	switch info, err := t.root.Lstat(name); {
-	case errors.Is(err, fs.ErrNotExist):
-		// An archive need not list its folders, so they have their own count.
-		if t.folders++; t.folders > t.limit.entries {
-			return tooMany(t.limit)
-		}
-		if err := errors.Join(t.root.Mkdir(name, folderMode), t.root.Chmod(name, folderMode)); err != nil {
-			return err
-		}
-	case err != nil:
-		return err
-	case !info.IsDir():
+	err := t.root.Mkdir(name, folderMode)
+	if errors.Is(err, fs.ErrExist) {
+		err = t.requireFolder(name)
+	} else if err == nil {
+		err = t.admitFolder(name)
+	}
+	if err == nil {
+		t.folder = name
+	}
+	return err
+}
+
+func (t *tree) requireFolder(name string) error {
+	info, err := t.root.Lstat(name)
+	if err == nil && !info.IsDir() {
 		return clash(name)
 	}
-	t.folder = name
+	return err
+}
+
+// admitFolder finishes a new folder. An archive need not list them, so they have their own count.
+func (t *tree) admitFolder(name string) error {
+	if t.folders++; t.folders > t.limit.entries {
+		return tooMany(t.limit)
+	}
+	if t.masked {
+		return t.root.Chmod(name, folderMode)
+	}
 	return nil
 }
 

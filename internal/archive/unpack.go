@@ -135,6 +135,10 @@ func stage(dst *os.Root, name string, limit limits, fill func(*tree) (top string
 			err = errors.Join(err, dst.RemoveAll(scratch))
 		}
 	}()
+	made, err := dst.Lstat(scratch)
+	if err != nil {
+		return err
+	}
 	if err := dst.Chmod(scratch, folderMode); err != nil {
 		return err
 	}
@@ -143,7 +147,7 @@ func stage(dst *os.Root, name string, limit limits, fill func(*tree) (top string
 		return err
 	}
 	defer root.Close()
-	t := &tree{root: root, limit: limit}
+	t := &tree{root: root, limit: limit, masked: made.Mode().Perm() != folderMode}
 	defer t.leave()
 	if top, err = fill(t); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,10 @@ import (
 
 // downloadName is where a blob lies on the shared volume until it is placed.
 const downloadName = "download.tmp"
+
+// writeBytes is how much of a blob is written at once. TLS gives 16 KiB at a time,
+// and a file system does far less work for a few large writes.
+const writeBytes = 512 << 10
 
 // A Downloader brings blobs from the store to the shared volume.
 type Downloader struct {
@@ -101,7 +106,10 @@ func (d Downloader) try(ctx context.Context, store *blobs.Client, blob *rpc.Blob
 		return 0, err
 	}
 	// Hiding the file's ReadFrom keeps a failure of the network from looking like one of the file.
-	received, err = io.Copy(struct{ io.Writer }{f}, io.LimitReader(content, blob.GetSize()+1))
+	buffered := bufio.NewWriterSize(struct{ io.Writer }{f}, int(min(blob.GetSize(), writeBytes)))
+	if received, err = buffered.ReadFrom(io.LimitReader(content, blob.GetSize()+1)); err == nil {
+		err = buffered.Flush()
+	}
 	if err == nil && received != blob.GetSize() {
 		err = fmt.Errorf("%w: %s does not have the %d bytes that it should", blobs.ErrChecksum, blob.GetDigest(), blob.GetSize())
 	}
