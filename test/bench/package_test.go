@@ -25,7 +25,7 @@ import (
 const (
 	packageBytes   = 50 << 20
 	packageFiles   = 5000
-	packageSamples = 5
+	packageSamples = 7
 )
 
 // packageCode answers at once, or if it is asked, counts what was unpacked.
@@ -41,13 +41,15 @@ def main(context):
 // default limits. unzip has no limit, and its archive is on the disk already.
 func BenchmarkLargePackage(b *testing.B) {
 	h := newTidyHarness(b)
-	h.Pool("python", harness.Python, 1)
+	// A pool that has given its last spare starts the next pod at once, beside the load.
+	h.Pool("three", harness.Python, 3)
+	h.Pool("one", harness.Python, 1)
 	text := repositoryText(b)
 	noise := make([]byte, len(text))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It cannot fail.
 	// No tree is removed before the end, since that slows the writing of the next.
 	scratch := b.TempDir()
-	pods := 1
+	pods := 4
 	settle := func(b *testing.B) { // Until the claimed pod is replaced, and the last sample's files are on the disk.
 		awaitPods(h.For(b), pods)
 		h.For(b).Run("sync")
@@ -55,27 +57,28 @@ func BenchmarkLargePackage(b *testing.B) {
 	}
 
 	for _, kind := range []struct {
-		name, title string
-		material    []byte
-		bytes       int
+		name, title, pool string
+		material          []byte
+		bytes             int
 	}{
-		{"text", "50 MiB of source", text, packageBytes},
-		{"noise", "50 MiB that does not compress", noise, packageBytes},
-		{"zip", "145 MiB of source", text, packageBytes * 29 / 10},
+		{"text", "50 MiB of source", "three", text, packageBytes},
+		{"noise", "50 MiB that does not compress", "three", noise, packageBytes},
+		{"zip", "145 MiB of source", "three", text, packageBytes * 29 / 10},
+		{"last", "50 MiB of source, last spare", "one", text, packageBytes},
 	} {
 		b.Run(kind.name, func(b *testing.B) {
 			h := h.For(b)
 			archive := filepath.Join(scratch, kind.name+".zip")
 			unpacked := writePackage(b, archive, kind.material, kind.bytes)
-			h.Simmer("function", "create", kind.name, "--env=python", "--code="+archive)
-			uploaded := h.NewFunction(kind.name, "python", nil)
+			h.Simmer("function", "create", kind.name, "--env="+kind.pool, "--code="+archive)
+			uploaded := h.NewFunction(kind.name, kind.pool, nil)
 			h.Must(h.Refresh(uploaded))
 			b.Logf("the zip has %.1f MiB, and unpacks to %.1f", float64(uploaded.Spec.Source.Upload.Size)/(1<<20), float64(unpacked)/(1<<20))
 
 			var starts, unzips figures.Samples
 			for i := range rounds(packageSamples) {
 				name := kind.name + strconv.Itoa(i)
-				h.Function(name, "python", nil, func(f *v1alpha1.Function) {
+				h.Function(name, kind.pool, nil, func(f *v1alpha1.Function) {
 					f.Spec.Source, f.Spec.Scaling.IdleTimeout = uploaded.Spec.Source, &metav1.Duration{Duration: time.Hour}
 				})
 				path := h.Route(name).Spec.Path

@@ -16,13 +16,6 @@ const (
 	// An instance that is both out of reach and not Ready is replaced after this long.
 	unwellLimit = 10 * time.Second
 
-	// The relabel starts a replacement pod, which competes with the load and the
-	// first call for the node's cores. So it waits for them, but not for long,
-	// since until then the ReplicaSet may delete the pod.
-	relabelAfterClaim = 50 * time.Millisecond
-	relabelAfterLoad  = 10 * time.Millisecond
-	// A burst of calls gets more time, while the pool has other spares.
-	relabelAfterBurst = 500 * time.Millisecond
 	// A pod that cannot be relabelled serves this long, so that its callers lose
 	// nothing and the function uses up pods slowly.
 	unlabelledLimit = 10 * time.Second

@@ -36,23 +36,6 @@ func (c *Core) tend(f *function, p *pod) {
 	}
 }
 
-func (c *Core) relabelWhenDue(f *function, p *pod) {
-	calls := 0
-	for _, s := range f.shares {
-		calls += s.active
-	}
-	// Two are enough: the load often ends before the rest of a burst has been reported.
-	p.inBurst = p.inBurst || calls > 1
-	at := p.relabelAt
-	if p.inBurst && p.pool.stock.spares.len() > 0 {
-		at = p.claimedAt.Add(relabelAfterBurst)
-	}
-	if c.due(f, at) {
-		p.relabelAt = time.Time{}
-		c.do(Relabel{Pod: p.Pod, Claim: p.claim})
-	}
-}
-
 // drain stops new calls to p, and gives the running ones the function's timeout to end.
 func (c *Core) drain(p *pod, why string) {
 	c.release(p, why)

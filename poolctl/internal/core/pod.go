@@ -79,6 +79,8 @@ type pod struct {
 	relabelAt time.Time
 	// inBurst is true if its function had several calls at once before the relabel.
 	inBurst bool
+	// bulky is true if its code takes long to unpack.
+	bulky bool
 	// evictAt is set on a pod that could not be relabelled.
 	evictAt time.Time
 	// retiring is true while its loader is being asked whether it is idle.

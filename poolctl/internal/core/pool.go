@@ -41,6 +41,8 @@ type pool struct {
 	functions map[*function]bool
 	stock     stock
 	line      line
+	// deferred has the pods whose relabel waits because there are spares.
+	deferred map[*pod]bool
 	// unheard counts the inherited pods whose fetchers have yet to be tried.
 	unheard int
 
@@ -77,7 +79,10 @@ func (c *Core) Shortage(key PoolKey) int {
 func (c *Core) pool(key PoolKey) *pool {
 	pl := c.pools[key]
 	if pl == nil {
-		pl = &pool{key: key, pods: map[*pod]bool{}, functions: map[*function]bool{}, stock: newStock(), line: newLine(key)}
+		pl = &pool{
+			key: key, pods: map[*pod]bool{}, functions: map[*function]bool{}, deferred: map[*pod]bool{},
+			stock: newStock(), line: newLine(key),
+		}
 		pl.problem = pl.diagnose()
 		c.pools[key] = pl
 	}
@@ -86,6 +91,7 @@ func (c *Core) pool(key PoolKey) *pool {
 
 func (pl *pool) remove(p *pod) {
 	delete(pl.pods, p)
+	delete(pl.deferred, p)
 	pl.stock.remove(p)
 }
 
@@ -93,6 +99,9 @@ func (c *Core) planPool(pl *pool) {
 	pl.hadSpare = pl.hadSpare || pl.stock.spares.len() > 0
 	if pl.unheard == 0 {
 		c.handOut(pl)
+	}
+	if pl.stock.spares.len() == 0 {
+		c.hastenRelabels(pl)
 	}
 	if problem := pl.diagnose(); !sameProblem(problem, pl.problem) {
 		pl.problem = problem
@@ -176,7 +185,7 @@ func (c *Core) claim(f *function, want request, p *pod) {
 		LoadTimeout:       durationpb.New(spec.LoadTimeout.Duration),
 		RuntimeRestarts:   p.Restarts[p.runtime.GetContainer()],
 	}
-	p.state, p.extra, p.claimedAt = loading, want.extra, c.now
+	p.state, p.extra, p.bulky, p.claimedAt = loading, want.extra, want.revision.bulky(), c.now
 	if !p.RelabelFirst {
 		p.relabelAt = c.now.Add(relabelAfterClaim)
 	}

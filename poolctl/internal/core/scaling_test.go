@@ -67,20 +67,6 @@ func TestColdStartNeedsNoTimerAndNoWrite(t *testing.T) {
 	}
 }
 
-func TestRefillWaitsForABurstOnlyWhileThePoolHasSpares(t *testing.T) {
-	for spares, waits := range map[int]bool{1: false, 2: true} {
-		w := newWorld(t, spares, 1, true)
-		calls := w.burst(w.addFunction(concurrency(200)), 200)
-		w.settle()
-		if w.run(relabelAfterBurst - time.Millisecond); calls[0].pod.Relabelled == waits {
-			t.Errorf("with %d spares, Relabelled = %t during the burst", spares, waits)
-		}
-		if w.run(time.Millisecond); !calls[0].pod.Relabelled {
-			t.Errorf("with %d spares, the relabel did not follow", spares)
-		}
-	}
-}
-
 func TestConcurrencyDefaultsByRuntime(t *testing.T) {
 	for loader, want := range map[bool]int{true: 16, false: 1} {
 		w := newWorld(t, 1, 2, loader)

@@ -41,7 +41,7 @@ func TestPromisesHoldUnderRandomSchedules(t *testing.T) {
 				idleFor(rapid.SampledFrom([]time.Duration{time.Second, 20 * time.Second}).Draw(t, "idleTimeout")),
 				func(f *Function) { f.Latest.Spec.Scaling.SingleUse = rapid.IntRange(0, 4).Draw(t, "singleUse") == 4 },
 				pick(t, []func(*Function){func(*Function) {}, withPassword}, "configuration"),
-				pick(t, []func(*Function){func(*Function) {}, func(*Function) {}, firstBuild}, "source"),
+				pick(t, []func(*Function){func(*Function) {}, stored(bulkyBytes), firstBuild}, "source"),
 			)
 		}
 		for range rapid.IntRange(20, 150).Draw(t, "steps") {

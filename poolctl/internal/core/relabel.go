@@ -1,0 +1,67 @@
+package core
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// The relabel starts a replacement pod, which competes with the load and the
+// first call for the node's cores. So it waits for them, but not for long,
+// since until then the ReplicaSet may delete the pod.
+const (
+	relabelAfterClaim = 50 * time.Millisecond
+	relabelAfterLoad  = 10 * time.Millisecond
+
+	// A burst of calls, and the load of bulky code, get more time while the pool has other spares.
+	relabelAfterBurst = 500 * time.Millisecond
+	relabelAfterBulk  = 3 * time.Second
+	// Less code than this is unpacked before a replacement pod gets going.
+	bulkyBytes = 4 << 20
+)
+
+func (r Revision) bulky() bool {
+	return r.Source != nil && r.Source.Artifact.Size >= bulkyBytes
+}
+
+func (c *Core) relabelWhenDue(f *function, p *pod) {
+	calls := 0
+	for _, s := range f.shares {
+		calls += s.active
+	}
+	// Two are enough: the load often ends before the rest of a burst has been reported.
+	p.inBurst = p.inBurst || calls > 1
+	at := p.relabelAt
+	if later := p.quietUntil(); later.After(at) && p.pool.stock.spares.len() > 0 {
+		at, p.pool.deferred[p] = later, true
+	}
+	if c.due(f, at) {
+		p.relabelAt = time.Time{}
+		delete(p.pool.deferred, p)
+		c.do(Relabel{Pod: p.Pod, Claim: p.claim})
+	}
+}
+
+// quietUntil is how long p would have the node's cores to itself, if its pool can wait.
+func (p *pod) quietUntil() (until time.Time) {
+	switch {
+	case p.bulky && p.state == loading:
+		until = p.claimedAt.Add(relabelAfterBulk)
+	case p.bulky:
+		until = p.loadedAt.Add(relabelAfterLoad)
+	}
+	if burst := p.claimedAt.Add(relabelAfterBurst); p.inBurst && burst.After(until) {
+		return burst
+	}
+	return until
+}
+
+// hastenRelabels stops the waiting in a pool that has run out of spares.
+func (c *Core) hastenRelabels(pl *pool) {
+	for _, p := range slices.SortedFunc(maps.Keys(pl.deferred), olderFirst) {
+		if p.function != nil {
+			c.dirtyFunctions.add(p.function)
+		}
+	}
+	clear(pl.deferred)
+}

@@ -1,0 +1,83 @@
+package core
+
+import (
+	"testing"
+	"time"
+
+	"simmer.dev/simmer/api/v1alpha1"
+)
+
+func stored(size int64) func(*Function) {
+	return func(f *Function) { f.Latest.Source = &v1alpha1.SourceStatus{Artifact: &v1alpha1.Blob{Size: size}} }
+}
+
+// startSlowLoad calls a new function with so much code, and returns the pod that is stuck loading it.
+func (w *world) startSlowLoad(size int64) *simPod {
+	for _, p := range w.pods {
+		p.slow = true
+	}
+	f := w.addFunction(stored(size))
+	w.call(f, w.routers[0])
+	w.settle()
+	return w.expectPods(f, 1)[0]
+}
+
+func (w *world) expectRelabelIn(p *simPod, d time.Duration) {
+	w.t.Helper()
+	if w.run(d - time.Millisecond); p.Relabelled {
+		w.t.Fatalf("%s was relabelled in less than %s", p.Name, d)
+	}
+	if w.run(time.Millisecond); !p.Relabelled {
+		w.t.Fatalf("%s was not relabelled in %s", p.Name, d)
+	}
+}
+
+func TestRefillWaitsForABurstOnlyWhileThePoolHasSpares(t *testing.T) {
+	for spares, waits := range map[int]bool{1: false, 2: true} {
+		w := newWorld(t, spares, 1, true)
+		calls := w.burst(w.addFunction(concurrency(200)), 200)
+		w.settle()
+		if w.run(relabelAfterBurst - time.Millisecond); calls[0].pod.Relabelled == waits {
+			t.Errorf("with %d spares, Relabelled = %t during the burst", spares, waits)
+		}
+		if w.run(time.Millisecond); !calls[0].pod.Relabelled {
+			t.Errorf("with %d spares, the relabel did not follow", spares)
+		}
+	}
+}
+
+func TestRefillWaitsForBulkyCodeOnlyWhileThePoolHasSpares(t *testing.T) {
+	for name, test := range map[string]struct {
+		spares int
+		size   int64
+		wait   time.Duration
+	}{
+		"bulky":          {2, bulkyBytes, relabelAfterBulk},
+		"small":          {2, bulkyBytes - 1, relabelAfterClaim},
+		"the last spare": {1, bulkyBytes, relabelAfterClaim},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, test.spares, 1, true)
+			w.expectRelabelIn(w.startSlowLoad(test.size), test.wait)
+		})
+	}
+}
+
+func TestRefillFollowsTheLoadOfBulkyCode(t *testing.T) {
+	w := newWorld(t, 2, 1, true)
+	p := w.startSlowLoad(bulkyBytes)
+	w.run(time.Second)
+	p.slow = false
+	w.expectRelabelIn(p, relabelAfterLoad)
+}
+
+func TestRefillStopsWaitingWhenAnotherFunctionTakesTheLastSpare(t *testing.T) {
+	w := newWorld(t, 2, 1, true)
+	p := w.startSlowLoad(bulkyBytes)
+	if w.run(time.Second); p.Relabelled {
+		t.Fatal("the relabel did not wait")
+	}
+	if w.startSlowLoad(1); !p.Relabelled {
+		t.Error("the relabel still waits, and the pool has no spare")
+	}
+}
