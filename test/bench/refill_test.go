@@ -26,6 +26,16 @@ import (
 // kubeletPeriod is how often the kubelet looks at its containers, and how often it probes these.
 const kubeletPeriod = time.Second
 
+// A beat follows that period. A pod becomes Ready on it.
+type beat struct {
+	last time.Time
+}
+
+// await returns when the beat is next at phase.
+func (b *beat) await(phase time.Duration) {
+	time.Sleep((phase + kubeletPeriod - time.Since(b.last)%kubeletPeriod) % kubeletPeriod)
+}
+
 // BenchmarkRefill times a pool from the call that claims its pod until the next pod is Ready. The
 // reference is a Deployment with no Simmer in it, from the PATCH that takes its pod away.
 func BenchmarkRefill(b *testing.B) {
@@ -36,16 +46,16 @@ func BenchmarkRefill(b *testing.B) {
 			plain := plainDeployment(b, h, g, h.Spares(g.environment())[0])
 			router := h.Service()
 			var pools, plains figures.Samples
-			count := rounds(10)
+			count, kubelet := rounds(20), beat{time.Now()}
 			for round := range count {
 				_, request := g.deploy(h, round)
-				// Each sample ends on the kubelet's beat. Starting the next ones at once would
-				// measure one phase of that beat; this spreads the rounds over all of it.
+				// A sample's length depends on where in the beat it starts, so the rounds are spread evenly over it.
 				phase := kubeletPeriod * time.Duration(round) / time.Duration(count)
-				pools.Add(timeRefill(b, h, pool, phase, func(*corev1.Pod) { must(b, greet(b.Context(), router, request)) }))
-				plains.Add(timeRefill(b, h, plain, phase, func(pod *corev1.Pod) {
+				pools.Add(timeRefill(b, h, pool, &kubelet, phase, func(*corev1.Pod) { must(b, greet(b.Context(), router, request)) }))
+				plains.Add(timeRefill(b, h, plain, &kubelet, phase, func(pod *corev1.Pod) {
 					patchLabel(h, pod, appsv1.DefaultDeploymentUniqueLabelKey, "null")
 				}))
+				removeTakenPods(h)
 			}
 			b.Logf("pools %.0f\nplains %.0f", pools, plains)
 			record(b, figures.Figure{
@@ -56,8 +66,18 @@ func BenchmarkRefill(b *testing.B) {
 	}
 }
 
+// removeTakenPods keeps them from slowing the kubelet more with each round.
+func removeTakenPods(h *harness.Harness) {
+	for _, pod := range h.Pods(nil) {
+		if pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] == "" {
+			h.Delete(pod)
+		}
+	}
+	awaitPods(h, 2)
+}
+
 // timeRefill has take remove the only pod of a Deployment, and returns how long it is until another is Ready.
-func timeRefill(b *testing.B, h *harness.Harness, d *appsv1.Deployment, phase time.Duration, take func(*corev1.Pod)) time.Duration {
+func timeRefill(b *testing.B, h *harness.Harness, d *appsv1.Deployment, kubelet *beat, phase time.Duration, take func(*corev1.Pod)) time.Duration {
 	ctx, cancel := context.WithTimeout(b.Context(), harness.Patience)
 	defer cancel()
 	pods := h.Pods(d.Spec.Selector.MatchLabels)
@@ -69,7 +89,7 @@ func timeRefill(b *testing.B, h *harness.Harness, d *appsv1.Deployment, phase ti
 	defer changes.Stop()
 
 	awaitIdleCores(b)
-	time.Sleep(phase)
+	kubelet.await(phase)
 	start := time.Now()
 	take(current)
 	for change := range changes.ResultChan() {
@@ -77,7 +97,8 @@ func timeRefill(b *testing.B, h *harness.Harness, d *appsv1.Deployment, phase ti
 			b.Fatal(apierrors.FromObject(change.Object))
 		}
 		if pod, ok := change.Object.(*corev1.Pod); ok && pod.UID != current.UID && isReady(pod) {
-			return time.Since(start)
+			kubelet.last = time.Now()
+			return kubelet.last.Sub(start)
 		}
 	}
 	b.Fatalf("the Deployment %s has not replaced its pod", d.Name)

@@ -41,9 +41,12 @@ func BenchmarkManyRoutes(b *testing.B) {
 	measure := func(what string) string { return fmt.Sprintf("%s with %d Routes", what, *routeCount) }
 
 	// This comes first, because a Route that the copy cannot see would never get a status.
-	changes := timeRouteChanges(h, route)
+	changes, patches := timeRouteChanges(h, route)
 	record(b, figures.Figure{Measure: measure("Route change") + ", p50", Unit: "ms", Value: changes.Median(), AtMost: 100, Samples: len(changes)})
 	record(b, figures.Figure{Measure: measure("Route change") + ", slowest", Unit: "ms", Value: changes.Percentile(100), AtMost: 100, Samples: len(changes)})
+	record(b, figures.Figure{Measure: "Its PATCH alone, p50", Unit: "ms", Value: patches.Median(), Samples: len(patches)})
+	record(b, figures.Figure{Measure: "Its PATCH alone, slowest", Unit: "ms", Value: patches.Percentile(100), Samples: len(patches)})
+	b.Logf("changes %.0f ms\npatches %.0f ms", changes, patches)
 
 	many, one := routerProxy(h, routers[0]), routerProxy(h, copyRouter(b, h, routers[0], "--watch-namespaces="+h.Namespace))
 	compareProxies(b, h, route.Spec.Path, many, one)
@@ -103,20 +106,20 @@ func addRoutes(b *testing.B, h *harness.Harness, router *corev1.Pod, count int) 
 
 // timeRouteChanges gives a Route one new path after another. A sample runs from
 // sending the change to the API server until every router has answered on the path.
-func timeRouteChanges(h *harness.Harness, route *v1alpha1.Route) (changes figures.Samples) {
+func timeRouteChanges(h *harness.Harness, route *v1alpha1.Route) (changes, patches figures.Samples) {
 	routers := h.Routers()
 	for i := range routeChanges {
 		before := route.DeepCopy()
 		route.Spec.Path = h.Path(fmt.Sprint("moved-", i))
 		changes.Time(func() {
-			h.Must(h.Client.Patch(h.Context(), route, client.MergeFrom(before)))
+			patches.Time(func() { h.Must(h.Client.Patch(h.Context(), route, client.MergeFrom(before))) })
 			for _, router := range routers {
 				h.Must(awaitPath(h, router, route.Spec.Path))
 			}
 		})
 		h.AwaitReason(route, api.ReasonReady)
 	}
-	return changes
+	return changes, patches
 }
 
 // awaitPath asks more often than Eventually would, whose pauses would be most of a sample.

@@ -15,6 +15,9 @@ var enormous = regexp.MustCompile(`[eE][+-]?[0-9]{3}|[0-9]{40}`)
 // which the schema lets through, and which takes minutes merely to decode.
 func checkingQuantities(next admission.Handler) admission.HandlerFunc {
 	return func(ctx context.Context, request admission.Request) admission.Response {
+		if request.Kind.Kind == "Pod" { // A pool waits for these, so they are spared the extra parse.
+			return next.Handle(ctx, request)
+		}
 		var function struct {
 			Spec struct {
 				Build struct {
