@@ -72,7 +72,7 @@ soak: up ## Run the long tests: churn, large code, faults under queued work, and
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some
 	@test/tools/install bench
 	@for name in python-bare gunicorn express; do image=$$(test/images/runtime $$name) && test/cluster/cluster load "$$image" || exit; done
-	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -timeout 60m -run '^$$' -bench '$(value RUN)' -benchtime 1x ./test/bench -args -json-file "$(CURDIR)/.dev/bench.json"
+	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -timeout 90m -run '^$$' -bench '$(value RUN)' -benchtime 1x ./test/bench -args -json-file "$(CURDIR)/.dev/bench.json"
 
 images: ## Push images for amd64 and arm64 to REGISTRY, as TAG
 	$(if $(REGISTRY),,$(error name a registry, as in: make images REGISTRY=registry.example/team))

@@ -290,6 +290,20 @@ func TestWriteFilesKeepsPathsAndBytes(t *testing.T) {
 	}
 }
 
+// With no umask, as in the fetcher, entries get their modes without a chmod.
+func TestModesDoNotDependOnTheUmask(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0))
+	for _, umask := range []int{0, 0o002, 0o027} {
+		syscall.Umask(umask)
+		root := newRoot(t)
+		check(WriteFiles(t.Context(), root, "code", map[string][]byte{"a/b/main.py": []byte("m"), "a/run": []byte("#!")}))
+		want := map[string]string{"a/b/main.py": "m", "a/run": "x #!"}
+		if diff := cmp.Diff(want, describe(t, must(root.OpenRoot("code")))); diff != "" {
+			t.Errorf("umask %#o: tree (-want +got):\n%s", umask, diff)
+		}
+	}
+}
+
 // FuzzUnpack checks that no input writes outside the destination, passes the
 // limit, leaves a symlink that leads out, or leaves anything after an error.
 func FuzzUnpack(f *testing.F) {

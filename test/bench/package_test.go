@@ -64,7 +64,8 @@ func BenchmarkLargePackage(b *testing.B) {
 		{"text", "50 MiB of source", "three", text, packageBytes},
 		{"noise", "50 MiB that does not compress", "three", noise, packageBytes},
 		{"zip", "145 MiB of source", "three", text, packageBytes * 29 / 10},
-		{"last", "50 MiB of source, last spare", "one", text, packageBytes},
+		{"lone-text", "50 MiB of source", "one", text, packageBytes},
+		{"lone-noise", "50 MiB that does not compress", "one", noise, packageBytes},
 	} {
 		b.Run(kind.name, func(b *testing.B) {
 			h := h.For(b)
@@ -93,7 +94,7 @@ func BenchmarkLargePackage(b *testing.B) {
 			}
 			b.Logf("cold starts %.0f ms, unzip %.0f ms", starts, unzips)
 			record(b, figures.Figure{
-				Measure: "Cold start, 5,000 files, " + kind.title + ", p50", Unit: "ms", Samples: len(starts),
+				Measure: "Cold start, 5,000 files, " + kind.title + ", pool of " + kind.pool + ", p50", Unit: "ms", Samples: len(starts),
 				Value: starts.Median(), Against: "unzip", Reference: unzips.Median(), AtMost: 1.25,
 			})
 		})

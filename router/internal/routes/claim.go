@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -18,7 +20,10 @@ type Claim struct {
 	// Refusal is nil if the route is served.
 	Refusal *Refusal
 
-	scope  scope
+	scope scope
+	// Routes that start with a parameter are all compared with each other, so these are interned.
+	place  unique.Handle[place]
+	tenant unique.Handle[string]
 	extent routepath.Extent
 	rank   int
 	served bool
@@ -34,7 +39,25 @@ func newClaim(route *Route) *Claim {
 	if !route.Valid() {
 		return &Claim{Route: route, Refusal: &Refusal{api.ReasonInvalidRoute, route.invalid.Error()}}
 	}
-	return &Claim{Route: route, scope: route.scope(), extent: route.pattern.Extent(&route.Spec), rank: route.rank()}
+	return &Claim{
+		Route: route, scope: route.scope(), place: route.place(), tenant: unique.Make(route.Namespace),
+		extent: route.pattern.Extent(&route.Spec), rank: route.rank(),
+	}
+}
+
+// A place is equal for routes that match the very same paths.
+type place struct {
+	scope    scope
+	segments string
+	exact    bool
+}
+
+func (r *Route) place() unique.Handle[place] {
+	var segments []byte
+	for _, segment := range r.pattern.Segments {
+		segments = strconv.AppendQuote(strconv.AppendBool(segments, segment.Expr == nil), segment.Text)
+	}
+	return unique.Make(place{r.scope(), string(segments), r.Spec.Path != ""})
 }
 
 // byRight is the order in which claims get their places.
@@ -80,10 +103,7 @@ func (c *Claim) obstructs(other *Claim) bool {
 
 // duplicates reports whether both are for the same paths, and share a method.
 func (c *Claim) duplicates(other *Claim) bool {
-	same := func(a, b routepath.Segment) bool { return a.Text == b.Text && (a.Expr == nil) == (b.Expr == nil) }
-	return c.scope == other.scope && (c.Spec.Path == "") == (other.Spec.Path == "") &&
-		slices.EqualFunc(c.pattern.Segments, other.pattern.Segments, same) &&
-		(len(c.Spec.Methods) == 0 || slices.ContainsFunc(c.Spec.Methods, other.allows))
+	return c.place == other.place && (len(c.Spec.Methods) == 0 || slices.ContainsFunc(c.Spec.Methods, other.allows))
 }
 
 func conflict(loser, winner *Claim) *Refusal {

@@ -12,14 +12,15 @@ import (
 // that it has, so all routers agree, whatever order their changes came in. A
 // change judges only the routes that it bears on. A Set is for one goroutine.
 type Set struct {
-	claims    map[types.NamespacedName]*Claim
-	territory territory
-	table     *Table
+	claims map[types.NamespacedName]*Claim
+	// claimed has all the valid claims, and held those that are served.
+	claimed, held territory
+	table         *Table
 }
 
 // NewSet returns a set with no routes.
 func NewSet() *Set {
-	return &Set{claims: map[types.NamespacedName]*Claim{}, territory: territory{}, table: &Table{}}
+	return &Set{claims: map[types.NamespacedName]*Claim{}, claimed: territory{}, held: territory{}, table: &Table{}}
 }
 
 // Table returns the routes that are served. Later changes leave it as it is.
@@ -43,12 +44,15 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 		if delete(s.claims, name); old == nil || !old.Valid() {
 			continue
 		}
-		s.territory.remove(old)
+		s.claimed.remove(old)
 		s.table.revise(old.Route, absent)
 		if old.served {
+			s.held.remove(old)
 			vacated = append(vacated, old)
 		}
 	}
+	// If no claim is left from before, all will be on the docket from the start.
+	allNew := len(s.claims) == 0
 	var pending docket
 	for _, old := range vacated {
 		s.reopen(&pending, old)
@@ -62,7 +66,7 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 			judged = append(judged, claim)
 			continue
 		}
-		s.territory.add(claim)
+		s.claimed.add(claim)
 		s.table.revise(route, refused)
 		pending.add(claim)
 	}
@@ -72,18 +76,31 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 		claim := pending.takeFirst()
 		judged = append(judged, claim)
 		claim.Refusal = s.judge(claim)
-		if wins := claim.Refusal == nil; wins != claim.served {
-			claim.served = wins
-			s.table.revise(claim.Route, claim.presence())
+		if s.enact(claim) && !allNew {
 			s.reopen(&pending, claim)
 		}
 	}
 	return judged
 }
 
+// enact starts or stops serving a claim that has been judged, and reports whether it had to.
+func (s *Set) enact(c *Claim) bool {
+	if c.served == (c.Refusal == nil) {
+		return false
+	}
+	if c.served = !c.served; c.served {
+		s.held.add(c)
+		s.table.revise(c.Route, served)
+	} else {
+		s.held.remove(c)
+		s.table.revise(c.Route, refused)
+	}
+	return true
+}
+
 // reopen adds the claims whose outcome depends on whether c is served.
 func (s *Set) reopen(pending *docket, c *Claim) {
-	s.territory.dependents(c, func(other *Claim) {
+	s.claimed.dependents(c, func(other *Claim) {
 		if c.obstructs(other) {
 			pending.add(other)
 		}
@@ -94,8 +111,8 @@ func (s *Set) reopen(pending *docket, c *Claim) {
 func (s *Set) judge(c *Claim) *Refusal {
 	var duplicate *Claim
 	obstructed := false
-	s.territory.rivals(c, func(rival *Claim) {
-		if !rival.served || !rival.obstructs(c) {
+	s.held.rivals(c, func(rival *Claim) {
+		if !rival.obstructs(c) {
 			return
 		}
 		obstructed = true
@@ -111,13 +128,6 @@ func (s *Set) judge(c *Claim) *Refusal {
 	default:
 		return nil
 	}
-}
-
-func (c *Claim) presence() presence {
-	if c.served {
-		return served
-	}
-	return refused
 }
 
 // A docket holds the claims that wait to be judged, once each, in the order of byRight.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -97,7 +98,7 @@ func TestOutcomeDoesNotDependOnHistory(t *testing.T) {
 		for name := range current {
 			set.Apply(map[types.NamespacedName]*Route{name: nil})
 		}
-		if left := len(set.claims) + len(set.territory) + len(set.table.trees); left > 0 {
+		if left := len(set.claims) + len(set.claimed) + len(set.held) + len(set.table.trees); left > 0 {
 			t.Fatalf("%d entries outlive the routes", left)
 		}
 	})
@@ -124,5 +125,34 @@ func TestChangeJudgesOnlyTheRoutesThatItBearsOn(t *testing.T) {
 	}
 	if got := match(set.Table(), "GET /api/a/b").Route; got == nil || got.Namespace != "waiting" {
 		t.Errorf("the path that was given up goes to %v", got)
+	}
+}
+
+// BenchmarkSet has 10,000 routes in the shapes that cost most, beside the usual one.
+func BenchmarkSet(b *testing.B) {
+	for name, text := range map[string]func(int) string{
+		"literal paths":     func(i int) string { return fmt.Sprint("/api/", i) },
+		"a parameter first": func(i int) string { return fmt.Sprint("/{tenant}/", i) },
+		"half with a host":  func(i int) string { return fmt.Sprint([]string{"", fmt.Sprint("h", i)}[i%2], "/", i) },
+		"one path":          func(int) string { return "/" },
+	} {
+		all := map[types.NamespacedName]*Route{}
+		for i := range 10_000 {
+			r := held("team", text(i), 10)
+			r.Name = strconv.Itoa(i)
+			all[client.ObjectKeyFromObject(r)] = Compile(r)
+		}
+		b.Run(name+"/start", func(b *testing.B) {
+			for b.Loop() {
+				NewSet().Apply(all)
+			}
+		})
+		b.Run(name+"/change", func(b *testing.B) {
+			set, first := NewSet(), types.NamespacedName{Namespace: "team", Name: "0"}
+			set.Apply(all)
+			for b.Loop() {
+				set.Apply(map[types.NamespacedName]*Route{first: all[first]})
+			}
+		})
 	}
 }

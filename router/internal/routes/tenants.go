@@ -17,7 +17,7 @@ import (
 // for only one of the two styles. There, each request goes to whoever came first.
 func (c *Claim) excludes(other *Claim) bool {
 	if c.scope == other.scope {
-		return c.Namespace != other.Namespace && c.extent.Overlaps(other.extent)
+		return c.tenant != other.tenant && c.extent.Overlaps(other.extent)
 	}
 	// A route that is eclipsed would be Ready, and never get a request.
 	return c.scope == hostless && other.scope.host != "" && c.precedes(other.Route) && c.extent.Covers(other.extent)

@@ -6,7 +6,7 @@ import (
 	"simmer.dev/simmer/internal/routepath"
 )
 
-// A territory files valid claims so that those which may obstruct each other are quick to find.
+// A territory files claims so that those which may obstruct each other are quick to find.
 type territory map[scope]*plot
 
 // A plot holds the claims whose literal segments, up to the first parameter,
