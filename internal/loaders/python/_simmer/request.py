@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote_to_bytes
 
@@ -100,10 +101,8 @@ class Request:
             "simmer.request": self,
         }
         for name, value in self.headers.items():
-            # As a WSGI variable, X_Fission_Full_Url would pass for the router's own header.
-            if "_" not in name:
-                prefix = "" if name in ("content-type", "content-length") else "HTTP_"
-                environ[prefix + name.upper().replace("-", "_")] = value
+            if variable := _variable(name):
+                environ[variable] = value
         if self.headers.get("x-forwarded-proto") == "https":
             environ["wsgi.url_scheme"] = "https"
         return environ
@@ -111,6 +110,15 @@ class Request:
     @property
     def wants_websocket(self) -> bool:
         return self.headers.get("upgrade", "").lower() == "websocket"
+
+
+@lru_cache(maxsize=64)
+def _variable(header: str) -> str | None:
+    """Returns the WSGI variable for a header's lower-case name, if it gets one."""
+    if "_" in header:  # X_Fission_Full_Url would pass for the router's own header.
+        return None
+    prefix = "" if header in ("content-type", "content-length") else "HTTP_"
+    return prefix + header.upper().replace("-", "_")
 
 
 def connection_environ(local: tuple[str, int], remote: tuple[str, int]) -> Environ:
@@ -133,28 +141,36 @@ def connection_environ(local: tuple[str, int], remote: tuple[str, int]) -> Envir
 
 def read_request(source: io.BufferedReader) -> Request | None:
     """Reads the next request's head, or returns None if the connection ends first."""
-    lines = []
-    room = MAX_HEAD_BYTES
-    while (line := source.readline(room)) != b"\r\n":
-        room -= len(line)
-        if not room:
+    head = _read_head(source)
+    if head is None:
+        return None
+    try:
+        line, *fields = head.decode("latin-1").split("\r\n")[:-2]
+        headers: dict[str, str] = {}
+        for field in fields:
+            name, value = field.split(":", 1)
+            name, value = name.lower(), value.strip(" \t")
+            if name in headers:
+                value = headers[name] + ("; " if name == "cookie" else ", ") + value
+            headers[name] = value
+        return Request(line, headers, source)
+    except ValueError:
+        raise RequestError("the request is not valid HTTP/1.1") from None
+
+
+def _read_head(source: io.BufferedReader) -> bytes | None:
+    """Reads up to and including the empty line. One read nearly always brings all of it."""
+    if (end := source.peek().find(b"\r\n\r\n", 0, MAX_HEAD_BYTES)) >= 0:
+        return source.read(end + 4)
+    head = bytearray()
+    while (line := source.readline(MAX_HEAD_BYTES - len(head))) != b"\r\n":
+        head += line
+        if len(head) == MAX_HEAD_BYTES:
             message = f"the request's headers exceed {MAX_HEAD_BYTES} bytes"
             raise RequestError(message, 431, "HeadersTooLarge")
         if not line:
             return None
-        lines.append(line.decode("latin-1"))
-
-    try:
-        headers: dict[str, str] = {}
-        for field in lines[1:]:
-            name, value = field.split(":", 1)
-            name, value = name.lower(), value.strip(" \t\r\n")
-            if name in headers:
-                value = headers[name] + ("; " if name == "cookie" else ", ") + value
-            headers[name] = value
-        return Request(lines[0], headers, source)
-    except (ValueError, IndexError):
-        raise RequestError("the request is not valid HTTP/1.1") from None
+    return bytes(head) + line
 
 
 def _natural(text: str, base: int) -> int:
