@@ -40,9 +40,12 @@ func (a *app) rootCommand() *cobra.Command {
   simmer function invoke hello`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	},
-		a.functionCommand(), a.routeCommand(), a.triggerCommand(), a.envCommand(), a.injectCommand(), a.migrateCommand(),
-		a.checkCommand(), a.krmCommand(), a.versionCommand(), a.optionsCommand())
+	}, a.optionsCommand())
+	addCommands(root, "Write functions", a.developCommands()...)
+	addCommands(root, "Manage resources", a.functionCommand(), a.routeCommand(), a.triggerCommand(), a.envCommand())
+	addCommands(root, "See what runs", a.observeCommands()...)
+	addCommands(root, "Work with manifests", a.injectCommand(), a.migrateCommand(), a.krmCommand())
+	addCommands(root, "Operate Simmer", a.operateCommands()...)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -55,6 +58,15 @@ func (a *app) rootCommand() *cobra.Command {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
 	})
 	return root
+}
+
+// addCommands adds commands to root, under a heading of its help page.
+func addCommands(root *cobra.Command, heading string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: heading, Title: heading + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = heading
+		root.AddCommand(cmd)
+	}
 }
 
 func (a *app) optionsCommand() *cobra.Command {

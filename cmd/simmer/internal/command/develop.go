@@ -1,0 +1,7 @@
+package command
+
+import "github.com/spf13/cobra"
+
+func (a *app) developCommands() []*cobra.Command {
+	return nil
+}

@@ -1,0 +1,7 @@
+package command
+
+import "github.com/spf13/cobra"
+
+func (a *app) observeCommands() []*cobra.Command {
+	return nil
+}
