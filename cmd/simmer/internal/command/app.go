@@ -28,6 +28,8 @@ type app struct {
 	// stdout takes results, and stderr progress, warnings and errors. Both
 	// escape control characters.
 	stdout, stderr io.Writer
+	// colors is standard output too, for text that has colours on a terminal.
+	colors terminal.Palette
 	// data is standard output byte for byte, unless that is a terminal.
 	data io.Writer
 	// progress is standard error if that is a terminal, and otherwise discards.
@@ -55,6 +57,7 @@ func newApp(streams genericiooptions.IOStreams) *app {
 		stdin:      streams.In,
 		stdout:     terminal.Escape(streams.Out),
 		stderr:     terminal.Escape(streams.ErrOut),
+		colors:     terminal.Colors(streams.Out),
 		data:       streams.Out,
 		progress:   io.Discard,
 		warned:     sets.New[string](),

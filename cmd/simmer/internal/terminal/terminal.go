@@ -1,8 +1,10 @@
-// Package terminal keeps text that others wrote from commanding a terminal.
+// Package terminal draws colours and progress, and keeps text that others wrote from
+// commanding a terminal.
 package terminal
 
 import (
 	"io"
+	"strings"
 	"unicode"
 
 	"golang.org/x/text/runes"
@@ -15,6 +17,11 @@ import (
 func Escape(w io.Writer) io.Writer {
 	carriageReturn := runes.Predicate(func(r rune) bool { return r == '\r' })
 	return transform.NewWriter(w, transform.Chain(runes.Remove(carriageReturn), runes.Map(visible)))
+}
+
+// escaped is Escape for text that is whole.
+func escaped(text string) string {
+	return strings.Map(visible, strings.ReplaceAll(text, "\r", ""))
 }
 
 func visible(r rune) rune {
