@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	lua "github.com/yuin/gopher-lua"
@@ -90,6 +92,8 @@ func TestArgoCDKnowsTheHealthOfEveryKind(t *testing.T) {
 	readYAML(t, "argocd/health.yaml", &settings)
 	files, err := filepath.Glob("chart/definitions/*.yaml")
 	must(t, err)
+	// An Invocation has no status, and no place in Git.
+	files = slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, "_invocations.yaml") })
 	if len(files) != len(settings.Data) {
 		t.Errorf("there are %d checks for %d kinds", len(settings.Data), len(files))
 	}

@@ -100,7 +100,7 @@ func TestPodsAreRestrictedUnderAnyUser(t *testing.T) {
 }
 
 func TestDefinitionsOutliveAnUninstall(t *testing.T) {
-	for name, definition := range objects[metav1.PartialObjectMetadata](t, render(t), "CustomResourceDefinition", 4) {
+	for name, definition := range objects[metav1.PartialObjectMetadata](t, render(t), "CustomResourceDefinition", 5) {
 		if got := definition.Annotations["helm.sh/resource-policy"]; got != "keep" {
 			t.Errorf("%s has the resource policy %q, want keep", name, got)
 		}

@@ -37,7 +37,7 @@ func TestExposingTheRouterLeavesItsInternalPortsInside(t *testing.T) {
 	} {
 		services := objects[corev1.Service](t, routerOnly(t, settings), "Service", 2)
 		got := []string{describePorts(services["simmer-router"]), describePorts(services["simmer-router-internal"])}
-		if diff := cmp.Diff([]string{want, "ClusterIP 80:internal 8443:delivery"}, got); diff != "" {
+		if diff := cmp.Diff([]string{want, "ClusterIP 80:internal 8443:delivery 10250:invoke"}, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", settings, diff)
 		}
 	}

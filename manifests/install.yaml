@@ -1316,6 +1316,89 @@ metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+  name: invocations.simmer.dev
+spec:
+  group: simmer.dev
+  names:
+    kind: Invocation
+    listKind: InvocationList
+    plural: invocations
+    singular: invocation
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.function
+      name: Function
+      type: string
+    - jsonPath: .spec.route
+      name: Route
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Invocation is a short-lived pass to call a Function through the API server, so the
+          right to create one is the right to make that call. "simmer function invoke" creates
+          it, named by the SHA-256 of a random key, and shows the key to a router. It is valid
+          for two minutes, and Simmer then deletes it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says what may be called. It cannot be changed.
+            properties:
+              function:
+                description: function names the Function to call, in this namespace.
+                maxLength: 63
+                minLength: 1
+                type: string
+              route:
+                description: |-
+                  route names a public Route of that function. The call must then match it, and
+                  pass its guards. With no route, the call goes straight to the function.
+                maxLength: 253
+                type: string
+            required:
+            - function
+            type: object
+            x-kubernetes-validations:
+            - message: an Invocation cannot be changed; create another
+              rule: self == oldSelf
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be the SHA-256 of the key, in lower-case hexadecimal
+          rule: self.metadata.name.matches('^[0-9a-f]{64}$')
+    served: true
+    storage: true
+    subresources: {}
+---
+# Source: simmer/templates/definitions.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
   name: policies.simmer.dev
 spec:
   group: simmer.dev
@@ -2818,6 +2901,10 @@ rules:
   - apiGroups: [simmer.dev]
     resources: [functions, routes]
     verbs: [list, watch]
+  # Check who may call through the API server.
+  - apiGroups: [simmer.dev]
+    resources: [invocations]
+    verbs: [get]
   # Check that a JWT issuer is a Service of its Route's namespace.
   - apiGroups: [""]
     resources: [services]
@@ -2917,6 +3004,25 @@ rules:
   - apiGroups: [simmer.dev]
     resources: [functions/scale]
     verbs: [get, update, patch]
+  - apiGroups: [simmer.dev]
+    resources: [invocations]
+    verbs: [get, list, watch, create, delete]
+---
+# Source: simmer/templates/user-roles.yaml
+# For those who may call a namespace's functions, past their guards, but not change them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: simmer-invoker
+  labels:
+    app.kubernetes.io/name: simmer
+rules:
+  - apiGroups: [simmer.dev]
+    resources: [functions, routes]
+    verbs: [get, list]
+  - apiGroups: [simmer.dev]
+    resources: [invocations]
+    verbs: [create]
 
 ---
 # Source: simmer/templates/webhook-rbac.yaml
@@ -3039,7 +3145,6 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: simmer-router-tenants}
 subjects:
   - {kind: ServiceAccount, name: simmer-router, namespace: "simmer-system"}
-
 ---
 # Source: simmer/templates/store-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -3174,6 +3279,22 @@ rules:
     resourceNames: [simmer-router-tls]
     verbs: [get, list, watch]
 ---
+# Source: simmer/templates/router-rbac.yaml
+# Anyone may reach this port of the routers, since it admits only the holder of an Invocation.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: simmer-invoke
+  namespace: simmer-system
+  labels:
+    app.kubernetes.io/name: simmer
+    app.kubernetes.io/component: router
+rules:
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["https:simmer-router-internal:tls-invoke"]
+    verbs: [get]
+---
 # Source: simmer/templates/store-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -3286,6 +3407,20 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: simmer-router}
 subjects:
   - {kind: ServiceAccount, name: simmer-router, namespace: "simmer-system"}
 ---
+# Source: simmer/templates/router-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: simmer-invoke
+  namespace: simmer-system
+  labels:
+    app.kubernetes.io/name: simmer
+    app.kubernetes.io/component: router
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: simmer-invoke}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+
+---
 # Source: simmer/templates/store-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -3375,6 +3510,7 @@ spec:
   ports:
     - {name: http, port: 80, targetPort: internal}
     - {name: tls-delivery, port: 8443, targetPort: delivery}
+    - {name: tls-invoke, port: 10250, targetPort: invoke}
 
 ---
 # Source: simmer/templates/router.yaml
@@ -3678,6 +3814,7 @@ spec:
             - {name: http, containerPort: 8080}
             - {name: internal, containerPort: 8082}
             - {name: delivery, containerPort: 8443}
+            - {name: invoke, containerPort: 10250}
             - {name: admin, containerPort: 8081}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}

@@ -63,7 +63,7 @@ func TestNetworkPoliciesAllowTheseConnectionsAndNoOthers(t *testing.T) {
 
 	const all = "53 443 4222 6443 7841 8080 8081 8082 8443 8444 8888 9090 9445 10250"
 	want := map[string]string{
-		"api > webhook": "10250", "api > store": "10250", "ingress > router": "8080 8444",
+		"api > webhook": "10250", "api > store": "10250", "api > router": "10250", "ingress > router": "8080 8444",
 		"router > poolctl": "9090", "router > pool": all, "poolctl > pool": all, "triggers > router": "8443",
 		"pool > router": "8082", "pod > router": "8082", "pool > store": "10250", "job > store": "10250", "builder > store": "10250",
 		"pool > dns": "53", "job > dns": "53", "job > git": "443",

@@ -18,7 +18,7 @@ type grant struct {
 	rbacv1.PolicyRule
 }
 
-// grants returns every rule that the chart binds, and those that it adds to Kubernetes' own roles.
+// grants returns every rule that the chart binds, and those that it offers for users.
 func grants(t *testing.T, settings ...string) (all []grant) {
 	t.Helper()
 	manifests := render(t, settings...)
@@ -39,6 +39,9 @@ func grants(t *testing.T, settings ...string) (all []grant) {
 			if name, ok := strings.CutPrefix(label, "rbac.authorization.k8s.io/aggregate-to-"); ok {
 				add(name, "bound", key)
 			}
+		}
+		if role.Name == "simmer-invoker" {
+			add(role.Name, "bound", key)
 		}
 	}
 	for _, binding := range slices.Concat(every[rbacv1.RoleBinding](t, manifests, "RoleBinding"), every[rbacv1.RoleBinding](t, manifests, "ClusterRoleBinding")) {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/certs"
@@ -26,6 +27,8 @@ type knowledge struct {
 	identity *certs.Identity
 	guards   *guard.Set
 	view     *watch.View
+	// reader goes to the API server each time.
+	reader client.Reader
 }
 
 // follow returns once the router has its certificate and knows the routes.
@@ -46,6 +49,10 @@ func follow(ctx context.Context, cluster *rest.Config, clientset kubernetes.Inte
 	if err := errors.Join(corev1.AddToScheme(options.Scheme), v1alpha1.AddToScheme(options.Scheme)); err != nil {
 		return nil, fmt.Errorf("register types: %w", err)
 	}
+	reader, err := client.New(cluster, client.Options{Scheme: options.Scheme})
+	if err != nil {
+		return nil, fmt.Errorf("create client: %w", err)
+	}
 	informers, err := cache.New(cluster, options)
 	if err != nil {
 		return nil, fmt.Errorf("create cache: %w", err)
@@ -56,5 +63,5 @@ func follow(ctx context.Context, cluster *rest.Config, clientset kubernetes.Inte
 		return nil, err
 	}
 	view, err := watch.Start(ctx, informers, table, guards)
-	return &knowledge{identity, guards, view}, err
+	return &knowledge{identity, guards, view, reader}, err
 }

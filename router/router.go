@@ -4,6 +4,7 @@ package router
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -22,6 +23,7 @@ import (
 	"simmer.dev/simmer/internal/async"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/router/internal/exchange"
+	"simmer.dev/simmer/router/internal/invoke"
 	"simmer.dev/simmer/router/internal/later"
 	"simmer.dev/simmer/router/internal/proxy"
 	"simmer.dev/simmer/router/internal/telemetry"
@@ -38,6 +40,8 @@ type Config struct {
 	Port, AdminPort int
 	// InternalPort serves internal routes, and DeliveryPort the triggers component.
 	InternalPort, DeliveryPort int
+	// InvokePort serves the calls that come through the API server.
+	InvokePort int
 	// TLSSecret, if set, names a Secret in Namespace with which TLSPort serves what Port does.
 	TLSSecret string
 	TLSPort   int
@@ -136,6 +140,11 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		{number: config.InternalPort, handler: http.HandlerFunc(handler.ServeInternal)},
 		{number: config.DeliveryPort, handler: http.HandlerFunc(handler.ServeDelivery), tls: known.identity.ServerConfig(api.IdentityTriggers)},
 	}
+	gate := invoke.NewGate(known.reader)
+	ports = append(ports, &port{number: config.InvokePort, handler: gate, tls: &tls.Config{
+		MinVersion:     tls.VersionTLS13,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return known.identity.Certificate(), nil },
+	}})
 	if config.TLSSecret != "" {
 		ports = append(ports, &port{number: config.TLSPort, handler: handler, tls: certs.Serve(background, clientset, config.Namespace, config.TLSSecret)})
 	}
@@ -153,6 +162,11 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	for _, port := range ports {
 		group.Go(func() error { return serve(ctx, port.listener, config, port.handler) })
 	}
+	group.Go(func() error {
+		return serve(ctx, gate, config, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			handler.ServeInvocation(w, r, invoke.Of(r))
+		}))
+	})
 	return group.Wait()
 }
 

@@ -18,7 +18,9 @@ const ConditionReady = "Ready"
 
 // AddToScheme registers this API's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Function{}, &FunctionList{}, &Route{}, &RouteList{}, &Trigger{}, &TriggerList{}, &Policy{}, &PolicyList{})
+	scheme.AddKnownTypes(GroupVersion,
+		&Function{}, &FunctionList{}, &Route{}, &RouteList{}, &Trigger{}, &TriggerList{},
+		&Policy{}, &PolicyList{}, &Invocation{}, &InvocationList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -19,6 +19,7 @@ func routerCommand() *cobra.Command {
 	flags.IntVar(&c.Port, "port", 8080, "port on which functions are called")
 	flags.IntVar(&c.InternalPort, "internal-port", 8082, "port on which internal routes are called")
 	flags.IntVar(&c.DeliveryPort, "delivery-port", 8443, "port on which triggers deliver")
+	flags.IntVar(&c.InvokePort, "invoke-port", 10250, "port to which the API server passes the calls of simmer function invoke")
 	flags.IntVar(&c.TLSPort, "tls-port", 8444, "port on which functions are called over TLS")
 	flags.StringVar(&c.TLSSecret, "tls-secret", "", "TLS Secret in Simmer's namespace; without one there is no TLS port")
 	flags.BoolVar(&c.H2C, "h2c", false, "accept HTTP/2 without TLS")

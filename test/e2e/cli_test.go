@@ -130,7 +130,7 @@ func (u cliUser) changesAFunction() {
 	u.Simmer("function", "create", "--name", "hello", "--env", "python", "--code", u.returning(`"one"`), "--route", path, "--timeout", "7s")
 	u.sees(u.Simmer("fn", "list"), `hello +python +True +Ready +0 `)
 	u.sees(u.Get(path), "^one$")
-	u.sees(u.Run("env", "SIMMER_ROUTER=", "simmer", "-n", u.Namespace, "fn", "invoke", "hello"), "^one$") // by port-forward
+	u.sees(u.Run("env", "SIMMER_ROUTER=", "simmer", "-n", u.Namespace, "fn", "invoke", "hello"), "^one$") // through the API server
 	u.AwaitInstances("hello", 1)
 	u.sees(u.Simmer("env", "list"), `python +python +\S+ +\d/2 +1 +0\n`)
 
@@ -179,13 +179,12 @@ def main(context):
         raise ValueError("hunter2")
     return [context.method, context.params["id"], context.headers.get("X-Note"), context.json], int(context.query.get("status", 200))
 `))
-	u.sees(u.fails(cliFailed, u.invoke("echo")...), "has no route")
 
 	route := []string{"--function", "echo", "--path", u.Path("{id}"), "--method", "GET,PUT", "--host", u.Host()}
 	u.Simmer(append([]string{"route", "create", "first"}, route...)...)
 	u.sees(u.Simmer(u.invoke("echo", "-X", "PUT", "--path", u.Path("7"), "-H", "X-Note: hi", "-d", "42")...), `\["PUT", ?"7", ?"hi", ?42\]`)
 	u.sees(u.fails(cliFunctionError, u.invoke("echo", "-X", "PUT", "--path", u.Path("7"), "-q", "status=418", "-d", "42")...), "418")
-	u.sees(u.fails(cliPlatformError, u.invoke("echo", "--path", u.Path("boom"))...), "FunctionError", "Request ID", "kubectl logs")
+	u.sees(u.fails(cliPlatformError, u.invoke("echo", "--path", u.Path("boom"))...), "FunctionError", "Request ID", "simmer logs echo --request-id")
 
 	u.sees(u.fails(cliNotReady, append([]string{"route", "create", "second"}, route...)...), "RouteConflict", "route was created")
 	u.sees(u.Simmer("route", "list"), `first +GET,PUT .* True`, `second .* RouteConflict`)

@@ -53,6 +53,11 @@ spec:
       ports: [{port: 8082}]
     - from: [{{ include "simmer.network.component" (list . "triggers") }}]
       ports: [{port: 8443}]
+    # The API server passes on the calls of "simmer function invoke".
+    - ports: [{port: 10250}]
+      {{- with $network.apiServer }}
+      from: {{ toJson . }}
+      {{- end }}
   egress:
     {{- include "simmer.network.to" (list . "poolctl" 9090) | nindent 4 }}
     - to: [{{ $pools }}]

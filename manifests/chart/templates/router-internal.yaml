@@ -13,3 +13,4 @@ spec:
   ports:
     - {name: http, port: 80, targetPort: internal}
     - {name: tls-delivery, port: 8443, targetPort: delivery}
+    - {name: tls-invoke, port: 10250, targetPort: invoke}

@@ -5,6 +5,10 @@
 - apiGroups: [simmer.dev]
   resources: [functions, routes]
   verbs: [list, watch]
+# Check who may call through the API server.
+- apiGroups: [simmer.dev]
+  resources: [invocations]
+  verbs: [get]
 # Check that a JWT issuer is a Service of its Route's namespace.
 - apiGroups: [""]
   resources: [services]
@@ -22,3 +26,28 @@
   "tenants" (include "simmer.router.tenants" .)
   "own" (include "simmer.router.own" .)
 ) }}
+---
+# Anyone may reach this port of the routers, since it admits only the holder of an Invocation.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: simmer-invoke
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "simmer.labels" "router" | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["https:simmer-router-internal:tls-invoke"]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: simmer-invoke
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "simmer.labels" "router" | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: simmer-invoke}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

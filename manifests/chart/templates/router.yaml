@@ -15,7 +15,7 @@
   "shutdown-delay" $router.shutdownDelay
   "shutdown-timeout" $router.shutdownTimeout
 }}
-{{- $ports := list (dict "name" "internal" "port" 8082) (dict "name" "delivery" "port" 8443) }}
+{{- $ports := list (dict "name" "internal" "port" 8082) (dict "name" "delivery" "port" 8443) (dict "name" "invoke" "port" 10250) }}
 {{- if $router.tls.secretName }}
 {{- $ports = append $ports (dict "name" "https" "port" 8444 "servicePort" 443 "nodePort" $router.tls.nodePort) }}
 {{- else if $router.tls.only }}

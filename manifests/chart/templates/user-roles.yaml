@@ -28,3 +28,21 @@ rules:
   - apiGroups: [simmer.dev]
     resources: [functions/scale]
     verbs: [get, update, patch]
+  - apiGroups: [simmer.dev]
+    resources: [invocations]
+    verbs: [get, list, watch, create, delete]
+---
+# For those who may call a namespace's functions, past their guards, but not change them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: simmer-invoker
+  labels:
+    app.kubernetes.io/name: simmer
+rules:
+  - apiGroups: [simmer.dev]
+    resources: [functions, routes]
+    verbs: [get, list]
+  - apiGroups: [simmer.dev]
+    resources: [invocations]
+    verbs: [create]

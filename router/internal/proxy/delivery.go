@@ -13,7 +13,7 @@ import (
 // ServeDelivery calls the function that a request names, with no route and no
 // guard. Its listener must admit only the triggers component.
 func (h *Handler) ServeDelivery(w http.ResponseWriter, r *http.Request) {
-	h.handle(w, r, deliveryPort)
+	h.handle(w, r, deliveryPort, nil)
 }
 
 func (c *call) deliver() *failure {

@@ -44,7 +44,7 @@ func OpenFallback(address string) (*upstream.Instance, error) {
 // fallsBack reports whether a request that routing refused is the upstream's. That
 // includes a wrong method, since each method of a path may move on its own.
 func (c *call) fallsBack(refusal *failure) bool {
-	return c.Fallback != nil && c.port == publicPort &&
+	return c.Fallback != nil && c.port == publicPort && c.pass == nil &&
 		(refusal.reason == api.ReasonRouteNotFound || refusal.reason == api.ReasonMethodNotAllowed)
 }
 

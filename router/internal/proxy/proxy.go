@@ -20,6 +20,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/router/internal/routes"
 	"simmer.dev/simmer/router/internal/telemetry"
@@ -83,6 +84,8 @@ type call struct {
 	port    port
 	id      string
 	path    string // escaped
+	// pass is nil unless the call came through the API server.
+	pass *v1alpha1.Invocation
 	// namespace is that of its route.
 	namespace string
 	// peer is the other end of the connection, and client is who it speaks for.
@@ -106,22 +109,22 @@ type call struct {
 
 // ServeHTTP serves the public routes.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	h.handle(w, r, publicPort)
+	h.handle(w, r, publicPort, nil)
 }
 
 // ServeInternal serves the internal routes.
 func (h *Handler) ServeInternal(w http.ResponseWriter, r *http.Request) {
-	h.handle(w, r, internalPort)
+	h.handle(w, r, internalPort, nil)
 }
 
-func (h *Handler) handle(w http.ResponseWriter, r *http.Request, port port) {
+func (h *Handler) handle(w http.ResponseWriter, r *http.Request, port port, pass *v1alpha1.Invocation) {
 	if r.ProtoMajor > 1 {
 		stream := newStreamWriter(w)
 		// For what net/http writes after the handler returns.
 		defer stream.arm()
 		w = stream
 	}
-	c := &call{Handler: h, w: w, control: http.NewResponseController(w), r: r, port: port, id: requestID(r, port), path: escapedPath(r.URL)}
+	c := &call{Handler: h, w: w, control: http.NewResponseController(w), r: r, port: port, pass: pass, id: requestID(r, port), path: escapedPath(r.URL)}
 	defer c.releaseBody()
 	defer c.releaseHeader()
 	w.Header()[api.HeaderRequestID] = c.only(c.id)
@@ -138,9 +141,17 @@ func (c *call) serve() *failure {
 	if failed := cmp.Or(c.checkLimits(), c.checkTarget()); failed != nil {
 		return failed
 	}
-	if c.port == deliveryPort {
+	switch {
+	case c.port == deliveryPort:
 		return c.deliver()
+	case c.pass != nil:
+		return c.invoke()
+	default:
+		return c.serveRoute()
 	}
+}
+
+func (c *call) serveRoute() *failure {
 	if c.preflight() {
 		return nil
 	}
@@ -164,6 +175,10 @@ func (c *call) serve() *failure {
 	}
 	request := c.outbound(function, match.Path, header)
 	addParams(request, match.Params)
+	return c.dispatch(function, request)
+}
+
+func (c *call) dispatch(function *metav1.ObjectMeta, request *upstream.Request) *failure {
 	if prefersAsync(c.r.Header) {
 		return c.store(function, request)
 	}
@@ -193,7 +208,11 @@ func (c *call) match(method string) routes.Match {
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name
 	}
-	return c.Directory.Routes().Match(host, method, c.path)
+	match := c.Directory.Routes().Match(host, method, c.path)
+	if c.pass != nil && !opens(c.pass, match.Route) {
+		return routes.Match{}
+	}
+	return match
 }
 
 func (c *call) route() (routes.Match, *failure) {
@@ -208,6 +227,8 @@ func (c *call) route() (routes.Match, *failure) {
 		return match, &failure{api.ReasonMethodNotAllowed, "the route for this path takes only " + allow}
 	case match.Route == nil && c.port == internalPort:
 		return match, &failure{api.ReasonRouteNotFound, "no internal route matches this path, which must start with the route's namespace"}
+	case match.Route == nil && c.pass != nil:
+		return match, &failure{api.ReasonRouteNotFound, "the route " + c.pass.Spec.Route + " does not take this call to the function; a more specific one may"}
 	case match.Route == nil:
 		return match, &failure{api.ReasonRouteNotFound, "no route matches this host and path"}
 	case isControlPath(match.Path):

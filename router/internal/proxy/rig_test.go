@@ -67,6 +67,7 @@ type settings struct {
 	Limits
 	queueDepth int
 	port       port
+	pass       *v1alpha1.Invocation
 	async      Async
 	proxies    []netip.Prefix
 	// By default the function gets every path as it is.
@@ -100,7 +101,7 @@ func newRig(t *testing.T, changes ...func(*settings)) *rig {
 	listener := listen(t)
 	r.address = listener.Addr().String()
 	server := &http.Server{
-		Handler:  http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { r.handler.handle(w, request, s.port) }),
+		Handler:  http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { r.handler.handle(w, request, s.port, s.pass) }),
 		ErrorLog: log.New(failOnLog{t}, "", 0),
 		// As in the router, these leave deadlines that the handler must move.
 		ReadTimeout: s.ClientTimeout, WriteTimeout: s.ClientTimeout, IdleTimeout: never,

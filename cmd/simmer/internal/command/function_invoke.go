@@ -8,9 +8,11 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"simmer.dev/simmer/api"
@@ -18,9 +20,9 @@ import (
 )
 
 type invokeOptions struct {
-	request requestFlags
-	router  routerFlags
-	include bool
+	request         requestFlags
+	router          string
+	direct, include bool
 }
 
 func (a *app) functionInvokeCommand() *cobra.Command {
@@ -28,31 +30,38 @@ func (a *app) functionInvokeCommand() *cobra.Command {
 		Use:        "invoke NAME",
 		Aliases:    []string{"call"},
 		SuggestFor: []string{"test", "run"},
-		Short:      "Call a function through its route",
-		Long: `Call a function through one of its routes and print the response as it arrives.
-The call goes to --router, or else through a port-forward to a router's pod.`,
+		Short:      "Call a function",
+		Long: `Call a function and print the response as it arrives. If the function has a public
+route of its own, the call takes that route and meets its guards. Otherwise, or
+with --direct, it goes straight to the function.
+
+A call through a route goes to --router, if that is set. Any other goes through
+the API server, which takes the right to create invocations.simmer.dev.`,
 		Example: `  simmer function invoke hello
 
   # POST some JSON, and show the response's status and headers
   simmer fn invoke orders -d '{"item": "tea"}' -H 'Authorization: Bearer 123' -i
 
   # Fill in the route's parameters, and send a file
-  simmer fn invoke photos -X PUT --path /photos/7 -q size=large -d @cat.jpg`,
+  simmer fn invoke photos -X PUT --path /photos/7 -q size=large -d @cat.jpg
+
+  # Leave the route and its guards out
+  simmer fn invoke orders --direct`,
 		ValidArgsFunction: a.completeNames("Function"),
 	}
 	var options invokeOptions
 	options.request.addTo(cmd)
-	options.router.addTo(cmd)
-	cmd.Flags().BoolVarP(&options.include, "include", "i", false, "Print the response's status and headers before its body")
+	flags := cmd.Flags()
+	flags.StringVar(&options.router, "router", "", "URL of the router, for a call through a route (default: $SIMMER_ROUTER)")
+	flags.BoolVar(&options.direct, "direct", false, "Call the function itself, not one of its routes")
+	flags.BoolVarP(&options.include, "include", "i", false, "Print the response's status and headers before its body")
 	return withName(cmd, func(cmd *cobra.Command, name string) error {
-		options.router.url = cmp.Or(options.router.url, os.Getenv("SIMMER_ROUTER"))
+		options.router = cmp.Or(options.router, os.Getenv("SIMMER_ROUTER"))
 		return a.invoke(cmd.Context(), name, &options)
 	})
 }
 
 func (a *app) invoke(ctx context.Context, name string, options *invokeOptions) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel() // ends the port-forward
 	request, err := options.request.build(ctx, a.stdin)
 	if err != nil {
 		return err
@@ -62,21 +71,14 @@ func (a *app) invoke(ctx context.Context, name string, options *invokeOptions) e
 		return err
 	}
 	fn, err := a.getFunction(ctx, name)
+	if apierrors.IsForbidden(err) {
+		// The right to call a function is enough.
+		fn, err = &v1alpha1.Function{ObjectMeta: a.objectMeta(name)}, nil
+	}
 	if err != nil {
 		return err
 	}
-	routes, err := a.routesTo(ctx, name)
-	if err != nil {
-		return err
-	}
-	if len(routes) == 0 {
-		return withHint(fmt.Errorf("function %s has no route, so nothing can call it", name),
-			"Give it one with %s.", a.suggest("function update %s --route /%s", name, name))
-	}
-	if err := options.request.aim(request, routes); err != nil {
-		return err
-	}
-	response, err := a.sendToRouter(ctx, options.router, request)
+	response, err := a.send(ctx, name, options, request)
 	if err != nil {
 		return err
 	}
@@ -101,6 +103,30 @@ func (a *app) invoke(ctx context.Context, name string, options *invokeOptions) e
 	return nil
 }
 
+// send picks the way to a function, and sends request along it.
+func (a *app) send(ctx context.Context, function string, options *invokeOptions, request *http.Request) (*http.Response, error) {
+	target := v1alpha1.InvocationSpec{Function: function}
+	if options.direct {
+		return a.sendThroughAPIServer(target, request)
+	}
+	routes, err := a.routesTo(ctx, function)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	// A call along a shared route might reach another function.
+	routes = slices.DeleteFunc(routes, func(route v1alpha1.Route) bool { return route.Spec.Internal || len(route.Spec.Targets) > 1 })
+	if len(routes) == 0 {
+		return a.sendThroughAPIServer(target, request)
+	}
+	if target.Route, err = options.request.aim(request, routes); err != nil {
+		return nil, withHint(err, "To call the function with no route, add --direct.")
+	}
+	if options.router == "" {
+		return a.sendThroughAPIServer(target, request)
+	}
+	return sendToRouter(options.router, request)
+}
+
 // platformError describes an error that Simmer made. Its public form leaves
 // out tracebacks and source, which this user may read in the function's status.
 func (a *app) platformError(ctx context.Context, fn *v1alpha1.Function, response *http.Response) error {
@@ -111,12 +137,12 @@ func (a *app) platformError(ctx context.Context, fn *v1alpha1.Function, response
 	// The answer to HEAD has no body, and the headers say enough.
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&body)
 	reason := api.Reason(response.Header.Get(api.HeaderError))
-	err := withHint(fmt.Errorf("%s (HTTP %d): %s", reason, response.StatusCode, cmp.Or(body.Message, "the call failed")),
-		"Request ID: %s", cmp.Or(body.RequestID, response.Header.Get(api.HeaderRequestID), "none"))
+	id := cmp.Or(body.RequestID, response.Header.Get(api.HeaderRequestID), "none")
+	err := withHint(fmt.Errorf("%s (HTTP %d): %s", reason, response.StatusCode, cmp.Or(body.Message, "the call failed")), "Request ID: %s", id)
 
 	switch {
 	case reason == api.ReasonFunctionError:
-		return withHint(err, "For the traceback, run 'kubectl logs -n %s -l %s=%s --tail 50'.", fn.Namespace, api.LabelFunction, fn.Name)
+		return withHint(err, "For the traceback, run %s.", a.suggest("logs %s --request-id %s", fn.Name, id))
 	case response.StatusCode < http.StatusInternalServerError:
 		return err // the request is at fault, not the function
 	}

@@ -71,15 +71,7 @@ func TestInvokeSendsNothingThatWouldMissTheFunction(t *testing.T) {
 	route := stored[v1alpha1.Route](f, "r0")
 	setReady(route, api.ReasonRouteConflict, "taken")
 	f.must(f.store.Update(t.Context(), route))
-	f.run(exitFailure, "fn invoke hello --path /users/1").says("RouteConflict: taken")
-	f.must(f.store.Delete(t.Context(), route))
-	f.run(exitFailure, "fn invoke hello").says("has no route", "function update hello --route /hello")
-}
-
-func TestInvokeWithNoRouterSaysHowToNameOne(t *testing.T) {
-	f := withRouter(t, echo)
-	t.Setenv("SIMMER_ROUTER", "")
-	f.run(exitFailure, "fn invoke hello").says("simmer-system has no ready router", "--router")
+	f.run(exitFailure, "fn invoke hello --path /users/1").says("RouteConflict: taken", "--direct")
 }
 
 func TestInvokePrintsEachEventBeforeTheNextIsWritten(t *testing.T) {

@@ -30,7 +30,7 @@ type requestFlags struct {
 func (f *requestFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.method, "method", "X", "", "HTTP method (default: GET, or POST with --data, if the route allows it)")
-	flags.StringVar(&f.path, "path", "", "Whole path to request, with any query (default: the route's)")
+	flags.StringVar(&f.path, "path", "", "Whole path to request, with any query (default: the route's, or /)")
 	flags.StringArrayVarP(&f.query, "query", "q", nil, "Query parameter as NAME=VALUE, not yet escaped; may be repeated")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "Header as 'Name: value'; may be repeated")
 	flags.StringVarP(&f.data, "data", "d", "", "Body: the text itself, @FILE, or @- for standard input")
@@ -115,8 +115,8 @@ func (f *requestFlags) setBody(request *http.Request, stdin io.Reader) (contentT
 	return mime.TypeByExtension(filepath.Ext(path)), nil
 }
 
-// aim completes request from the first of routes that can carry it.
-func (f *requestFlags) aim(request *http.Request, routes []v1alpha1.Route) error {
+// aim completes request from the first of routes that can carry it, and returns that route's name.
+func (f *requestFlags) aim(request *http.Request, routes []v1alpha1.Route) (string, error) {
 	var objections []string
 	for _, route := range routes {
 		spec := &route.Spec
@@ -129,9 +129,9 @@ func (f *requestFlags) aim(request *http.Request, routes []v1alpha1.Route) error
 		}
 		request.URL.Path = cmp.Or(request.URL.Path, spec.Path, spec.Prefix)
 		request.Host = cmp.Or(request.Host, spec.Host)
-		return nil
+		return route.Name, nil
 	}
-	return fmt.Errorf("no route of the function takes this call:\n  %s", strings.Join(objections, "\n  "))
+	return "", fmt.Errorf("no route of the function takes this call:\n  %s", strings.Join(objections, "\n  "))
 }
 
 // objectionTo says why route cannot carry request, or returns "".
@@ -145,10 +145,6 @@ func (f *requestFlags) objectionTo(route *v1alpha1.Route, request *http.Request)
 		return "is invalid: " + problems.ToAggregate().Error()
 	case status.hopeless:
 		return "is not served: " + status.String()
-	case route.Spec.Internal:
-		return "is internal"
-	case len(route.Spec.Targets) > 1:
-		return "shares its calls with other functions"
 	case f.method != "" && !allows(&route.Spec, request.Method):
 		return "does not allow " + request.Method
 	case host != "" && route.Spec.Host != "" && !strings.EqualFold(host, route.Spec.Host):

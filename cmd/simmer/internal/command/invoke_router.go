@@ -1,28 +1,16 @@
 package command
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/spf13/cobra"
 )
-
-// routerFlags say how to reach a router.
-type routerFlags struct {
-	url string
-}
-
-func (f *routerFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.url, "router", "", "URL of the router (default: $SIMMER_ROUTER, or else a port-forward)")
-}
 
 // sendToRouter sends request once and as it is: it follows no redirect, and asks
 // for no compression, which could hold back a stream.
-func (a *app) sendToRouter(ctx context.Context, flags routerFlags, request *http.Request) (*http.Response, error) {
-	router, err := a.routerURL(ctx, flags)
+func sendToRouter(address string, request *http.Request) (*http.Response, error) {
+	router, err := parseRouterURL(address)
 	if err != nil {
 		return nil, err
 	}
@@ -39,21 +27,14 @@ func (a *app) sendToRouter(ctx context.Context, flags routerFlags, request *http
 	return response, nil
 }
 
-func (a *app) routerURL(ctx context.Context, flags routerFlags) (*url.URL, error) {
-	if flags.url == "" {
-		router, err := a.forwardTo(ctx, "router", "router", "http")
-		if err != nil {
-			return nil, withHint(err, "If the router has a URL that you can reach, give it with --router or SIMMER_ROUTER.")
-		}
-		return router, nil
-	}
-	address := flags.url
+func parseRouterURL(address string) (*url.URL, error) {
+	whole := address
 	if !strings.Contains(address, "://") {
-		address = "http://" + address // as curl does
+		whole = "http://" + address // as curl does
 	}
-	router, err := url.Parse(address)
+	router, err := url.Parse(whole)
 	if err != nil || router.Host == "" || router.Scheme != "http" && router.Scheme != "https" {
-		return nil, usagef("--router or SIMMER_ROUTER is %q, which is not a URL such as https://functions.example.com", flags.url)
+		return nil, usagef("--router or SIMMER_ROUTER is %q, which is not a URL such as https://functions.example.com", address)
 	}
 	return router, nil
 }

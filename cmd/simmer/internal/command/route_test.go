@@ -66,10 +66,8 @@ func TestMistakesInARouteAreExplained(t *testing.T) {
 	}
 }
 
-func TestInvokeTakesNoRouteThatMayLeadElsewhere(t *testing.T) {
+func TestDeletingAFunctionNamesTheSharedRouteThatLeadsToIt(t *testing.T) {
 	f := newFixture(t, newFunction("hello"),
-		newRoute("inside", v1alpha1.RouteSpec{Function: "hello", Path: "/a", Internal: true}),
 		newRoute("canary", v1alpha1.RouteSpec{Path: "/b", Targets: []v1alpha1.RouteTarget{{Function: "hello", Weight: 1}, {Function: "next", Weight: 1}}}))
-	f.run(exitFailure, "fn invoke hello").says("is internal", "shares its calls")
 	f.run(0, "fn delete hello").says("route canary still leads to hello")
 }

@@ -1,0 +1,153 @@
+// Package invoke admits the connections on which users call functions through
+// the API server, as package invocation describes.
+package invoke
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/invocation"
+)
+
+const (
+	// Each handshake costs the API server a read, and anyone may try one.
+	handshakesPerSecond = 50
+	handshakeBurst      = 200
+	lookupTimeout       = 10 * time.Second
+)
+
+// A Gate is an HTTP handler that takes WebSockets from the holders of Invocations,
+// and a listener that yields each as a connection.
+type Gate struct {
+	invocations client.Reader
+	handshakes  *rate.Limiter
+	admitted    chan net.Conn
+	closed      chan struct{}
+	close       func()
+}
+
+// NewGate returns a Gate. It reads each Invocation just after its creation, so
+// invocations must not be a cache.
+func NewGate(invocations client.Reader) *Gate {
+	closed := make(chan struct{})
+	return &Gate{
+		invocations: invocations, handshakes: rate.NewLimiter(handshakesPerSecond, handshakeBurst),
+		admitted: make(chan net.Conn), closed: closed, close: sync.OnceFunc(func() { close(closed) }),
+	}
+}
+
+// Of returns the Invocation that admitted a request's connection, if a Gate yielded it.
+func Of(r *http.Request) *v1alpha1.Invocation {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(address)
+	return local.invocation
+}
+
+// ServeHTTP returns when the connection has ended.
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	pass, refusal := g.authorize(r)
+	if refusal != nil {
+		refuse(w, refusal.Status())
+		return
+	}
+	socket, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return // Accept has answered.
+	}
+	caller := websocket.NetConn(r.Context(), socket, websocket.MessageBinary)
+	defer caller.Close()
+
+	// A pipe, because net/http interrupts reads with deadlines, which would close a WebSocket.
+	ours, theirs := net.Pipe()
+	defer ours.Close()
+	select {
+	case g.admitted <- &conn{theirs, address{"gate", pass}, address{name: r.RemoteAddr}}:
+	case <-g.closed:
+		return
+	}
+	// However either copy ends, the other end learns of it by the close.
+	go func() {
+		_, _ = io.Copy(ours, caller)
+		_ = ours.Close()
+	}()
+	_, _ = io.Copy(caller, ours)
+}
+
+func (g *Gate) authorize(r *http.Request) (*v1alpha1.Invocation, *apierrors.StatusError) {
+	namespace, key := strings.TrimPrefix(r.URL.Path, "/"), r.Header.Get(invocation.HeaderKey)
+	if key == "" || len(validation.IsDNS1123Label(namespace)) > 0 {
+		return nil, apierrors.NewBadRequest(`this port takes only the calls of "simmer function invoke"`)
+	}
+	if !g.handshakes.Allow() {
+		return nil, apierrors.NewTooManyRequests("this router is taking too many calls through the API server; call the function's route instead", 1)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), lookupTimeout)
+	defer cancel()
+	var pass v1alpha1.Invocation
+	switch err := g.invocations.Get(ctx, client.ObjectKey{Namespace: namespace, Name: invocation.Name(key)}, &pass); {
+	case apierrors.IsNotFound(err):
+		return nil, apierrors.NewUnauthorized("no Invocation in namespace " + namespace + " has this key")
+	case apierrors.IsForbidden(err):
+		return nil, apierrors.NewUnauthorized("Simmer does not serve namespace " + namespace)
+	case err != nil:
+		return nil, apierrors.NewServiceUnavailable("the router cannot read the Invocation from the API server")
+	}
+	return &pass, nil
+}
+
+// refuse answers as the API server does, so that a client reads both alike.
+func refuse(w http.ResponseWriter, status metav1.Status) {
+	status.APIVersion, status.Kind = "v1", "Status"
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(int(status.Code))
+	_ = json.NewEncoder(w).Encode(status)
+}
+
+// Accept waits for the next connection.
+func (g *Gate) Accept() (net.Conn, error) {
+	select {
+	case conn := <-g.admitted:
+		return conn, nil
+	case <-g.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// Close stops admitting connections, and leaves the open ones.
+func (g *Gate) Close() error {
+	g.close()
+	return nil
+}
+
+// Addr names the Gate in logs.
+func (*Gate) Addr() net.Addr { return address{name: "gate"} }
+
+// A conn carries its Invocation in its local address, which net/http hands to each request.
+type conn struct {
+	net.Conn
+	local, remote address
+}
+
+func (c *conn) LocalAddr() net.Addr  { return c.local }
+func (c *conn) RemoteAddr() net.Addr { return c.remote }
+
+type address struct {
+	name       string
+	invocation *v1alpha1.Invocation
+}
+
+func (address) Network() string  { return "websocket" }
+func (a address) String() string { return a.name }

@@ -1,0 +1,57 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/invocation"
+	"simmer.dev/simmer/router/internal/routes"
+)
+
+// directoryLag is how long a call waits for this router to hear of a new function.
+// A Route is Ready only once all routers have it, but nothing says so of a Function.
+const directoryLag = time.Second
+
+// ServeInvocation serves a caller who has proved to hold pass. It reaches only
+// the function that pass names, through the route that it names or through none.
+func (h *Handler) ServeInvocation(w http.ResponseWriter, r *http.Request, pass *v1alpha1.Invocation) {
+	h.handle(w, r, publicPort, pass)
+}
+
+func (c *call) invoke() *failure {
+	if time.Now().After(invocation.Expiry(c.pass)) {
+		return &failure{api.ReasonUnauthorized, "the Invocation has expired; if it is new, the router's clock differs from the API server's"}
+	}
+	if c.pass.Spec.Route != "" {
+		return c.serveRoute()
+	}
+	if isControlPath(c.path) {
+		return controlPath
+	}
+	var function *metav1.ObjectMeta
+	if wait.PollUntilContextTimeout(c.r.Context(), directoryLag/50, directoryLag, true, func(context.Context) (bool, error) {
+		function = c.Directory.Function(types.NamespacedName{Namespace: c.pass.Namespace, Name: c.pass.Spec.Function})
+		return function != nil, nil
+	}) != nil {
+		return &failure{api.ReasonFunctionNotFound, "the function does not exist"}
+	}
+	c.namespace = function.Namespace
+	c.locate()
+	return c.dispatch(function, c.outbound(function, c.path, c.endToEnd(c.reserved()...)))
+}
+
+// opens reports whether pass is good for route, which may be nil.
+func opens(pass *v1alpha1.Invocation, route *routes.Route) bool {
+	if route == nil || route.Namespace != pass.Namespace || route.Name != pass.Spec.Route {
+		return false
+	}
+	functions := route.Spec.Functions()
+	return len(functions) == 1 && functions[0] == pass.Spec.Function
+}
