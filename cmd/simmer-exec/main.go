@@ -3,7 +3,7 @@
 //
 // Usage:
 //
-//	simmer-exec --port PORT [--control PATH]
+//	simmer-exec --port PORT [--host ADDRESS] [--control PATH]
 package main
 
 import (

@@ -78,7 +78,7 @@ func (c *call) run() bool {
 func (c *call) answer(ctx context.Context, abandon func(), tunnel chan<- io.Writer) bool {
 	method := c.request.Method
 	stuck := time.AfterFunc(c.function.timeout+stuckGrace, func() {
-		logf("request %s is stuck past its %s; retiring", c.id, c.function.timeout)
+		logCallf(c.id, "request %s is stuck past its %s; retiring", c.id, c.function.timeout)
 		c.port.instance.retire("stuck")
 		abandon()
 		c.ticket.close()
@@ -124,6 +124,6 @@ func (c *call) answer(ctx context.Context, abandon func(), tunnel chan<- io.Writ
 // logFailure is silent about a call that was ended because its caller left.
 func (c *call) logFailure(ctx context.Context, err error) {
 	if ctx.Err() == nil {
-		logf("request %s failed: %s: %v", c.id, c.function.path, err)
+		logCallf(c.id, "request %s failed: %s: %v", c.id, c.function.path, err)
 	}
 }

@@ -32,6 +32,7 @@ const lastAnswers = time.Second
 // Main runs the loader with the given arguments, and returns its exit status.
 func Main(args []string) int {
 	flags := flag.NewFlagSet("simmer-exec", flag.ExitOnError)
+	host := flags.String("host", "", "address on which to serve calls, if not all")
 	port := flags.Int("port", 8888, "port on which to serve calls")
 	socket := flags.String("control", "/userfunc/.simmer/control.sock", "the fetcher's socket")
 	if err := errors.Join(flags.Parse(args), process.ReapOrphans()); err != nil {
@@ -40,7 +41,7 @@ func Main(args []string) int {
 	}
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	listener, err := net.Listen("tcp", ":"+strconv.Itoa(*port))
+	listener, err := net.Listen("tcp", net.JoinHostPort(*host, strconv.Itoa(*port)))
 	if err != nil {
 		logf("%v; choose another port with the annotation %s", err, api.AnnotationPort)
 		return 1
@@ -164,12 +165,10 @@ func (l *loader) fail(c command, err error) {
 			Reason: api.ReasonLoadFailed, Summary: "the program could not be started; the function's status says why", Detail: err.Error(),
 		}
 	}
-	if !c.Confidential {
-		logf("%s", strings.TrimSpace(failure.Summary+"\n"+failure.Detail))
+	cause := strings.TrimSpace(failure.Summary + "\n" + failure.Detail)
+	if c.Confidential {
+		cause = "see the function's status"
 	}
+	logf("cannot load %s/%s revision %s: %s", c.Namespace, c.Function, c.Revision, cause)
 	l.control.announce(report{Type: "failed", Reason: failure.Reason, Summary: failure.Summary, Detail: &failure.Detail})
-}
-
-func logf(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "simmer: "+format+"\n", args...)
 }

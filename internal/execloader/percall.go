@@ -7,10 +7,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/process"
 )
 
@@ -40,8 +40,12 @@ func (p *perCall) call(ctx context.Context, request *http.Request) (*http.Respon
 	if request.Body != http.NoBody {
 		cmd.Stdin = request.Body
 	}
-	cmd.Stderr, cmd.Grace = os.Stderr, cleanupTime
-	out := start(ctx, cmd)
+	log, closeLog, err := openCallLog(request.Header.Get(api.HeaderRequestID))
+	if err != nil {
+		return nil, err
+	}
+	cmd.Stderr, cmd.Grace = log, cleanupTime
+	out := start(ctx, cmd, closeLog)
 
 	response := &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, ContentLength: -1, Body: out}
 	if p.cgi {
@@ -80,7 +84,8 @@ type (
 func (f readerFunc) Read(p []byte) (int, error)  { return f(p) }
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
-func start(ctx context.Context, cmd process.Command) *output {
+// start runs the program, and calls exited before its output ends.
+func start(ctx context.Context, cmd process.Command, exited func()) *output {
 	ctx, stop := context.WithCancel(ctx)
 	pieces := make(chan []byte)
 	o := &output{pieces: pieces, stop: stop}
@@ -94,6 +99,7 @@ func start(ctx context.Context, cmd process.Command) *output {
 	})
 	go func() {
 		defer close(pieces)
+		defer exited()
 		if o.end = process.Run(ctx, cmd); o.end == nil {
 			o.end = io.EOF
 		}

@@ -46,6 +46,8 @@ type image struct {
 	handler string
 	// above holds the image's own files in a folder above the loader.
 	above files
+	// flags are added to the loader's command.
+	flags []string
 }
 
 var (
@@ -112,7 +114,7 @@ func start(t testing.TB, img image) *pod {
 	}
 
 	p := &pod{t: t, handler: img.handler, codeDir: filepath.Join(volume, "deployarchive"), logPath: filepath.Join(volume, "log")}
-	command := slices.Concat(img.interpreter, loaders.Command(img.runtime, loaderDir)[1:])
+	command := slices.Concat(img.interpreter, loaders.Command(img.runtime, loaderDir)[1:], img.flags)
 	for attempt := 1; !p.launch(img, command, filepath.Join(volume, strconv.Itoa(attempt))); attempt++ {
 		// Another process may take a free port before the loader does.
 		if attempt == 3 || !strings.Contains(p.log(), "simmer.dev/port") {

@@ -36,7 +36,7 @@ func Files(runtime string) (fs.FS, bool) {
 }
 
 // Command returns the command that starts the loader copied to dir, or nil if
-// runtime has no loader. The caller appends --port and, optionally, --control.
+// runtime has no loader. The caller appends --port and, optionally, --host and --control.
 func Command(runtime, dir string) []string {
 	switch runtime {
 	case python:

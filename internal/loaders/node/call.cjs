@@ -4,11 +4,12 @@
 const { AsyncLocalStorage } = require("node:async_hooks");
 const { hasBody, parseBody } = require("./body.cjs");
 const { CallError, describe, log } = require("./errors.cjs");
+const { CallOutput } = require("./output.cjs");
 
 /**
  * @typedef {import("./request.cjs").Request} Request
  * @typedef {import("./response.cjs").Response} Response
- * @typedef {{fail(error: unknown): void, awaited: boolean, requestId: string}} Owner
+ * @typedef {{fail(error: unknown): void, awaited: boolean, requestId: string, output: CallOutput}} Owner
  */
 
 const FUNCTION_ERROR = new CallError(
@@ -31,7 +32,8 @@ function reportStrayErrors() {
     const owner = owners.getStore();
     // A function that is still being awaited may well succeed without that promise.
     if (owner && !owner.awaited) return owner.fail(error);
-    log(`unhandled rejection ${owner ? `in request ${owner.requestId}` : "outside any request"}:\n${describe(error)}`);
+    const where = owner ? `in request ${owner.requestId}` : "outside any request";
+    log(`unhandled rejection ${where}:\n${describe(error)}`, owner?.requestId);
   });
   // Reporting that the log is broken would fail, and be reported, for ever.
   process.stderr.on("error", () => {});
@@ -54,6 +56,7 @@ class Call {
    */
   constructor(request, response, ticket) {
     this.requestId = request.requestId;
+    this.output = new CallOutput(this.requestId);
     this.#request = request;
     this.#response = response;
     this.#ticket = ticket;
@@ -77,6 +80,7 @@ class Call {
   async run({ handler, bodyLimit }) {
     try {
       if (!handler.streamBody && hasBody(this.#request)) await parseBody(this.#request, bodyLimit);
+      if (hasBody(this.#request) && !this.#request.readableEnded) this.#ownEvents(this.#request);
       await owners.run(this, () => this.#invoke(handler));
     } catch (error) {
       this.fail(error);
@@ -89,7 +93,9 @@ class Call {
   fail(error) {
     const response = this.#response;
     const aborted = response.destroyed && error === this.#request.errored;
-    if (!(error instanceof CallError) && !aborted) log(`request ${this.requestId} failed:\n${describe(error)}`);
+    if (!(error instanceof CallError) && !aborted) {
+      log(`request ${this.requestId} failed:\n${describe(error)}`, this.requestId);
+    }
     // What the function was waiting for may never come now.
     this.awaited = false;
     if (!response.headersSent && !response.destroyed) {
@@ -106,9 +112,19 @@ class Call {
     this.#answer();
   }
 
+  /**
+   * Events come from the connection, which is older than the call and so has no owner.
+   * @param {import("node:events").EventEmitter} emitter
+   */
+  #ownEvents(emitter) {
+    const emit = emitter.emit.bind(emitter);
+    emitter.emit = (event, ...args) => owners.run(this, () => emit(event, ...args));
+  }
+
   /** @param {import("./instance.cjs").Handler} handler */
   async #invoke(handler) {
     const takeResponse = () => {
+      if (!this.#tookResponse) this.#ownEvents(this.#response);
       this.#tookResponse = true;
       return this.#response;
     };
@@ -181,7 +197,9 @@ class Call {
   /** A function whose caller left keeps its slot until it is done, or stuck. */
   #closeIfOver() {
     const done = this.#answered || this.#response.answering || this.#tookResponse;
-    if (this.#closed && !this.awaited && done) this.#ticket.close();
+    if (!this.#closed || this.awaited || !done) return;
+    this.output.end();
+    this.#ticket.close();
   }
 }
 

@@ -5,6 +5,7 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { inspect } = require("node:util");
 const vm = require("node:vm");
+const { writeError } = require("./output.cjs");
 
 const MAX_DETAIL_BYTES = 4096;
 
@@ -43,8 +44,8 @@ class LoadError extends Error {
 }
 
 /** @param {string} message */
-function log(message) {
-  process.stderr.write(`simmer: ${message}\n`);
+function log(message, requestId = "") {
+  writeError(requestId, `simmer: ${message}\n`);
 }
 
 /**

@@ -89,7 +89,7 @@ class Instance {
 
     const patience = Math.min(loaded.timeoutMs + STUCK_GRACE_MS, MAX_TIMER_MS);
     let timer = setTimeout(() => {
-      log(`request ${requestId} is stuck past its ${loaded.timeoutMs / 1000}s; retiring`);
+      log(`request ${requestId} is stuck past its ${loaded.timeoutMs / 1000}s; retiring`, requestId);
       this.retire("stuck");
       ticket.close();
     }, patience);

@@ -5,12 +5,13 @@
 const fs = require("node:fs");
 const { parseArgs } = require("node:util");
 const { bodyLimit } = require("./body.cjs");
-const { reportStrayErrors } = require("./call.cjs");
+const { owners, reportStrayErrors } = require("./call.cjs");
 const { Control } = require("./control.cjs");
 const { findEntry, importEntry } = require("./entry.cjs");
 const { explain, log } = require("./errors.cjs");
 const { Instance } = require("./instance.cjs");
 const { shareImageModules } = require("./modules.cjs");
+const { markOutput } = require("./output.cjs");
 const { Server } = require("./server.cjs");
 const { warmUp } = require("./warmup.cjs");
 const { Watchdog } = require("./watchdog.cjs");
@@ -32,7 +33,7 @@ const { Watchdog } = require("./watchdog.cjs");
  */
 
 const { values: options } = parseArgs({
-  options: { port: { type: "string" }, control: { type: "string" } },
+  options: { host: { type: "string" }, port: { type: "string" }, control: { type: "string" } },
 });
 const port = Number(options.port ?? 8888);
 const exit = process.exit.bind(process);
@@ -119,8 +120,9 @@ async function start() {
   // Node's own ten frames around a require() would hide the function's line.
   Error.stackTraceLimit = 30;
   shareImageModules();
+  markOutput(() => owners.getStore()?.output);
   await warmUp();
-  await server.listen(port);
+  await server.listen(port, options.host);
   reportStrayErrors();
   control.connect(() => instance.state(), obey);
 }

@@ -5,6 +5,7 @@ const { createRequire } = require("node:module");
 const path = require("node:path");
 const { owners } = require("./call.cjs");
 const { describe, CallError, log } = require("./errors.cjs");
+const { CallOutput } = require("./output.cjs");
 
 const INTERNAL_ERROR = 1011;
 const NO_PACKAGE = new CallError(
@@ -29,19 +30,20 @@ function callWithWebSocket({ handler, dir }, ticket, request, head) {
   try {
     server ??= new (createRequire(dir + path.sep)("ws").Server)({ noServer: true });
   } catch (error) {
-    log(`request ${requestId} failed: ${NO_PACKAGE.message}\n${describe(error)}`);
+    log(`request ${requestId} failed: ${NO_PACKAGE.message}\n${describe(error)}`, requestId);
     refuse(request);
     return;
   }
   server?.handleUpgrade(request, socket, head, (ws) => {
     ticket.begin();
     const fail = (/** @type {unknown} */ error) => {
-      log(`request ${requestId} failed:\n${describe(error)}`);
+      log(`request ${requestId} failed:\n${describe(error)}`, requestId);
       ws.close(INTERNAL_ERROR);
     };
     ws.on("error", fail);
     // Events come from the connection, which is older than the call and so has no owner.
-    const owner = { requestId, fail, awaited: false };
+    const owner = { requestId, fail, awaited: false, output: new CallOutput(requestId) };
+    ws.once("close", () => owner.output.end());
     const emit = ws.emit.bind(ws);
     ws.emit = (event, ...args) => {
       // Text is a string, as in the ws 7 of Fission's image. As a Buffer it would be echoed as binary.

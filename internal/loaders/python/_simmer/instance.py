@@ -149,7 +149,8 @@ class Instance:
                 elif now - since < patience:
                     pause = min(pause, since + patience - now)
                 else:
-                    log(f"request {call.request_id} is stuck past its {timeout:g}s; retiring")
+                    stuck = f"request {call.request_id} is stuck past its {timeout:g}s; retiring"
+                    log(stuck, call.request_id)
                     self.retire("stuck")
                     self.close(call)
             time.sleep(pause)

@@ -6,13 +6,14 @@ import os
 import traceback
 from contextlib import suppress
 
+from .output import write_error
+
 _LOADER_DIR = os.path.dirname(__file__)
 
 
-def log(message: str) -> None:
-    """Writes in one piece, and past sys.stderr, which a function may have replaced."""
+def log(message: str, request_id: str = "") -> None:
     with suppress(OSError):
-        os.write(2, f"simmer: {message}\n".encode(errors="backslashreplace"))
+        write_error(request_id, f"simmer: {message}\n".encode(errors="backslashreplace"))
 
 
 def describe(error: BaseException) -> str:

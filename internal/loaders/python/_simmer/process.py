@@ -19,6 +19,7 @@ from .errors import explain
 from .handler import as_app, new_host
 from .instance import Function, Instance
 from .log import log
+from .output import mark_output
 from .plain_host import PlainHost
 from .server import Server, listen
 from .warmup import warm_up
@@ -28,12 +29,12 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 def run(arguments: list[str]) -> NoReturn:
     # Not argparse, whose import every pod would pay for.
-    options = {"--port": "8888", "--control": "/userfunc/.simmer/control.sock"}
+    options = {"--host": "", "--port": "8888", "--control": "/userfunc/.simmer/control.sock"}
     given = dict(zip(arguments[::2], arguments[1::2]))
     if len(arguments) % 2 or given.keys() - options.keys():
-        sys.exit("usage: loader [--port PORT] [--control PATH]")
+        sys.exit("usage: loader [--host ADDRESS] [--port PORT] [--control PATH]")
     options.update(given)
-    _Process(options["--control"]).run(int(options["--port"]))
+    _Process(options["--control"]).run(options["--host"], int(options["--port"]))
 
 
 class _Process:
@@ -47,7 +48,8 @@ class _Process:
         self._signals, self._signal_sink = os.pipe()
         os.set_blocking(self._signal_sink, False)
 
-    def run(self, port: int) -> NoReturn:
+    def run(self, host: str, port: int) -> NoReturn:
+        mark_output()
         self._handle_signals()
         _keep_signals_apart_across_forks()
         _start(self._exit_when_signalled)
@@ -56,7 +58,7 @@ class _Process:
         self._host = new_host()
         gc.freeze()  # The collector need not walk the loader and Flask during a call.
         try:
-            _start(self._server.run, listen(port))
+            _start(self._server.run, listen(host, port))
         except OSError as error:
             sys.exit(f"simmer: cannot listen on port {port}: {error}; set simmer.dev/port")
         _start(self._control.run, self._instance.state, self._obey)

@@ -13,6 +13,7 @@ from typing import cast
 from .errors import CallerGoneError, RequestError
 from .instance import Call, Function, Instance
 from .log import describe, log
+from .output import CallOutput
 from .request import Environ, Request, connection_environ, read_request
 from .response import Response, error_app
 
@@ -30,12 +31,12 @@ _LINGER_SECONDS = 2.0
 _ACCEPT_RETRY_SECONDS = 0.1
 
 
-def listen(port: int) -> socket.socket:
-    """Listens on every address, since a pod's may be of either family."""
-    both = socket.has_dualstack_ipv6()
+def listen(host: str, port: int) -> socket.socket:
+    """With no host it listens on every address, since a pod's may be of either family."""
+    both = not host and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both else socket.AF_INET
     return socket.create_server(
-        ("", port), family=family, dualstack_ipv6=both, backlog=socket.SOMAXCONN
+        (host, port), family=family, dualstack_ipv6=both, backlog=socket.SOMAXCONN
     )
 
 
@@ -106,7 +107,8 @@ class Server:
         try:
             if request.expects_continue:
                 connection.sendall(_CONTINUE)
-            reusable = self._run(function, call, request, request.environ(shared))
+            with CallOutput(request.id):
+                reusable = self._run(function, call, request, request.environ(shared))
             if reusable:
                 request.body.discard()
                 if proven:
@@ -132,7 +134,7 @@ class Server:
             else:
                 # Flask-Sock raises ConnectionError to say that it has used the socket.
                 if not (response.taken_over and isinstance(error, ConnectionError)):
-                    log(f"request {request.id} failed:\n{describe(error)}")
+                    log(f"request {request.id} failed:\n{describe(error)}", request.id)
                 app = error_app(500, "FunctionError", _FUNCTION_ERROR, request.id)
             if call.begun:
                 return False  # Only a broken connection tells the caller that it is cut short.
