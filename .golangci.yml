@@ -55,7 +55,6 @@ linters:
             - simmer.dev/simmer/injector
             - simmer.dev/simmer/internal/
             - simmer.dev/simmer/manifests
-            - simmer.dev/simmer/test/
             # The compiler keeps each of these to its owner.
             - simmer.dev/simmer/builder/internal/
             - simmer.dev/simmer/cmd/
@@ -116,6 +115,10 @@ linters:
           deny:
             - {pkg: simmer.dev/simmer/test/, desc: &tests "only tests import this"}
             - {pkg: simmer.dev/simmer/internal/certtest, desc: *tests}
+            - {pkg: simmer.dev/simmer/internal/natstest, desc: *tests}
+            - {pkg: simmer.dev/simmer/internal/netpoltest, desc: *tests}
+            - {pkg: simmer.dev/simmer/internal/origintest, desc: *tests}
+            - {pkg: simmer.dev/simmer/internal/s3test, desc: *tests}
             - {pkg: testing, desc: *tests}
     errcheck:
       # The response is already on its way: nobody is left to tell.

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
-	"simmer.dev/simmer/test/netpol"
+	"simmer.dev/simmer/internal/netpoltest"
 )
 
 func TestKRMRunnerIsOffUntilAskedFor(t *testing.T) {
@@ -35,9 +35,9 @@ func TestKRMRunnerIsOffUntilAskedFor(t *testing.T) {
 func TestKRMFunctionsAreReachedOnlyThroughTheRunner(t *testing.T) {
 	policies := every[networkingv1.NetworkPolicy](t, render(t, "krm.enabled=true", "networkPolicy.enabled=true",
 		`krm.callers[0].namespaceSelector.matchLabels.kubernetes\.io/metadata\.name=porch-system`), "NetworkPolicy")
-	runner, porch, stranger := componentEnd("simmer-system", "krm"), netpol.End{Namespace: "porch-system"}, netpol.End{Namespace: "shop"}
-	function := netpol.End{Namespace: "simmer-krm", Labels: map[string]string{"app.kubernetes.io/managed-by": "simmer-krm"}}
-	for want, connections := range map[bool][]netpol.Connection{
+	runner, porch, stranger := componentEnd("simmer-system", "krm"), netpoltest.End{Namespace: "porch-system"}, netpoltest.End{Namespace: "shop"}
+	function := netpoltest.End{Namespace: "simmer-krm", Labels: map[string]string{"app.kubernetes.io/managed-by": "simmer-krm"}}
+	for want, connections := range map[bool][]netpoltest.Connection{
 		true: {{From: porch, To: runner, Port: 9445}, {From: runner, To: function, Port: 9446}},
 		false: {
 			{From: stranger, To: runner, Port: 9445}, {From: porch, To: function, Port: 9446},
@@ -45,7 +45,7 @@ func TestKRMFunctionsAreReachedOnlyThroughTheRunner(t *testing.T) {
 		},
 	} {
 		for _, connection := range connections {
-			if got := netpol.Allowed(policies, connection); got != want {
+			if got := netpoltest.Allowed(policies, connection); got != want {
 				t.Errorf("%+v: got %v, want %v", connection, got, want)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/test/netpol"
+	"simmer.dev/simmer/internal/netpoltest"
 )
 
 // every returns the objects of one kind, which unlike those of objects may share a name.
@@ -29,8 +29,8 @@ func every[T any](t *testing.T, manifests, kind string) (found []T) {
 	return found
 }
 
-func componentEnd(namespace, name string) netpol.End {
-	return netpol.End{Namespace: namespace, Labels: map[string]string{"app.kubernetes.io/name": "simmer", "app.kubernetes.io/component": name}}
+func componentEnd(namespace, name string) netpoltest.End {
+	return netpoltest.End{Namespace: namespace, Labels: map[string]string{"app.kubernetes.io/name": "simmer", "app.kubernetes.io/component": name}}
 }
 
 func TestNetworkPoliciesAllowTheseConnectionsAndNoOthers(t *testing.T) {
@@ -43,14 +43,14 @@ func TestNetworkPoliciesAllowTheseConnectionsAndNoOthers(t *testing.T) {
 	), "NetworkPolicy")
 
 	// Ends whose names start with the same word must be treated alike.
-	limited := map[string]netpol.End{
+	limited := map[string]netpoltest.End{
 		"pool spare":   {Namespace: "shop", Labels: map[string]string{api.LabelEnvironment: "python"}},
 		"pool claimed": {Namespace: "shop", Labels: map[string]string{api.LabelEnvironment: "python", api.LabelFunction: "cart"}},
 		"pool of blog": {Namespace: "blog", Labels: map[string]string{api.LabelEnvironment: "python"}},
 		"job":          {Namespace: "shop", Labels: map[string]string{api.LabelJob: api.JobBuild}},
 	}
 	components := []string{"webhook", "poolctl", "router", "store", "builder", "triggers"}
-	free := map[string]netpol.End{
+	free := map[string]netpoltest.End{
 		"pod of an application": {Namespace: "shop"},
 		"pod of a stranger":     {Namespace: "other", Labels: map[string]string{api.LabelEnvironment: "python"}},
 	}
@@ -58,7 +58,7 @@ func TestNetworkPoliciesAllowTheseConnectionsAndNoOthers(t *testing.T) {
 		limited[name], free["pod labelled as "+name] = componentEnd("simmer-system", name), componentEnd("shop", name)
 	}
 	for i, name := range []string{"api", "dns", "ingress", "prometheus", "git", "broker", "internet"} {
-		free[name] = netpol.End{Address: netip.AddrFrom4([4]byte{192, 0, 2, byte(i + 1)})}
+		free[name] = netpoltest.End{Address: netip.AddrFrom4([4]byte{192, 0, 2, byte(i + 1)})}
 	}
 
 	const all = "53 443 4222 6443 7841 8080 8081 8082 8443 8444 8888 9090 9445 10250"
@@ -71,14 +71,14 @@ func TestNetworkPoliciesAllowTheseConnectionsAndNoOthers(t *testing.T) {
 	for _, name := range components {
 		want[name+" > api"], want[name+" > dns"], want[name+" > broker"], want["prometheus > "+name] = "443 6443", "53", "4222", "8081"
 	}
-	check := func(sources, targets map[string]netpol.End) {
+	check := func(sources, targets map[string]netpoltest.End) {
 		for source, from := range sources {
 			for target, to := range targets {
 				open := slices.DeleteFunc(strings.Fields(all), func(port string) bool {
-					connection := netpol.Connection{From: from, To: to}
+					connection := netpoltest.Connection{From: from, To: to}
 					_, err := fmt.Sscan(port, &connection.Port)
 					must(t, err)
-					return !netpol.Allowed(policies, connection)
+					return !netpoltest.Allowed(policies, connection)
 				})
 				if got, want := strings.Join(open, " "), want[strings.Fields(source)[0]+" > "+strings.Fields(target)[0]]; got != want {
 					t.Errorf("%s reaches %s on the ports %q, want %q", source, target, got, want)

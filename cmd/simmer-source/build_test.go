@@ -11,15 +11,15 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer-source/internal/fetch"
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/internal/prepare"
-	"simmer.dev/simmer/test/origin"
 )
 
 func built(t *testing.T, source []byte, build prepare.Build, secrets ...files) run {
 	build.Timeout = cmp.Or(build.Timeout, time.Minute)
-	task := &prepare.Task{Dir: origin.Write(t, t.TempDir(), files{fetchedFile: string(source)}), Build: &build}
+	task := &prepare.Task{Dir: origintest.Write(t, t.TempDir(), files{fetchedFile: string(source)}), Build: &build}
 	for _, secret := range secrets {
-		task.Secrets = append(task.Secrets, origin.Write(t, t.TempDir(), secret))
+		task.Secrets = append(task.Secrets, origintest.Write(t, t.TempDir(), secret))
 	}
 	var log strings.Builder
 	var outcome prepare.Outcome
@@ -36,7 +36,7 @@ func shell(script string) prepare.Build {
 }
 
 func TestCommandIsRunAsFissionRunsIt(t *testing.T) {
-	wrapped := origin.Zip(t, files{"shop/main.py": "code", "shop/build.sh": "#!/bin/sh\ncp main.py \"$DEPLOY_PKG\""})
+	wrapped := origintest.Zip(t, files{"shop/main.py": "code", "shop/build.sh": "#!/bin/sh\ncp main.py \"$DEPLOY_PKG\""})
 	built(t, wrapped, shell(`test "$(pwd)" = "$SRC_PKG"; test ! -e "$DEPLOY_PKG"; rm build.sh; cp -r "$SRC_PKG" "$DEPLOY_PKG"`)).holds(files{"main.py": "code"})
 	if got := built(t, wrapped, prepare.Build{Command: []string{"./build.sh"}, Unwrap: true}).content(); got != "code" {
 		t.Errorf("a result of one file came as %q", got)
@@ -52,7 +52,7 @@ func TestCommandIsRunAsFissionRunsIt(t *testing.T) {
 }
 
 func TestFailedBuildSaysWhy(t *testing.T) {
-	source := origin.Zip(t, files{"main.py": "", "crlf.sh": "#!/bin/sh\r\ntrue\r\n"})
+	source := origintest.Zip(t, files{"main.py": "", "crlf.sh": "#!/bin/sh\r\ntrue\r\n"})
 	noisy := built(t, source, shell(`i=0; while [ $i -lt 500 ]; do printf '\033[31m%0200d\n' $i; i=$((i+1)); done; printf 'the last word'; exit 3`))
 	noisy.fails(api.ReasonBuildFailed, "sh failed with exit status 3\n")
 	noisy.fails(api.ReasonBuildFailed, "499\nthe last word")
@@ -67,18 +67,18 @@ func TestFailedBuildSaysWhy(t *testing.T) {
 
 func TestSecretsAreMaskedInTheLog(t *testing.T) {
 	for _, value := range []string{
-		origin.Password + "\n",
-		"https://me:" + origin.Password + "@index.example/simple",
-		"registry=https://index.example\r\n//index.example/:_authToken=" + origin.Password + "\r\n",
+		origintest.Password + "\n",
+		"https://me:" + origintest.Password + "@index.example/simple",
+		"registry=https://index.example\r\n//index.example/:_authToken=" + origintest.Password + "\r\n",
 	} {
-		t.Setenv("START", origin.Password[:9])
-		t.Setenv("END", origin.Password[9:])
-		built(t, origin.Zip(t, files{"a": ""}), shell(`printf "with $START"; sleep 0.01; echo "$END"; exit 1`), files{"key": value}).fails(api.ReasonBuildFailed, "with [redacted]")
+		t.Setenv("START", origintest.Password[:9])
+		t.Setenv("END", origintest.Password[9:])
+		built(t, origintest.Zip(t, files{"a": ""}), shell(`printf "with $START"; sleep 0.01; echo "$END"; exit 1`), files{"key": value}).fails(api.ReasonBuildFailed, "with [redacted]")
 	}
 }
 
 func TestDefaultBuildUsesTheToolsThatTheImageHas(t *testing.T) {
-	source := origin.Zip(t, files{"requirements.txt": "\xff\xfea\x00\r\x00\n\x00", "package.json": "{}"})
+	source := origintest.Zip(t, files{"requirements.txt": "\xff\xfea\x00\r\x00\n\x00", "package.json": "{}"})
 	both := prepare.Build{Install: []string{prepare.PackageJSON, prepare.Requirements}}
 	bin := t.TempDir()
 	t.Setenv("PATH", bin)

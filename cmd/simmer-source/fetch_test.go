@@ -27,13 +27,13 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer-source/internal/fetch"
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/internal/prepare"
-	"simmer.dev/simmer/test/origin"
 )
 
-type files = origin.Files
+type files = origintest.Files
 
-var login = files{"username": origin.User + "\n", "password": origin.Password + "\r\n"}
+var login = files{"username": origintest.User + "\n", "password": origintest.Password + "\r\n"}
 
 // A run is what came of a step.
 type run struct {
@@ -53,7 +53,7 @@ func must(t *testing.T, err error) {
 func fetched(t *testing.T, task prepare.Task, secrets ...files) run {
 	task.Dir = t.TempDir()
 	for _, secret := range secrets {
-		task.Secrets = append(task.Secrets, origin.Write(t, t.TempDir(), secret))
+		task.Secrets = append(task.Secrets, origintest.Write(t, t.TempDir(), secret))
 	}
 	r := run{T: t}
 	var log strings.Builder
@@ -103,7 +103,7 @@ func (r run) fails(reason api.Reason, text string) {
 	if r.failure == nil || r.failure.Reason != reason || !strings.Contains(r.failure.Message, text) {
 		r.Fatalf("got %#v, want %s with %q", r.failure, reason, text)
 	}
-	if shown := r.log + r.failure.Message; strings.Contains(shown, origin.Password) {
+	if shown := r.log + r.failure.Message; strings.Contains(shown, origintest.Password) {
 		r.Errorf("the password shows in:\n%s", shown)
 	}
 }
@@ -123,7 +123,7 @@ func fromGit(url, ref, path string) prepare.Task {
 }
 
 func TestDownloadIsKeptByteForByte(t *testing.T) {
-	packed := origin.TarGzip(t, files{"main.py": "code"})
+	packed := origintest.TarGzip(t, files{"main.py": "code"})
 	sum := fmt.Sprintf("%x", sha256.Sum256(packed))
 	mux := http.NewServeMux()
 	mux.HandleFunc("/shop.tgz", func(w http.ResponseWriter, _ *http.Request) {
@@ -134,7 +134,7 @@ func TestDownloadIsKeptByteForByte(t *testing.T) {
 	mux.HandleFunc("/page", func(w http.ResponseWriter, _ *http.Request) { w.Write([]byte("\n<!DOCTYPE html>")) })
 	mux.HandleFunc("/cut", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "100") })
 	mux.HandleFunc("/huge", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "2000000000") })
-	server := serve(t, origin.Guard(mux))
+	server := serve(t, origintest.Guard(mux))
 
 	if got := fetched(t, fromURL(server+"/shop.tgz", strings.ToUpper(sum)), login); got.content() != string(packed) || got.Resolved != "sha256:"+sum || got.FileName != "" {
 		t.Errorf("an archive came as %+v", got.Result)
@@ -145,7 +145,7 @@ func TestDownloadIsKeptByteForByte(t *testing.T) {
 	fetched(t, fromURL(server+"/shop.tgz", strings.Repeat("0", 64)), login).fails(api.ReasonChecksumMismatch, sum)
 	fetched(t, fromURL(server+"/missing", ""), login).fails(api.ReasonSourceNotFound, "404")
 	fetched(t, fromURL(server+"/shop.tgz", "")).fails(api.ReasonFetchFailed, "secretName")
-	fetched(t, fromURL(server+"/shop.tgz", ""), files{"passwd": origin.Password}).fails(api.ReasonFetchFailed, "none of the keys")
+	fetched(t, fromURL(server+"/shop.tgz", ""), files{"passwd": origintest.Password}).fails(api.ReasonFetchFailed, "none of the keys")
 	fetched(t, fromURL(server+"/page", ""), login).fails(api.ReasonFetchFailed, "web page")
 	fetched(t, fromURL(server+"/cut", ""), login).fails(api.ReasonFetchFailed, "unexpected EOF")
 	fetched(t, fromURL(server+"/huge", ""), login).fails(api.ReasonInvalidSource, "1024 MiB")
@@ -160,7 +160,7 @@ func TestCredentialsDoNotFollowARedirectElsewhere(t *testing.T) {
 		}
 		http.NotFound(w, r)
 	}))
-	server := serve(t, origin.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := serve(t, origintest.Guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, elsewhere+r.URL.RequestURI(), http.StatusFound)
 	})))
 	fetched(t, fromURL(server+"/shop.zip?signature=1", ""), login).fails(api.ReasonSourceNotFound, "404")
@@ -180,8 +180,8 @@ func TestPrivateAuthorityAndBearerToken(t *testing.T) {
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
-	secret := files{"token": origin.Password, "ca.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))}
-	if got := fetched(t, fromURL(server.URL, ""), secret).content(); got != "Bearer "+origin.Password {
+	secret := files{"token": origintest.Password, "ca.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))}
+	if got := fetched(t, fromURL(server.URL, ""), secret).content(); got != "Bearer "+origintest.Password {
 		t.Errorf("the server was told %q", got)
 	}
 	fetched(t, fromURL(server.URL, "")).fails(api.ReasonFetchFailed, "unknown authority")
@@ -189,8 +189,8 @@ func TestPrivateAuthorityAndBearerToken(t *testing.T) {
 }
 
 func TestGitRefsOfEveryKind(t *testing.T) {
-	repository := origin.NewRepository(t)
-	url := serve(t, repository.Handler()) + origin.RepositoryPath
+	repository := origintest.NewRepository(t)
+	url := serve(t, repository.Handler()) + origintest.RepositoryPath
 	fetched(t, fromGit(url, "", ""), login).fails(api.ReasonSourceNotFound, "empty")
 	buried := repository.Commit(files{"v": "buried"})
 	tagged := repository.Commit(files{"v": "tagged"})
@@ -216,14 +216,14 @@ func TestGitRefsOfEveryKind(t *testing.T) {
 	}
 	fetched(t, fromGit(url, "nope", ""), login).fails(api.ReasonSourceNotFound, `no branch or tag "nope"`)
 	fetched(t, fromGit(url, strings.Repeat("1", 40), ""), login).fails(api.ReasonSourceNotFound, "no commit")
-	fetched(t, fromGit(url, "", ""), files{"token": origin.Password}).fails(api.ReasonFetchFailed, "refused the credentials")
+	fetched(t, fromGit(url, "", ""), files{"token": origintest.Password}).fails(api.ReasonFetchFailed, "refused the credentials")
 	fetched(t, fromGit(repository.Dir, "", "")).fails(api.ReasonInvalidSource, "https, http or ssh")
 }
 
 func TestGitFolderDependsOnItsContentAlone(t *testing.T) {
-	repository := origin.NewRepository(t)
-	url := serve(t, repository.Handler()) + origin.RepositoryPath
-	origin.Write(t, repository.Dir, files{"api/pkg/run": "#!/bin/sh"})
+	repository := origintest.NewRepository(t)
+	url := serve(t, repository.Handler()) + origintest.RepositoryPath
+	origintest.Write(t, repository.Dir, files{"api/pkg/run": "#!/bin/sh"})
 	must(t, os.Chmod(filepath.Join(repository.Dir, "api/pkg/run"), 0o755))
 	must(t, os.Symlink("run", filepath.Join(repository.Dir, "api/pkg/link")))
 	must(t, os.Symlink("../elsewhere", filepath.Join(repository.Dir, "out")))
@@ -239,8 +239,8 @@ func TestGitFolderDependsOnItsContentAlone(t *testing.T) {
 }
 
 func TestImagesAndArtifacts(t *testing.T) {
-	host := strings.TrimPrefix(serve(t, origin.Guard(registry.New(registry.Logger(log.New(io.Discard, "", 0))))), "http://")
-	right := files{".dockerconfigjson": origin.DockerConfig("http://"+host+"/v1/", origin.Password)}
+	host := strings.TrimPrefix(serve(t, origintest.Guard(registry.New(registry.Logger(log.New(io.Discard, "", 0))))), "http://")
+	right := files{".dockerconfigjson": origintest.DockerConfig("http://"+host+"/v1/", origintest.Password)}
 	from := func(tag, path string) prepare.Task {
 		return prepare.Task{Source: &v1alpha1.Source{OCI: &v1alpha1.OCISource{Image: host + "/shop:" + tag, Path: path, Insecure: true}}}
 	}
@@ -255,18 +255,18 @@ func TestImagesAndArtifacts(t *testing.T) {
 		}
 		return image
 	}
-	digest := origin.Push(t, host+"/shop:image", origin.Image(t,
+	digest := origintest.Push(t, host+"/shop:image", origintest.Image(t,
 		files{"app/main.py": "old", "app/gone.py": "", "application": "", "etc/motd": ""}, files{"./app/main.py": "new", "app/.wh.gone.py": ""}))
-	origin.Push(t, host+"/shop:files", artifact(files{"main.py": "main", "lib/util.py": "util"}))
-	origin.Push(t, host+"/shop:file", artifact(files{"hello.py": "hello"}))
-	origin.Push(t, host+"/shop:zip", artifact(files{"shop.zip": string(origin.Zip(t, files{"api/main.py": "zipped"}))}))
+	origintest.Push(t, host+"/shop:files", artifact(files{"main.py": "main", "lib/util.py": "util"}))
+	origintest.Push(t, host+"/shop:file", artifact(files{"hello.py": "hello"}))
+	origintest.Push(t, host+"/shop:zip", artifact(files{"shop.zip": string(origintest.Zip(t, files{"api/main.py": "zipped"}))}))
 
-	got := fetched(t, from("image", "/app"), files{".dockerconfigjson": origin.DockerConfig(host, "outdated")}, right)
+	got := fetched(t, from("image", "/app"), files{".dockerconfigjson": origintest.DockerConfig(host, "outdated")}, right)
 	got.holds(files{"main.py": "new"})
 	if got.Resolved != digest {
 		t.Errorf("the tag resolved to %s, want %s", got.Resolved, digest)
 	}
-	fetched(t, from("files@"+origin.Push(t, host+"/shop:pinned", origin.Image(t, files{"a": "a"})), ""), right).holds(files{"a": "a"})
+	fetched(t, from("files@"+origintest.Push(t, host+"/shop:pinned", origintest.Image(t, files{"a": "a"})), ""), right).holds(files{"a": "a"})
 	fetched(t, from("files", ""), right).holds(files{"main.py*": "main", "lib/util.py*": "util"})
 	fetched(t, from("zip", "api"), right).holds(files{"main.py": "zipped"})
 	if got := fetched(t, from("file", ""), right); got.content() != "hello" || got.FileName != "hello.py" {
@@ -274,7 +274,7 @@ func TestImagesAndArtifacts(t *testing.T) {
 	}
 	fetched(t, from("image", "srv"), right).fails(api.ReasonSourceNotFound, `"srv"`)
 	fetched(t, from("nope", ""), right).fails(api.ReasonSourceNotFound, "no image")
-	fetched(t, from("image", ""), files{".dockerconfigjson": origin.DockerConfig("registry.example", origin.Password)}).fails(api.ReasonFetchFailed, "pullSecrets")
+	fetched(t, from("image", ""), files{".dockerconfigjson": origintest.DockerConfig("registry.example", origintest.Password)}).fails(api.ReasonFetchFailed, "pullSecrets")
 	secure := from("image", "")
 	secure.Source.OCI.Insecure = false
 	fetched(t, secure, right).fails(api.ReasonFetchFailed, "set insecure")

@@ -4,12 +4,12 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/test/origin"
+	"simmer.dev/simmer/internal/origintest"
 )
 
 func TestGitOverSSHChecksBothKeys(t *testing.T) {
 	t.Setenv("SSH_KNOWN_HOSTS", "")
-	repository := origin.NewRepository(t)
+	repository := origintest.NewRepository(t)
 	repository.Commit(files{"main.py": "code"})
 	remote := repository.ServeSSH("127.0.0.1")
 	task := fromGit(remote.URL, "", "")

@@ -7,10 +7,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/test/origin"
+	"simmer.dev/simmer/internal/origintest"
 )
 
-type files = origin.Files
+type files = origintest.Files
 
 func TestOnlyDependenciesAtTheTopNeedABuild(t *testing.T) {
 	const npm = `{"dependencies": {"a": "1"}}`
@@ -35,8 +35,8 @@ func TestOnlyDependenciesAtTheTopNeedABuild(t *testing.T) {
 			wrapped["shop/"+path] = content
 		}
 		for form, source := range map[string]v1alpha1.Source{
-			"files": {Files: test.files}, "zip": {Archive: origin.Zip(t, test.files)},
-			"wrapped zip": {Archive: origin.Zip(t, wrapped)}, "wrapped tar.gz": {Archive: origin.TarGzip(t, wrapped)},
+			"files": {Files: test.files}, "zip": {Archive: origintest.Zip(t, test.files)},
+			"wrapped zip": {Archive: origintest.Zip(t, wrapped)}, "wrapped tar.gz": {Archive: origintest.TarGzip(t, wrapped)},
 		} {
 			if got := Needed(&v1alpha1.FunctionSpec{Source: source}); got != test.want {
 				t.Errorf("%s, as %s: Needed = %v", name, form, got)
@@ -52,7 +52,7 @@ func TestOtherSourcesNeedTheBuilder(t *testing.T) {
 	for name, spec := range map[string]v1alpha1.FunctionSpec{
 		"a command":         {Source: v1alpha1.Source{Files: files{"a": ""}}, Build: &v1alpha1.Build{Command: []string{"make"}}},
 		"an unbuilt upload": {Source: v1alpha1.Source{Upload: &v1alpha1.UploadSource{}}, Build: &v1alpha1.Build{Disabled: true}},
-		"a very long tar":   {Source: v1alpha1.Source{Archive: origin.TarGzip(t, files{"a": strings.Repeat("a", maxInlinePeekBytes)})}},
+		"a very long tar":   {Source: v1alpha1.Source{Archive: origintest.TarGzip(t, files{"a": strings.Repeat("a", maxInlinePeekBytes)})}},
 	} {
 		if !Needed(&spec) {
 			t.Errorf("%s does not need the builder", name)

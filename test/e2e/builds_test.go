@@ -21,8 +21,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/test/internal/harness"
-	"simmer.dev/simmer/test/origin"
 )
 
 func TestBuilds(t *testing.T) {
@@ -52,18 +52,18 @@ func TestBuilds(t *testing.T) {
 }
 
 func testPipBuild(t *testing.T, h *harness.Harness) {
-	index := origin.NewIndex(t)
-	url := strings.Replace(h.Serve(origin.Guard(index)), "//", "//"+origin.User+":"+origin.Password+"@", 1) + "/simple/"
+	index := origintest.NewIndex(t)
+	url := strings.Replace(h.Serve(origintest.Guard(index)), "//", "//"+origintest.User+":"+origintest.Password+"@", 1) + "/simple/"
 	h.Kubectl("create", "secret", "generic", "index", "--from-literal=PIP_INDEX_URL="+url, "--from-literal=PIP_TRUSTED_HOST="+h.NodeAddress())
 	// This is what "pip freeze > requirements.txt" writes in PowerShell.
 	requirements, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("# Ours\r\noracle==1.0.0\r\n")
 	h.Must(err)
-	files := origin.Files{
+	files := origintest.Files{
 		"requirements.txt": requirements,
 		"shop.py":          "import oracle\ndef main():\n    return str(oracle.answer)\ndef twice():\n    return str(2 * oracle.answer)\n",
 	}
 	twice := h.NewFunction("twice", "python", nil, func(f *v1alpha1.Function) {
-		f.Spec.Handler, f.Spec.Source.Archive = "shop.twice", origin.Zip(t, files)
+		f.Spec.Handler, f.Spec.Source.Archive = "shop.twice", origintest.Zip(t, files)
 		f.Spec.Build = &v1alpha1.Build{EnvFrom: []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "index"}}}}}
 	})
 	once := twice.DeepCopy()
@@ -81,11 +81,11 @@ func testPipBuild(t *testing.T, h *harness.Harness) {
 	}
 
 	files["requirements.txt"] = "\ufefforacle==2.0.0\r\n"
-	complaint := failing(t, h, "function", "update", "once", "--code", origin.Write(t, t.TempDir(), files))
+	complaint := failing(t, h, "function", "update", "once", "--code", origintest.Write(t, t.TempDir(), files))
 	mustHold(t, complaint, "Log of Job", "No matching distribution found for oracle==2.0.0", string(api.ReasonBuildFailed), "keeps serving")
 	message := h.AwaitReason(once, api.ReasonBuildFailed).Message
 	mustHold(t, message, "No matching distribution found")
-	if strings.Contains(complaint+message, origin.Password) {
+	if strings.Contains(complaint+message, origintest.Password) {
 		t.Errorf("the index's password shows in:\n%s\n%s", complaint, message)
 	}
 	if answer := h.Get(h.Path("once")); answer != "42" {
@@ -94,14 +94,14 @@ func testPipBuild(t *testing.T, h *harness.Harness) {
 }
 
 func testNPMBuild(t *testing.T, h *harness.Harness) {
-	code := origin.Write(t, t.TempDir(), origin.Files{
+	code := origintest.Write(t, t.TempDir(), origintest.Files{
 		"package.json": "\ufeff" + `{"dependencies": {"oracle": "1"}}` + "\r\n",
 		"index.js":     `module.exports = async () => ({ status: 200, body: require("oracle").answer + process.env.UNIT });`,
 	})
 	// The index holds npm up until the CLI has shown that it runs, which only a streamed log can.
 	shown, show := context.WithCancel(t.Context())
 	defer show()
-	index := origin.NewIndex(t)
+	index := origintest.NewIndex(t)
 	registry := h.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		<-shown.Done()
 		index.ServeHTTP(w, r)
@@ -125,7 +125,7 @@ func testNPMBuild(t *testing.T, h *harness.Harness) {
 }
 
 func testCommandBuild(t *testing.T, h *harness.Harness) {
-	h.Kubectl("create", "secret", "generic", "signing", "--from-literal=key="+origin.Password)
+	h.Kubectl("create", "secret", "generic", "signing", "--from-literal=key="+origintest.Password)
 	const script = `import os
 print("the key is", open("/secrets/signing/key").read())
 source = open(os.environ["SRC_PKG"]).read()

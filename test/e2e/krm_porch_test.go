@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/test/internal/harness"
-	"simmer.dev/simmer/test/origin"
 )
 
 func TestKRMRunnerInPorchsManifests(t *testing.T) {
@@ -46,12 +46,12 @@ func TestKRMRunnerInPorchsManifests(t *testing.T) {
 	})
 
 	t.Log("An edit rolls the pod and its Service.")
-	registry := origin.Registry(t, p.system.NodeAddress())
+	registry := origintest.Registry(t, p.system.NodeAddress())
 	private := registry + "/team/private:1"
-	origin.Push(t, private, pullImage(p.system, image))
+	origintest.Push(t, private, pullImage(p.system, image))
 	trustRegistry(t, registry)
 	runner.fails(t, krmRequest{Image: private}, codes.Unknown, "the registry refused")
-	p.functions.Kubectl("create", "secret", "docker-registry", "pull", "--docker-server", registry, "--docker-username", origin.User, "--docker-password", origin.Password)
+	p.functions.Kubectl("create", "secret", "docker-registry", "pull", "--docker-server", registry, "--docker-username", origintest.User, "--docker-password", origintest.Password)
 	p.editTemplate("template", "\nspec:\n", "\nspec:\n  imagePullSecrets: [{name: pull}]\n")
 	p.editTemplate("serviceTemplate", "protocol: TCP", "name: edited, protocol: TCP")
 	hasSecret := func(pod *corev1.Pod) bool { return len(pod.Spec.ImagePullSecrets) == 1 }
@@ -190,7 +190,7 @@ func (p porch) service(pod *corev1.Pod) *corev1.Service {
 // trustRegistry lets the dev cluster's node pull from a registry without TLS, until the test ends.
 func trustRegistry(t *testing.T, registry string) {
 	dir := filepath.Join("/run/cluster/registries", registry)
-	origin.Write(t, dir, origin.Files{"hosts.toml": fmt.Sprintf("[host.%q]\n", "http://"+registry)})
+	origintest.Write(t, dir, origintest.Files{"hosts.toml": fmt.Sprintf("[host.%q]\n", "http://"+registry)})
 	t.Cleanup(func() {
 		if err := os.RemoveAll(dir); err != nil {
 			t.Error(err)

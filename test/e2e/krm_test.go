@@ -28,8 +28,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/test/internal/harness"
-	"simmer.dev/simmer/test/origin"
 )
 
 // krmScript is a function that does what the first line of its input says.
@@ -45,7 +45,7 @@ func pushKRMScript(t *testing.T, h *harness.Harness) string {
 	script := path.Dir(os.Getenv("KRM_IMAGE")) + "/script:1"
 	scripted, err := mutate.Config(pullImage(h, os.Getenv("PUSHED_SHELL_IMAGE")), v1.Config{Entrypoint: []string{"sh", "-c"}, Cmd: []string{krmScript}})
 	h.Must(err)
-	origin.Push(t, script, scripted)
+	origintest.Push(t, script, scripted)
 	return script
 }
 
@@ -127,13 +127,13 @@ func testKRMEval(t *testing.T, h *harness.Harness, image string) {
 	const first = "\ufeff# Licence\r\n\r\napiVersion: v1\r\nkind: ConfigMap\r\nmetadata:\r\n    name: a   # why\r\n"
 	const second = "\r\ndata: {size: '1'}\r\n---\r\nnot: a resource\r\n---\r\napiVersion: v1\r\nkind: Secret\r\nmetadata:\r\n  labels:\r\n    app: b\r\n"
 	dir := t.TempDir()
-	files := origin.Files{
+	files := origintest.Files{
 		"base/all.yaml": first + second + "  name: b",
 		"README.md":     "# Shop\n",
 		"values.yaml":   "replicas:   2\n",
 		"config.yaml":   "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: config}\ndata: {team: " + strings.Repeat("x", 64) + "}\n",
 	}
-	origin.Write(t, dir, files)
+	origintest.Write(t, dir, files)
 	check := func() {
 		t.Helper()
 		for file, want := range files {
@@ -149,7 +149,7 @@ func testKRMEval(t *testing.T, h *harness.Harness, image string) {
 	check()
 
 	files["config.yaml"] = strings.Replace(files["config.yaml"], "{team: "+strings.Repeat("x", 64)+"}", "{}", 1)
-	origin.Write(t, dir, files)
+	origintest.Write(t, dir, files)
 	mustHold(t, h.Simmer(eval...), "[info]: labelled 2 resources", "all.yaml changed")
 	files["base/all.yaml"] = first + "    labels:\r\n        managed-by: krm\r\n" + second + "    managed-by: krm\r\n  name: b"
 	check()

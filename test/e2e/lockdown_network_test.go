@@ -18,8 +18,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/netpoltest"
 	"simmer.dev/simmer/test/internal/harness"
-	"simmer.dev/simmer/test/netpol"
 )
 
 // fetch has a Job fetch a source, and returns its pod, which is deleted when it is done.
@@ -61,13 +61,13 @@ func (l lockdown) policiesAllowEveryFlow(flows []harness.Flow, deleted *corev1.P
 	l.Must(l.Client.List(l.Context(), &pods))
 
 	// An end has a role if it is the node, or a pod of this install or of its tenant.
-	ends, roles := map[netip.Addr]netpol.End{}, map[netip.Addr]string{}
+	ends, roles := map[netip.Addr]netpoltest.End{}, map[netip.Addr]string{}
 	for _, pod := range append(pods.Items, *deleted) {
 		address, err := netip.ParseAddr(pod.Status.PodIP)
 		if err != nil || pod.DeletionTimestamp != nil {
 			continue
 		}
-		ends[address] = netpol.End{Namespace: pod.Namespace, Labels: pod.Labels, Address: address}
+		ends[address] = netpoltest.End{Namespace: pod.Namespace, Labels: pod.Labels, Address: address}
 		switch {
 		case pod.Namespace == l.Namespace:
 			roles[address] = cmp.Or(pod.Labels[api.LabelJob], "pool")
@@ -76,7 +76,7 @@ func (l lockdown) policiesAllowEveryFlow(flows []harness.Flow, deleted *corev1.P
 		}
 	}
 	for _, address := range l.NodeAddresses() {
-		ends[address], roles[address] = netpol.End{Address: address}, "node"
+		ends[address], roles[address] = netpoltest.End{Address: address}, "node"
 	}
 
 	allowed := map[string]bool{}
@@ -93,7 +93,7 @@ func (l lockdown) policiesAllowEveryFlow(flows []harness.Flow, deleted *corev1.P
 			continue
 		}
 		name := fmt.Sprintf("%s > %s:%d", cmp.Or(source, from.Namespace), cmp.Or(target, to.Namespace), flow.To.Port())
-		ok := netpol.Allowed(policies.Items, netpol.Connection{From: from, To: to, Port: int32(flow.To.Port()), Protocol: corev1.Protocol(flow.Protocol)})
+		ok := netpoltest.Allowed(policies.Items, netpoltest.Connection{From: from, To: to, Port: int32(flow.To.Port()), Protocol: corev1.Protocol(flow.Protocol)})
 		if allowed[name] = ok; !ok {
 			l.t.Errorf("the policies would stop %s (%+v)", name, flow)
 		}

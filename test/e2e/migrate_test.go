@@ -24,8 +24,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/test/internal/harness"
-	"simmer.dev/simmer/test/origin"
 )
 
 const cliIncomplete = 7
@@ -78,13 +78,13 @@ func remoteFunctions(t *testing.T, h *harness.Harness) string {
 	files := h.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, code) }))
 	download := fmt.Sprintf("deployment: {type: url, url: '%s/raw?file=1', checksum: {type: sha256, sum: '%x'}}", files, sha256.Sum256([]byte(code)))
 
-	plain := origin.Registry(t, h.NodeAddress())
-	digest := origin.Push(t, plain+"/shop:1", origin.Image(t, origin.Files{"app/answer.txt": "from an image"}))
-	origin.Push(t, plain+"/shop:1", origin.Image(t, origin.Files{"app/answer.txt": "from where the tag moved"}))
+	plain := origintest.Registry(t, h.NodeAddress())
+	digest := origintest.Push(t, plain+"/shop:1", origintest.Image(t, origintest.Files{"app/answer.txt": "from an image"}))
+	origintest.Push(t, plain+"/shop:1", origintest.Image(t, origintest.Files{"app/answer.txt": "from where the tag moved"}))
 	front, authority := h.ServeTLS(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: plain}))
 	registry := strings.TrimPrefix(front, "https://")
 	h.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "pull"}, Type: corev1.SecretTypeDockerConfigJson, StringData: map[string]string{
-		corev1.DockerConfigJsonKey: origin.DockerConfig(registry, origin.Password), "ca.crt": authority,
+		corev1.DockerConfigJsonKey: origintest.DockerConfig(registry, origintest.Password), "ca.crt": authority,
 	}})
 	image := fmt.Sprintf("deployment: {type: oci, oci: {image: '%s/shop:1', digest: %q, subPath: /app, imagePullSecrets: [{name: pull}]}}", registry, digest)
 

@@ -24,8 +24,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/test/internal/harness"
-	"simmer.dev/simmer/test/origin"
 )
 
 func withImage(image string) func(*appsv1.Deployment) {
@@ -56,8 +56,8 @@ limits: {timeout: 2m, sourceSize: 100}`)
 	with := func(fields string) client.Object {
 		return function("{source: {oci: {image: registry.example/a@DIGEST}}, " + fields + "}")
 	}
-	zipped := func(files origin.Files) client.Object {
-		return h.NewFunction("any", "any", nil, func(f *v1alpha1.Function) { f.Spec.Source.Archive = origin.Zip(t, files) })
+	zipped := func(files origintest.Files) client.Object {
+		return h.NewFunction("any", "any", nil, func(f *v1alpha1.Function) { f.Spec.Source.Archive = origintest.Zip(t, files) })
 	}
 	route := func(host, path string) client.Object {
 		return h.NewRoute("any", func(r *v1alpha1.Route) { r.Spec.Host, r.Spec.Path = host, path })
@@ -76,7 +76,7 @@ limits: {timeout: 2m, sourceSize: 100}`)
 		{from(`git: {url: "https://code.example/a.git", ref: main}`), "spec.source.git.ref", "all 40 digits"},
 		{from(`oci: {image: other.example/a@DIGEST}`), "spec.source.oci.image", `"registry.example"`},
 		{from(`oci: {image: "registry.example/a:1"}`), "spec.source.oci.image", "NAME@sha256:DIGEST"},
-		{zipped(origin.Files{"main.py": "def main(): pass"}), "spec.source", "at most 100"},
+		{zipped(origintest.Files{"main.py": "def main(): pass"}), "spec.source", "at most 100"},
 		{with(`build: {image: registry.example/other@DIGEST}`), "spec.build.image", `"registry.example/tools/*"`},
 		{with(`build: {image: "registry.example/tools/go:1"}`), "spec.build.image", "NAME@sha256:DIGEST"},
 		{with(`timeout: 121s`), "spec.timeout", "at most 2m0s"},
@@ -135,7 +135,7 @@ injection:
 	h.Create(waiting)
 	mustHold(t, h.AwaitReason(waiting, api.ReasonImagePullFailed).Message, registry)
 
-	h.Kubectl("create", "secret", "docker-registry", "mirror", "--docker-server", registry, "--docker-username", origin.User, "--docker-password", origin.Password)
+	h.Kubectl("create", "secret", "docker-registry", "mirror", "--docker-server", registry, "--docker-username", origintest.User, "--docker-password", origintest.Password)
 	h.Kubectl("delete", "pods", "--all", "--wait=false") // Quicker than the kubelet's next attempt.
 
 	// A Job fetches this with the same image, and so needs the mirror and its Secret too.
@@ -169,7 +169,7 @@ injection:
 // mirrorFetcher puts the fetcher's image in a registry that wants origin's password, and names it by digest.
 func mirrorFetcher(t *testing.T, h *harness.Harness) (registry, image string) {
 	t.Helper()
-	registry = origin.Registry(t, h.NodeAddress())
+	registry = origintest.Registry(t, h.NodeAddress())
 	// This has the node's containerd speak plain HTTP to it.
 	settings := filepath.Join("/run/cluster/registries", registry)
 	h.Must(os.MkdirAll(settings, 0o750))
@@ -182,7 +182,7 @@ func mirrorFetcher(t *testing.T, h *harness.Harness) (registry, image string) {
 	copied, err := mutate.CreatedAt(installed, v1.Time{Time: time.Now()})
 	h.Must(err)
 	repository := registry + "/simmer-fetcher"
-	return registry, repository + "@" + origin.Push(t, repository, copied)
+	return registry, repository + "@" + origintest.Push(t, repository, copied)
 }
 
 func TestPolicyKeepsTheBuilderFromWorkThatPredatesIt(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/test/internal/harness"
-	"simmer.dev/simmer/test/origin"
 )
 
 // publish creates a function and its route, and returns the route's path.
@@ -154,7 +154,7 @@ func TestNodePoolRecipeRunsFissionsFunctions(t *testing.T) {
 	h := harness.New(t)
 	// The cluster reaches no registry, so npm installs another package from a local one, and ws comes from the image.
 	applyExample(t, h, "pools/node.yaml", "node", "node:22-slim", h.Image(harness.Node),
-		"[ws@8]", fmt.Sprintf("[--registry, %q, oracle]", h.Serve(origin.NewIndex(t))+"/npm/"))
+		"[ws@8]", fmt.Sprintf("[--registry, %q, oracle]", h.Serve(origintest.NewIndex(t))+"/npm/"))
 
 	path := publish(h, "callback", "node", "multi.greet", harness.Files{"multi.js": `exports.greet = (context, callback) =>
   callback(201, context.request.body.name + " " + require("oracle").answer, {"X-A": "b"});`})
@@ -171,7 +171,7 @@ func TestPythonPoolRecipeRunsTheGuestbookAndFissionsFunctions(t *testing.T) {
 	h := harness.New(t)
 	// The cluster reaches only a local index. pip installs one more package from it, and finds the recipe's in the image.
 	applyExample(t, h, "pools/python.yaml", "python", "python:3.13-slim", h.Image(harness.Python),
-		"args: [", fmt.Sprintf("args: [--index-url, %q, --trusted-host, %q, oracle, ", h.Serve(origin.NewIndex(t))+"/simple/", h.NodeAddress()))
+		"args: [", fmt.Sprintf("args: [--index-url, %q, --trusted-host, %q, oracle, ", h.Serve(origintest.NewIndex(t))+"/simple/", h.NodeAddress()))
 	applyExample(t, h, "guestbook/redis.yaml", "guestbook-redis", "redis:8", os.Getenv("REDIS_IMAGE"))
 
 	readme, err := os.ReadFile("../../examples/guestbook/README.md")
@@ -217,7 +217,7 @@ def main(ws, clients):
 
 func TestFissionsImagesFindTheirCodeAndTheirCallbacks(t *testing.T) {
 	t.Parallel()
-	jar := origin.Zip(t, origin.Files{"META-INF/MANIFEST.MF": "", "io/Hello.class": ""})
+	jar := origintest.Zip(t, origintest.Files{"META-INF/MANIFEST.MF": "", "io/Hello.class": ""})
 	for _, protocol := range []string{api.ProtocolV1, api.ProtocolV2} {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()

@@ -16,15 +16,15 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/test/internal/harness"
-	"simmer.dev/simmer/test/origin"
 )
 
 func TestSources(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
 	h.Create(h.NewPool("python", harness.Python, 3))
-	h.Kubectl("create", "secret", "generic", "login", "--from-literal=username="+origin.User, "--from-literal=password="+origin.Password)
+	h.Kubectl("create", "secret", "generic", "login", "--from-literal=username="+origintest.User, "--from-literal=password="+origintest.Password)
 	for name, test := range map[string]func(*testing.T, *harness.Harness){
 		"a branch is followed, and a rollback pins its commit":         testGitSource,
 		"an image is pulled with a password, and pinned":               testOCISource,
@@ -40,13 +40,13 @@ func TestSources(t *testing.T) {
 }
 
 func testGitSource(t *testing.T, h *harness.Harness) {
-	repository := origin.NewRepository(t)
-	first := repository.Commit(origin.Files{"api/main.py": pythonSaying("first"), "README.md": "A shop."})
-	url := h.Serve(repository.Handler()) + origin.RepositoryPath
+	repository := origintest.NewRepository(t)
+	first := repository.Commit(origintest.Files{"api/main.py": pythonSaying("first"), "README.md": "A shop."})
+	url := h.Serve(repository.Handler()) + origintest.RepositoryPath
 	createFrom(h, "git", "--git", url, "--source-path", "api", "--source-secret", "login", "--git-poll", "5s")
 	awaitAnswer(h, "git", "first")
 
-	second := repository.Commit(origin.Files{"api/main.py": pythonSaying("second")})
+	second := repository.Commit(origintest.Files{"api/main.py": pythonSaying("second")})
 	awaitAnswer(h, "git", "second")
 	mustHold(t, h.Simmer("function", "list", "-o", "wide"), "git@"+second[:12])
 	mustHold(t, h.Simmer("function", "history", "git", "-o", "wide"), "git@"+first[:12], "git@"+second[:12])
@@ -55,16 +55,16 @@ func testGitSource(t *testing.T, h *harness.Harness) {
 	if answer, ref := h.Get(h.Path("git")), getFunction(h, "git").Spec.Source.Git.Ref; answer != "first" || ref != first {
 		t.Errorf("after the rollback the function says %q at %s, want first at %s", answer, ref, first)
 	}
-	if all := h.Kubectl("get", "functions,jobs,pods,events", "-o", "yaml"); strings.Contains(all, origin.Password) {
+	if all := h.Kubectl("get", "functions,jobs,pods,events", "-o", "yaml"); strings.Contains(all, origintest.Password) {
 		t.Error("the password shows in the namespace's objects")
 	}
 }
 
 func testSSHSource(t *testing.T, h *harness.Harness) {
-	repository := origin.NewRepository(t)
-	tagged := repository.Commit(origin.Files{"main.py": pythonSaying("tagged")})
+	repository := origintest.NewRepository(t)
+	tagged := repository.Commit(origintest.Files{"main.py": pythonSaying("tagged")})
 	repository.Git("tag", "--message=Release", "v1")
-	repository.Commit(origin.Files{"main.py": pythonSaying("later")})
+	repository.Commit(origintest.Files{"main.py": pythonSaying("later")})
 	remote := repository.ServeSSH(h.NodeAddress())
 	h.Kubectl("create", "secret", "generic", "deploy-key", "--from-literal=ssh-privatekey="+remote.PrivateKey, "--from-literal=known_hosts="+remote.KnownHosts)
 	createFrom(h, "ssh", "--git", remote.URL, "--git-ref", "v1", "--source-secret", "deploy-key")
@@ -74,18 +74,18 @@ func testSSHSource(t *testing.T, h *harness.Harness) {
 }
 
 func testOCISource(t *testing.T, h *harness.Harness) {
-	registry := origin.Registry(t, h.NodeAddress())
+	registry := origintest.Registry(t, h.NodeAddress())
 	image := registry + "/team/shop:1"
-	digest := origin.Push(t, image, origin.Image(t, origin.Files{"etc/motd": "", "app/main.py": pythonSaying("pulled")}))
+	digest := origintest.Push(t, image, origintest.Image(t, origintest.Files{"etc/motd": "", "app/main.py": pythonSaying("pulled")}))
 	function := h.NewFunction("oci", "python", nil, func(f *v1alpha1.Function) {
 		f.Spec.Source.OCI = &v1alpha1.OCISource{Image: image, Path: "/app", Insecure: true, PullSecrets: []corev1.LocalObjectReference{{Name: "pull"}}}
 	})
 	h.Create(function)
 	mustHold(t, h.AwaitReason(function, api.ReasonSecretNotFound).Message, `"pull" not found`)
-	h.Kubectl("create", "secret", "docker-registry", "pull", "--docker-server", registry, "--docker-username", origin.User, "--docker-password", origin.Password)
+	h.Kubectl("create", "secret", "docker-registry", "pull", "--docker-server", registry, "--docker-username", origintest.User, "--docker-password", origintest.Password)
 	h.AwaitReason(function, api.ReasonReady)
 
-	origin.Push(t, image, origin.Image(t, origin.Files{"app/main.py": pythonSaying("moved")}))
+	origintest.Push(t, image, origintest.Image(t, origintest.Files{"app/main.py": pythonSaying("moved")}))
 	h.Simmer("function", "update", "oci", "--timeout", "30s", "--route", h.Path("oci"))
 	if answer, resolved := h.Get(h.Path("oci")), getFunction(h, "oci").Status.Source.Resolved; answer != "pulled" || resolved != digest {
 		t.Errorf("after the tag moved the function says %q from %s, want pulled from %s", answer, resolved, digest)
@@ -93,17 +93,17 @@ func testOCISource(t *testing.T, h *harness.Harness) {
 }
 
 func testURLSource(t *testing.T, h *harness.Harness) {
-	packed := origin.TarGzip(t, origin.Files{"shop-1.0/main.py": pythonSaying("downloaded")})
+	packed := origintest.TarGzip(t, origintest.Files{"shop-1.0/main.py": pythonSaying("downloaded")})
 	mux := http.NewServeMux()
 	var caller atomic.Value
 	mux.HandleFunc("/shop.tgz", func(w http.ResponseWriter, r *http.Request) {
 		caller.Store(netip.MustParseAddrPort(r.RemoteAddr).Addr().String())
 		w.Write(packed)
 	})
-	server, authority := h.ServeTLS(origin.Guard(mux))
+	server, authority := h.ServeTLS(origintest.Guard(mux))
 	sum := fmt.Sprintf("%x", sha256.Sum256(packed))
 	h.Kubectl("create", "secret", "generic", "files", "--from-literal=ca.crt="+authority,
-		"--from-literal=username="+origin.User, "--from-literal=password="+origin.Password)
+		"--from-literal=username="+origintest.User, "--from-literal=password="+origintest.Password)
 
 	mustHold(t, failing(t, h, "function", "create", "url", "--env", "python", "--route", h.Path("url"), "--url", server+"/missing.tgz", "--source-secret", "files"),
 		string(api.ReasonSourceNotFound), "404")

@@ -13,8 +13,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/internal/prepare"
-	"simmer.dev/simmer/test/origin"
 )
 
 type (
@@ -23,7 +23,7 @@ type (
 	outcome = prepare.Outcome
 )
 
-var withDependency = origin.Files{"main.py": "", prepare.Requirements: "flask"}
+var withDependency = origintest.Files{"main.py": "", prepare.Requirements: "flask"}
 
 func TestFunctionsShareOneBuild(t *testing.T) {
 	w := newWorld(t)
@@ -37,7 +37,7 @@ func TestFunctionsShareOneBuild(t *testing.T) {
 	if owners := w.job(job).OwnerReferences; len(owners) != 1 || owners[0].Name != "b" {
 		t.Fatalf("the Job is owned by %v, want b alone", owners)
 	}
-	w.finish(job, outcome{}, origin.Zip(t, withDependency))
+	w.finish(job, outcome{}, origintest.Zip(t, withDependency))
 	built := w.expect("b", api.ReasonReady).Artifact
 	w.edit("a", func(s *spec) { s.Build, s.Handler = nil, "other" })
 	if got := w.expect("a", api.ReasonReady).Artifact; *got != *built {
@@ -112,7 +112,7 @@ func TestRetryWaitsForAMissingPool(t *testing.T) {
 func TestGitIsPolledAndAFailedPollChangesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.add("a", source{Git: &v1alpha1.GitSource{URL: "https://git.example/a"}})
-	w.finish(w.expect("a", api.ReasonFetching).Job, outcome{Resolved: "one"}, origin.Zip(t, origin.Files{"main.py": ""}))
+	w.finish(w.expect("a", api.ReasonFetching).Job, outcome{Resolved: "one"}, origintest.Zip(t, origintest.Files{"main.py": ""}))
 	w.expect("a", api.ReasonReady)
 	w.expectWait(5 * time.Minute)
 
@@ -130,7 +130,7 @@ func TestGitIsPolledAndAFailedPollChangesNothing(t *testing.T) {
 	w.expectJobs(3, 0)
 	w.expectWait(time.Minute)
 
-	w.finish(w.expect("a", api.ReasonReady).Fetch.Job, outcome{Resolved: "two"}, origin.Zip(t, withDependency))
+	w.finish(w.expect("a", api.ReasonReady).Fetch.Job, outcome{Resolved: "two"}, origintest.Zip(t, withDependency))
 	status := w.expect("a", api.ReasonBuilding)
 	if status.Resolved != "two" || status.Artifact != nil {
 		t.Errorf("a new commit gave %+v", status)
@@ -147,7 +147,7 @@ func TestGitIsPolledAndAFailedPollChangesNothing(t *testing.T) {
 func TestWhatTheStoreHasNeedsNoJob(t *testing.T) {
 	w := newWorld(t)
 	// A Python function's package.json is none of the build's business.
-	content := origin.Zip(t, origin.Files{"main.py": "", prepare.PackageJSON: `{"dependencies": {"a": "1"}}`})
+	content := origintest.Zip(t, origintest.Files{"main.py": "", prepare.PackageJSON: `{"dependencies": {"a": "1"}}`})
 	sum := fmt.Sprintf("%x", sha256.Sum256(content))
 	w.add("a", source{Upload: &v1alpha1.UploadSource{SHA256: sum}})
 	w.add("b", source{URL: &v1alpha1.URLSource{SHA256: sum}})
@@ -227,7 +227,7 @@ func TestWhatTheStoreLosesIsBuiltAgain(t *testing.T) {
 func TestLoneFolderOfARepositoryIsTakenOffOnlyToInstall(t *testing.T) {
 	w := newWorld(t)
 	w.add("a", source{Git: &v1alpha1.GitSource{URL: "https://git.example/a"}})
-	w.finish(w.expect("a", api.ReasonFetching).Job, outcome{Resolved: "one"}, origin.Zip(t, origin.Files{"app/" + prepare.Requirements: "flask"}))
+	w.finish(w.expect("a", api.ReasonFetching).Job, outcome{Resolved: "one"}, origintest.Zip(t, origintest.Files{"app/" + prepare.Requirements: "flask"}))
 	work := func() *prepare.Build {
 		return w.task(w.job(w.expect("a", api.ReasonBuilding).Job).Spec.Template.Spec.InitContainers[1]).Build
 	}

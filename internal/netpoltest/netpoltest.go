@@ -1,7 +1,7 @@
-// Package netpol works out what NetworkPolicies allow, for tests on a cluster
+// Package netpoltest works out what NetworkPolicies allow, for tests on a cluster
 // that does not enforce them. It knows neither named ports nor ranges of ports,
 // and allows nothing for them.
-package netpol
+package netpoltest
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package origin
+package origintest
 
 import (
 	"fmt"

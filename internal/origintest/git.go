@@ -1,6 +1,6 @@
-// Package origin runs the places that tests fetch code from: Git, a registry and
+// Package origintest runs the places that tests fetch code from: Git, a registry and
 // a package index.
-package origin
+package origintest
 
 import (
 	"net/http"
