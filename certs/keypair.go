@@ -11,10 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// Serve returns a server's configuration whose key pair follows a TLS Secret,
+// WatchKeyPair returns a server's configuration whose key pair follows a TLS Secret,
 // from any issuer, until ctx ends. Handshakes fail until the Secret first holds a
 // pair. While it is missing or damaged, the last good pair stays in use.
-func Serve(ctx context.Context, client kubernetes.Interface, namespace, secret string) *tls.Config {
+func WatchKeyPair(ctx context.Context, client kubernetes.Interface, namespace, secret string) *tls.Config {
 	logger := log.FromContext(ctx).WithValues("secret", secret)
 	var current atomic.Pointer[tls.Certificate]
 	go follow(ctx, client, client.CoreV1().Secrets(namespace), secret, &corev1.Secret{}, func(s *corev1.Secret) {

@@ -11,7 +11,7 @@ import (
 func TestServedKeyPairFollowsItsSecret(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t)
-		config := Serve(t.Context(), c.Clientset, testNamespace, "public")
+		config := WatchKeyPair(t.Context(), c.Clientset, testNamespace, "public")
 		serves := func(want string) {
 			t.Helper()
 			synctest.Wait()

@@ -52,9 +52,10 @@ type Config struct {
 	PoolctlAddress string
 	// FallbackURL, if set, gets the requests that no route takes.
 	FallbackURL string
-	// Broker, if it has a URL, keeps async calls with bodies up to MaxAsyncBodyBytes.
-	Broker            async.Config
-	MaxAsyncBodyBytes int64
+	// BrokerURL, if set, keeps async calls with bodies up to MaxAsyncBodyBytes.
+	// BrokerCredentials is the folder of a mounted Secret, if the broker asks for any.
+	BrokerURL, BrokerCredentials string
+	MaxAsyncBodyBytes            int64
 
 	// QueueDepth is how many calls may wait for one function, and QueueTimeout
 	// for how long, apart from time spent loading.
@@ -129,7 +130,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	handler := &proxy.Handler{
 		Directory: known.view, Slots: table, Fallback: fallback, TrustedProxies: trusted,
 		Log: log.FromContext(ctx), Recorder: recorder,
-		Async: later.Open(background, config.Broker, config.MaxAsyncBodyBytes),
+		Async: later.Open(background, async.Config{URL: config.BrokerURL, Credentials: config.BrokerCredentials}, config.MaxAsyncBodyBytes),
 		Limits: proxy.Limits{
 			MaxHeaderBytes: config.MaxHeaderBytes, MaxBodyBytes: config.MaxBodyBytes,
 			ClientTimeout: config.ClientTimeout, QueueTimeout: config.QueueTimeout,
@@ -146,7 +147,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return known.identity.Certificate(), nil },
 	}})
 	if config.TLSSecret != "" {
-		ports = append(ports, &port{number: config.TLSPort, handler: handler, tls: certs.Serve(background, clientset, config.Namespace, config.TLSSecret)})
+		ports = append(ports, &port{number: config.TLSPort, handler: handler, tls: certs.WatchKeyPair(background, clientset, config.Namespace, config.TLSSecret)})
 	}
 	for _, port := range ports {
 		if err := port.listen(); err != nil {

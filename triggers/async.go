@@ -14,8 +14,9 @@ import (
 
 // AsyncConfig says how async calls are kept and run.
 type AsyncConfig struct {
-	// Broker has no URL if there are no async calls.
-	Broker async.Config
+	// BrokerURL is empty if there are no async calls. BrokerCredentials is the
+	// folder of a mounted Secret, if the broker asks for any.
+	BrokerURL, BrokerCredentials string
 	// Backlog is how many calls a namespace may have waiting, and Replicas how many
 	// of the broker's servers hold each.
 	Backlog, Replicas int
@@ -24,14 +25,15 @@ type AsyncConfig struct {
 }
 
 func addAsync(mgr manager.Manager, router *delivery.Client, config AsyncConfig) error {
-	if config.Broker.URL == "" {
+	if config.BrokerURL == "" {
 		return nil
 	}
 	if config.Backlog < 1 || config.Replicas < 1 || config.MaxAttempts < 1 {
 		return errors.New("the backlog, replicas and attempts of async calls must be above zero")
 	}
 	return mgr.Add(&calls.Worker{
-		Broker: config.Broker, Backlog: config.Backlog, Replicas: config.Replicas,
+		Broker:  async.Config{URL: config.BrokerURL, Credentials: config.BrokerCredentials},
+		Backlog: config.Backlog, Replicas: config.Replicas,
 		Backoff: delivery.NewBackoff(&v1alpha1.Retry{MaxAttempts: config.MaxAttempts}),
 		Router:  router, Events: mgr.GetEventRecorder("simmer-triggers"), Metrics: metrics.Registry, Log: mgr.GetLogger().WithName("async"),
 	})

@@ -23,15 +23,15 @@ import (
 )
 
 // brokerFlags default to variables, which a command that is run with kubectl exec has too.
-func brokerFlags(flags *pflag.FlagSet, c *async.Config) {
-	flags.StringVar(&c.URL, "broker-url", os.Getenv("SIMMER_BROKER_URL"), "NATS servers that keep async calls")
-	flags.StringVar(&c.Credentials, "broker-credentials", os.Getenv("SIMMER_BROKER_CREDENTIALS"), "folder with the Secret for those servers")
+func brokerFlags(flags *pflag.FlagSet, url, credentials *string) {
+	flags.StringVar(url, "broker-url", os.Getenv("SIMMER_BROKER_URL"), "NATS servers that keep async calls")
+	flags.StringVar(credentials, "broker-credentials", os.Getenv("SIMMER_BROKER_CREDENTIALS"), "folder with the Secret for those servers")
 }
 
 func deadLettersCommand() *cobra.Command {
 	var config async.Config
 	command := &cobra.Command{Use: "dead-letters", Short: "Inspect the async calls that were given up"}
-	brokerFlags(command.PersistentFlags(), &config)
+	brokerFlags(command.PersistentFlags(), &config.URL, &config.Credentials)
 
 	list := &cobra.Command{
 		Use: "list NAMESPACE [ID...]", Short: "Print dead letters as JSON, one to a line", Args: cobra.MinimumNArgs(1),

@@ -34,7 +34,7 @@ func routerCommand() *cobra.Command {
 	flags.DurationVar(&c.ClientTimeout, "client-timeout", 30*time.Second, "how long a caller may take to send or accept more bytes")
 	flags.DurationVar(&c.ShutdownDelay, "shutdown-delay", 3*time.Second, "how long to take new calls after SIGTERM")
 	flags.DurationVar(&c.ShutdownTimeout, "shutdown-timeout", time.Minute, "how long calls then have to finish")
-	brokerFlags(flags, &c.Broker)
+	brokerFlags(flags, &c.BrokerURL, &c.BrokerCredentials)
 	flags.Int64Var(&c.MaxAsyncBodyBytes, "max-async-body-bytes", 256<<10, "largest body of an async call")
 	return command
 }
