@@ -267,34 +267,36 @@ spec:
                 properties:
                   command:
                     description: |-
-                      Command reads the source at $SRC_PKG and leaves the result at $DEPLOY_PKG.
+                      command reads the source at $SRC_PKG and leaves the result at $DEPLOY_PKG.
                       The default installs requirements.txt with pip, or package.json with npm.
                     items:
                       type: string
                     type: array
                   disabled:
-                    description: Disabled runs the source as it is, whatever files
+                    description: disabled runs the source as it is, whatever files
                       it has.
                     type: boolean
                   env:
-                    description: Env sets the build's environment variables.
+                    description: env sets the build's environment variables.
                     items:
                       description: EnvVar is an environment variable, written as in
                         a pod. Its value is not expanded.
                       properties:
                         name:
-                          description: Name is the variable's name.
+                          description: name is the variable's name.
                           minLength: 1
                           type: string
                         value:
-                          description: Value is its value, if valueFrom is not set.
+                          description: value is the variable's value, if valueFrom
+                            is not set. $(NAME) is not expanded.
                           type: string
                         valueFrom:
-                          description: ValueFrom takes the value from an object in
-                            the function's namespace.
+                          description: |-
+                            valueFrom takes the value from a Secret or ConfigMap in the function's
+                            namespace. Set exactly one of its fields.
                           properties:
                             configMapKeyRef:
-                              description: ConfigMapKeyRef selects a key of a ConfigMap.
+                              description: configMapKeyRef selects a key of a ConfigMap.
                               properties:
                                 key:
                                   description: |-
@@ -319,7 +321,7 @@ spec:
                               type: object
                               x-kubernetes-map-type: atomic
                             secretKeyRef:
-                              description: SecretKeyRef selects a key of a Secret.
+                              description: secretKeyRef selects a key of a Secret.
                               properties:
                                 key:
                                   description: The key of the secret to select from.  Must
@@ -352,7 +354,7 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   envFrom:
-                    description: EnvFrom sets a variable for each key of a Secret
+                    description: envFrom sets a variable for each key of a Secret
                       or ConfigMap.
                     items:
                       description: EnvFromSource represents the source of a set of
@@ -402,11 +404,13 @@ spec:
                     type: array
                   image:
                     description: |-
-                      Image runs the build. The default is the image of the function's pool, so
-                      that native modules match.
+                      image is the image in which the build runs. The default is that of the
+                      function's pool, so that native modules match.
                     type: string
                   resources:
-                    description: Resources are those of the build's container.
+                    description: |-
+                      resources are the requests and limits of the build's container. The default
+                      limits are 1 CPU and 1Gi.
                     properties:
                       claims:
                         description: |-
@@ -465,23 +469,23 @@ spec:
                         type: object
                     type: object
                   secrets:
-                    description: Secrets are given to the build as files below /secrets.
+                    description: secrets are given to the build as files below /secrets.
                     items:
                       description: Mount makes a file of each key of a Secret or ConfigMap
                         in the function's namespace.
                       properties:
                         mountPath:
                           description: |-
-                            MountPath is the files' folder, below /secrets or /configs: either relative
-                            to that, or in full. The default is <namespace>/<name>.
+                            mountPath is the files' folder, below /secrets or /configs: either relative to
+                            that, or in full. The default is NAMESPACE/NAME.
                           type: string
                         name:
-                          description: Name is the object's name.
+                          description: name is the name of the Secret or ConfigMap.
                           minLength: 1
                           type: string
                         optional:
-                          description: Optional lets the function run without the
-                            object.
+                          description: optional lets the function run while the Secret
+                            or ConfigMap is missing.
                           type: boolean
                       required:
                       - name
@@ -490,7 +494,7 @@ spec:
                     type: array
                   securityContext:
                     description: |-
-                      SecurityContext replaces that of the build's container, which passes Pod
+                      securityContext replaces that of the build's container, which passes Pod
                       Security "restricted". The namespace's policies judge it as any other pod's.
                     properties:
                       allowPrivilegeEscalation:
@@ -682,8 +686,8 @@ spec:
                         type: object
                     type: object
                   timeout:
-                    description: Timeout is how long the build may take. The default
-                      is 10m.
+                    description: timeout is how long the build may take, up to 6h.
+                      The default is 10m.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                 type: object
@@ -696,15 +700,16 @@ spec:
                   properties:
                     mountPath:
                       description: |-
-                        MountPath is the files' folder, below /secrets or /configs: either relative
-                        to that, or in full. The default is <namespace>/<name>.
+                        mountPath is the files' folder, below /secrets or /configs: either relative to
+                        that, or in full. The default is NAMESPACE/NAME.
                       type: string
                     name:
-                      description: Name is the object's name.
+                      description: name is the name of the Secret or ConfigMap.
                       minLength: 1
                       type: string
                     optional:
-                      description: Optional lets the function run without the object.
+                      description: optional lets the function run while the Secret
+                        or ConfigMap is missing.
                       type: boolean
                   required:
                   - name
@@ -720,18 +725,20 @@ spec:
                     pod. Its value is not expanded.
                   properties:
                     name:
-                      description: Name is the variable's name.
+                      description: name is the variable's name.
                       minLength: 1
                       type: string
                     value:
-                      description: Value is its value, if valueFrom is not set.
+                      description: value is the variable's value, if valueFrom is
+                        not set. $(NAME) is not expanded.
                       type: string
                     valueFrom:
-                      description: ValueFrom takes the value from an object in the
-                        function's namespace.
+                      description: |-
+                        valueFrom takes the value from a Secret or ConfigMap in the function's
+                        namespace. Set exactly one of its fields.
                       properties:
                         configMapKeyRef:
-                          description: ConfigMapKeyRef selects a key of a ConfigMap.
+                          description: configMapKeyRef selects a key of a ConfigMap.
                           properties:
                             key:
                               description: |-
@@ -756,7 +763,7 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         secretKeyRef:
-                          description: SecretKeyRef selects a key of a Secret.
+                          description: secretKeyRef selects a key of a Secret.
                           properties:
                             key:
                               description: The key of the secret to select from.  Must
@@ -907,15 +914,16 @@ spec:
                   properties:
                     mountPath:
                       description: |-
-                        MountPath is the files' folder, below /secrets or /configs: either relative
-                        to that, or in full. The default is <namespace>/<name>.
+                        mountPath is the files' folder, below /secrets or /configs: either relative to
+                        that, or in full. The default is NAMESPACE/NAME.
                       type: string
                     name:
-                      description: Name is the object's name.
+                      description: name is the name of the Secret or ConfigMap.
                       minLength: 1
                       type: string
                     optional:
-                      description: Optional lets the function run without the object.
+                      description: optional lets the function run while the Secret
+                        or ConfigMap is missing.
                       type: boolean
                   required:
                   - name
@@ -926,16 +934,17 @@ spec:
                 description: Source is the function's code.
                 properties:
                   archive:
-                    description: Archive is a zip, tar or tar.gz file of up to 512
+                    description: archive is a zip, tar or tar.gz file of up to 512
                       KiB, in base64.
                     format: byte
                     type: string
                   configMap:
-                    description: ConfigMap has a file for each key. The function follows
+                    description: |-
+                      configMap takes a file from each key of a ConfigMap. The function follows
                       changes to it.
                     properties:
                       name:
-                        description: Name is the ConfigMap's name.
+                        description: name is the ConfigMap's name.
                         minLength: 1
                         type: string
                     required:
@@ -944,57 +953,58 @@ spec:
                   files:
                     additionalProperties:
                       type: string
-                    description: Files maps relative paths to their text, up to 512
+                    description: files maps relative paths to their text, up to 512
                       KiB in all.
                     type: object
                   git:
-                    description: Git is a folder of a repository.
+                    description: git is a folder of a Git repository. The function
+                      follows new commits.
                     properties:
                       path:
-                        description: Path is the folder that holds the code. The default
+                        description: path is the folder that holds the code. The default
                           is the repository's root.
                         type: string
                       pollInterval:
                         description: |-
-                          PollInterval is how often the ref is checked for a new commit. The default
-                          is 5m, and 0s is never.
+                          pollInterval is how often the ref is checked for a new commit: at least 5s, or
+                          0s for never. The default is 5m.
                         pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                         type: string
                       ref:
-                        description: Ref is a branch, a tag or a full commit ID. The
+                        description: ref is a branch, a tag or a full commit ID. The
                           default is the default branch.
                         type: string
                       secretName:
                         description: |-
-                          SecretName names a Secret with the keys username and password, or token, and
+                          secretName names a Secret with the keys username and password, or token, and
                           optionally ca.crt; or for ssh, with ssh-privatekey and known_hosts.
                         type: string
                       url:
-                        description: URL is the repository's https, http or ssh address.
+                        description: url is the repository's https, http or ssh address.
                         maxLength: 4096
                         type: string
                     required:
                     - url
                     type: object
                   oci:
-                    description: OCI is an image or artifact in a registry.
+                    description: oci is an image or artifact in a registry.
                     properties:
                       image:
                         description: |-
-                          Image is a reference by tag or digest. A tag is pinned to its digest until
+                          image is a reference by tag or digest. A tag is pinned to its digest until
                           the source's spec changes.
                         maxLength: 1024
                         type: string
                       insecure:
-                        description: Insecure allows a registry that speaks plain
+                        description: insecure allows a registry that speaks plain
                           HTTP.
                         type: boolean
                       path:
-                        description: Path is the folder in the image that holds the
+                        description: path is the folder in the image that holds the
                           code. The default is its root.
                         type: string
                       pullSecrets:
-                        description: PullSecrets names Secrets of the type kubernetes.io/dockerconfigjson.
+                        description: pullSecrets names Secrets of the type kubernetes.io/dockerconfigjson.
                         items:
                           description: |-
                             LocalObjectReference contains enough information to let you locate the
@@ -1017,20 +1027,22 @@ spec:
                     - image
                     type: object
                   upload:
-                    description: Upload is an archive that the CLI sends to Simmer's
-                      store.
+                    description: |-
+                      upload declares code that is too large for a manifest. "simmer function create"
+                      and "update" write it, and send the code to Simmer's store.
                     properties:
                       fileName:
-                        description: FileName is set if the content is one file and
+                        description: fileName is set if the content is one file and
                           not an archive.
                         maxLength: 255
                         type: string
                       sha256:
-                        description: SHA256 is the archive's checksum, in hex.
+                        description: sha256 is the archive's checksum, in hex.
                         pattern: ^[0-9a-f]{64}$
                         type: string
                       size:
-                        description: Size is its length in bytes.
+                        description: size is the archive's length in bytes, up to
+                          1 GiB.
                         format: int64
                         minimum: 1
                         type: integer
@@ -1039,21 +1051,21 @@ spec:
                     - size
                     type: object
                   url:
-                    description: URL is an archive or a single file to download.
+                    description: url is an archive or a single file to download.
                     properties:
                       secretName:
                         description: |-
-                          SecretName names a Secret with the keys username and password, or token,
+                          secretName names a Secret with the keys username and password, or token,
                           and optionally ca.crt.
                         type: string
                       sha256:
                         description: |-
-                          SHA256 is the checksum that the content must have, in hex. Without it the
+                          sha256 is the checksum that the content must have, in hex. Without it the
                           content is pinned at the first download, until the source's spec changes.
                         pattern: ^[0-9a-fA-F]{64}$
                         type: string
                       url:
-                        description: URL is an http or https address.
+                        description: url is an http or https address.
                         maxLength: 4096
                         type: string
                     required:
@@ -1163,17 +1175,17 @@ spec:
                   archive that need no build.
                 properties:
                   artifact:
-                    description: Artifact is the code that instances load.
+                    description: artifact is the code that instances load.
                     properties:
                       digest:
-                        description: Digest is "sha256:" and the content's checksum.
+                        description: digest is "sha256:" and the content's checksum.
                         type: string
                       fileName:
-                        description: FileName is set if the content is one file and
+                        description: fileName is set if the content is one file and
                           not an archive.
                         type: string
                       size:
-                        description: Size is its length in bytes.
+                        description: size is the content's length in bytes.
                         format: int64
                         type: integer
                     required:
@@ -1181,84 +1193,84 @@ spec:
                     - size
                     type: object
                   build:
-                    description: Build is how the build stands, if there is one.
+                    description: build is the progress of the build, if there is one.
                     properties:
                       failures:
-                        description: Failures counts the attempts that have failed
+                        description: failures counts the attempts that have failed
                           in a row.
                         format: int32
                         type: integer
                       job:
-                        description: Job names the Job that is under way.
+                        description: job names the Job that is under way.
                         type: string
                       key:
-                        description: Key is a hash of the step's inputs. When they
+                        description: key is a hash of the step's inputs. When they
                           change, the step starts afresh.
                         type: string
                       message:
-                        description: Message explains the reason.
+                        description: message explains the reason.
                         type: string
                       nextTime:
-                        description: NextTime is when the step is retried, or a Git
+                        description: nextTime is when the step is retried, or a Git
                           ref is polled.
                         format: date-time
                         type: string
                       reason:
-                        description: Reason says why the last attempt failed, or why
+                        description: reason says why the last attempt failed, or why
                           this one is stuck.
                         type: string
                     required:
                     - key
                     type: object
                   dependencyFiles:
-                    description: DependencyFiles are the files of the fetched source
+                    description: dependencyFiles are the files of the fetched source
                       that list something to install.
                     items:
                       type: string
                     type: array
                   fetch:
-                    description: Fetch is how fetching stands.
+                    description: fetch is the progress of fetching the source.
                     properties:
                       failures:
-                        description: Failures counts the attempts that have failed
+                        description: failures counts the attempts that have failed
                           in a row.
                         format: int32
                         type: integer
                       job:
-                        description: Job names the Job that is under way.
+                        description: job names the Job that is under way.
                         type: string
                       key:
-                        description: Key is a hash of the step's inputs. When they
+                        description: key is a hash of the step's inputs. When they
                           change, the step starts afresh.
                         type: string
                       message:
-                        description: Message explains the reason.
+                        description: message explains the reason.
                         type: string
                       nextTime:
-                        description: NextTime is when the step is retried, or a Git
+                        description: nextTime is when the step is retried, or a Git
                           ref is polled.
                         format: date-time
                         type: string
                       reason:
-                        description: Reason says why the last attempt failed, or why
+                        description: reason says why the last attempt failed, or why
                           this one is stuck.
                         type: string
                     required:
                     - key
                     type: object
                   fetched:
-                    description: Fetched is the source as it was fetched, before any
+                    description: fetched is the source as it was fetched, before any
                       build.
                     properties:
                       digest:
-                        description: Digest is "sha256:" and the content's checksum.
+                        description: digest is "sha256:" and the content's checksum.
                         type: string
                       fileName:
-                        description: FileName is set if the content is one file and
+                        description: fileName is set if the content is one file and
                           not an archive.
                         type: string
                       size:
-                        description: Size is its length in bytes.
+                        description: size is the content's length in bytes.
                         format: int64
                         type: integer
                     required:
@@ -1266,26 +1278,26 @@ spec:
                     - size
                     type: object
                   job:
-                    description: Job names the Job that fetches or builds the source,
+                    description: job names the Job that fetches or builds the source,
                       or that last did.
                     type: string
                   message:
-                    description: Message explains the reason. It may hold the end
+                    description: message explains the reason. It may hold the end
                       of a build's log.
                     type: string
                   observedGeneration:
-                    description: ObservedGeneration is the generation of the Function
+                    description: observedGeneration is the generation of the Function
                       that this describes.
                     format: int64
                     type: integer
                   reason:
                     description: |-
-                      Reason is Ready once artifact is the code of that generation. Otherwise it
+                      reason is Ready once artifact is the code of that generation. Otherwise it
                       says what is under way, or what failed.
                     type: string
                   resolved:
                     description: |-
-                      Resolved is what the source was pinned to: a Git commit, an image's digest,
+                      resolved is what the source was pinned to: a Git commit, an image's digest,
                       or the checksum of a download, an upload or a ConfigMap's content.
                     type: string
                 required:
@@ -1459,18 +1471,23 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec holds the rules.
+            description: |-
+              spec holds the rules. A list that is left out allows anything, and an empty one
+              nothing. In a list, {namespace} stands for the name of the namespace that is
+              judged.
             properties:
               builds:
-                description: Builds says how code may be built.
+                description: |-
+                  builds says how code may be built. It judges the image that a build names: by
+                  default a build runs in that of its pool.
                 properties:
                   allowRoot:
-                    description: AllowRoot lets a build run as root, which a Policy
+                    description: allowRoot lets a build run as root, which a Policy
                       otherwise refuses.
                     type: boolean
                   images:
                     description: |-
-                      Images lists what is allowed: a registry, as in registry.example; all below
+                      images lists what is allowed: a registry, as in registry.example; all below
                       a path, as in registry.example/base/*; a repository; or a repository with a
                       digest, or with a tag that may hold a *.
                     items:
@@ -1479,16 +1496,19 @@ spec:
                     maxItems: 256
                     type: array
                   requireDigest:
-                    description: RequireDigest refuses an image that is not named
+                    description: requireDigest refuses an image that is not named
                       by its digest.
                     type: boolean
                 type: object
               connections:
-                description: Connections says what Simmer's own components may dial
-                  for a namespace.
+                description: |-
+                  connections says what Simmer's own components may dial for a namespace: the
+                  issuers of a Route's tokens, and a Trigger's NATS servers.
                 properties:
                   hosts:
-                    description: Hosts lists them, such as login.example or *.{namespace}.svc:4222.
+                    description: |-
+                      hosts lists what may be dialled, such as login.example or
+                      *.{namespace}.svc:4222. It replaces the components' own defaults.
                     items:
                       maxLength: 512
                       type: string
@@ -1496,21 +1516,23 @@ spec:
                     type: array
                 type: object
               injection:
-                description: Injection is a patch for the sidecar and the pod that
-                  it is added to.
+                description: |-
+                  injection is a patch for each new pod of a pool, and for the sidecar that Simmer
+                  adds to it.
                 properties:
                   pod:
-                    description: Pod only adds. A pod that has another value of its
-                      own is refused.
+                    description: |-
+                      pod adds to the pod. A pod that has another value of its own is refused. Jobs
+                      that fetch and build get all but the labels and annotations too.
                     properties:
                       annotations:
                         additionalProperties:
                           type: string
-                        description: Annotations are added to the pod's.
+                        description: annotations are added to the pod's.
                         maxProperties: 64
                         type: object
                       imagePullSecrets:
-                        description: ImagePullSecrets name Secrets in the pod's namespace.
+                        description: imagePullSecrets name Secrets in the pod's namespace.
                         items:
                           description: |-
                             LocalObjectReference contains enough information to let you locate the
@@ -1532,21 +1554,21 @@ spec:
                       labels:
                         additionalProperties:
                           type: string
-                        description: Labels are added to the pod's.
+                        description: labels are added to the pod's.
                         maxProperties: 64
                         type: object
                       nodeSelector:
                         additionalProperties:
                           type: string
-                        description: NodeSelector is added to the pod's.
+                        description: nodeSelector is added to the pod's.
                         maxProperties: 64
                         type: object
                       runtimeClassName:
-                        description: RuntimeClassName names the pod's RuntimeClass.
+                        description: runtimeClassName names the pod's RuntimeClass.
                         maxLength: 253
                         type: string
                       tolerations:
-                        description: Tolerations are added to the pod's.
+                        description: tolerations are added to the pod's.
                         items:
                           description: |-
                             The pod this Toleration is attached to tolerates any taint that matches
@@ -1588,23 +1610,25 @@ spec:
                         type: array
                     type: object
                   sidecar:
-                    description: Sidecar wins over the installation's settings and
-                      a pool's annotations.
+                    description: |-
+                      sidecar changes Simmer's sidecar. It wins over the installation's settings and a
+                      pool's annotations.
                     properties:
                       image:
-                        description: Image is a copy of the fetcher's image. Jobs
-                          that fetch and build use it too.
+                        description: |-
+                          image names a copy of the image simmer-fetcher. Jobs that fetch and build use it
+                          too.
                         maxLength: 512
                         type: string
                       imagePullPolicy:
-                        description: ImagePullPolicy says when the image is pulled.
+                        description: imagePullPolicy says when the image is pulled.
                         enum:
                         - Always
                         - IfNotPresent
                         - Never
                         type: string
                       resources:
-                        description: Resources replaces the requests and limits that
+                        description: resources replaces the requests and limits that
                           it names.
                         properties:
                           limits:
@@ -1614,7 +1638,8 @@ spec:
                               - type: string
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
-                            description: Limits are the most that it may use.
+                            description: limits are the most cpu and memory that the
+                              sidecar may use.
                             type: object
                           requests:
                             additionalProperties:
@@ -1623,16 +1648,19 @@ spec:
                               - type: string
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
-                            description: Requests are what the sidecar reserves.
+                            description: requests are the cpu and memory that the
+                              sidecar reserves.
                             type: object
                         type: object
                     type: object
                 type: object
               limits:
-                description: Limits are ceilings for each Function.
+                description: limits are ceilings for each Function.
                 properties:
                   maxInstances:
-                    description: MaxInstances is the highest scaling.maxInstances.
+                    description: |-
+                      maxInstances is the highest scaling.maxInstances that a Function may have. A
+                      Function's default, 32, is judged too.
                     format: int32
                     minimum: 1
                     type: integer
@@ -1641,19 +1669,21 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      SourceSize is the largest source, as it is written or fetched: before it is
+                      sourceSize is the largest source, as it is written or fetched: before it is
                       unpacked or built.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   timeout:
-                    description: Timeout is the longest timeout.
+                    description: |-
+                      timeout is the longest timeout that a Function may have. A Function's default,
+                      60s, is judged too.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                 type: object
               mode:
                 default: enforce
                 description: |-
-                  Mode is enforce, to refuse what breaks the rules; warn, to tell its author; or
+                  mode is enforce, to refuse what breaks the rules; warn, to tell its author; or
                   audit, only to list it in status. In warn and audit a Policy changes nothing:
                   it patches no pod and opens no connection.
                 enum:
@@ -1662,7 +1692,7 @@ spec:
                 - audit
                 type: string
               namespaceSelector:
-                description: NamespaceSelector selects namespaces by their labels.
+                description: namespaceSelector selects namespaces by their labels.
                   The default is all.
                 properties:
                   matchExpressions:
@@ -1709,14 +1739,16 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               pools:
-                description: Pools says whether pools may exist, and from which images.
+                description: |-
+                  pools says whether pools may exist, and from which images. It judges all of a
+                  pod's containers but Simmer's sidecar.
                 properties:
                   forbidden:
-                    description: Forbidden refuses every pool.
+                    description: forbidden refuses every pool.
                     type: boolean
                   images:
                     description: |-
-                      Images lists what is allowed: a registry, as in registry.example; all below
+                      images lists what is allowed: a registry, as in registry.example; all below
                       a path, as in registry.example/base/*; a repository; or a repository with a
                       digest, or with a tag that may hold a *.
                     items:
@@ -1725,16 +1757,17 @@ spec:
                     maxItems: 256
                     type: array
                   requireDigest:
-                    description: RequireDigest refuses an image that is not named
+                    description: requireDigest refuses an image that is not named
                       by its digest.
                     type: boolean
                 type: object
               routes:
-                description: Routes says what Routes may serve.
+                description: routes says what public Routes may serve. Internal Routes
+                  are exempt.
                 properties:
                   hosts:
                     description: |-
-                      Hosts lists the hosts that a Route may name, such as {namespace}.example or
+                      hosts lists the hosts that a Route may name, such as {namespace}.example or
                       *.shop.example. A Route with no host serves all, so only * allows it.
                     items:
                       maxLength: 512
@@ -1742,7 +1775,7 @@ spec:
                     maxItems: 256
                     type: array
                   prefixes:
-                    description: Prefixes lists the paths at or below which a Route
+                    description: prefixes lists the paths at or below which a Route
                       must be, such as /{namespace}.
                     items:
                       maxLength: 512
@@ -1750,15 +1783,15 @@ spec:
                     maxItems: 256
                     type: array
                   requireAuth:
-                    description: RequireAuth refuses a Route that has no auth.
+                    description: requireAuth refuses a Route that has no auth.
                     type: boolean
                 type: object
               sources:
-                description: Sources says where code may come from.
+                description: sources says where code may come from.
                 properties:
                   hosts:
                     description: |-
-                      Hosts lists the hosts of url and git sources, such as git.example,
+                      hosts lists the hosts of url and git sources, such as git.example,
                       *.example or git.example:8443.
                     items:
                       maxLength: 512
@@ -1766,7 +1799,7 @@ spec:
                     maxItems: 256
                     type: array
                   kinds:
-                    description: Kinds lists the fields of a Function's source that
+                    description: kinds lists the fields of a Function's source that
                       may be used.
                     items:
                       description: SourceKind names a field of Source.
@@ -1782,7 +1815,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   registries:
-                    description: Registries lists where oci sources may be, written
+                    description: registries lists where oci sources may be, written
                       as pools.images is.
                     items:
                       maxLength: 512
@@ -1791,16 +1824,16 @@ spec:
                     type: array
                   requireDigest:
                     description: |-
-                      RequireDigest asks a url source for sha256, an oci source for a digest, and a
+                      requireDigest asks a url source for sha256, an oci source for a digest, and a
                       git source for a full commit ID.
                     type: boolean
                 type: object
             type: object
           status:
-            description: Status says which objects break them.
+            description: status says which objects break the rules.
             properties:
               conditions:
-                description: Conditions holds Ready, which is true if the Policy is
+                description: conditions holds Ready, which is true if the Policy is
                   valid, whatever breaks it.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -1861,40 +1894,41 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               namespaces:
-                description: Namespaces is how many the Policy selects.
+                description: namespaces is how many namespaces the Policy selects.
                 format: int32
                 type: integer
               observedGeneration:
-                description: ObservedGeneration is the generation that this status
+                description: observedGeneration is the generation that this status
                   describes.
                 format: int64
                 type: integer
               violationCount:
-                description: ViolationCount is how many violations there are, listed
+                description: violationCount is how many violations there are, listed
                   or not.
                 format: int32
                 type: integer
               violations:
-                description: Violations lists the first 50, by namespace, kind and
-                  name.
+                description: violations lists the first 50 violations, by namespace,
+                  kind and name.
                 items:
                   description: PolicyViolation is a field of an existing object that
                     breaks a Policy.
                   properties:
                     field:
-                      description: Field is the path of the field.
+                      description: field is the path of the field that breaks the
+                        Policy.
                       type: string
                     kind:
-                      description: Kind is the object's kind.
+                      description: kind is the object's kind.
                       type: string
                     message:
-                      description: Message says what is wrong, and what is allowed.
+                      description: message says what is wrong, and what is allowed.
                       type: string
                     name:
-                      description: Name is the object's name.
+                      description: name is the object's name.
                       type: string
                     namespace:
-                      description: Namespace is the object's namespace.
+                      description: namespace is the object's namespace.
                       type: string
                   required:
                   - field
@@ -1986,22 +2020,26 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec says which requests go where.
+            description: |-
+              spec says which requests go where. Set exactly one of path and prefix, and
+              exactly one of function and targets.
             properties:
               auth:
-                description: Auth is checked before a request can claim a pod.
+                description: |-
+                  auth says how callers prove who they are, which is checked before a request can
+                  claim a pod. Set exactly one of its fields.
                 properties:
                   apiKey:
-                    description: APIKey takes keys from a Secret.
+                    description: apiKey takes keys from a Secret.
                     properties:
                       header:
                         description: |-
-                          Header carries the key. By default it is read from X-API-Key, or as a bearer
-                          token from Authorization.
+                          header names the header that carries the key. By default the key is read from
+                          X-API-Key, or as a bearer token from Authorization.
                         type: string
                       secretName:
                         description: |-
-                          SecretName names a Secret. Each of its values is a key, and the name of the
+                          secretName names a Secret. Each of its values is a key, and the name of the
                           entry says whose.
                         minLength: 1
                         type: string
@@ -2009,11 +2047,11 @@ spec:
                     - secretName
                     type: object
                   hmac:
-                    description: HMAC takes requests that are signed as GitHub or
+                    description: hmac takes requests that are signed as GitHub or
                       Slack signs them.
                     properties:
                       format:
-                        description: Format is github (X-Hub-Signature-256) or slack
+                        description: format is github (X-Hub-Signature-256) or slack
                           (X-Slack-Signature).
                         enum:
                         - github
@@ -2021,7 +2059,7 @@ spec:
                         type: string
                       secretName:
                         description: |-
-                          SecretName names a Secret. A signature made with any of its values passes, so
+                          secretName names a Secret. A signature made with any of its values passes, so
                           that one can be rotated.
                         minLength: 1
                         type: string
@@ -2030,28 +2068,28 @@ spec:
                     - secretName
                     type: object
                   jwt:
-                    description: JWT takes bearer tokens from an OpenID Connect provider
+                    description: jwt takes bearer tokens from an OpenID Connect provider
                       or another issuer.
                     properties:
                       audience:
-                        description: Audience is a value that the claim aud must have.
+                        description: audience is a value that the claim aud must have.
                         maxLength: 2048
                         minLength: 1
                         type: string
                       issuer:
                         description: |-
-                          Issuer is the value that the claim iss must have. Its keys are found by
+                          issuer is the value that the claim iss must have. Its keys are found by
                           OpenID Connect discovery, unless jwksURL or the Secret gives them.
                         maxLength: 2048
                         minLength: 1
                         type: string
                       jwksURL:
-                        description: JWKSURL is the address of the issuer's keys.
+                        description: jwksURL is the address of the issuer's keys.
                         maxLength: 2048
                         type: string
                       secretName:
                         description: |-
-                          SecretName names a Secret with the issuer's keys in jwks.json, or with the
+                          secretName names a Secret with the issuer's keys in jwks.json, or with the
                           issuer's certificate authority in ca.crt.
                         type: string
                     required:
@@ -2060,15 +2098,16 @@ spec:
                     type: object
                 type: object
               cors:
-                description: CORS has the router answer preflight requests and set
+                description: cors has the router answer preflight requests and set
                   the CORS headers.
                 properties:
                   allowCredentials:
-                    description: AllowCredentials lets a page send cookies. The origin
-                      * then is refused.
+                    description: |-
+                      allowCredentials lets a page send cookies. It cannot be combined with the origin
+                      *.
                     type: boolean
                   allowHeaders:
-                    description: AllowHeaders lists the headers that a page may send.
+                    description: allowHeaders lists the headers that a page may send.
                       The default is any.
                     items:
                       type: string
@@ -2077,7 +2116,7 @@ spec:
                     x-kubernetes-list-type: set
                   allowOrigins:
                     description: |-
-                      AllowOrigins lists origins, such as https://shop.example or
+                      allowOrigins lists origins, such as https://shop.example or
                       https://*.shop.example, or is * for all.
                     items:
                       type: string
@@ -2086,7 +2125,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   exposeHeaders:
-                    description: ExposeHeaders lists the response's headers that a
+                    description: exposeHeaders lists the response's headers that a
                       page may read.
                     items:
                       type: string
@@ -2094,7 +2133,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   maxAge:
-                    description: MaxAge is how long a browser may remember the answer
+                    description: maxAge is how long a browser may remember the answer
                       to a preflight request.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
@@ -2102,25 +2141,26 @@ spec:
                 - allowOrigins
                 type: object
               function:
-                description: Function names the Function to call, in this namespace.
+                description: function names the Function to call, in this namespace.
                 maxLength: 63
                 type: string
               host:
-                description: Host limits the route to one host name, on any port.
+                description: host limits the route to one host name, on any port.
+                  The default is all hosts.
                 maxLength: 253
                 type: string
               internal:
                 description: |-
-                  Internal serves the route on the Service simmer-router-internal, below
+                  internal serves the route on the Service simmer-router-internal, below
                   /NAMESPACE, and never on the public one. Without auth, only the pods of this
                   namespace may call it.
                 type: boolean
               keepPrefix:
-                description: KeepPrefix lets the function see the whole path of a
+                description: keepPrefix lets the function see the whole path of a
                   prefix route.
                 type: boolean
               methods:
-                description: Methods limits the route to these HTTP methods. The default
+                description: methods limits the route to these HTTP methods. The default
                   is all.
                 items:
                   type: string
@@ -2129,39 +2169,42 @@ spec:
                 x-kubernetes-list-type: set
               path:
                 description: |-
-                  Path matches one path. A segment may hold parameters, written {name} or
+                  path matches one path. A segment may hold parameters, written {name} or
                   {name:regexp}. The function sees the path "/".
                 maxLength: 1024
                 type: string
               prefix:
                 description: |-
-                  Prefix matches a path and everything below it: /a matches /a and /a/b,
+                  prefix matches a path and everything below it: /a matches /a and /a/b,
                   but not /ab. The function sees the rest of the path.
                 maxLength: 1024
                 type: string
               rateLimit:
-                description: RateLimit answers 429 to requests above a rate.
+                description: |-
+                  rateLimit answers 429 to requests above a rate. Each replica of the router
+                  counts alone.
                 properties:
                   burst:
-                    description: Burst is how many may come at once. The default is
-                      the value of requests.
+                    description: |-
+                      burst is how many requests may come at once. The default is the value of
+                      requests.
                     format: int32
                     minimum: 1
                     type: integer
                   by:
                     description: |-
-                      By is route, the default, for one limit on all requests; or caller, for one
+                      by is route, the default, for one limit on all requests; or caller, for one
                       on each authenticated caller, or without auth on each client address.
                     enum:
                     - route
                     - caller
                     type: string
                   per:
-                    description: Per is the period. The default is 1s.
+                    description: per is the length of the period. The default is 1s.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                   requests:
-                    description: Requests is how many requests each period allows.
+                    description: requests is how many requests each period allows.
                     format: int32
                     minimum: 1
                     type: integer
@@ -2170,13 +2213,13 @@ spec:
                 type: object
               targets:
                 description: |-
-                  Targets shares the requests between several Functions in this namespace. A
+                  targets shares the requests between several Functions in this namespace. A
                   request goes to the first target whose headers it has, and else by weight.
                 items:
                   description: RouteTarget is one of a route's Functions.
                   properties:
                     function:
-                      description: Function names the Function.
+                      description: function names the Function to call, in this namespace.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -2184,14 +2227,14 @@ spec:
                       additionalProperties:
                         type: string
                       description: |-
-                        Headers sends here every request that has all of these headers, with exactly
+                        headers sends here every request that has all of these headers, with exactly
                         these values.
                       maxProperties: 16
                       type: object
                     weight:
                       description: |-
-                        Weight, divided by the sum of all weights, is its share of the requests that
-                        match no target's headers.
+                        weight is the target's share of the requests that match no target's headers,
+                        once divided by the sum of all weights.
                       format: int32
                       maximum: 1000000
                       minimum: 0
@@ -2203,10 +2246,10 @@ spec:
                 type: array
             type: object
           status:
-            description: Status is what the routers made of the route.
+            description: status is what the routers made of the route.
             properties:
               conditions:
-                description: Conditions holds Ready, which is true once every router
+                description: conditions holds Ready, which is true once every router
                   serves the route.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -2267,20 +2310,22 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: ObservedGeneration is the generation that every router
+                description: observedGeneration is the generation that every router
                   has applied.
                 format: int64
                 type: integer
               tenure:
-                description: Tenure is set while the route holds a public address.
+                description: |-
+                  tenure says since when the route has held its public address. Of two namespaces
+                  that ask for one address, the first keeps it.
                 properties:
                   address:
-                    description: Address is the host and the path that the Route holds.
+                    description: address is the host and the path that the Route holds.
                       A prefix ends with *.
                     type: string
                   since:
-                    description: Since is when the routers first agreed to serve it
-                      there.
+                    description: since is when the routers first agreed to serve the
+                      Route at that address.
                     format: date-time
                     type: string
                 required:
@@ -2361,71 +2406,71 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec says which events go where.
+            description: spec says which events go where. Set exactly one of schedule,
+              watch and nats.
             properties:
               function:
-                description: Function names the Function to call, in this namespace.
+                description: function names the Function to call, in this namespace.
                 maxLength: 63
                 minLength: 1
                 type: string
               method:
-                description: Method is the HTTP method of each call. The default is
+                description: method is the HTTP method of each call. The default is
                   POST.
                 maxLength: 32
                 type: string
               nats:
-                description: NATS calls the function with each message of a JetStream
+                description: nats calls the function with each message of a JetStream
                   stream.
                 properties:
                   consumer:
-                    description: |-
-                      Consumer names the durable consumer. The default is made from the trigger's
-                      namespace and name.
+                    description: consumer names the durable consumer. The default
+                      is simmer_NAMESPACE_NAME.
                     maxLength: 255
                     type: string
                   contentType:
                     description: |-
-                      ContentType is given to messages that have none. The default is application/json
+                      contentType is given to messages that have none. The default is application/json
                       for a message that is JSON, and else application/octet-stream.
                     maxLength: 256
                     type: string
                   deadLetterSubject:
-                    description: DeadLetterSubject gets each message that could not
+                    description: deadLetterSubject gets each message that could not
                       be delivered.
                     maxLength: 1024
                     type: string
                   parallelism:
                     description: |-
-                      Parallelism is how many messages are delivered at once. The default is 8, and
+                      parallelism is how many messages are delivered at once. The default is 8, and
                       1 keeps their order.
                     format: int32
                     maximum: 256
                     minimum: 1
                     type: integer
                   responseSubject:
-                    description: ResponseSubject gets the body of each successful
-                      call.
+                    description: responseSubject gets the body of the answer to each
+                      successful call.
                     maxLength: 1024
                     type: string
                   secretName:
                     description: |-
-                      SecretName names a Secret with the keys username and password, token, or
+                      secretName names a Secret with the keys username and password, token, or
                       creds; and optionally ca.crt, tls.crt and tls.key.
                     maxLength: 253
                     type: string
                   stream:
-                    description: Stream names the stream. The default is the one that
+                    description: stream names the stream. The default is the one that
                       holds the subject.
                     maxLength: 255
                     type: string
                   subject:
-                    description: Subject picks the stream's messages, and may hold
+                    description: subject picks the stream's messages, and may hold
                       wildcards. The default is all.
                     maxLength: 1024
                     type: string
                   url:
                     description: |-
-                      URL is the server's address, such as nats://nats.shop:4222, or tls:// to
+                      url is the server's address, such as nats://nats.shop:4222, or tls:// to
                       insist on TLS. Several are separated by commas.
                     maxLength: 2048
                     minLength: 1
@@ -2434,55 +2479,58 @@ spec:
                 - url
                 type: object
               path:
-                description: Path is the path, with any query, that the function sees.
+                description: path is the path, with any query, that the function sees.
                   The default is "/".
                 maxLength: 1024
                 type: string
               retry:
                 description: |-
-                  Retry says how a failed call is repeated. One that the function answers with
+                  retry says how a failed call is repeated. One that the function answers with
                   a 4xx status is not.
                 properties:
                   backoff:
-                    description: Backoff is the first wait, which doubles each time.
-                      The default is 1s.
+                    description: |-
+                      backoff is the wait before the first retry, from 10ms to 1h. It doubles each
+                      time. The default is 1s.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                   maxAttempts:
-                    description: MaxAttempts counts the first call too. The default
-                      is 10.
+                    description: |-
+                      maxAttempts is how many calls an event gets, the first included. The default is
+                      10.
                     format: int32
                     maximum: 1000
                     minimum: 1
                     type: integer
                   maxBackoff:
-                    description: MaxBackoff is the longest wait. The default is 1m.
+                    description: maxBackoff is the longest wait between two calls,
+                      up to 1h. The default is 1m.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                 type: object
               schedule:
-                description: Schedule calls the function at set times.
+                description: schedule calls the function at set times.
                 properties:
                   body:
-                    description: Body is the body of each call.
+                    description: body is the body of each call.
                     maxLength: 65536
                     type: string
                   contentType:
                     description: |-
-                      ContentType is the body's media type. The default is application/json for a
+                      contentType is the body's media type. The default is application/json for a
                       body that is JSON, and else text/plain.
                     maxLength: 256
                     type: string
                   cron:
                     description: |-
-                      Cron has five fields, or six with seconds first, or is a descriptor such as
+                      cron has five fields, or six with seconds first, or is a descriptor such as
                       @daily or @every 90s.
                     maxLength: 256
                     minLength: 1
                     type: string
                   missed:
                     description: |-
-                      Missed says what becomes of the ticks that passed while none could fire:
+                      missed says what becomes of the ticks that passed while none could fire:
                       latest, the default, fires the last of them; skip fires none.
                     enum:
                     - latest
@@ -2490,7 +2538,7 @@ spec:
                     type: string
                   overlap:
                     description: |-
-                      Overlap says what a tick does while an earlier call is running: skip, the
+                      overlap says what a tick does while an earlier call is running: skip, the
                       default; allow, to run beside it; or queue, to run after it.
                     enum:
                     - skip
@@ -2498,7 +2546,7 @@ spec:
                     - queue
                     type: string
                   timeZone:
-                    description: TimeZone is a name such as Europe/Paris. The default
+                    description: timeZone is a name such as Europe/Paris. The default
                       is UTC.
                     maxLength: 64
                     type: string
@@ -2506,22 +2554,24 @@ spec:
                 - cron
                 type: object
               suspend:
-                description: Suspend stops deliveries until it is unset.
+                description: suspend stops deliveries until it is unset.
                 type: boolean
               watch:
-                description: Watch calls the function when Kubernetes objects change.
+                description: watch calls the function when Kubernetes objects change.
                 properties:
                   allNamespaces:
-                    description: AllNamespaces watches everywhere.
+                    description: allNamespaces watches every namespace, if the ServiceAccount
+                      may.
                     type: boolean
                   apiVersion:
-                    description: APIVersion is that of the objects, such as v1 or
+                    description: |-
+                      apiVersion is the group and version of the objects to watch, such as v1 or
                       apps/v1.
                     maxLength: 320
                     minLength: 1
                     type: string
                   events:
-                    description: Events lists the changes to deliver. The default
+                    description: events lists the changes to deliver. The default
                       is all three.
                     items:
                       description: WatchEvent is a kind of change to an object.
@@ -2533,26 +2583,30 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   fieldSelector:
-                    description: FieldSelector is written as for kubectl --field-selector.
+                    description: |-
+                      fieldSelector picks objects by their fields, written as for kubectl
+                      --field-selector.
                     maxLength: 4096
                     type: string
                   kind:
-                    description: Kind is that of the objects, such as Service.
+                    description: kind is the kind of the objects to watch, such as
+                      Service.
                     maxLength: 63
                     minLength: 1
                     type: string
                   labelSelector:
-                    description: LabelSelector is written as for kubectl --selector.
+                    description: labelSelector picks objects by their labels, written
+                      as for kubectl --selector.
                     maxLength: 4096
                     type: string
                   namespace:
-                    description: Namespace is where to watch. The default is the trigger's
+                    description: namespace is where to watch. The default is the trigger's
                       own.
                     maxLength: 63
                     type: string
                   serviceAccountName:
                     description: |-
-                      ServiceAccountName names the ServiceAccount, in the trigger's namespace, whose
+                      serviceAccountName names the ServiceAccount, in the trigger's namespace, whose
                       rights the watch has. The default is "default". Whoever writes the trigger must
                       be allowed to impersonate it, or to create tokens for it.
                     maxLength: 253
@@ -2565,11 +2619,11 @@ spec:
             - function
             type: object
           status:
-            description: Status is how deliveries have gone.
+            description: status is how deliveries have gone.
             properties:
               conditions:
                 description: |-
-                  Conditions holds Ready, which is true while events are being taken. It does
+                  conditions holds Ready, which is true while events are being taken. It does
                   not say that the function accepts them.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -2630,53 +2684,53 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               lastDelivery:
-                description: LastDelivery is the last event that the function accepted.
+                description: lastDelivery is the last event that the function accepted.
                 properties:
                   eventID:
-                    description: EventID is the event's ID, which the function got
+                    description: eventID is the event's ID, which the function got
                       in the header Ce-Id.
                     type: string
                   message:
-                    description: Message explains the reason.
+                    description: message explains the reason.
                     type: string
                   reason:
-                    description: Reason is a code for what went wrong. It is empty
+                    description: reason is a code for what went wrong. It is empty
                       if nothing did.
                     type: string
                   statusCode:
-                    description: StatusCode is the HTTP status of the answer, if there
+                    description: statusCode is the HTTP status of the answer, if there
                       was one.
                     format: int32
                     type: integer
                   time:
-                    description: Time is when it ended.
+                    description: time is when the call ended.
                     format: date-time
                     type: string
                 required:
                 - time
                 type: object
               lastError:
-                description: LastError is the last attempt that failed, or the last
+                description: lastError is the last attempt that failed, or the last
                   event that was lost.
                 properties:
                   eventID:
-                    description: EventID is the event's ID, which the function got
+                    description: eventID is the event's ID, which the function got
                       in the header Ce-Id.
                     type: string
                   message:
-                    description: Message explains the reason.
+                    description: message explains the reason.
                     type: string
                   reason:
-                    description: Reason is a code for what went wrong. It is empty
+                    description: reason is a code for what went wrong. It is empty
                       if nothing did.
                     type: string
                   statusCode:
-                    description: StatusCode is the HTTP status of the answer, if there
+                    description: statusCode is the HTTP status of the answer, if there
                       was one.
                     format: int32
                     type: integer
                   time:
-                    description: Time is when it ended.
+                    description: time is when the call ended.
                     format: date-time
                     type: string
                 required:
@@ -2684,61 +2738,62 @@ spec:
                 type: object
               lastFire:
                 description: |-
-                  LastFire is the outcome of the last request by the annotation simmer.dev/fire,
+                  lastFire is the outcome of the last request by the annotation simmer.dev/fire,
                   whose value is its eventID.
                 properties:
                   eventID:
-                    description: EventID is the event's ID, which the function got
+                    description: eventID is the event's ID, which the function got
                       in the header Ce-Id.
                     type: string
                   message:
-                    description: Message explains the reason.
+                    description: message explains the reason.
                     type: string
                   reason:
-                    description: Reason is a code for what went wrong. It is empty
+                    description: reason is a code for what went wrong. It is empty
                       if nothing did.
                     type: string
                   statusCode:
-                    description: StatusCode is the HTTP status of the answer, if there
+                    description: statusCode is the HTTP status of the answer, if there
                       was one.
                     format: int32
                     type: integer
                   time:
-                    description: Time is when it ended.
+                    description: time is when the call ended.
                     format: date-time
                     type: string
                 required:
                 - time
                 type: object
               lastScheduleTime:
-                description: LastScheduleTime is the last tick of a schedule that
+                description: lastScheduleTime is the last tick of a schedule that
                   was dealt with.
                 format: date-time
                 type: string
               nextScheduleTime:
-                description: NextScheduleTime is a schedule's next tick.
+                description: nextScheduleTime is a schedule's next tick.
                 format: date-time
                 type: string
               observedGeneration:
-                description: ObservedGeneration is the generation that this status
+                description: observedGeneration is the generation that this status
                   describes.
                 format: int64
                 type: integer
               source:
-                description: Source says in a few words where the events come from.
+                description: source says in a few words where the events come from.
                 type: string
               watch:
-                description: Watch is where a watch would resume.
+                description: watch is where a watch would resume.
                 properties:
                   resourceVersion:
-                    description: ResourceVersion is that of the last change.
+                    description: resourceVersion is that of the last change that was
+                      dealt with.
                     type: string
                   scope:
-                    description: Scope identifies the kind, namespace and selectors
+                    description: scope identifies the kind, namespace and selectors
                       that were watched.
                     type: string
                   time:
-                    description: Time is no later than the next change.
+                    description: time is no later than the next change.
                     format: date-time
                     type: string
                 required:

@@ -4,42 +4,43 @@ import corev1 "k8s.io/api/core/v1"
 
 // EnvVar is an environment variable, written as in a pod. Its value is not expanded.
 type EnvVar struct {
-	// Name is the variable's name.
+	// name is the variable's name.
 	// +kubebuilder:validation:MinLength=1
 	Name string `json:"name"`
 
-	// Value is its value, if valueFrom is not set.
+	// value is the variable's value, if valueFrom is not set. $(NAME) is not expanded.
 	// +optional
 	Value string `json:"value,omitempty"`
 
-	// ValueFrom takes the value from an object in the function's namespace.
+	// valueFrom takes the value from a Secret or ConfigMap in the function's
+	// namespace. Set exactly one of its fields.
 	// +optional
 	ValueFrom *EnvVarSource `json:"valueFrom,omitempty"`
 }
 
 // EnvVarSource has exactly one field set.
 type EnvVarSource struct {
-	// SecretKeyRef selects a key of a Secret.
+	// secretKeyRef selects a key of a Secret.
 	// +optional
 	SecretKeyRef *corev1.SecretKeySelector `json:"secretKeyRef,omitempty"`
 
-	// ConfigMapKeyRef selects a key of a ConfigMap.
+	// configMapKeyRef selects a key of a ConfigMap.
 	// +optional
 	ConfigMapKeyRef *corev1.ConfigMapKeySelector `json:"configMapKeyRef,omitempty"`
 }
 
 // Mount makes a file of each key of a Secret or ConfigMap in the function's namespace.
 type Mount struct {
-	// Name is the object's name.
+	// name is the name of the Secret or ConfigMap.
 	// +kubebuilder:validation:MinLength=1
 	Name string `json:"name"`
 
-	// MountPath is the files' folder, below /secrets or /configs: either relative
-	// to that, or in full. The default is <namespace>/<name>.
+	// mountPath is the files' folder, below /secrets or /configs: either relative to
+	// that, or in full. The default is NAMESPACE/NAME.
 	// +optional
 	MountPath string `json:"mountPath,omitempty"`
 
-	// Optional lets the function run without the object.
+	// optional lets the function run while the Secret or ConfigMap is missing.
 	// +optional
 	Optional bool `json:"optional,omitempty"`
 }

@@ -23,9 +23,11 @@ type Policy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec holds the rules.
+	// spec holds the rules. A list that is left out allows anything, and an empty one
+	// nothing. In a list, {namespace} stands for the name of the namespace that is
+	// judged.
 	Spec PolicySpec `json:"spec"`
-	// Status says which objects break them.
+	// status says which objects break the rules.
 	// +optional
 	Status PolicyStatus `json:"status,omitzero"`
 }
@@ -45,49 +47,53 @@ const (
 // and an empty one nothing. In a list, {namespace} stands for the name of the
 // namespace that is judged.
 type PolicySpec struct {
-	// NamespaceSelector selects namespaces by their labels. The default is all.
+	// namespaceSelector selects namespaces by their labels. The default is all.
 	// +optional
 	NamespaceSelector metav1.LabelSelector `json:"namespaceSelector,omitzero"`
 
-	// Mode is enforce, to refuse what breaks the rules; warn, to tell its author; or
+	// mode is enforce, to refuse what breaks the rules; warn, to tell its author; or
 	// audit, only to list it in status. In warn and audit a Policy changes nothing:
 	// it patches no pod and opens no connection.
 	// +kubebuilder:default=enforce
 	// +optional
 	Mode PolicyMode `json:"mode,omitempty"`
 
-	// Pools says whether pools may exist, and from which images.
+	// pools says whether pools may exist, and from which images. It judges all of a
+	// pod's containers but Simmer's sidecar.
 	// +optional
 	Pools PoolRules `json:"pools,omitzero"`
 
-	// Injection is a patch for the sidecar and the pod that it is added to.
+	// injection is a patch for each new pod of a pool, and for the sidecar that Simmer
+	// adds to it.
 	// +optional
 	Injection Injection `json:"injection,omitzero"`
 
-	// Sources says where code may come from.
+	// sources says where code may come from.
 	// +optional
 	Sources SourceRules `json:"sources,omitzero"`
 
-	// Builds says how code may be built.
+	// builds says how code may be built. It judges the image that a build names: by
+	// default a build runs in that of its pool.
 	// +optional
 	Builds BuildRules `json:"builds,omitzero"`
 
-	// Routes says what Routes may serve.
+	// routes says what public Routes may serve. Internal Routes are exempt.
 	// +optional
 	Routes RouteRules `json:"routes,omitzero"`
 
-	// Limits are ceilings for each Function.
+	// limits are ceilings for each Function.
 	// +optional
 	Limits Limits `json:"limits,omitzero"`
 
-	// Connections says what Simmer's own components may dial for a namespace.
+	// connections says what Simmer's own components may dial for a namespace: the
+	// issuers of a Route's tokens, and a Trigger's NATS servers.
 	// +optional
 	Connections ConnectionRules `json:"connections,omitzero"`
 }
 
 // ImageRules says which images may run.
 type ImageRules struct {
-	// Images lists what is allowed: a registry, as in registry.example; all below
+	// images lists what is allowed: a registry, as in registry.example; all below
 	// a path, as in registry.example/base/*; a repository; or a repository with a
 	// digest, or with a tag that may hold a *.
 	// +kubebuilder:validation:MaxItems=256
@@ -95,7 +101,7 @@ type ImageRules struct {
 	// +optional
 	Images []string `json:"images,omitzero"`
 
-	// RequireDigest refuses an image that is not named by its digest.
+	// requireDigest refuses an image that is not named by its digest.
 	// +optional
 	RequireDigest bool `json:"requireDigest,omitempty"`
 }
@@ -103,7 +109,7 @@ type ImageRules struct {
 // PoolRules says whether pools may exist, and from which images. They judge all
 // of a pod's containers but Simmer's sidecar.
 type PoolRules struct {
-	// Forbidden refuses every pool.
+	// forbidden refuses every pool.
 	// +optional
 	Forbidden bool `json:"forbidden,omitempty"`
 
@@ -113,7 +119,7 @@ type PoolRules struct {
 // BuildRules says how code may be built. They judge the image that a build
 // names: by default it runs in that of its pool.
 type BuildRules struct {
-	// AllowRoot lets a build run as root, which a Policy otherwise refuses.
+	// allowRoot lets a build run as root, which a Policy otherwise refuses.
 	// +optional
 	AllowRoot bool `json:"allowRoot,omitempty"`
 
@@ -122,39 +128,42 @@ type BuildRules struct {
 
 // Injection is a patch for a pool's new pods.
 type Injection struct {
-	// Sidecar wins over the installation's settings and a pool's annotations.
+	// sidecar changes Simmer's sidecar. It wins over the installation's settings and a
+	// pool's annotations.
 	// +optional
 	Sidecar SidecarPatch `json:"sidecar,omitzero"`
 
-	// Pod only adds. A pod that has another value of its own is refused.
+	// pod adds to the pod. A pod that has another value of its own is refused. Jobs
+	// that fetch and build get all but the labels and annotations too.
 	// +optional
 	Pod PodPatch `json:"pod,omitzero"`
 }
 
 // SidecarPatch changes Simmer's sidecar.
 type SidecarPatch struct {
-	// Image is a copy of the fetcher's image. Jobs that fetch and build use it too.
+	// image names a copy of the image simmer-fetcher. Jobs that fetch and build use it
+	// too.
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	Image string `json:"image,omitempty"`
 
-	// ImagePullPolicy says when the image is pulled.
+	// imagePullPolicy says when the image is pulled.
 	// +kubebuilder:validation:Enum=Always;IfNotPresent;Never
 	// +optional
 	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy,omitempty"`
 
-	// Resources replaces the requests and limits that it names.
+	// resources replaces the requests and limits that it names.
 	// +optional
 	Resources SidecarResources `json:"resources,omitzero"`
 }
 
 // SidecarResources are amounts of cpu and memory.
 type SidecarResources struct {
-	// Requests are what the sidecar reserves.
+	// requests are the cpu and memory that the sidecar reserves.
 	// +optional
 	Requests corev1.ResourceList `json:"requests,omitempty"`
 
-	// Limits are the most that it may use.
+	// limits are the most cpu and memory that the sidecar may use.
 	// +optional
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 }
@@ -162,32 +171,32 @@ type SidecarResources struct {
 // PodPatch adds to a pod. Jobs that fetch and build get all but the labels and
 // annotations too.
 type PodPatch struct {
-	// Labels are added to the pod's.
+	// labels are added to the pod's.
 	// +kubebuilder:validation:MaxProperties=64
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// Annotations are added to the pod's.
+	// annotations are added to the pod's.
 	// +kubebuilder:validation:MaxProperties=64
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
 
-	// ImagePullSecrets name Secrets in the pod's namespace.
+	// imagePullSecrets name Secrets in the pod's namespace.
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 
-	// NodeSelector is added to the pod's.
+	// nodeSelector is added to the pod's.
 	// +kubebuilder:validation:MaxProperties=64
 	// +optional
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 
-	// Tolerations are added to the pod's.
+	// tolerations are added to the pod's.
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 
-	// RuntimeClassName names the pod's RuntimeClass.
+	// runtimeClassName names the pod's RuntimeClass.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	RuntimeClassName string `json:"runtimeClassName,omitempty"`
@@ -199,25 +208,25 @@ type SourceKind string
 
 // SourceRules says where code may come from.
 type SourceRules struct {
-	// Kinds lists the fields of a Function's source that may be used.
+	// kinds lists the fields of a Function's source that may be used.
 	// +listType=set
 	// +optional
 	Kinds []SourceKind `json:"kinds,omitzero"`
 
-	// Hosts lists the hosts of url and git sources, such as git.example,
+	// hosts lists the hosts of url and git sources, such as git.example,
 	// *.example or git.example:8443.
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=512
 	// +optional
 	Hosts []string `json:"hosts,omitzero"`
 
-	// Registries lists where oci sources may be, written as pools.images is.
+	// registries lists where oci sources may be, written as pools.images is.
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=512
 	// +optional
 	Registries []string `json:"registries,omitzero"`
 
-	// RequireDigest asks a url source for sha256, an oci source for a digest, and a
+	// requireDigest asks a url source for sha256, an oci source for a digest, and a
 	// git source for a full commit ID.
 	// +optional
 	RequireDigest bool `json:"requireDigest,omitempty"`
@@ -226,38 +235,40 @@ type SourceRules struct {
 // RouteRules says what public Routes may serve. An internal Route is exempt: it
 // is below its namespace's name, and without auth only that namespace can call it.
 type RouteRules struct {
-	// Hosts lists the hosts that a Route may name, such as {namespace}.example or
+	// hosts lists the hosts that a Route may name, such as {namespace}.example or
 	// *.shop.example. A Route with no host serves all, so only * allows it.
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=512
 	// +optional
 	Hosts []string `json:"hosts,omitzero"`
 
-	// Prefixes lists the paths at or below which a Route must be, such as /{namespace}.
+	// prefixes lists the paths at or below which a Route must be, such as /{namespace}.
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=512
 	// +optional
 	Prefixes []string `json:"prefixes,omitzero"`
 
-	// RequireAuth refuses a Route that has no auth.
+	// requireAuth refuses a Route that has no auth.
 	// +optional
 	RequireAuth bool `json:"requireAuth,omitempty"`
 }
 
 // Limits are ceilings for each Function.
 type Limits struct {
-	// MaxInstances is the highest scaling.maxInstances.
+	// maxInstances is the highest scaling.maxInstances that a Function may have. A
+	// Function's default, 32, is judged too.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	MaxInstances int32 `json:"maxInstances,omitempty"`
 
-	// Timeout is the longest timeout.
+	// timeout is the longest timeout that a Function may have. A Function's default,
+	// 60s, is judged too.
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	// +kubebuilder:validation:Type=string
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// SourceSize is the largest source, as it is written or fetched: before it is
+	// sourceSize is the largest source, as it is written or fetched: before it is
 	// unpacked or built.
 	// +optional
 	SourceSize *resource.Quantity `json:"sourceSize,omitempty"`
@@ -266,7 +277,8 @@ type Limits struct {
 // ConnectionRules says what Simmer's own components may dial for a namespace:
 // the issuers of a Route's tokens, and a Trigger's NATS servers.
 type ConnectionRules struct {
-	// Hosts lists them, such as login.example or *.{namespace}.svc:4222.
+	// hosts lists what may be dialled, such as login.example or
+	// *.{namespace}.svc:4222. It replaces the components' own defaults.
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=512
 	// +optional
@@ -278,25 +290,25 @@ const MaxPolicyViolations = 50
 
 // PolicyStatus says which objects break a Policy.
 type PolicyStatus struct {
-	// ObservedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions holds Ready, which is true if the Policy is valid, whatever breaks it.
+	// conditions holds Ready, which is true if the Policy is valid, whatever breaks it.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Namespaces is how many the Policy selects.
+	// namespaces is how many namespaces the Policy selects.
 	// +optional
 	Namespaces int32 `json:"namespaces"`
 
-	// ViolationCount is how many violations there are, listed or not.
+	// violationCount is how many violations there are, listed or not.
 	// +optional
 	ViolationCount int32 `json:"violationCount"`
 
-	// Violations lists the first 50, by namespace, kind and name.
+	// violations lists the first 50 violations, by namespace, kind and name.
 	// +kubebuilder:validation:MaxItems=50
 	// +optional
 	Violations []PolicyViolation `json:"violations,omitempty"`
@@ -304,15 +316,15 @@ type PolicyStatus struct {
 
 // PolicyViolation is a field of an existing object that breaks a Policy.
 type PolicyViolation struct {
-	// Namespace is the object's namespace.
+	// namespace is the object's namespace.
 	Namespace string `json:"namespace"`
-	// Kind is the object's kind.
+	// kind is the object's kind.
 	Kind string `json:"kind"`
-	// Name is the object's name.
+	// name is the object's name.
 	Name string `json:"name"`
-	// Field is the path of the field.
+	// field is the path of the field that breaks the Policy.
 	Field string `json:"field"`
-	// Message says what is wrong, and what is allowed.
+	// message says what is wrong, and what is allowed.
 	Message string `json:"message"`
 }
 

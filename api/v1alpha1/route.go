@@ -20,9 +20,10 @@ type Route struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec says which requests go where.
+	// spec says which requests go where. Set exactly one of path and prefix, and
+	// exactly one of function and targets.
 	Spec RouteSpec `json:"spec"`
-	// Status is what the routers made of the route.
+	// status is what the routers made of the route.
 	// +optional
 	Status RouteStatus `json:"status,omitzero"`
 }
@@ -30,59 +31,61 @@ type Route struct {
 // RouteSpec says which requests go where. Exactly one of path and prefix is set,
 // and exactly one of function and targets.
 type RouteSpec struct {
-	// Function names the Function to call, in this namespace.
+	// function names the Function to call, in this namespace.
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	Function string `json:"function,omitempty"`
 
-	// Targets shares the requests between several Functions in this namespace. A
+	// targets shares the requests between several Functions in this namespace. A
 	// request goes to the first target whose headers it has, and else by weight.
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	Targets []RouteTarget `json:"targets,omitempty"`
 
-	// Path matches one path. A segment may hold parameters, written {name} or
+	// path matches one path. A segment may hold parameters, written {name} or
 	// {name:regexp}. The function sees the path "/".
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Path string `json:"path,omitempty"`
 
-	// Prefix matches a path and everything below it: /a matches /a and /a/b,
+	// prefix matches a path and everything below it: /a matches /a and /a/b,
 	// but not /ab. The function sees the rest of the path.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Prefix string `json:"prefix,omitempty"`
 
-	// KeepPrefix lets the function see the whole path of a prefix route.
+	// keepPrefix lets the function see the whole path of a prefix route.
 	// +optional
 	KeepPrefix bool `json:"keepPrefix,omitempty"`
 
-	// Host limits the route to one host name, on any port.
+	// host limits the route to one host name, on any port. The default is all hosts.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	Host string `json:"host,omitempty"`
 
-	// Methods limits the route to these HTTP methods. The default is all.
+	// methods limits the route to these HTTP methods. The default is all.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=set
 	// +optional
 	Methods []string `json:"methods,omitempty"`
 
-	// Internal serves the route on the Service simmer-router-internal, below
+	// internal serves the route on the Service simmer-router-internal, below
 	// /NAMESPACE, and never on the public one. Without auth, only the pods of this
 	// namespace may call it.
 	// +optional
 	Internal bool `json:"internal,omitempty"`
 
-	// Auth is checked before a request can claim a pod.
+	// auth says how callers prove who they are, which is checked before a request can
+	// claim a pod. Set exactly one of its fields.
 	// +optional
 	Auth *RouteAuth `json:"auth,omitempty"`
 
-	// CORS has the router answer preflight requests and set the CORS headers.
+	// cors has the router answer preflight requests and set the CORS headers.
 	// +optional
 	CORS *CORS `json:"cors,omitempty"`
 
-	// RateLimit answers 429 to requests above a rate.
+	// rateLimit answers 429 to requests above a rate. Each replica of the router
+	// counts alone.
 	// +optional
 	RateLimit *RateLimit `json:"rateLimit,omitempty"`
 }
@@ -101,19 +104,19 @@ func (s *RouteSpec) Functions() []string {
 
 // RouteTarget is one of a route's Functions.
 type RouteTarget struct {
-	// Function names the Function.
+	// function names the Function to call, in this namespace.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Function string `json:"function"`
 
-	// Weight, divided by the sum of all weights, is its share of the requests that
-	// match no target's headers.
+	// weight is the target's share of the requests that match no target's headers,
+	// once divided by the sum of all weights.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional
 	Weight int32 `json:"weight,omitempty"`
 
-	// Headers sends here every request that has all of these headers, with exactly
+	// headers sends here every request that has all of these headers, with exactly
 	// these values.
 	// +kubebuilder:validation:MaxProperties=16
 	// +optional
@@ -122,17 +125,18 @@ type RouteTarget struct {
 
 // RouteStatus is what the routers made of a route.
 type RouteStatus struct {
-	// ObservedGeneration is the generation that every router has applied.
+	// observedGeneration is the generation that every router has applied.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions holds Ready, which is true once every router serves the route.
+	// conditions holds Ready, which is true once every router serves the route.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Tenure is set while the route holds a public address.
+	// tenure says since when the route has held its public address. Of two namespaces
+	// that ask for one address, the first keeps it.
 	// +optional
 	Tenure *RouteTenure `json:"tenure,omitempty"`
 }

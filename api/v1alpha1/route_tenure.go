@@ -9,10 +9,10 @@ import (
 // RouteTenure says since when a Route has held its address. Its age cannot, since
 // an old Route may be given a new address.
 type RouteTenure struct {
-	// Address is the host and the path that the Route holds. A prefix ends with *.
+	// address is the host and the path that the Route holds. A prefix ends with *.
 	Address string `json:"address"`
 
-	// Since is when the routers first agreed to serve it there.
+	// since is when the routers first agreed to serve the Route at that address.
 	Since metav1.MicroTime `json:"since"`
 }
 

@@ -18,67 +18,69 @@ type Trigger struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec says which events go where.
+	// spec says which events go where. Set exactly one of schedule, watch and nats.
 	Spec TriggerSpec `json:"spec"`
-	// Status is how deliveries have gone.
+	// status is how deliveries have gone.
 	// +optional
 	Status TriggerStatus `json:"status,omitzero"`
 }
 
 // TriggerSpec says which events go where. Exactly one of schedule, watch and nats is set.
 type TriggerSpec struct {
-	// Function names the Function to call, in this namespace.
+	// function names the Function to call, in this namespace.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Function string `json:"function"`
 
-	// Schedule calls the function at set times.
+	// schedule calls the function at set times.
 	// +optional
 	Schedule *ScheduleTrigger `json:"schedule,omitempty"`
 
-	// Watch calls the function when Kubernetes objects change.
+	// watch calls the function when Kubernetes objects change.
 	// +optional
 	Watch *WatchTrigger `json:"watch,omitempty"`
 
-	// NATS calls the function with each message of a JetStream stream.
+	// nats calls the function with each message of a JetStream stream.
 	// +optional
 	NATS *NATSTrigger `json:"nats,omitempty"`
 
-	// Method is the HTTP method of each call. The default is POST.
+	// method is the HTTP method of each call. The default is POST.
 	// +kubebuilder:validation:MaxLength=32
 	// +optional
 	Method string `json:"method,omitempty"`
 
-	// Path is the path, with any query, that the function sees. The default is "/".
+	// path is the path, with any query, that the function sees. The default is "/".
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Path string `json:"path,omitempty"`
 
-	// Retry says how a failed call is repeated. One that the function answers with
+	// retry says how a failed call is repeated. One that the function answers with
 	// a 4xx status is not.
 	// +optional
 	Retry *Retry `json:"retry,omitempty"`
 
-	// Suspend stops deliveries until it is unset.
+	// suspend stops deliveries until it is unset.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
 
 // Retry says how a failed call is repeated.
 type Retry struct {
-	// MaxAttempts counts the first call too. The default is 10.
+	// maxAttempts is how many calls an event gets, the first included. The default is
+	// 10.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
 	// +optional
 	MaxAttempts int32 `json:"maxAttempts,omitempty"`
 
-	// Backoff is the first wait, which doubles each time. The default is 1s.
+	// backoff is the wait before the first retry, from 10ms to 1h. It doubles each
+	// time. The default is 1s.
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	// +kubebuilder:validation:Type=string
 	// +optional
 	Backoff *metav1.Duration `json:"backoff,omitempty"`
 
-	// MaxBackoff is the longest wait. The default is 1m.
+	// maxBackoff is the longest wait between two calls, up to 1h. The default is 1m.
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	// +kubebuilder:validation:Type=string
 	// +optional
@@ -87,77 +89,77 @@ type Retry struct {
 
 // TriggerStatus is how deliveries have gone.
 type TriggerStatus struct {
-	// ObservedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions holds Ready, which is true while events are being taken. It does
+	// conditions holds Ready, which is true while events are being taken. It does
 	// not say that the function accepts them.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Source says in a few words where the events come from.
+	// source says in a few words where the events come from.
 	// +optional
 	Source string `json:"source,omitempty"`
 
-	// LastDelivery is the last event that the function accepted.
+	// lastDelivery is the last event that the function accepted.
 	// +optional
 	LastDelivery *Delivery `json:"lastDelivery,omitempty"`
 
-	// LastError is the last attempt that failed, or the last event that was lost.
+	// lastError is the last attempt that failed, or the last event that was lost.
 	// +optional
 	LastError *Delivery `json:"lastError,omitempty"`
 
-	// LastFire is the outcome of the last request by the annotation simmer.dev/fire,
+	// lastFire is the outcome of the last request by the annotation simmer.dev/fire,
 	// whose value is its eventID.
 	// +optional
 	LastFire *Delivery `json:"lastFire,omitempty"`
 
-	// LastScheduleTime is the last tick of a schedule that was dealt with.
+	// lastScheduleTime is the last tick of a schedule that was dealt with.
 	// +optional
 	LastScheduleTime *metav1.Time `json:"lastScheduleTime,omitempty"`
 
-	// NextScheduleTime is a schedule's next tick.
+	// nextScheduleTime is a schedule's next tick.
 	// +optional
 	NextScheduleTime *metav1.Time `json:"nextScheduleTime,omitempty"`
 
-	// Watch is where a watch would resume.
+	// watch is where a watch would resume.
 	// +optional
 	Watch *WatchPosition `json:"watch,omitempty"`
 }
 
 // WatchPosition is a point up to which every change has been dealt with.
 type WatchPosition struct {
-	// Scope identifies the kind, namespace and selectors that were watched.
+	// scope identifies the kind, namespace and selectors that were watched.
 	Scope string `json:"scope"`
 
-	// ResourceVersion is that of the last change.
+	// resourceVersion is that of the last change that was dealt with.
 	ResourceVersion string `json:"resourceVersion"`
 
-	// Time is no later than the next change.
+	// time is no later than the next change.
 	Time metav1.Time `json:"time"`
 }
 
 // Delivery is the outcome of one call.
 type Delivery struct {
-	// Time is when it ended.
+	// time is when the call ended.
 	Time metav1.Time `json:"time"`
 
-	// EventID is the event's ID, which the function got in the header Ce-Id.
+	// eventID is the event's ID, which the function got in the header Ce-Id.
 	// +optional
 	EventID string `json:"eventID,omitempty"`
 
-	// StatusCode is the HTTP status of the answer, if there was one.
+	// statusCode is the HTTP status of the answer, if there was one.
 	// +optional
 	StatusCode int32 `json:"statusCode,omitempty"`
 
-	// Reason is a code for what went wrong. It is empty if nothing did.
+	// reason is a code for what went wrong. It is empty if nothing did.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 
-	// Message explains the reason.
+	// message explains the reason.
 	// +optional
 	Message string `json:"message,omitempty"`
 }

@@ -23,33 +23,33 @@ const (
 
 // ScheduleTrigger fires at set times.
 type ScheduleTrigger struct {
-	// Cron has five fields, or six with seconds first, or is a descriptor such as
+	// cron has five fields, or six with seconds first, or is a descriptor such as
 	// @daily or @every 90s.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	Cron string `json:"cron"`
 
-	// TimeZone is a name such as Europe/Paris. The default is UTC.
+	// timeZone is a name such as Europe/Paris. The default is UTC.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	TimeZone string `json:"timeZone,omitempty"`
 
-	// Overlap says what a tick does while an earlier call is running: skip, the
+	// overlap says what a tick does while an earlier call is running: skip, the
 	// default; allow, to run beside it; or queue, to run after it.
 	// +optional
 	Overlap Overlap `json:"overlap,omitempty"`
 
-	// Missed says what becomes of the ticks that passed while none could fire:
+	// missed says what becomes of the ticks that passed while none could fire:
 	// latest, the default, fires the last of them; skip fires none.
 	// +optional
 	Missed MissedTicks `json:"missed,omitempty"`
 
-	// Body is the body of each call.
+	// body is the body of each call.
 	// +kubebuilder:validation:MaxLength=65536
 	// +optional
 	Body string `json:"body,omitempty"`
 
-	// ContentType is the body's media type. The default is application/json for a
+	// contentType is the body's media type. The default is application/json for a
 	// body that is JSON, and else text/plain.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
@@ -69,41 +69,43 @@ const (
 
 // WatchTrigger fires when Kubernetes objects change.
 type WatchTrigger struct {
-	// APIVersion is that of the objects, such as v1 or apps/v1.
+	// apiVersion is the group and version of the objects to watch, such as v1 or
+	// apps/v1.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=320
 	APIVersion string `json:"apiVersion"`
 
-	// Kind is that of the objects, such as Service.
+	// kind is the kind of the objects to watch, such as Service.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`
 
-	// Namespace is where to watch. The default is the trigger's own.
+	// namespace is where to watch. The default is the trigger's own.
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 
-	// AllNamespaces watches everywhere.
+	// allNamespaces watches every namespace, if the ServiceAccount may.
 	// +optional
 	AllNamespaces bool `json:"allNamespaces,omitempty"`
 
-	// LabelSelector is written as for kubectl --selector.
+	// labelSelector picks objects by their labels, written as for kubectl --selector.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	LabelSelector string `json:"labelSelector,omitempty"`
 
-	// FieldSelector is written as for kubectl --field-selector.
+	// fieldSelector picks objects by their fields, written as for kubectl
+	// --field-selector.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	FieldSelector string `json:"fieldSelector,omitempty"`
 
-	// Events lists the changes to deliver. The default is all three.
+	// events lists the changes to deliver. The default is all three.
 	// +listType=set
 	// +optional
 	Events []WatchEvent `json:"events,omitempty"`
 
-	// ServiceAccountName names the ServiceAccount, in the trigger's namespace, whose
+	// serviceAccountName names the ServiceAccount, in the trigger's namespace, whose
 	// rights the watch has. The default is "default". Whoever writes the trigger must
 	// be allowed to impersonate it, or to create tokens for it.
 	// +kubebuilder:validation:MaxLength=253
@@ -113,52 +115,51 @@ type WatchTrigger struct {
 
 // NATSTrigger fires for each message of a JetStream stream.
 type NATSTrigger struct {
-	// URL is the server's address, such as nats://nats.shop:4222, or tls:// to
+	// url is the server's address, such as nats://nats.shop:4222, or tls:// to
 	// insist on TLS. Several are separated by commas.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=2048
 	URL string `json:"url"`
 
-	// Stream names the stream. The default is the one that holds the subject.
+	// stream names the stream. The default is the one that holds the subject.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	Stream string `json:"stream,omitempty"`
 
-	// Subject picks the stream's messages, and may hold wildcards. The default is all.
+	// subject picks the stream's messages, and may hold wildcards. The default is all.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Subject string `json:"subject,omitempty"`
 
-	// Consumer names the durable consumer. The default is made from the trigger's
-	// namespace and name.
+	// consumer names the durable consumer. The default is simmer_NAMESPACE_NAME.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	Consumer string `json:"consumer,omitempty"`
 
-	// SecretName names a Secret with the keys username and password, token, or
+	// secretName names a Secret with the keys username and password, token, or
 	// creds; and optionally ca.crt, tls.crt and tls.key.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	SecretName string `json:"secretName,omitempty"`
 
-	// Parallelism is how many messages are delivered at once. The default is 8, and
+	// parallelism is how many messages are delivered at once. The default is 8, and
 	// 1 keeps their order.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=256
 	// +optional
 	Parallelism int32 `json:"parallelism,omitempty"`
 
-	// ResponseSubject gets the body of each successful call.
+	// responseSubject gets the body of the answer to each successful call.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	ResponseSubject string `json:"responseSubject,omitempty"`
 
-	// DeadLetterSubject gets each message that could not be delivered.
+	// deadLetterSubject gets each message that could not be delivered.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	DeadLetterSubject string `json:"deadLetterSubject,omitempty"`
 
-	// ContentType is given to messages that have none. The default is application/json
+	// contentType is given to messages that have none. The default is application/json
 	// for a message that is JSON, and else application/octet-stream.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional

@@ -73,34 +73,36 @@ spec:
                 properties:
                   command:
                     description: |-
-                      Command reads the source at $SRC_PKG and leaves the result at $DEPLOY_PKG.
+                      command reads the source at $SRC_PKG and leaves the result at $DEPLOY_PKG.
                       The default installs requirements.txt with pip, or package.json with npm.
                     items:
                       type: string
                     type: array
                   disabled:
-                    description: Disabled runs the source as it is, whatever files
+                    description: disabled runs the source as it is, whatever files
                       it has.
                     type: boolean
                   env:
-                    description: Env sets the build's environment variables.
+                    description: env sets the build's environment variables.
                     items:
                       description: EnvVar is an environment variable, written as in
                         a pod. Its value is not expanded.
                       properties:
                         name:
-                          description: Name is the variable's name.
+                          description: name is the variable's name.
                           minLength: 1
                           type: string
                         value:
-                          description: Value is its value, if valueFrom is not set.
+                          description: value is the variable's value, if valueFrom
+                            is not set. $(NAME) is not expanded.
                           type: string
                         valueFrom:
-                          description: ValueFrom takes the value from an object in
-                            the function's namespace.
+                          description: |-
+                            valueFrom takes the value from a Secret or ConfigMap in the function's
+                            namespace. Set exactly one of its fields.
                           properties:
                             configMapKeyRef:
-                              description: ConfigMapKeyRef selects a key of a ConfigMap.
+                              description: configMapKeyRef selects a key of a ConfigMap.
                               properties:
                                 key:
                                   description: |-
@@ -125,7 +127,7 @@ spec:
                               type: object
                               x-kubernetes-map-type: atomic
                             secretKeyRef:
-                              description: SecretKeyRef selects a key of a Secret.
+                              description: secretKeyRef selects a key of a Secret.
                               properties:
                                 key:
                                   description: The key of the secret to select from.  Must
@@ -158,7 +160,7 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   envFrom:
-                    description: EnvFrom sets a variable for each key of a Secret
+                    description: envFrom sets a variable for each key of a Secret
                       or ConfigMap.
                     items:
                       description: EnvFromSource represents the source of a set of
@@ -208,11 +210,13 @@ spec:
                     type: array
                   image:
                     description: |-
-                      Image runs the build. The default is the image of the function's pool, so
-                      that native modules match.
+                      image is the image in which the build runs. The default is that of the
+                      function's pool, so that native modules match.
                     type: string
                   resources:
-                    description: Resources are those of the build's container.
+                    description: |-
+                      resources are the requests and limits of the build's container. The default
+                      limits are 1 CPU and 1Gi.
                     properties:
                       claims:
                         description: |-
@@ -271,23 +275,23 @@ spec:
                         type: object
                     type: object
                   secrets:
-                    description: Secrets are given to the build as files below /secrets.
+                    description: secrets are given to the build as files below /secrets.
                     items:
                       description: Mount makes a file of each key of a Secret or ConfigMap
                         in the function's namespace.
                       properties:
                         mountPath:
                           description: |-
-                            MountPath is the files' folder, below /secrets or /configs: either relative
-                            to that, or in full. The default is <namespace>/<name>.
+                            mountPath is the files' folder, below /secrets or /configs: either relative to
+                            that, or in full. The default is NAMESPACE/NAME.
                           type: string
                         name:
-                          description: Name is the object's name.
+                          description: name is the name of the Secret or ConfigMap.
                           minLength: 1
                           type: string
                         optional:
-                          description: Optional lets the function run without the
-                            object.
+                          description: optional lets the function run while the Secret
+                            or ConfigMap is missing.
                           type: boolean
                       required:
                       - name
@@ -296,7 +300,7 @@ spec:
                     type: array
                   securityContext:
                     description: |-
-                      SecurityContext replaces that of the build's container, which passes Pod
+                      securityContext replaces that of the build's container, which passes Pod
                       Security "restricted". The namespace's policies judge it as any other pod's.
                     properties:
                       allowPrivilegeEscalation:
@@ -488,8 +492,8 @@ spec:
                         type: object
                     type: object
                   timeout:
-                    description: Timeout is how long the build may take. The default
-                      is 10m.
+                    description: timeout is how long the build may take, up to 6h.
+                      The default is 10m.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                 type: object
@@ -502,15 +506,16 @@ spec:
                   properties:
                     mountPath:
                       description: |-
-                        MountPath is the files' folder, below /secrets or /configs: either relative
-                        to that, or in full. The default is <namespace>/<name>.
+                        mountPath is the files' folder, below /secrets or /configs: either relative to
+                        that, or in full. The default is NAMESPACE/NAME.
                       type: string
                     name:
-                      description: Name is the object's name.
+                      description: name is the name of the Secret or ConfigMap.
                       minLength: 1
                       type: string
                     optional:
-                      description: Optional lets the function run without the object.
+                      description: optional lets the function run while the Secret
+                        or ConfigMap is missing.
                       type: boolean
                   required:
                   - name
@@ -526,18 +531,20 @@ spec:
                     pod. Its value is not expanded.
                   properties:
                     name:
-                      description: Name is the variable's name.
+                      description: name is the variable's name.
                       minLength: 1
                       type: string
                     value:
-                      description: Value is its value, if valueFrom is not set.
+                      description: value is the variable's value, if valueFrom is
+                        not set. $(NAME) is not expanded.
                       type: string
                     valueFrom:
-                      description: ValueFrom takes the value from an object in the
-                        function's namespace.
+                      description: |-
+                        valueFrom takes the value from a Secret or ConfigMap in the function's
+                        namespace. Set exactly one of its fields.
                       properties:
                         configMapKeyRef:
-                          description: ConfigMapKeyRef selects a key of a ConfigMap.
+                          description: configMapKeyRef selects a key of a ConfigMap.
                           properties:
                             key:
                               description: |-
@@ -562,7 +569,7 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         secretKeyRef:
-                          description: SecretKeyRef selects a key of a Secret.
+                          description: secretKeyRef selects a key of a Secret.
                           properties:
                             key:
                               description: The key of the secret to select from.  Must
@@ -713,15 +720,16 @@ spec:
                   properties:
                     mountPath:
                       description: |-
-                        MountPath is the files' folder, below /secrets or /configs: either relative
-                        to that, or in full. The default is <namespace>/<name>.
+                        mountPath is the files' folder, below /secrets or /configs: either relative to
+                        that, or in full. The default is NAMESPACE/NAME.
                       type: string
                     name:
-                      description: Name is the object's name.
+                      description: name is the name of the Secret or ConfigMap.
                       minLength: 1
                       type: string
                     optional:
-                      description: Optional lets the function run without the object.
+                      description: optional lets the function run while the Secret
+                        or ConfigMap is missing.
                       type: boolean
                   required:
                   - name
@@ -732,16 +740,17 @@ spec:
                 description: Source is the function's code.
                 properties:
                   archive:
-                    description: Archive is a zip, tar or tar.gz file of up to 512
+                    description: archive is a zip, tar or tar.gz file of up to 512
                       KiB, in base64.
                     format: byte
                     type: string
                   configMap:
-                    description: ConfigMap has a file for each key. The function follows
+                    description: |-
+                      configMap takes a file from each key of a ConfigMap. The function follows
                       changes to it.
                     properties:
                       name:
-                        description: Name is the ConfigMap's name.
+                        description: name is the ConfigMap's name.
                         minLength: 1
                         type: string
                     required:
@@ -750,57 +759,58 @@ spec:
                   files:
                     additionalProperties:
                       type: string
-                    description: Files maps relative paths to their text, up to 512
+                    description: files maps relative paths to their text, up to 512
                       KiB in all.
                     type: object
                   git:
-                    description: Git is a folder of a repository.
+                    description: git is a folder of a Git repository. The function
+                      follows new commits.
                     properties:
                       path:
-                        description: Path is the folder that holds the code. The default
+                        description: path is the folder that holds the code. The default
                           is the repository's root.
                         type: string
                       pollInterval:
                         description: |-
-                          PollInterval is how often the ref is checked for a new commit. The default
-                          is 5m, and 0s is never.
+                          pollInterval is how often the ref is checked for a new commit: at least 5s, or
+                          0s for never. The default is 5m.
                         pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                         type: string
                       ref:
-                        description: Ref is a branch, a tag or a full commit ID. The
+                        description: ref is a branch, a tag or a full commit ID. The
                           default is the default branch.
                         type: string
                       secretName:
                         description: |-
-                          SecretName names a Secret with the keys username and password, or token, and
+                          secretName names a Secret with the keys username and password, or token, and
                           optionally ca.crt; or for ssh, with ssh-privatekey and known_hosts.
                         type: string
                       url:
-                        description: URL is the repository's https, http or ssh address.
+                        description: url is the repository's https, http or ssh address.
                         maxLength: 4096
                         type: string
                     required:
                     - url
                     type: object
                   oci:
-                    description: OCI is an image or artifact in a registry.
+                    description: oci is an image or artifact in a registry.
                     properties:
                       image:
                         description: |-
-                          Image is a reference by tag or digest. A tag is pinned to its digest until
+                          image is a reference by tag or digest. A tag is pinned to its digest until
                           the source's spec changes.
                         maxLength: 1024
                         type: string
                       insecure:
-                        description: Insecure allows a registry that speaks plain
+                        description: insecure allows a registry that speaks plain
                           HTTP.
                         type: boolean
                       path:
-                        description: Path is the folder in the image that holds the
+                        description: path is the folder in the image that holds the
                           code. The default is its root.
                         type: string
                       pullSecrets:
-                        description: PullSecrets names Secrets of the type kubernetes.io/dockerconfigjson.
+                        description: pullSecrets names Secrets of the type kubernetes.io/dockerconfigjson.
                         items:
                           description: |-
                             LocalObjectReference contains enough information to let you locate the
@@ -823,20 +833,22 @@ spec:
                     - image
                     type: object
                   upload:
-                    description: Upload is an archive that the CLI sends to Simmer's
-                      store.
+                    description: |-
+                      upload declares code that is too large for a manifest. "simmer function create"
+                      and "update" write it, and send the code to Simmer's store.
                     properties:
                       fileName:
-                        description: FileName is set if the content is one file and
+                        description: fileName is set if the content is one file and
                           not an archive.
                         maxLength: 255
                         type: string
                       sha256:
-                        description: SHA256 is the archive's checksum, in hex.
+                        description: sha256 is the archive's checksum, in hex.
                         pattern: ^[0-9a-f]{64}$
                         type: string
                       size:
-                        description: Size is its length in bytes.
+                        description: size is the archive's length in bytes, up to
+                          1 GiB.
                         format: int64
                         minimum: 1
                         type: integer
@@ -845,21 +857,21 @@ spec:
                     - size
                     type: object
                   url:
-                    description: URL is an archive or a single file to download.
+                    description: url is an archive or a single file to download.
                     properties:
                       secretName:
                         description: |-
-                          SecretName names a Secret with the keys username and password, or token,
+                          secretName names a Secret with the keys username and password, or token,
                           and optionally ca.crt.
                         type: string
                       sha256:
                         description: |-
-                          SHA256 is the checksum that the content must have, in hex. Without it the
+                          sha256 is the checksum that the content must have, in hex. Without it the
                           content is pinned at the first download, until the source's spec changes.
                         pattern: ^[0-9a-fA-F]{64}$
                         type: string
                       url:
-                        description: URL is an http or https address.
+                        description: url is an http or https address.
                         maxLength: 4096
                         type: string
                     required:
@@ -969,17 +981,17 @@ spec:
                   archive that need no build.
                 properties:
                   artifact:
-                    description: Artifact is the code that instances load.
+                    description: artifact is the code that instances load.
                     properties:
                       digest:
-                        description: Digest is "sha256:" and the content's checksum.
+                        description: digest is "sha256:" and the content's checksum.
                         type: string
                       fileName:
-                        description: FileName is set if the content is one file and
+                        description: fileName is set if the content is one file and
                           not an archive.
                         type: string
                       size:
-                        description: Size is its length in bytes.
+                        description: size is the content's length in bytes.
                         format: int64
                         type: integer
                     required:
@@ -987,84 +999,84 @@ spec:
                     - size
                     type: object
                   build:
-                    description: Build is how the build stands, if there is one.
+                    description: build is the progress of the build, if there is one.
                     properties:
                       failures:
-                        description: Failures counts the attempts that have failed
+                        description: failures counts the attempts that have failed
                           in a row.
                         format: int32
                         type: integer
                       job:
-                        description: Job names the Job that is under way.
+                        description: job names the Job that is under way.
                         type: string
                       key:
-                        description: Key is a hash of the step's inputs. When they
+                        description: key is a hash of the step's inputs. When they
                           change, the step starts afresh.
                         type: string
                       message:
-                        description: Message explains the reason.
+                        description: message explains the reason.
                         type: string
                       nextTime:
-                        description: NextTime is when the step is retried, or a Git
+                        description: nextTime is when the step is retried, or a Git
                           ref is polled.
                         format: date-time
                         type: string
                       reason:
-                        description: Reason says why the last attempt failed, or why
+                        description: reason says why the last attempt failed, or why
                           this one is stuck.
                         type: string
                     required:
                     - key
                     type: object
                   dependencyFiles:
-                    description: DependencyFiles are the files of the fetched source
+                    description: dependencyFiles are the files of the fetched source
                       that list something to install.
                     items:
                       type: string
                     type: array
                   fetch:
-                    description: Fetch is how fetching stands.
+                    description: fetch is the progress of fetching the source.
                     properties:
                       failures:
-                        description: Failures counts the attempts that have failed
+                        description: failures counts the attempts that have failed
                           in a row.
                         format: int32
                         type: integer
                       job:
-                        description: Job names the Job that is under way.
+                        description: job names the Job that is under way.
                         type: string
                       key:
-                        description: Key is a hash of the step's inputs. When they
+                        description: key is a hash of the step's inputs. When they
                           change, the step starts afresh.
                         type: string
                       message:
-                        description: Message explains the reason.
+                        description: message explains the reason.
                         type: string
                       nextTime:
-                        description: NextTime is when the step is retried, or a Git
+                        description: nextTime is when the step is retried, or a Git
                           ref is polled.
                         format: date-time
                         type: string
                       reason:
-                        description: Reason says why the last attempt failed, or why
+                        description: reason says why the last attempt failed, or why
                           this one is stuck.
                         type: string
                     required:
                     - key
                     type: object
                   fetched:
-                    description: Fetched is the source as it was fetched, before any
+                    description: fetched is the source as it was fetched, before any
                       build.
                     properties:
                       digest:
-                        description: Digest is "sha256:" and the content's checksum.
+                        description: digest is "sha256:" and the content's checksum.
                         type: string
                       fileName:
-                        description: FileName is set if the content is one file and
+                        description: fileName is set if the content is one file and
                           not an archive.
                         type: string
                       size:
-                        description: Size is its length in bytes.
+                        description: size is the content's length in bytes.
                         format: int64
                         type: integer
                     required:
@@ -1072,26 +1084,26 @@ spec:
                     - size
                     type: object
                   job:
-                    description: Job names the Job that fetches or builds the source,
+                    description: job names the Job that fetches or builds the source,
                       or that last did.
                     type: string
                   message:
-                    description: Message explains the reason. It may hold the end
+                    description: message explains the reason. It may hold the end
                       of a build's log.
                     type: string
                   observedGeneration:
-                    description: ObservedGeneration is the generation of the Function
+                    description: observedGeneration is the generation of the Function
                       that this describes.
                     format: int64
                     type: integer
                   reason:
                     description: |-
-                      Reason is Ready once artifact is the code of that generation. Otherwise it
+                      reason is Ready once artifact is the code of that generation. Otherwise it
                       says what is under way, or what failed.
                     type: string
                   resolved:
                     description: |-
-                      Resolved is what the source was pinned to: a Git commit, an image's digest,
+                      resolved is what the source was pinned to: a Git commit, an image's digest,
                       or the checksum of a download, an upload or a ConfigMap's content.
                     type: string
                 required:

@@ -64,18 +64,23 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec holds the rules.
+            description: |-
+              spec holds the rules. A list that is left out allows anything, and an empty one
+              nothing. In a list, {namespace} stands for the name of the namespace that is
+              judged.
             properties:
               builds:
-                description: Builds says how code may be built.
+                description: |-
+                  builds says how code may be built. It judges the image that a build names: by
+                  default a build runs in that of its pool.
                 properties:
                   allowRoot:
-                    description: AllowRoot lets a build run as root, which a Policy
+                    description: allowRoot lets a build run as root, which a Policy
                       otherwise refuses.
                     type: boolean
                   images:
                     description: |-
-                      Images lists what is allowed: a registry, as in registry.example; all below
+                      images lists what is allowed: a registry, as in registry.example; all below
                       a path, as in registry.example/base/*; a repository; or a repository with a
                       digest, or with a tag that may hold a *.
                     items:
@@ -84,16 +89,19 @@ spec:
                     maxItems: 256
                     type: array
                   requireDigest:
-                    description: RequireDigest refuses an image that is not named
+                    description: requireDigest refuses an image that is not named
                       by its digest.
                     type: boolean
                 type: object
               connections:
-                description: Connections says what Simmer's own components may dial
-                  for a namespace.
+                description: |-
+                  connections says what Simmer's own components may dial for a namespace: the
+                  issuers of a Route's tokens, and a Trigger's NATS servers.
                 properties:
                   hosts:
-                    description: Hosts lists them, such as login.example or *.{namespace}.svc:4222.
+                    description: |-
+                      hosts lists what may be dialled, such as login.example or
+                      *.{namespace}.svc:4222. It replaces the components' own defaults.
                     items:
                       maxLength: 512
                       type: string
@@ -101,21 +109,23 @@ spec:
                     type: array
                 type: object
               injection:
-                description: Injection is a patch for the sidecar and the pod that
-                  it is added to.
+                description: |-
+                  injection is a patch for each new pod of a pool, and for the sidecar that Simmer
+                  adds to it.
                 properties:
                   pod:
-                    description: Pod only adds. A pod that has another value of its
-                      own is refused.
+                    description: |-
+                      pod adds to the pod. A pod that has another value of its own is refused. Jobs
+                      that fetch and build get all but the labels and annotations too.
                     properties:
                       annotations:
                         additionalProperties:
                           type: string
-                        description: Annotations are added to the pod's.
+                        description: annotations are added to the pod's.
                         maxProperties: 64
                         type: object
                       imagePullSecrets:
-                        description: ImagePullSecrets name Secrets in the pod's namespace.
+                        description: imagePullSecrets name Secrets in the pod's namespace.
                         items:
                           description: |-
                             LocalObjectReference contains enough information to let you locate the
@@ -137,21 +147,21 @@ spec:
                       labels:
                         additionalProperties:
                           type: string
-                        description: Labels are added to the pod's.
+                        description: labels are added to the pod's.
                         maxProperties: 64
                         type: object
                       nodeSelector:
                         additionalProperties:
                           type: string
-                        description: NodeSelector is added to the pod's.
+                        description: nodeSelector is added to the pod's.
                         maxProperties: 64
                         type: object
                       runtimeClassName:
-                        description: RuntimeClassName names the pod's RuntimeClass.
+                        description: runtimeClassName names the pod's RuntimeClass.
                         maxLength: 253
                         type: string
                       tolerations:
-                        description: Tolerations are added to the pod's.
+                        description: tolerations are added to the pod's.
                         items:
                           description: |-
                             The pod this Toleration is attached to tolerates any taint that matches
@@ -193,23 +203,25 @@ spec:
                         type: array
                     type: object
                   sidecar:
-                    description: Sidecar wins over the installation's settings and
-                      a pool's annotations.
+                    description: |-
+                      sidecar changes Simmer's sidecar. It wins over the installation's settings and a
+                      pool's annotations.
                     properties:
                       image:
-                        description: Image is a copy of the fetcher's image. Jobs
-                          that fetch and build use it too.
+                        description: |-
+                          image names a copy of the image simmer-fetcher. Jobs that fetch and build use it
+                          too.
                         maxLength: 512
                         type: string
                       imagePullPolicy:
-                        description: ImagePullPolicy says when the image is pulled.
+                        description: imagePullPolicy says when the image is pulled.
                         enum:
                         - Always
                         - IfNotPresent
                         - Never
                         type: string
                       resources:
-                        description: Resources replaces the requests and limits that
+                        description: resources replaces the requests and limits that
                           it names.
                         properties:
                           limits:
@@ -219,7 +231,8 @@ spec:
                               - type: string
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
-                            description: Limits are the most that it may use.
+                            description: limits are the most cpu and memory that the
+                              sidecar may use.
                             type: object
                           requests:
                             additionalProperties:
@@ -228,16 +241,19 @@ spec:
                               - type: string
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
-                            description: Requests are what the sidecar reserves.
+                            description: requests are the cpu and memory that the
+                              sidecar reserves.
                             type: object
                         type: object
                     type: object
                 type: object
               limits:
-                description: Limits are ceilings for each Function.
+                description: limits are ceilings for each Function.
                 properties:
                   maxInstances:
-                    description: MaxInstances is the highest scaling.maxInstances.
+                    description: |-
+                      maxInstances is the highest scaling.maxInstances that a Function may have. A
+                      Function's default, 32, is judged too.
                     format: int32
                     minimum: 1
                     type: integer
@@ -246,19 +262,21 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      SourceSize is the largest source, as it is written or fetched: before it is
+                      sourceSize is the largest source, as it is written or fetched: before it is
                       unpacked or built.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   timeout:
-                    description: Timeout is the longest timeout.
+                    description: |-
+                      timeout is the longest timeout that a Function may have. A Function's default,
+                      60s, is judged too.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                 type: object
               mode:
                 default: enforce
                 description: |-
-                  Mode is enforce, to refuse what breaks the rules; warn, to tell its author; or
+                  mode is enforce, to refuse what breaks the rules; warn, to tell its author; or
                   audit, only to list it in status. In warn and audit a Policy changes nothing:
                   it patches no pod and opens no connection.
                 enum:
@@ -267,7 +285,7 @@ spec:
                 - audit
                 type: string
               namespaceSelector:
-                description: NamespaceSelector selects namespaces by their labels.
+                description: namespaceSelector selects namespaces by their labels.
                   The default is all.
                 properties:
                   matchExpressions:
@@ -314,14 +332,16 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               pools:
-                description: Pools says whether pools may exist, and from which images.
+                description: |-
+                  pools says whether pools may exist, and from which images. It judges all of a
+                  pod's containers but Simmer's sidecar.
                 properties:
                   forbidden:
-                    description: Forbidden refuses every pool.
+                    description: forbidden refuses every pool.
                     type: boolean
                   images:
                     description: |-
-                      Images lists what is allowed: a registry, as in registry.example; all below
+                      images lists what is allowed: a registry, as in registry.example; all below
                       a path, as in registry.example/base/*; a repository; or a repository with a
                       digest, or with a tag that may hold a *.
                     items:
@@ -330,16 +350,17 @@ spec:
                     maxItems: 256
                     type: array
                   requireDigest:
-                    description: RequireDigest refuses an image that is not named
+                    description: requireDigest refuses an image that is not named
                       by its digest.
                     type: boolean
                 type: object
               routes:
-                description: Routes says what Routes may serve.
+                description: routes says what public Routes may serve. Internal Routes
+                  are exempt.
                 properties:
                   hosts:
                     description: |-
-                      Hosts lists the hosts that a Route may name, such as {namespace}.example or
+                      hosts lists the hosts that a Route may name, such as {namespace}.example or
                       *.shop.example. A Route with no host serves all, so only * allows it.
                     items:
                       maxLength: 512
@@ -347,7 +368,7 @@ spec:
                     maxItems: 256
                     type: array
                   prefixes:
-                    description: Prefixes lists the paths at or below which a Route
+                    description: prefixes lists the paths at or below which a Route
                       must be, such as /{namespace}.
                     items:
                       maxLength: 512
@@ -355,15 +376,15 @@ spec:
                     maxItems: 256
                     type: array
                   requireAuth:
-                    description: RequireAuth refuses a Route that has no auth.
+                    description: requireAuth refuses a Route that has no auth.
                     type: boolean
                 type: object
               sources:
-                description: Sources says where code may come from.
+                description: sources says where code may come from.
                 properties:
                   hosts:
                     description: |-
-                      Hosts lists the hosts of url and git sources, such as git.example,
+                      hosts lists the hosts of url and git sources, such as git.example,
                       *.example or git.example:8443.
                     items:
                       maxLength: 512
@@ -371,7 +392,7 @@ spec:
                     maxItems: 256
                     type: array
                   kinds:
-                    description: Kinds lists the fields of a Function's source that
+                    description: kinds lists the fields of a Function's source that
                       may be used.
                     items:
                       description: SourceKind names a field of Source.
@@ -387,7 +408,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   registries:
-                    description: Registries lists where oci sources may be, written
+                    description: registries lists where oci sources may be, written
                       as pools.images is.
                     items:
                       maxLength: 512
@@ -396,16 +417,16 @@ spec:
                     type: array
                   requireDigest:
                     description: |-
-                      RequireDigest asks a url source for sha256, an oci source for a digest, and a
+                      requireDigest asks a url source for sha256, an oci source for a digest, and a
                       git source for a full commit ID.
                     type: boolean
                 type: object
             type: object
           status:
-            description: Status says which objects break them.
+            description: status says which objects break the rules.
             properties:
               conditions:
-                description: Conditions holds Ready, which is true if the Policy is
+                description: conditions holds Ready, which is true if the Policy is
                   valid, whatever breaks it.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -466,40 +487,41 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               namespaces:
-                description: Namespaces is how many the Policy selects.
+                description: namespaces is how many namespaces the Policy selects.
                 format: int32
                 type: integer
               observedGeneration:
-                description: ObservedGeneration is the generation that this status
+                description: observedGeneration is the generation that this status
                   describes.
                 format: int64
                 type: integer
               violationCount:
-                description: ViolationCount is how many violations there are, listed
+                description: violationCount is how many violations there are, listed
                   or not.
                 format: int32
                 type: integer
               violations:
-                description: Violations lists the first 50, by namespace, kind and
-                  name.
+                description: violations lists the first 50 violations, by namespace,
+                  kind and name.
                 items:
                   description: PolicyViolation is a field of an existing object that
                     breaks a Policy.
                   properties:
                     field:
-                      description: Field is the path of the field.
+                      description: field is the path of the field that breaks the
+                        Policy.
                       type: string
                     kind:
-                      description: Kind is the object's kind.
+                      description: kind is the object's kind.
                       type: string
                     message:
-                      description: Message says what is wrong, and what is allowed.
+                      description: message says what is wrong, and what is allowed.
                       type: string
                     name:
-                      description: Name is the object's name.
+                      description: name is the object's name.
                       type: string
                     namespace:
-                      description: Namespace is the object's namespace.
+                      description: namespace is the object's namespace.
                       type: string
                   required:
                   - field

@@ -69,22 +69,26 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec says which requests go where.
+            description: |-
+              spec says which requests go where. Set exactly one of path and prefix, and
+              exactly one of function and targets.
             properties:
               auth:
-                description: Auth is checked before a request can claim a pod.
+                description: |-
+                  auth says how callers prove who they are, which is checked before a request can
+                  claim a pod. Set exactly one of its fields.
                 properties:
                   apiKey:
-                    description: APIKey takes keys from a Secret.
+                    description: apiKey takes keys from a Secret.
                     properties:
                       header:
                         description: |-
-                          Header carries the key. By default it is read from X-API-Key, or as a bearer
-                          token from Authorization.
+                          header names the header that carries the key. By default the key is read from
+                          X-API-Key, or as a bearer token from Authorization.
                         type: string
                       secretName:
                         description: |-
-                          SecretName names a Secret. Each of its values is a key, and the name of the
+                          secretName names a Secret. Each of its values is a key, and the name of the
                           entry says whose.
                         minLength: 1
                         type: string
@@ -92,11 +96,11 @@ spec:
                     - secretName
                     type: object
                   hmac:
-                    description: HMAC takes requests that are signed as GitHub or
+                    description: hmac takes requests that are signed as GitHub or
                       Slack signs them.
                     properties:
                       format:
-                        description: Format is github (X-Hub-Signature-256) or slack
+                        description: format is github (X-Hub-Signature-256) or slack
                           (X-Slack-Signature).
                         enum:
                         - github
@@ -104,7 +108,7 @@ spec:
                         type: string
                       secretName:
                         description: |-
-                          SecretName names a Secret. A signature made with any of its values passes, so
+                          secretName names a Secret. A signature made with any of its values passes, so
                           that one can be rotated.
                         minLength: 1
                         type: string
@@ -113,28 +117,28 @@ spec:
                     - secretName
                     type: object
                   jwt:
-                    description: JWT takes bearer tokens from an OpenID Connect provider
+                    description: jwt takes bearer tokens from an OpenID Connect provider
                       or another issuer.
                     properties:
                       audience:
-                        description: Audience is a value that the claim aud must have.
+                        description: audience is a value that the claim aud must have.
                         maxLength: 2048
                         minLength: 1
                         type: string
                       issuer:
                         description: |-
-                          Issuer is the value that the claim iss must have. Its keys are found by
+                          issuer is the value that the claim iss must have. Its keys are found by
                           OpenID Connect discovery, unless jwksURL or the Secret gives them.
                         maxLength: 2048
                         minLength: 1
                         type: string
                       jwksURL:
-                        description: JWKSURL is the address of the issuer's keys.
+                        description: jwksURL is the address of the issuer's keys.
                         maxLength: 2048
                         type: string
                       secretName:
                         description: |-
-                          SecretName names a Secret with the issuer's keys in jwks.json, or with the
+                          secretName names a Secret with the issuer's keys in jwks.json, or with the
                           issuer's certificate authority in ca.crt.
                         type: string
                     required:
@@ -143,15 +147,16 @@ spec:
                     type: object
                 type: object
               cors:
-                description: CORS has the router answer preflight requests and set
+                description: cors has the router answer preflight requests and set
                   the CORS headers.
                 properties:
                   allowCredentials:
-                    description: AllowCredentials lets a page send cookies. The origin
-                      * then is refused.
+                    description: |-
+                      allowCredentials lets a page send cookies. It cannot be combined with the origin
+                      *.
                     type: boolean
                   allowHeaders:
-                    description: AllowHeaders lists the headers that a page may send.
+                    description: allowHeaders lists the headers that a page may send.
                       The default is any.
                     items:
                       type: string
@@ -160,7 +165,7 @@ spec:
                     x-kubernetes-list-type: set
                   allowOrigins:
                     description: |-
-                      AllowOrigins lists origins, such as https://shop.example or
+                      allowOrigins lists origins, such as https://shop.example or
                       https://*.shop.example, or is * for all.
                     items:
                       type: string
@@ -169,7 +174,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   exposeHeaders:
-                    description: ExposeHeaders lists the response's headers that a
+                    description: exposeHeaders lists the response's headers that a
                       page may read.
                     items:
                       type: string
@@ -177,7 +182,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   maxAge:
-                    description: MaxAge is how long a browser may remember the answer
+                    description: maxAge is how long a browser may remember the answer
                       to a preflight request.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
@@ -185,25 +190,26 @@ spec:
                 - allowOrigins
                 type: object
               function:
-                description: Function names the Function to call, in this namespace.
+                description: function names the Function to call, in this namespace.
                 maxLength: 63
                 type: string
               host:
-                description: Host limits the route to one host name, on any port.
+                description: host limits the route to one host name, on any port.
+                  The default is all hosts.
                 maxLength: 253
                 type: string
               internal:
                 description: |-
-                  Internal serves the route on the Service simmer-router-internal, below
+                  internal serves the route on the Service simmer-router-internal, below
                   /NAMESPACE, and never on the public one. Without auth, only the pods of this
                   namespace may call it.
                 type: boolean
               keepPrefix:
-                description: KeepPrefix lets the function see the whole path of a
+                description: keepPrefix lets the function see the whole path of a
                   prefix route.
                 type: boolean
               methods:
-                description: Methods limits the route to these HTTP methods. The default
+                description: methods limits the route to these HTTP methods. The default
                   is all.
                 items:
                   type: string
@@ -212,39 +218,42 @@ spec:
                 x-kubernetes-list-type: set
               path:
                 description: |-
-                  Path matches one path. A segment may hold parameters, written {name} or
+                  path matches one path. A segment may hold parameters, written {name} or
                   {name:regexp}. The function sees the path "/".
                 maxLength: 1024
                 type: string
               prefix:
                 description: |-
-                  Prefix matches a path and everything below it: /a matches /a and /a/b,
+                  prefix matches a path and everything below it: /a matches /a and /a/b,
                   but not /ab. The function sees the rest of the path.
                 maxLength: 1024
                 type: string
               rateLimit:
-                description: RateLimit answers 429 to requests above a rate.
+                description: |-
+                  rateLimit answers 429 to requests above a rate. Each replica of the router
+                  counts alone.
                 properties:
                   burst:
-                    description: Burst is how many may come at once. The default is
-                      the value of requests.
+                    description: |-
+                      burst is how many requests may come at once. The default is the value of
+                      requests.
                     format: int32
                     minimum: 1
                     type: integer
                   by:
                     description: |-
-                      By is route, the default, for one limit on all requests; or caller, for one
+                      by is route, the default, for one limit on all requests; or caller, for one
                       on each authenticated caller, or without auth on each client address.
                     enum:
                     - route
                     - caller
                     type: string
                   per:
-                    description: Per is the period. The default is 1s.
+                    description: per is the length of the period. The default is 1s.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                   requests:
-                    description: Requests is how many requests each period allows.
+                    description: requests is how many requests each period allows.
                     format: int32
                     minimum: 1
                     type: integer
@@ -253,13 +262,13 @@ spec:
                 type: object
               targets:
                 description: |-
-                  Targets shares the requests between several Functions in this namespace. A
+                  targets shares the requests between several Functions in this namespace. A
                   request goes to the first target whose headers it has, and else by weight.
                 items:
                   description: RouteTarget is one of a route's Functions.
                   properties:
                     function:
-                      description: Function names the Function.
+                      description: function names the Function to call, in this namespace.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -267,14 +276,14 @@ spec:
                       additionalProperties:
                         type: string
                       description: |-
-                        Headers sends here every request that has all of these headers, with exactly
+                        headers sends here every request that has all of these headers, with exactly
                         these values.
                       maxProperties: 16
                       type: object
                     weight:
                       description: |-
-                        Weight, divided by the sum of all weights, is its share of the requests that
-                        match no target's headers.
+                        weight is the target's share of the requests that match no target's headers,
+                        once divided by the sum of all weights.
                       format: int32
                       maximum: 1000000
                       minimum: 0
@@ -286,10 +295,10 @@ spec:
                 type: array
             type: object
           status:
-            description: Status is what the routers made of the route.
+            description: status is what the routers made of the route.
             properties:
               conditions:
-                description: Conditions holds Ready, which is true once every router
+                description: conditions holds Ready, which is true once every router
                   serves the route.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -350,20 +359,22 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: ObservedGeneration is the generation that every router
+                description: observedGeneration is the generation that every router
                   has applied.
                 format: int64
                 type: integer
               tenure:
-                description: Tenure is set while the route holds a public address.
+                description: |-
+                  tenure says since when the route has held its public address. Of two namespaces
+                  that ask for one address, the first keeps it.
                 properties:
                   address:
-                    description: Address is the host and the path that the Route holds.
+                    description: address is the host and the path that the Route holds.
                       A prefix ends with *.
                     type: string
                   since:
-                    description: Since is when the routers first agreed to serve it
-                      there.
+                    description: since is when the routers first agreed to serve the
+                      Route at that address.
                     format: date-time
                     type: string
                 required:

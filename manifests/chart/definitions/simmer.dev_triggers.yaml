@@ -62,71 +62,71 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec says which events go where.
+            description: spec says which events go where. Set exactly one of schedule,
+              watch and nats.
             properties:
               function:
-                description: Function names the Function to call, in this namespace.
+                description: function names the Function to call, in this namespace.
                 maxLength: 63
                 minLength: 1
                 type: string
               method:
-                description: Method is the HTTP method of each call. The default is
+                description: method is the HTTP method of each call. The default is
                   POST.
                 maxLength: 32
                 type: string
               nats:
-                description: NATS calls the function with each message of a JetStream
+                description: nats calls the function with each message of a JetStream
                   stream.
                 properties:
                   consumer:
-                    description: |-
-                      Consumer names the durable consumer. The default is made from the trigger's
-                      namespace and name.
+                    description: consumer names the durable consumer. The default
+                      is simmer_NAMESPACE_NAME.
                     maxLength: 255
                     type: string
                   contentType:
                     description: |-
-                      ContentType is given to messages that have none. The default is application/json
+                      contentType is given to messages that have none. The default is application/json
                       for a message that is JSON, and else application/octet-stream.
                     maxLength: 256
                     type: string
                   deadLetterSubject:
-                    description: DeadLetterSubject gets each message that could not
+                    description: deadLetterSubject gets each message that could not
                       be delivered.
                     maxLength: 1024
                     type: string
                   parallelism:
                     description: |-
-                      Parallelism is how many messages are delivered at once. The default is 8, and
+                      parallelism is how many messages are delivered at once. The default is 8, and
                       1 keeps their order.
                     format: int32
                     maximum: 256
                     minimum: 1
                     type: integer
                   responseSubject:
-                    description: ResponseSubject gets the body of each successful
-                      call.
+                    description: responseSubject gets the body of the answer to each
+                      successful call.
                     maxLength: 1024
                     type: string
                   secretName:
                     description: |-
-                      SecretName names a Secret with the keys username and password, token, or
+                      secretName names a Secret with the keys username and password, token, or
                       creds; and optionally ca.crt, tls.crt and tls.key.
                     maxLength: 253
                     type: string
                   stream:
-                    description: Stream names the stream. The default is the one that
+                    description: stream names the stream. The default is the one that
                       holds the subject.
                     maxLength: 255
                     type: string
                   subject:
-                    description: Subject picks the stream's messages, and may hold
+                    description: subject picks the stream's messages, and may hold
                       wildcards. The default is all.
                     maxLength: 1024
                     type: string
                   url:
                     description: |-
-                      URL is the server's address, such as nats://nats.shop:4222, or tls:// to
+                      url is the server's address, such as nats://nats.shop:4222, or tls:// to
                       insist on TLS. Several are separated by commas.
                     maxLength: 2048
                     minLength: 1
@@ -135,55 +135,58 @@ spec:
                 - url
                 type: object
               path:
-                description: Path is the path, with any query, that the function sees.
+                description: path is the path, with any query, that the function sees.
                   The default is "/".
                 maxLength: 1024
                 type: string
               retry:
                 description: |-
-                  Retry says how a failed call is repeated. One that the function answers with
+                  retry says how a failed call is repeated. One that the function answers with
                   a 4xx status is not.
                 properties:
                   backoff:
-                    description: Backoff is the first wait, which doubles each time.
-                      The default is 1s.
+                    description: |-
+                      backoff is the wait before the first retry, from 10ms to 1h. It doubles each
+                      time. The default is 1s.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                   maxAttempts:
-                    description: MaxAttempts counts the first call too. The default
-                      is 10.
+                    description: |-
+                      maxAttempts is how many calls an event gets, the first included. The default is
+                      10.
                     format: int32
                     maximum: 1000
                     minimum: 1
                     type: integer
                   maxBackoff:
-                    description: MaxBackoff is the longest wait. The default is 1m.
+                    description: maxBackoff is the longest wait between two calls,
+                      up to 1h. The default is 1m.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                 type: object
               schedule:
-                description: Schedule calls the function at set times.
+                description: schedule calls the function at set times.
                 properties:
                   body:
-                    description: Body is the body of each call.
+                    description: body is the body of each call.
                     maxLength: 65536
                     type: string
                   contentType:
                     description: |-
-                      ContentType is the body's media type. The default is application/json for a
+                      contentType is the body's media type. The default is application/json for a
                       body that is JSON, and else text/plain.
                     maxLength: 256
                     type: string
                   cron:
                     description: |-
-                      Cron has five fields, or six with seconds first, or is a descriptor such as
+                      cron has five fields, or six with seconds first, or is a descriptor such as
                       @daily or @every 90s.
                     maxLength: 256
                     minLength: 1
                     type: string
                   missed:
                     description: |-
-                      Missed says what becomes of the ticks that passed while none could fire:
+                      missed says what becomes of the ticks that passed while none could fire:
                       latest, the default, fires the last of them; skip fires none.
                     enum:
                     - latest
@@ -191,7 +194,7 @@ spec:
                     type: string
                   overlap:
                     description: |-
-                      Overlap says what a tick does while an earlier call is running: skip, the
+                      overlap says what a tick does while an earlier call is running: skip, the
                       default; allow, to run beside it; or queue, to run after it.
                     enum:
                     - skip
@@ -199,7 +202,7 @@ spec:
                     - queue
                     type: string
                   timeZone:
-                    description: TimeZone is a name such as Europe/Paris. The default
+                    description: timeZone is a name such as Europe/Paris. The default
                       is UTC.
                     maxLength: 64
                     type: string
@@ -207,22 +210,24 @@ spec:
                 - cron
                 type: object
               suspend:
-                description: Suspend stops deliveries until it is unset.
+                description: suspend stops deliveries until it is unset.
                 type: boolean
               watch:
-                description: Watch calls the function when Kubernetes objects change.
+                description: watch calls the function when Kubernetes objects change.
                 properties:
                   allNamespaces:
-                    description: AllNamespaces watches everywhere.
+                    description: allNamespaces watches every namespace, if the ServiceAccount
+                      may.
                     type: boolean
                   apiVersion:
-                    description: APIVersion is that of the objects, such as v1 or
+                    description: |-
+                      apiVersion is the group and version of the objects to watch, such as v1 or
                       apps/v1.
                     maxLength: 320
                     minLength: 1
                     type: string
                   events:
-                    description: Events lists the changes to deliver. The default
+                    description: events lists the changes to deliver. The default
                       is all three.
                     items:
                       description: WatchEvent is a kind of change to an object.
@@ -234,26 +239,30 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   fieldSelector:
-                    description: FieldSelector is written as for kubectl --field-selector.
+                    description: |-
+                      fieldSelector picks objects by their fields, written as for kubectl
+                      --field-selector.
                     maxLength: 4096
                     type: string
                   kind:
-                    description: Kind is that of the objects, such as Service.
+                    description: kind is the kind of the objects to watch, such as
+                      Service.
                     maxLength: 63
                     minLength: 1
                     type: string
                   labelSelector:
-                    description: LabelSelector is written as for kubectl --selector.
+                    description: labelSelector picks objects by their labels, written
+                      as for kubectl --selector.
                     maxLength: 4096
                     type: string
                   namespace:
-                    description: Namespace is where to watch. The default is the trigger's
+                    description: namespace is where to watch. The default is the trigger's
                       own.
                     maxLength: 63
                     type: string
                   serviceAccountName:
                     description: |-
-                      ServiceAccountName names the ServiceAccount, in the trigger's namespace, whose
+                      serviceAccountName names the ServiceAccount, in the trigger's namespace, whose
                       rights the watch has. The default is "default". Whoever writes the trigger must
                       be allowed to impersonate it, or to create tokens for it.
                     maxLength: 253
@@ -266,11 +275,11 @@ spec:
             - function
             type: object
           status:
-            description: Status is how deliveries have gone.
+            description: status is how deliveries have gone.
             properties:
               conditions:
                 description: |-
-                  Conditions holds Ready, which is true while events are being taken. It does
+                  conditions holds Ready, which is true while events are being taken. It does
                   not say that the function accepts them.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -331,53 +340,53 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               lastDelivery:
-                description: LastDelivery is the last event that the function accepted.
+                description: lastDelivery is the last event that the function accepted.
                 properties:
                   eventID:
-                    description: EventID is the event's ID, which the function got
+                    description: eventID is the event's ID, which the function got
                       in the header Ce-Id.
                     type: string
                   message:
-                    description: Message explains the reason.
+                    description: message explains the reason.
                     type: string
                   reason:
-                    description: Reason is a code for what went wrong. It is empty
+                    description: reason is a code for what went wrong. It is empty
                       if nothing did.
                     type: string
                   statusCode:
-                    description: StatusCode is the HTTP status of the answer, if there
+                    description: statusCode is the HTTP status of the answer, if there
                       was one.
                     format: int32
                     type: integer
                   time:
-                    description: Time is when it ended.
+                    description: time is when the call ended.
                     format: date-time
                     type: string
                 required:
                 - time
                 type: object
               lastError:
-                description: LastError is the last attempt that failed, or the last
+                description: lastError is the last attempt that failed, or the last
                   event that was lost.
                 properties:
                   eventID:
-                    description: EventID is the event's ID, which the function got
+                    description: eventID is the event's ID, which the function got
                       in the header Ce-Id.
                     type: string
                   message:
-                    description: Message explains the reason.
+                    description: message explains the reason.
                     type: string
                   reason:
-                    description: Reason is a code for what went wrong. It is empty
+                    description: reason is a code for what went wrong. It is empty
                       if nothing did.
                     type: string
                   statusCode:
-                    description: StatusCode is the HTTP status of the answer, if there
+                    description: statusCode is the HTTP status of the answer, if there
                       was one.
                     format: int32
                     type: integer
                   time:
-                    description: Time is when it ended.
+                    description: time is when the call ended.
                     format: date-time
                     type: string
                 required:
@@ -385,61 +394,62 @@ spec:
                 type: object
               lastFire:
                 description: |-
-                  LastFire is the outcome of the last request by the annotation simmer.dev/fire,
+                  lastFire is the outcome of the last request by the annotation simmer.dev/fire,
                   whose value is its eventID.
                 properties:
                   eventID:
-                    description: EventID is the event's ID, which the function got
+                    description: eventID is the event's ID, which the function got
                       in the header Ce-Id.
                     type: string
                   message:
-                    description: Message explains the reason.
+                    description: message explains the reason.
                     type: string
                   reason:
-                    description: Reason is a code for what went wrong. It is empty
+                    description: reason is a code for what went wrong. It is empty
                       if nothing did.
                     type: string
                   statusCode:
-                    description: StatusCode is the HTTP status of the answer, if there
+                    description: statusCode is the HTTP status of the answer, if there
                       was one.
                     format: int32
                     type: integer
                   time:
-                    description: Time is when it ended.
+                    description: time is when the call ended.
                     format: date-time
                     type: string
                 required:
                 - time
                 type: object
               lastScheduleTime:
-                description: LastScheduleTime is the last tick of a schedule that
+                description: lastScheduleTime is the last tick of a schedule that
                   was dealt with.
                 format: date-time
                 type: string
               nextScheduleTime:
-                description: NextScheduleTime is a schedule's next tick.
+                description: nextScheduleTime is a schedule's next tick.
                 format: date-time
                 type: string
               observedGeneration:
-                description: ObservedGeneration is the generation that this status
+                description: observedGeneration is the generation that this status
                   describes.
                 format: int64
                 type: integer
               source:
-                description: Source says in a few words where the events come from.
+                description: source says in a few words where the events come from.
                 type: string
               watch:
-                description: Watch is where a watch would resume.
+                description: watch is where a watch would resume.
                 properties:
                   resourceVersion:
-                    description: ResourceVersion is that of the last change.
+                    description: resourceVersion is that of the last change that was
+                      dealt with.
                     type: string
                   scope:
-                    description: Scope identifies the kind, namespace and selectors
+                    description: scope identifies the kind, namespace and selectors
                       that were watched.
                     type: string
                   time:
-                    description: Time is no later than the next change.
+                    description: time is no later than the next change.
                     format: date-time
                     type: string
                 required:
