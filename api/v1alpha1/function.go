@@ -174,6 +174,54 @@ type FunctionStatus struct {
 	// Selector selects the function's pods.
 	// +optional
 	Selector string `json:"selector,omitempty"`
+
+	// LastColdStart says where the time went when a pod last loaded the function.
+	// It is written with the next change to the rest of the status.
+	// +optional
+	LastColdStart *ColdStart `json:"lastColdStart,omitempty"`
+
+	// LastFailure is the last load that failed or runtime that crashed, with the
+	// pod's last output. It stays until another failure replaces it.
+	// +optional
+	LastFailure *InstanceFailure `json:"lastFailure,omitempty"`
+}
+
+// ColdStart is one pod's load of a function. Its four phases add up to the whole.
+type ColdStart struct {
+	// Time is when the load ended.
+	Time metav1.Time `json:"time"`
+	// Pod names the pod, which may be gone.
+	Pod string `json:"pod"`
+	// Revision is the revision that it loaded.
+	Revision string `json:"revision"`
+	// Wait lasted from the need for an instance until a spare pod was chosen.
+	Wait metav1.Duration `json:"wait"`
+	// Claim was the claim's way to the pod, and the answer's way back.
+	Claim metav1.Duration `json:"claim"`
+	// Fetch was the time to download, check and unpack the code.
+	Fetch metav1.Duration `json:"fetch"`
+	// Load was the time for the runtime to import it.
+	Load metav1.Duration `json:"load"`
+}
+
+// InstanceFailure is what is kept of a pod that failed to load a function, or
+// whose runtime crashed.
+type InstanceFailure struct {
+	// Time is when poolctl learned of the failure.
+	Time metav1.Time `json:"time"`
+	// Pod names the pod, which is then deleted.
+	Pod string `json:"pod"`
+	// Revision is the revision that it was given.
+	Revision string `json:"revision"`
+	// Reason is a code such as SyntaxError or RuntimeExited.
+	Reason string `json:"reason"`
+	// Message gives the cause and the remedy.
+	Message string `json:"message"`
+	// Output is the end of the runtime container's log, as "kubectl logs
+	// --timestamps" prints it: at most 100 lines and 8 KiB, with the values of the
+	// function's Secrets masked. If the log could not be read, the message says why.
+	// +optional
+	Output string `json:"output"`
 }
 
 // FunctionList is a list of Functions.

@@ -956,6 +956,79 @@ spec:
                 description: Instances is the number of pods that take calls.
                 format: int32
                 type: integer
+              lastColdStart:
+                description: |-
+                  LastColdStart says where the time went when a pod last loaded the function.
+                  It is written with the next change to the rest of the status.
+                properties:
+                  claim:
+                    description: Claim was the claim's way to the pod, and the answer's
+                      way back.
+                    type: string
+                  fetch:
+                    description: Fetch was the time to download, check and unpack
+                      the code.
+                    type: string
+                  load:
+                    description: Load was the time for the runtime to import it.
+                    type: string
+                  pod:
+                    description: Pod names the pod, which may be gone.
+                    type: string
+                  revision:
+                    description: Revision is the revision that it loaded.
+                    type: string
+                  time:
+                    description: Time is when the load ended.
+                    format: date-time
+                    type: string
+                  wait:
+                    description: Wait lasted from the need for an instance until a
+                      spare pod was chosen.
+                    type: string
+                required:
+                - claim
+                - fetch
+                - load
+                - pod
+                - revision
+                - time
+                - wait
+                type: object
+              lastFailure:
+                description: |-
+                  LastFailure is the last load that failed or runtime that crashed, with the
+                  pod's last output. It stays until another failure replaces it.
+                properties:
+                  message:
+                    description: Message gives the cause and the remedy.
+                    type: string
+                  output:
+                    description: |-
+                      Output is the end of the runtime container's log, as "kubectl logs
+                      --timestamps" prints it: at most 100 lines and 8 KiB, with the values of the
+                      function's Secrets masked. If the log could not be read, the message says why.
+                    type: string
+                  pod:
+                    description: Pod names the pod, which is then deleted.
+                    type: string
+                  reason:
+                    description: Reason is a code such as SyntaxError or RuntimeExited.
+                    type: string
+                  revision:
+                    description: Revision is the revision that it was given.
+                    type: string
+                  time:
+                    description: Time is when poolctl learned of the failure.
+                    format: date-time
+                    type: string
+                required:
+                - message
+                - pod
+                - reason
+                - revision
+                - time
+                type: object
               latestRevision:
                 description: |-
                   LatestRevision is the revision of the current spec. Until the builder has
