@@ -25,7 +25,7 @@ func (a *app) functionCommand() *cobra.Command {
   simmer fn invoke hello`,
 	},
 		a.functionCreateCommand(), a.functionUpdateCommand(), a.functionListCommand(), a.functionDeleteCommand(),
-		a.functionInvokeCommand(), a.functionHistoryCommand(), a.functionRollbackCommand())
+		a.functionInvokeCommand(), a.logsCommand(), a.functionHistoryCommand(), a.functionRollbackCommand())
 }
 
 func (a *app) getFunction(ctx context.Context, name string) (*v1alpha1.Function, error) {

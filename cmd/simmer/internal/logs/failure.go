@@ -1,0 +1,95 @@
+package logs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"simmer.dev/simmer/api/v1alpha1"
+)
+
+// lastFailure returns nil if the function has had none, or does not exist.
+func (r *reader) lastFailure(ctx context.Context) (*v1alpha1.InstanceFailure, error) {
+	function, err := r.functions.Get(ctx, r.name, metav1.GetOptions{})
+	if err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return failureOf(function)
+}
+
+func failureOf(object *unstructured.Unstructured) (*v1alpha1.InstanceFailure, error) {
+	var function v1alpha1.Function
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &function); err != nil {
+		return nil, fmt.Errorf("decode the function: %w", err)
+	}
+	return function.Status.LastFailure, nil
+}
+
+// news returns the wanted lines of a failure that have not been printed: the pod's
+// output, and then the cause. The caller holds mu, or is alone.
+func (r *reader) news(failure *v1alpha1.InstanceFailure) (lines []Line) {
+	in := r.instances[failure.Pod]
+	if in == nil {
+		in = &instance{name: failure.Pod}
+		r.instances[in.name] = in
+	}
+	var told []string
+	if failure.Pod == r.failure.Pod && failure.Time.Equal(&r.failure.Time) {
+		told = causeOf(&r.failure) // poolctl adds the exit code when it learns it
+	} else {
+		in.kept = span{}
+	}
+	r.failure = *failure
+
+	output, kept := Kept(failure), in.kept
+	at := failure.Time.Time
+	for _, line := range output {
+		if r.wants(line) && !in.logged.has(line.Time) && !kept.has(line.Time) {
+			lines = append(lines, line)
+		}
+		in.kept.extend(line.Time)
+	}
+	if in.kept.to.After(at) {
+		at = in.kept.to
+	}
+	if at.Before(r.Since) || r.RequestID != "" && !slices.ContainsFunc(output, r.wants) {
+		return lines
+	}
+	for _, text := range causeOf(failure) {
+		if !slices.Contains(told, text) {
+			lines = append(lines, Line{Pod: failure.Pod, Time: at, Text: text})
+		}
+	}
+	return lines
+}
+
+// Kept returns the lines of output that poolctl has kept of a failed pod.
+func Kept(failure *v1alpha1.InstanceFailure) (lines []Line) {
+	at := failure.Time.Time
+	for text := range strings.Lines(failure.Output) {
+		line, stamped := parse(failure.Pod, text)
+		if !stamped {
+			line.Time = at // a Secret has something in common with the time
+		}
+		lines, at = append(lines, line), line.Time
+	}
+	return lines
+}
+
+// causeOf words a failure as a loader would, without a traceback that the output has too.
+func causeOf(failure *v1alpha1.InstanceFailure) []string {
+	summary, detail, _ := strings.Cut(failure.Message, "\n")
+	lines := []string{fmt.Sprintf("simmer: revision %s failed with %s: %s", failure.Revision, failure.Reason, summary)}
+	for text := range strings.Lines(detail) {
+		if !strings.Contains(failure.Output, strings.TrimSpace(text)) {
+			lines = append(lines, "simmer: "+strings.TrimSuffix(text, "\n"))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,164 @@
+package logs
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	// quietFailures is how many attempts in a row may fail before the user hears of it.
+	quietFailures = 5
+	// afterlife is how long a pod is remembered once it is gone, for its failure to arrive.
+	afterlife = 5 * time.Minute
+)
+
+// A follower prints lines as they come.
+type follower struct {
+	*reader
+	stop  context.CancelCauseFunc
+	tasks sync.WaitGroup
+}
+
+// follow returns when ctx ends, the output fails or the user is refused.
+func (r *reader) follow(ctx context.Context) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	f := &follower{reader: r, stop: stop}
+	for _, in := range slices.Collect(maps.Values(r.instances)) {
+		if in.uid != "" {
+			f.tasks.Go(func() { f.followLog(ctx, in) })
+		}
+	}
+	f.tasks.Go(func() { f.followFailures(ctx) })
+	stop(f.watch(ctx, "the function's pods", r.pods, metav1.ListOptions{LabelSelector: r.selector()}, func(object runtime.Object) {
+		if pod, ok := object.(*corev1.Pod); ok {
+			if in, isNew := r.track(pod); isNew {
+				f.tasks.Go(func() { f.followLog(ctx, in) })
+			}
+		}
+	}))
+	f.tasks.Wait()
+	return context.Cause(ctx)
+}
+
+func (f *follower) followFailures(ctx context.Context) {
+	err := f.watch(ctx, "the function", f.functions, metav1.ListOptions{FieldSelector: "metadata.name=" + f.name}, func(object runtime.Object) {
+		failure, err := failureOf(object.(*unstructured.Unstructured))
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if err != nil {
+			f.out.Warn(err)
+		} else if failure != nil {
+			f.print(f.news(failure)...)
+		}
+	})
+	if refused(err) {
+		f.warn(fmt.Errorf("the output of pods that fail may be missed: %w", err))
+	}
+}
+
+// followLog prints a log until its pod is gone.
+func (f *follower) followLog(ctx context.Context, in *instance) {
+	take := func(line Line) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		in.logged.extend(line.Time)
+		if f.wants(line) && !in.kept.has(line.Time) {
+			f.print(line)
+		}
+	}
+	err := f.persist(ctx, "read the log of pod "+in.name, func() (done bool, err error) {
+		err = f.readLog(ctx, in, corev1.PodLogOptions{Follow: true}, take)
+		return f.isOver(ctx, in, false), err
+	})
+	if err != nil {
+		f.stop(err)
+		return
+	}
+	in.finish(take)
+	time.AfterFunc(afterlife, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if f.instances[in.name] == in && f.failure.Pod != in.name {
+			delete(f.instances, in.name)
+		}
+	})
+}
+
+// isOver reports whether a pod is gone, or, if that will do, on its way out. Its
+// name may have passed to another pod, as in a StatefulSet.
+func (r *reader) isOver(ctx context.Context, in *instance, endingWillDo bool) bool {
+	pod, err := r.pods.Get(ctx, in.name, metav1.GetOptions{})
+	if err != nil {
+		return apierrors.IsNotFound(err)
+	}
+	return pod.UID != in.uid || endingWillDo && pod.DeletionTimestamp != nil
+}
+
+type watcher interface {
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// watch gives see each object that exists and each change. A watch with no resource
+// version starts with what exists, so one that breaks needs only to be opened again.
+func (f *follower) watch(ctx context.Context, what string, objects watcher, options metav1.ListOptions, see func(runtime.Object)) error {
+	return f.persist(ctx, "watch "+what, func() (done bool, err error) {
+		events, err := objects.Watch(ctx, options)
+		if err != nil {
+			return false, err
+		}
+		defer events.Stop()
+		for event := range events.ResultChan() {
+			if event.Type == watch.Added || event.Type == watch.Modified {
+				see(event.Object)
+			}
+		}
+		return false, nil
+	})
+}
+
+// persist repeats attempt until it is done, it is refused or ctx ends.
+func (f *follower) persist(ctx context.Context, what string, attempt func() (done bool, err error)) error {
+	pace, failures := newPace(), 0
+	for {
+		began := time.Now()
+		done, err := attempt()
+		switch {
+		case done:
+			return nil
+		case refused(err):
+			return fmt.Errorf("%s: %w", what, err)
+		case err == nil:
+			failures = 0
+		case ctx.Err() == nil:
+			if failures++; failures == quietFailures {
+				f.warn(fmt.Errorf("still trying to %s: %w", what, err))
+			}
+		}
+		if time.Since(began) > pace.Cap {
+			pace = newPace()
+		}
+		if !pause(ctx, pace.Step()) {
+			return ctx.Err()
+		}
+	}
+}
+
+// print is called with mu held.
+func (f *follower) print(lines ...Line) {
+	for _, line := range lines {
+		if err := f.out.Print(line); err != nil {
+			f.stop(err)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+// Package logs reads the output of all of a function's instances from the API
+// server, with the user's own rights. It adds what poolctl has kept of the last
+// pod that failed.
+package logs
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
+)
+
+// A Line is one line of an instance's output, without its line ending.
+type Line struct {
+	Pod  string
+	Time time.Time
+	Text string
+}
+
+// Options say which lines are wanted. The zero value asks for all that exist now.
+type Options struct {
+	// Follow goes on with new lines and new instances.
+	Follow bool
+	// Tail, if set, is how many of each instance's existing lines are wanted.
+	Tail *int
+	// Since leaves out earlier lines.
+	Since time.Time
+	// RequestID keeps only the lines of that call.
+	RequestID string
+}
+
+// An Output takes what Read finds. Its methods are called one at a time.
+type Output interface {
+	// Print ends the reading if it fails.
+	Print(Line) error
+	// Warn tells of a fault that does not end the reading.
+	Warn(error)
+}
+
+// Read prints the lines that exist, in order of time. With Follow it then prints
+// lines as they come, outlasts broken connections, and returns nil when ctx ends.
+func Read(ctx context.Context, config *rest.Config, function types.NamespacedName, options Options, out Output) error {
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return fmt.Errorf("connect: %w", err)
+	}
+	objects, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return fmt.Errorf("connect: %w", err)
+	}
+	r := &reader{
+		Options: options, name: function.Name, out: out,
+		pods:      core.Pods(function.Namespace),
+		functions: objects.Resource(v1alpha1.GroupVersion.WithResource("functions")).Namespace(function.Namespace),
+		instances: map[string]*instance{},
+	}
+	err = r.printHistory(ctx)
+	if err == nil && options.Follow {
+		err = r.follow(ctx)
+	}
+	if options.Follow && ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+type reader struct {
+	Options
+	name      string
+	pods      corev1client.PodInterface
+	functions dynamic.ResourceInterface
+
+	// mu guards out, these fields, and the spans of each instance.
+	mu  sync.Mutex
+	out Output
+	// instances holds the latest pod of each name.
+	instances map[string]*instance
+	// failure is the last that has been printed, or passed over.
+	failure v1alpha1.InstanceFailure
+}
+
+// selector leaves out pods that have the function's label and are not from a pool.
+func (r *reader) selector() string {
+	return api.LabelFunction + "=" + r.name + "," + api.LabelEnvironment
+}
+
+func (r *reader) wants(line Line) bool {
+	return !line.Time.Before(r.Since) && (r.RequestID == "" || belongsTo(line.Text, r.RequestID))
+}
+
+func (r *reader) warn(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.out.Warn(err)
+}
+
+func newPace() wait.Backoff {
+	return wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 2 * time.Second}
+}
+
+// pause reports whether ctx outlasted d.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
