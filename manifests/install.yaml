@@ -2984,6 +2984,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch, delete]
+  # Keep the last output of a pod that fails.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
   # Know each pool.
   - apiGroups: [apps]
     resources: [deployments, replicasets]

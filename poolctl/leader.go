@@ -2,11 +2,13 @@ package poolctl
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -23,12 +25,17 @@ import (
 	"simmer.dev/simmer/poolctl/internal/status"
 )
 
-// writePatience is how long a write that hangs, or keeps failing, holds up the next.
-const writePatience = 2 * time.Second
+const (
+	// writePatience is how long a write that hangs, or keeps failing, holds up the next.
+	writePatience = 2 * time.Second
+	// outputLimit is the most by which reading a failed pod's log delays its deletion.
+	outputLimit = 2 * time.Second
+)
 
 // A leader carries out the core's actions, from its election until it stops.
 type leader struct {
 	client    client.Client
+	logs      corev1client.PodsGetter
 	engine    *engine.Engine
 	observer  *observe.Observer
 	fetchers  *fetchers.Set
@@ -39,7 +46,7 @@ type leader struct {
 	objects   *objects.Set
 	// Claims need no API server and can outrun it, and thousands of writes at once would delay
 	// the renewal of the lease. Relabels have their own gate, since a pool's refill waits for them.
-	relabels, deletes *pace.Gate
+	relabels, reads, deletes *pace.Gate
 
 	credentials  *credentials.Server
 	identity     fetchers.Identity
@@ -72,6 +79,8 @@ func (l *leader) perform(ctx context.Context, action core.Action) {
 		go paced(ctx, l.relabels, action.Pod, func() { l.relabel(ctx, action) })
 	case core.Retire:
 		go l.retire(ctx, action)
+	case core.ReadOutput:
+		go l.readOutput(ctx, action)
 	case core.Delete:
 		go paced(ctx, l.deletes, action.Pod, func() { l.delete(ctx, action) })
 	case core.ColdStart:
@@ -92,11 +101,11 @@ func (l *leader) perform(ctx context.Context, action core.Action) {
 	}
 }
 
-// paced calls write in its turn. If we stop first, the next leader sees the need for it.
-func paced(ctx context.Context, gate *pace.Gate, pod core.Pod, write func()) {
+// paced calls request in its turn. If we stop first, the next leader sees the need for it.
+func paced(ctx context.Context, gate *pace.Gate, pod core.Pod, request func()) {
 	if leave, err := gate.Enter(ctx, pod.Pool.Namespace); err == nil {
 		defer leave()
-		write()
+		request()
 	}
 }
 
@@ -140,6 +149,14 @@ func (l *leader) retire(ctx context.Context, action core.Retire) {
 		return
 	}
 	l.answer(ctx, func(c *core.Core) { c.RetireAnswered(action.Pod.UID, retired) })
+}
+
+func (l *leader) readOutput(ctx context.Context, action core.ReadOutput) {
+	limited, cancel := context.WithTimeout(ctx, outputLimit)
+	defer cancel()
+	output, err := "", errors.New("too many pods failed at once")
+	paced(limited, l.reads, action.Pod, func() { output, err = pods.Output(limited, l.logs, action) })
+	l.answer(ctx, func(c *core.Core) { c.OutputRead(action.Pod.UID, output, err) })
 }
 
 func (l *leader) delete(ctx context.Context, action core.Delete) {

@@ -79,8 +79,11 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 
 func newLeader(mgr manager.Manager, clientset kubernetes.Interface, identity *certs.Identity, config Config) *leader {
 	e, events := engine.New(), mgr.GetEventRecorder("simmer-poolctl")
-	l := &leader{client: mgr.GetClient(), engine: e, objects: objects.NewSet(clientset, e), identity: identity, storeAddress: config.StoreAddress}
-	l.relabels, l.deletes = pace.NewGate(writePatience), pace.NewGate(writePatience)
+	l := &leader{
+		client: mgr.GetClient(), logs: clientset.CoreV1(), engine: e, objects: objects.NewSet(clientset, e),
+		relabels: pace.NewGate(writePatience), reads: pace.NewGate(outputLimit), deletes: pace.NewGate(writePatience),
+		identity: identity, storeAddress: config.StoreAddress,
+	}
 	l.fetchers = fetchers.NewSet(fetchers.Config{
 		Identity: identity,
 		Reviews:  clientset.AuthenticationV1().TokenReviews(),

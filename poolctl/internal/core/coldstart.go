@@ -80,6 +80,7 @@ func (c *Core) finishColdStart(p *pod, status *rpc.FetcherStatus) {
 	start.Phases[PhaseLoad] = take(status.GetLoadTime().AsDuration())
 	start.Phases[PhaseClaim] = rest
 	p.function.coldStarts.add(start)
+	p.function.lastColdStart = *start
 	p.pool.coldStarts.add(start.Ended.Sub(start.Began))
 	c.do(*start)
 }

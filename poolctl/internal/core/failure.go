@@ -82,23 +82,27 @@ func backoff(reason api.Reason, strikes int) time.Duration {
 // lose deletes an instance that failed to load, or whose runtime died.
 func (c *Core) lose(p *pod, problem Problem) {
 	f := p.function
-	switch {
-	case f == nil:
-	case p.state == loading:
+	if f == nil || p.state == deleted {
+		c.discard(p)
+		return
+	}
+	switch p.state {
+	case loading:
 		c.failColdStart(p, problem.Reason)
 		c.record(p, problem.Reason, "pod "+p.Name+": "+problem.message())
 		if r := f.revision(p.claim.GetRevision()); r != nil && r.configures(p) {
 			c.strike(r, p, problem)
 		}
-	case p.state == serving:
+	case serving:
 		c.record(p, problem.Reason, "pod "+p.Name+": "+problem.message())
 		if c.now.Sub(p.loadedAt) > earlyCrash {
 			f.earlyCrashes = 0
 		}
 		f.earlyCrashes++
 		f.restoreAfter = c.now.Add(backoff(api.ReasonRuntimeExited, f.earlyCrashes))
+	default:
 	}
-	c.discard(p)
+	c.examine(p, problem)
 }
 
 func (c *Core) strike(r *revision, p *pod, problem Problem) {

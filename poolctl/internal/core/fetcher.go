@@ -78,7 +78,7 @@ func (c *Core) inherit(p *pod, claim *rpc.Claim) bool {
 	}
 	c.attach(p, f)
 	p.claim, p.state, p.inherited, p.extra = claim, loading, true, false
-	p.claimedAt, p.relabelAt = c.now, c.now
+	p.claimedAt, p.relabelAt, p.inheritedConfig = c.now, c.now, true
 	if f.revision(claim.GetRevision()) == nil {
 		c.drain(p, "its revision has been replaced")
 	}

@@ -62,6 +62,9 @@ type function struct {
 	trouble      *trouble
 	status       *Status
 	coldStarts   ColdStarts
+	// lastColdStart and lastFailure are zero until this leader has seen one.
+	lastColdStart ColdStart
+	lastFailure   Postmortem
 }
 
 type revision struct {

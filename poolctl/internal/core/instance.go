@@ -61,7 +61,7 @@ func (c *Core) release(p *pod, why string) {
 }
 
 func (c *Core) deleteIfDrained(f *function, p *pod) {
-	if p.state != draining {
+	if p.state != draining || !c.due(f, p.faultedAt.Add(inquest)) {
 		return
 	}
 	inUse := len(p.holdings) > 0 || c.mayHaveUnknownHolder(p)

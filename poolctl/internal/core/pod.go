@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -31,6 +32,8 @@ type Pod struct {
 	RelabelFirst     bool
 	// Restarts holds the restart count of each container that has restarted.
 	Restarts map[string]int32
+	// Exits holds how each of those containers last ended.
+	Exits map[string]Exit
 	// Problem says why it cannot become a spare, if that is known.
 	Problem *Problem
 }
@@ -74,6 +77,14 @@ type pod struct {
 	holdings  map[*router]*holding
 	// coldStart is set while a claim of this leader's loads.
 	coldStart *ColdStart
+	// config is what its claim gave it, unless that was another leader's claim.
+	config          *rpc.Config
+	inheritedConfig bool
+
+	// postmortem is set once it has failed. examined is true once that has the
+	// output, and exitNoted once it has the exit code.
+	postmortem          *Postmortem
+	examined, exitNoted bool
 
 	// relabelAt is zero once the relabel has been asked for.
 	relabelAt time.Time
@@ -86,6 +97,8 @@ type pod struct {
 	// retiring is true while its loader is being asked whether it is idle.
 	retiring  bool
 	keepUntil time.Time
+	// faultedAt is when a router gave it up.
+	faultedAt time.Time
 	// drainBy is when a draining pod is deleted even if calls still run. It is
 	// zero for a pod that is merely surplus.
 	drainBy time.Time
@@ -140,6 +153,7 @@ func (c *Core) SetPod(next Pod) {
 	case p.claim != nil && next.Restarts[p.runtime.GetContainer()] > p.claim.GetRuntimeRestarts():
 		c.lose(p, Problem{Reason: api.ReasonRuntimeExited, Summary: runtimeExited})
 	}
+	c.noteExit(p)
 	c.watchContact(p)
 	c.touch(p)
 }
@@ -149,6 +163,9 @@ func (c *Core) RemovePod(uid types.UID) {
 	p := c.pods[uid]
 	if p == nil {
 		return
+	}
+	if p.postmortem != nil && !p.examined {
+		c.OutputRead(uid, "", errors.New("the pod was gone too soon"))
 	}
 	if p.function != nil || p.Relabelled {
 		c.discard(p)

@@ -185,6 +185,7 @@ func (c *Core) claim(f *function, want request, p *pod) {
 		LoadTimeout:       durationpb.New(spec.LoadTimeout.Duration),
 		RuntimeRestarts:   p.Restarts[p.runtime.GetContainer()],
 	}
+	p.config = want.revision.config
 	p.state, p.extra, p.bulky, p.claimedAt = loading, want.extra, want.revision.bulky(), c.now
 	if !p.RelabelFirst {
 		p.relabelAt = c.now.Add(relabelAfterClaim)

@@ -45,6 +45,9 @@ func (c *Core) relabelWhenDue(f *function, p *pod) {
 // quietUntil is how long p would have the node's cores to itself, if its pool can wait.
 func (p *pod) quietUntil() (until time.Time) {
 	switch {
+	case p.state == draining:
+		// Its log is found by its labels, and it will soon be gone.
+		return until
 	case p.bulky && p.state == loading:
 		until = p.claimedAt.Add(relabelAfterBulk)
 	case p.bulky:

@@ -154,6 +154,9 @@ func (c *Core) noteDemand(f *function, r *router, demand *rpc.Demand) {
 }
 
 func (c *Core) noteFault(p *pod, fault rpc.Fault) {
+	if fault != rpc.Fault_FAULT_NONE && p.faultedAt.IsZero() {
+		p.faultedAt = c.now
+	}
 	switch fault {
 	case rpc.Fault_FAULT_NONE:
 	case rpc.Fault_FAULT_SPENT:

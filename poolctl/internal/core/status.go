@@ -26,6 +26,8 @@ type Status struct {
 	// GracePeriod is that of the pool's pods. Only a Deployment makes it known.
 	GracePeriod      time.Duration
 	GracePeriodKnown bool
+	// LastFailure is zero if this leader has seen none.
+	LastFailure Postmortem
 }
 
 // Status returns a function's status, if it has been worked out.
@@ -34,6 +36,15 @@ func (c *Core) Status(uid types.UID) (Status, bool) {
 		return *f.status, true
 	}
 	return Status{}, false
+}
+
+// LastColdStart returns a function's last load that this leader has timed, or zero.
+// It is no part of Status, since it is not worth a write of its own.
+func (c *Core) LastColdStart(uid types.UID) ColdStart {
+	if f := c.functions[uid]; f != nil {
+		return f.lastColdStart
+	}
+	return ColdStart{}
 }
 
 func (c *Core) publish(f *function) {
@@ -47,6 +58,7 @@ func (c *Core) publish(f *function) {
 		Instances:        n.serving,
 		GracePeriod:      pl.GracePeriod,
 		GracePeriodKnown: pl.Deployments > 0,
+		LastFailure:      f.lastFailure,
 	}
 	if f.good != nil {
 		status.Good, status.Serving = f.good.Revision, f.good.Name

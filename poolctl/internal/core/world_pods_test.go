@@ -138,6 +138,15 @@ func (w *world) retire(action Retire) {
 	w.tell(func(c *Core) { c.RetireAnswered(action.Pod.UID, idle) })
 }
 
+// readOutput also checks that the pod's own password would be masked.
+func (w *world) readOutput(action ReadOutput) {
+	masked := action.Config.GetEnv()[passwordVariable]
+	if p := w.pod(action.Pod.UID); p != nil && p.password != "" && p.password != masked {
+		w.t.Fatalf("the output of %s is read without masking its password", p.Name)
+	}
+	w.tell(func(c *Core) { c.OutputRead(action.Pod.UID, "output of "+action.Pod.Name, nil) })
+}
+
 func (w *world) deletePod(uid types.UID) {
 	if p := w.pod(uid); p != nil && !p.Ending {
 		p.Ending = true

@@ -122,6 +122,8 @@ func (w *world) tell(input func(*Core)) {
 			w.errands = append(w.errands, func() { w.relabel(action.Pod.UID) })
 		case Retire:
 			w.errands = append(w.errands, func() { w.retire(action) })
+		case ReadOutput:
+			w.errands = append(w.errands, func() { w.readOutput(action) })
 		case Delete:
 			w.checkDelete(action.Pod.UID)
 			w.errands = append(w.errands, func() { w.deletePod(action.Pod.UID) })

@@ -80,6 +80,7 @@ func describe(pod *corev1.Pod) (facts core.Pod, address string) {
 		Relabelled:   pod.Labels[api.LabelFunction] != "",
 		RelabelFirst: pod.Annotations[api.AnnotationRelabel] == api.RelabelBeforeLoad,
 		Restarts:     informer.Restarts(pod),
+		Exits:        exits(pod),
 	}
 	if deployment := pods.Deployment(pod); deployment != "" {
 		facts.Template = template(deployment, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
@@ -99,6 +100,18 @@ func describe(pod *corev1.Pod) (facts core.Pod, address string) {
 			return container.Name == api.FetcherName && isRunning(container)
 		})
 	return facts, net.JoinHostPort(facts.IP, strconv.Itoa(int(port)))
+}
+
+func exits(pod *corev1.Pod) (all map[string]core.Exit) {
+	for _, container := range pod.Status.ContainerStatuses {
+		if ended := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated); ended != nil {
+			if all == nil {
+				all = map[string]core.Exit{}
+			}
+			all[container.Name] = core.Exit{Code: ended.ExitCode, Reason: ended.Reason}
+		}
+	}
+	return all
 }
 
 // fetcherPort is zero for a pod that the injector did not make.

@@ -1,4 +1,5 @@
-// Package pods makes poolctl's two writes to a pod: the relabel and the delete.
+// Package pods does what poolctl does to a pod through the API server: it relabels
+// it, reads its log if it fails, and deletes it.
 package pods
 
 import (

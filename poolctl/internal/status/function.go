@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,9 +97,14 @@ func (w *Functions) write(ctx context.Context, function *v1alpha1.Function, stat
 	next.Selector = api.LabelFunction + "=" + function.Name
 	news := setReady(&next.Conditions, state.Generation, state.Reason, state.Message)
 	setDrainable(&next.Conditions, state)
+	// An earlier leader's last failure and cold start stay until there are new ones.
+	next.LastFailure = cmp.Or(failureOf(state.LastFailure), next.LastFailure)
 	if equality.Semantic.DeepEqual(next, &function.Status) {
 		return nil
 	}
+	w.Engine.View(func(c *core.Core) {
+		next.LastColdStart = cmp.Or(coldStartOf(c.LastColdStart(function.UID)), next.LastColdStart)
+	})
 	if written, err := merge(ctx, w.Client, function, ownFields(next)); !written {
 		return err
 	}
@@ -123,6 +129,31 @@ func ownFields(status *v1alpha1.FunctionStatus) map[string]any {
 		"latestRevision":     orNull(status.LatestRevision),
 		"instances":          status.Instances,
 		"selector":           status.Selector,
+		"lastColdStart":      status.LastColdStart,
+		"lastFailure":        status.LastFailure,
+	}
+}
+
+func failureOf(failure core.Postmortem) *v1alpha1.InstanceFailure {
+	if failure.Time.IsZero() {
+		return nil
+	}
+	return &v1alpha1.InstanceFailure{
+		Time: metav1.NewTime(failure.Time).Rfc3339Copy(), Pod: failure.Pod, Revision: failure.Revision,
+		Reason: string(failure.Reason), Message: clip(failure.Message, maxMessageBytes), Output: failure.Output,
+	}
+}
+
+func coldStartOf(start core.ColdStart) *v1alpha1.ColdStart {
+	if start.Ended.IsZero() {
+		return nil
+	}
+	took := func(phase core.Phase) metav1.Duration {
+		return metav1.Duration{Duration: start.Phases[phase].Round(time.Microsecond)}
+	}
+	return &v1alpha1.ColdStart{
+		Time: metav1.NewTime(start.Ended), Pod: start.Pod.Name, Revision: start.Revision,
+		Wait: took(core.PhaseWait), Claim: took(core.PhaseClaim), Fetch: took(core.PhaseFetch), Load: took(core.PhaseLoad),
 	}
 }
 

@@ -1,0 +1,105 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/rpc"
+)
+
+// A router may see a crash before the fetcher does. So a pod that a router has
+// given up is kept this long, for the fetcher to tell of it while there is a log.
+const inquest = 250 * time.Millisecond
+
+// A Postmortem is what is kept of an instance that failed to load, or whose runtime died.
+type Postmortem struct {
+	Time          time.Time
+	Pod, Revision string
+	Reason        api.Reason
+	Message       string
+	// Output is the end of the runtime's log.
+	Output string
+}
+
+// An Exit is how a container last ended.
+type Exit struct {
+	Code   int32
+	Reason string
+}
+
+// ReadOutput asks for the end of a failed pod's log, and is answered with OutputRead.
+// Delete follows the answer, so the caller must give one soon, whatever happens.
+type ReadOutput struct {
+	Pod       Pod
+	Container string
+	// Died is true if the container may have been restarted since it wrote the log.
+	Died bool
+	// Since is zero unless the container had been restarted before the claim.
+	Since time.Time
+	// Config holds the secrets that the output must not show.
+	Config *rpc.Config
+}
+
+func (ReadOutput) action() {}
+
+// examine starts the postmortem of p, which is deleted when that ends.
+func (c *Core) examine(p *pod, problem Problem) {
+	p.state = deleted
+	c.touch(p)
+	p.postmortem = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision(), Reason: problem.Reason, Message: problem.message()}
+	read := ReadOutput{Pod: p.Pod, Container: p.runtime.GetContainer(), Died: problem.Reason == api.ReasonRuntimeExited, Config: p.config}
+	if p.claim.GetRuntimeRestarts() > 0 {
+		read.Since = p.claimedAt
+	}
+	if p.inheritedConfig {
+		r := p.function.revision(p.claim.GetRevision())
+		if r == nil || r.obstacle != nil || !r.configures(p) {
+			c.OutputRead(p.UID, "", errors.New("its configuration has changed, so its secrets cannot be masked"))
+			return
+		}
+		read.Config = r.config
+	}
+	c.do(read)
+}
+
+// OutputRead gives the end of a failed pod's log, or says why there is none.
+func (c *Core) OutputRead(uid types.UID, output string, err error) {
+	p := c.pods[uid]
+	if p == nil || p.postmortem == nil || p.examined {
+		return
+	}
+	if p.postmortem.Output = output; err != nil {
+		p.postmortem.Message += "\nthe pod's output was not kept: " + err.Error()
+	}
+	c.do(Delete{Pod: p.Pod})
+	c.keepPostmortem(p)
+}
+
+// keepPostmortem makes p's the function's last failure, unless there is a later one.
+func (c *Core) keepPostmortem(p *pod) {
+	p.examined = true
+	if f := p.function; f != nil && !p.postmortem.Time.Before(f.lastFailure.Time) {
+		f.lastFailure = *p.postmortem
+		c.dirtyFunctions.add(f)
+	}
+}
+
+// noteExit adds how p's runtime ended, which the kubelet reports a moment after the
+// fetcher. It is the only trace of a process that was killed for its memory.
+func (c *Core) noteExit(p *pod) {
+	container := p.runtime.GetContainer()
+	exit, ended := p.Exits[container]
+	if !ended || p.exitNoted || p.postmortem == nil || p.postmortem.Reason != api.ReasonRuntimeExited ||
+		p.Restarts[container] != p.claim.GetRuntimeRestarts()+1 {
+		return
+	}
+	p.exitNoted = true
+	p.postmortem.Message += fmt.Sprintf("\ncontainer %s ended with code %d (%s)", container, exit.Code, exit.Reason)
+	if p.examined {
+		c.keepPostmortem(p)
+	}
+}
