@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
@@ -34,8 +34,8 @@ type app struct {
 	data io.Writer
 	// progress is standard error if that is a terminal, and otherwise discards.
 	progress io.Writer
-	// warned holds the warnings that the user has seen.
-	warned sets.Set[string]
+	// warned holds, as keys, the warnings that the user has seen.
+	warned sync.Map
 
 	connection *genericclioptions.ConfigFlags
 	scheme     *runtime.Scheme
@@ -60,7 +60,6 @@ func newApp(streams genericiooptions.IOStreams) *app {
 		colors:     terminal.Colors(streams.Out),
 		data:       streams.Out,
 		progress:   io.Discard,
-		warned:     sets.New[string](),
 		connection: genericclioptions.NewConfigFlags(true),
 		scheme:     runtime.NewScheme(),
 		newClient:  client.New,
@@ -80,6 +79,9 @@ func newApp(streams genericiooptions.IOStreams) *app {
 
 // connect prepares a client for the cluster and namespace that kubectl would use.
 func (a *app) connect() error {
+	if a.client != nil {
+		return nil
+	}
 	loader := a.connection.ToRawKubeConfigLoader()
 	config, err := loader.ClientConfig()
 	if err != nil {
@@ -130,8 +132,7 @@ func (a *app) suggest(format string, args ...any) string {
 // warn prints each warning once.
 func (a *app) warn(warnings ...string) {
 	for _, warning := range warnings {
-		if !a.warned.Has(warning) {
-			a.warned.Insert(warning)
+		if _, seen := a.warned.LoadOrStore(warning, nil); !seen {
 			fmt.Fprintln(a.stderr, "Warning:", warning)
 		}
 	}

@@ -63,42 +63,52 @@ run the code, unless --min-instances is above 0.`,
 }
 
 func (a *app) createFunction(ctx context.Context, name string, options *functionOptions) error {
-	warnings, err := options.function.load(ctx)
+	fn, route, err := a.saveNewFunction(ctx, name, options)
 	if err != nil {
 		return err
 	}
-	defer options.function.local.Close()
-	a.warn(warnings...)
-	if err := a.connectToCreate(options.write.dryRun); err != nil {
-		return err
-	}
-	fn := &v1alpha1.Function{ObjectMeta: a.objectMeta(name)}
-	options.function.applyTo(&fn.Spec)
-	changes, created := []change{{fn, verbCreated}}, "The function was created, but has no route"
-
-	var route *v1alpha1.Route
-	if anyChanged(options.route.set) {
-		route = &v1alpha1.Route{ObjectMeta: a.objectMeta(name), Spec: v1alpha1.RouteSpec{Function: name}}
-		if err := options.route.applyTo(&route.Spec); err != nil {
-			return err
-		}
-		changes, created = append(changes, change{route, verbCreated}), "The function and its route were created"
-	}
-
-	if err := a.createTogether(ctx, options.write.dryRun, fn, route); err != nil {
-		return err
-	}
-	if err := a.printChanges(options.write, changes...); err != nil {
-		return err
-	}
-	if err := a.sendCode(ctx, options, fn); err != nil {
-		return err
+	created := "The function and its route were created"
+	if route == nil {
+		created = "The function was created, but has no route"
 	}
 	if err := a.awaitFunction(ctx, options.write, fn, route); err != nil {
 		return withHint(err, "%s. Change it with %s, or remove it with %s.",
 			created, a.suggest("function update %s", name), a.suggest("function delete %s", name))
 	}
 	return nil
+}
+
+// saveNewFunction returns what it created, even if it then fails to send the code.
+func (a *app) saveNewFunction(ctx context.Context, name string, options *functionOptions) (*v1alpha1.Function, *v1alpha1.Route, error) {
+	warnings, err := options.function.load(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer options.function.local.Close()
+	a.warn(warnings...)
+	if err := a.connectToCreate(options.write.dryRun); err != nil {
+		return nil, nil, err
+	}
+	fn := &v1alpha1.Function{ObjectMeta: a.objectMeta(name)}
+	options.function.applyTo(&fn.Spec)
+	changes := []change{{fn, verbCreated}}
+
+	var route *v1alpha1.Route
+	if anyChanged(options.route.set) {
+		route = &v1alpha1.Route{ObjectMeta: a.objectMeta(name), Spec: v1alpha1.RouteSpec{Function: name}}
+		if err := options.route.applyTo(&route.Spec); err != nil {
+			return nil, nil, err
+		}
+		changes = append(changes, change{route, verbCreated})
+	}
+
+	if err := a.createTogether(ctx, options.write.dryRun, fn, route); err != nil {
+		return nil, nil, err
+	}
+	if err := a.printChanges(options.write, changes...); err != nil {
+		return fn, route, err
+	}
+	return fn, route, a.sendCode(ctx, options, fn)
 }
 
 // createTogether creates fn and its route, if it has one, or neither.
