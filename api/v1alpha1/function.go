@@ -27,9 +27,10 @@ type Function struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is the code and how to run it.
+	// spec is the code and how to run it. A change to anything but minInstances,
+	// maxInstances and idleTimeout makes a new revision.
 	Spec FunctionSpec `json:"spec"`
-	// Status is what poolctl last observed.
+	// status is what Simmer last observed of the function.
 	// +optional
 	Status FunctionStatus `json:"status,omitzero"`
 }
@@ -37,27 +38,27 @@ type Function struct {
 // FunctionSpec is the code and how to run it. A change to anything but
 // minInstances, maxInstances and idleTimeout makes a new revision.
 type FunctionSpec struct {
-	// Environment is the value of the label simmer.dev/environment on the pool
+	// environment is the value of the label simmer.dev/environment on the pool
 	// to take pods from, in this namespace.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Environment string `json:"environment"`
 
-	// Source is the function's code.
+	// source is the function's code. Set exactly one of its fields.
 	Source Source `json:"source"`
 
-	// Build says how the source becomes code that can run. By default a source
+	// build says how the source becomes code that can run. By default a source
 	// is built if it has a requirements.txt, or a package.json with dependencies.
 	// +optional
 	Build *Build `json:"build,omitempty"`
 
-	// Handler names the entry point, such as "hello.main". It may be left out
+	// handler names the entry point, such as "hello.main". It may be left out
 	// when there is one obvious entry point.
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	Handler string `json:"handler,omitempty"`
 
-	// Env sets environment variables before the code is imported. It needs a pool
+	// env sets environment variables before the code is imported. It needs a pool
 	// with simmer.dev/runtime.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=map
@@ -65,38 +66,39 @@ type FunctionSpec struct {
 	// +optional
 	Env []EnvVar `json:"env,omitempty"`
 
-	// EnvFrom sets a variable for each key of a Secret or ConfigMap. Later entries
+	// envFrom sets a variable for each key of a Secret or ConfigMap. Later entries
 	// win, and env wins over them all.
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
 	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
 
-	// Secrets are given to the function as files below /secrets, held in memory.
+	// secrets are given to the function as files below /secrets, held in memory.
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
 	Secrets []Mount `json:"secrets,omitempty"`
 
-	// ConfigMaps are given to the function as files below /configs, held in memory.
+	// configMaps are given to the function as files below /configs, held in memory.
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
 	ConfigMaps []Mount `json:"configMaps,omitempty"`
 
-	// Timeout is how long a call may run before its response begins. On expiry
-	// the caller gets 504. A stream that has begun is not cut.
+	// timeout is how long a call may run before its response begins, from 1ms to 24h.
+	// On expiry the caller gets 504. A stream that has begun is not cut.
 	// +kubebuilder:default="60s"
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	// +kubebuilder:validation:Type=string
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// LoadTimeout is how long the code may take to unpack and import.
+	// loadTimeout is how long the code may take to download, unpack and import, from
+	// 1ms to 1h.
 	// +kubebuilder:default="60s"
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	// +kubebuilder:validation:Type=string
 	// +optional
 	LoadTimeout *metav1.Duration `json:"loadTimeout,omitempty"`
 
-	// Scaling says how many pods the function gets.
+	// scaling says how many pods the function gets.
 	// +kubebuilder:default={}
 	// +optional
 	Scaling Scaling `json:"scaling,omitzero"`
@@ -104,22 +106,22 @@ type FunctionSpec struct {
 
 // Scaling says how many pods a function gets.
 type Scaling struct {
-	// Concurrency is how many calls one pod runs at once. The default is 16
+	// concurrency is how many calls one pod runs at once. The default is 16
 	// with simmer.dev/runtime, and 1 on images that speak Fission's protocol.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=10000
 	// +optional
 	Concurrency *int32 `json:"concurrency,omitempty"`
 
-	// MinInstances is how many pods stay loaded with no calls. It is what
-	// "kubectl scale" sets. MaxInstances caps it.
+	// minInstances is how many pods stay loaded with no calls, up to maxInstances. It
+	// is what "kubectl scale" sets.
 	// +kubebuilder:default=0
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=5000
 	// +optional
 	MinInstances int32 `json:"minInstances,omitempty"`
 
-	// MaxInstances is the most pods that take calls at once. An update may add
+	// maxInstances is the most pods that take calls at once. An update may add
 	// one more, and pods that are draining do not count.
 	// +kubebuilder:default=32
 	// +kubebuilder:validation:Minimum=1
@@ -127,60 +129,64 @@ type Scaling struct {
 	// +optional
 	MaxInstances int32 `json:"maxInstances,omitempty"`
 
-	// IdleTimeout is how long a pod is kept after it was last needed.
+	// idleTimeout is how long a pod is kept after it was last needed, from 1ms to
+	// 720h.
 	// +kubebuilder:default="2m"
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
 	// +kubebuilder:validation:Type=string
 	// +optional
 	IdleTimeout *metav1.Duration `json:"idleTimeout,omitempty"`
 
-	// SingleUse gives each call a fresh pod, which is deleted afterwards.
+	// singleUse gives each call a fresh pod, which is deleted afterwards. With it,
+	// concurrency must be 1 or left out.
 	// +optional
 	SingleUse bool `json:"singleUse,omitempty"`
 }
 
 // FunctionStatus is what poolctl last observed.
 type FunctionStatus struct {
-	// ObservedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions holds Ready and Drainable.
+	// conditions holds Ready, which is true if the pool is usable and nothing is known
+	// against the code; and Drainable, which is false if a node drain could cut a call
+	// short.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Revision is the revision that serves calls. Once it equals
+	// revision is the revision that serves calls. Once it equals
 	// latestRevision, no new call reaches an older one. It is empty until the
 	// function has loaded for the first time.
 	// +optional
 	Revision string `json:"revision,omitempty"`
 
-	// LatestRevision is the revision of the current spec. Until the builder has
+	// latestRevision is the revision of the current spec. Until the builder has
 	// prepared that spec's source, it is the one before.
 	// +optional
 	LatestRevision string `json:"latestRevision,omitempty"`
 
-	// Source is what the builder made of the source. It is absent for files or an
+	// source is what the builder made of the source. It is absent for files or an
 	// archive that need no build.
 	// +optional
 	Source *SourceStatus `json:"source,omitempty"`
 
-	// Instances is the number of pods that take calls.
+	// instances is the number of pods that take calls.
 	// +optional
 	Instances int32 `json:"instances"`
 
-	// Selector selects the function's pods.
+	// selector is the label selector for the function's pods.
 	// +optional
 	Selector string `json:"selector,omitempty"`
 
-	// LastColdStart says where the time went when a pod last loaded the function.
+	// lastColdStart says where the time went when a pod last loaded the function.
 	// It is written with the next change to the rest of the status.
 	// +optional
 	LastColdStart *ColdStart `json:"lastColdStart,omitempty"`
 
-	// LastFailure is the last load that failed or runtime that crashed, with the
+	// lastFailure is the last load that failed or runtime that crashed, with the
 	// pod's last output. It stays until another failure replaces it.
 	// +optional
 	LastFailure *InstanceFailure `json:"lastFailure,omitempty"`
@@ -188,36 +194,36 @@ type FunctionStatus struct {
 
 // ColdStart is one pod's load of a function. Its four phases add up to the whole.
 type ColdStart struct {
-	// Time is when the load ended.
+	// time is when the load ended.
 	Time metav1.Time `json:"time"`
-	// Pod names the pod, which may be gone.
+	// pod names the pod, which may be gone.
 	Pod string `json:"pod"`
-	// Revision is the revision that it loaded.
+	// revision is the revision that it loaded.
 	Revision string `json:"revision"`
-	// Wait lasted from the need for an instance until a spare pod was chosen.
+	// wait lasted from the need for an instance until a spare pod was chosen.
 	Wait metav1.Duration `json:"wait"`
-	// Claim was the claim's way to the pod, and the answer's way back.
+	// claim was the claim's way to the pod, and the answer's way back.
 	Claim metav1.Duration `json:"claim"`
-	// Fetch was the time to download, check and unpack the code.
+	// fetch was the time to download, check and unpack the code.
 	Fetch metav1.Duration `json:"fetch"`
-	// Load was the time for the runtime to import it.
+	// load was the time for the runtime to import it.
 	Load metav1.Duration `json:"load"`
 }
 
 // InstanceFailure is what is kept of a pod that failed to load a function, or
 // whose runtime crashed.
 type InstanceFailure struct {
-	// Time is when poolctl learned of the failure.
+	// time is when poolctl learned of the failure.
 	Time metav1.Time `json:"time"`
-	// Pod names the pod, which is then deleted.
+	// pod names the pod, which is then deleted.
 	Pod string `json:"pod"`
-	// Revision is the revision that it was given.
+	// revision is the revision that it was given.
 	Revision string `json:"revision"`
-	// Reason is a code such as SyntaxError or RuntimeExited.
+	// reason is a code such as SyntaxError or RuntimeExited.
 	Reason string `json:"reason"`
-	// Message gives the cause and the remedy.
+	// message gives the cause and the remedy.
 	Message string `json:"message"`
-	// Output is the end of the runtime container's log, as "kubectl logs
+	// output is the end of the runtime container's log, as "kubectl logs
 	// --timestamps" prints it: at most 100 lines and 8 KiB, with the values of the
 	// function's Secrets masked. If the log could not be read, the message says why.
 	// +optional

@@ -64,11 +64,13 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is the code and how to run it.
+            description: |-
+              spec is the code and how to run it. A change to anything but minInstances,
+              maxInstances and idleTimeout makes a new revision.
             properties:
               build:
                 description: |-
-                  Build says how the source becomes code that can run. By default a source
+                  build says how the source becomes code that can run. By default a source
                   is built if it has a requirements.txt, or a package.json with dependencies.
                 properties:
                   command:
@@ -498,7 +500,7 @@ spec:
                     type: string
                 type: object
               configMaps:
-                description: ConfigMaps are given to the function as files below /configs,
+                description: configMaps are given to the function as files below /configs,
                   held in memory.
                 items:
                   description: Mount makes a file of each key of a Secret or ConfigMap
@@ -524,7 +526,7 @@ spec:
                 type: array
               env:
                 description: |-
-                  Env sets environment variables before the code is imported. It needs a pool
+                  env sets environment variables before the code is imported. It needs a pool
                   with simmer.dev/runtime.
                 items:
                   description: EnvVar is an environment variable, written as in a
@@ -603,7 +605,7 @@ spec:
                 x-kubernetes-list-type: map
               envFrom:
                 description: |-
-                  EnvFrom sets a variable for each key of a Secret or ConfigMap. Later entries
+                  envFrom sets a variable for each key of a Secret or ConfigMap. Later entries
                   win, and env wins over them all.
                 items:
                   description: EnvFromSource represents the source of a set of ConfigMaps
@@ -653,30 +655,31 @@ spec:
                 type: array
               environment:
                 description: |-
-                  Environment is the value of the label simmer.dev/environment on the pool
+                  environment is the value of the label simmer.dev/environment on the pool
                   to take pods from, in this namespace.
                 maxLength: 63
                 minLength: 1
                 type: string
               handler:
                 description: |-
-                  Handler names the entry point, such as "hello.main". It may be left out
+                  handler names the entry point, such as "hello.main". It may be left out
                   when there is one obvious entry point.
                 maxLength: 512
                 type: string
               loadTimeout:
                 default: 60s
-                description: LoadTimeout is how long the code may take to unpack and
-                  import.
+                description: |-
+                  loadTimeout is how long the code may take to download, unpack and import, from
+                  1ms to 1h.
                 pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                 type: string
               scaling:
                 default: {}
-                description: Scaling says how many pods the function gets.
+                description: scaling says how many pods the function gets.
                 properties:
                   concurrency:
                     description: |-
-                      Concurrency is how many calls one pod runs at once. The default is 16
+                      concurrency is how many calls one pod runs at once. The default is 16
                       with simmer.dev/runtime, and 1 on images that speak Fission's protocol.
                     format: int32
                     maximum: 10000
@@ -684,14 +687,15 @@ spec:
                     type: integer
                   idleTimeout:
                     default: 2m
-                    description: IdleTimeout is how long a pod is kept after it was
-                      last needed.
+                    description: |-
+                      idleTimeout is how long a pod is kept after it was last needed, from 1ms to
+                      720h.
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                   maxInstances:
                     default: 32
                     description: |-
-                      MaxInstances is the most pods that take calls at once. An update may add
+                      maxInstances is the most pods that take calls at once. An update may add
                       one more, and pods that are draining do not count.
                     format: int32
                     maximum: 5000
@@ -700,19 +704,20 @@ spec:
                   minInstances:
                     default: 0
                     description: |-
-                      MinInstances is how many pods stay loaded with no calls. It is what
-                      "kubectl scale" sets. MaxInstances caps it.
+                      minInstances is how many pods stay loaded with no calls, up to maxInstances. It
+                      is what "kubectl scale" sets.
                     format: int32
                     maximum: 5000
                     minimum: 0
                     type: integer
                   singleUse:
-                    description: SingleUse gives each call a fresh pod, which is deleted
-                      afterwards.
+                    description: |-
+                      singleUse gives each call a fresh pod, which is deleted afterwards. With it,
+                      concurrency must be 1 or left out.
                     type: boolean
                 type: object
               secrets:
-                description: Secrets are given to the function as files below /secrets,
+                description: secrets are given to the function as files below /secrets,
                   held in memory.
                 items:
                   description: Mount makes a file of each key of a Secret or ConfigMap
@@ -737,7 +742,8 @@ spec:
                 maxItems: 32
                 type: array
               source:
-                description: Source is the function's code.
+                description: source is the function's code. Set exactly one of its
+                  fields.
                 properties:
                   archive:
                     description: archive is a zip, tar or tar.gz file of up to 512
@@ -881,8 +887,8 @@ spec:
               timeout:
                 default: 60s
                 description: |-
-                  Timeout is how long a call may run before its response begins. On expiry
-                  the caller gets 504. A stream that has begun is not cut.
+                  timeout is how long a call may run before its response begins, from 1ms to 24h.
+                  On expiry the caller gets 504. A stream that has begun is not cut.
                 pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                 type: string
             required:
@@ -890,10 +896,13 @@ spec:
             - source
             type: object
           status:
-            description: Status is what poolctl last observed.
+            description: status is what Simmer last observed of the function.
             properties:
               conditions:
-                description: Conditions holds Ready and Drainable.
+                description: |-
+                  conditions holds Ready, which is true if the pool is usable and nothing is known
+                  against the code; and Drainable, which is false if a node drain could cut a call
+                  short.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -953,37 +962,37 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               instances:
-                description: Instances is the number of pods that take calls.
+                description: instances is the number of pods that take calls.
                 format: int32
                 type: integer
               lastColdStart:
                 description: |-
-                  LastColdStart says where the time went when a pod last loaded the function.
+                  lastColdStart says where the time went when a pod last loaded the function.
                   It is written with the next change to the rest of the status.
                 properties:
                   claim:
-                    description: Claim was the claim's way to the pod, and the answer's
+                    description: claim was the claim's way to the pod, and the answer's
                       way back.
                     type: string
                   fetch:
-                    description: Fetch was the time to download, check and unpack
+                    description: fetch was the time to download, check and unpack
                       the code.
                     type: string
                   load:
-                    description: Load was the time for the runtime to import it.
+                    description: load was the time for the runtime to import it.
                     type: string
                   pod:
-                    description: Pod names the pod, which may be gone.
+                    description: pod names the pod, which may be gone.
                     type: string
                   revision:
-                    description: Revision is the revision that it loaded.
+                    description: revision is the revision that it loaded.
                     type: string
                   time:
-                    description: Time is when the load ended.
+                    description: time is when the load ended.
                     format: date-time
                     type: string
                   wait:
-                    description: Wait lasted from the need for an instance until a
+                    description: wait lasted from the need for an instance until a
                       spare pod was chosen.
                     type: string
                 required:
@@ -997,29 +1006,29 @@ spec:
                 type: object
               lastFailure:
                 description: |-
-                  LastFailure is the last load that failed or runtime that crashed, with the
+                  lastFailure is the last load that failed or runtime that crashed, with the
                   pod's last output. It stays until another failure replaces it.
                 properties:
                   message:
-                    description: Message gives the cause and the remedy.
+                    description: message gives the cause and the remedy.
                     type: string
                   output:
                     description: |-
-                      Output is the end of the runtime container's log, as "kubectl logs
+                      output is the end of the runtime container's log, as "kubectl logs
                       --timestamps" prints it: at most 100 lines and 8 KiB, with the values of the
                       function's Secrets masked. If the log could not be read, the message says why.
                     type: string
                   pod:
-                    description: Pod names the pod, which is then deleted.
+                    description: pod names the pod, which is then deleted.
                     type: string
                   reason:
-                    description: Reason is a code such as SyntaxError or RuntimeExited.
+                    description: reason is a code such as SyntaxError or RuntimeExited.
                     type: string
                   revision:
-                    description: Revision is the revision that it was given.
+                    description: revision is the revision that it was given.
                     type: string
                   time:
-                    description: Time is when poolctl learned of the failure.
+                    description: time is when poolctl learned of the failure.
                     format: date-time
                     type: string
                 required:
@@ -1031,26 +1040,26 @@ spec:
                 type: object
               latestRevision:
                 description: |-
-                  LatestRevision is the revision of the current spec. Until the builder has
+                  latestRevision is the revision of the current spec. Until the builder has
                   prepared that spec's source, it is the one before.
                 type: string
               observedGeneration:
-                description: ObservedGeneration is the generation that this status
+                description: observedGeneration is the generation that this status
                   describes.
                 format: int64
                 type: integer
               revision:
                 description: |-
-                  Revision is the revision that serves calls. Once it equals
+                  revision is the revision that serves calls. Once it equals
                   latestRevision, no new call reaches an older one. It is empty until the
                   function has loaded for the first time.
                 type: string
               selector:
-                description: Selector selects the function's pods.
+                description: selector is the label selector for the function's pods.
                 type: string
               source:
                 description: |-
-                  Source is what the builder made of the source. It is absent for files or an
+                  source is what the builder made of the source. It is absent for files or an
                   archive that need no build.
                 properties:
                   artifact:
