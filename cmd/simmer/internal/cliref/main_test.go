@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"simmer.dev/simmer/cmd/simmer/internal/command"
-	"simmer.dev/simmer/test/manual"
+	"simmer.dev/simmer/internal/manualtest"
 )
 
 // parse does what the CLI does with its arguments, short of running the command.
@@ -42,7 +42,7 @@ func TestParseRefusesMistakes(t *testing.T) {
 
 func checkScript(t *testing.T, where, script string, complete bool) (count int) {
 	t.Helper()
-	calls, err := manual.Calls(script)
+	calls, err := manualtest.Calls(script)
 	if err != nil {
 		t.Errorf("%s: %v", where, err)
 	}
@@ -72,7 +72,7 @@ func TestCommandLinesInHelpParse(t *testing.T) {
 
 func TestCommandLinesInTheManualParse(t *testing.T) {
 	count := 0
-	for _, page := range manual.Pages(t) {
+	for _, page := range manualtest.Pages(t) {
 		for _, block := range page.Blocks {
 			count += checkScript(t, block.Where, block.Script(), true)
 		}

@@ -1,4 +1,4 @@
-package manual
+package docs
 
 import (
 	"net/url"
@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"simmer.dev/simmer/internal/manualtest"
 )
 
 // resolve returns the file that a link leads to, from the repository's root, or "" if it leaves the repository.
-func resolve(t *testing.T, page *Page, link Link) (file, anchor string) {
+func resolve(t *testing.T, page *manualtest.Page, link manualtest.Link) (file, anchor string) {
 	t.Helper()
 	target, err := url.Parse(link.Target)
 	switch {
@@ -26,7 +28,7 @@ func resolve(t *testing.T, page *Page, link Link) (file, anchor string) {
 }
 
 func TestLinksResolve(t *testing.T) {
-	pages := Pages(t)
+	pages := manualtest.Pages(t)
 	anchors := map[string][]string{}
 	for _, page := range pages {
 		anchors[page.Path] = page.Anchors
@@ -34,7 +36,7 @@ func TestLinksResolve(t *testing.T) {
 	for _, page := range pages {
 		for _, link := range page.Links {
 			file, anchor := resolve(t, page, link)
-			if _, err := os.Stat(filepath.Join(Root(t), file)); err != nil {
+			if _, err := os.Stat(filepath.Join(manualtest.Root(t), file)); err != nil {
 				t.Errorf("%s links to %s, which does not exist", page.Path, link.Target)
 			} else if anchor != "" && !slices.Contains(anchors[file], anchor) {
 				t.Errorf("%s links to %s, but that page has no such heading", page.Path, link.Target)
@@ -45,13 +47,13 @@ func TestLinksResolve(t *testing.T) {
 
 func TestReadmeListsEveryPage(t *testing.T) {
 	var listed []string
-	for _, index := range []*Page{Read(t, "README.md"), Read(t, "docs/reference/api.md")} {
+	for _, index := range []*manualtest.Page{manualtest.Read(t, "README.md"), manualtest.Read(t, "docs/reference/api.md")} {
 		for _, link := range index.Links {
 			file, _ := resolve(t, index, link)
 			listed = append(listed, file)
 		}
 	}
-	for _, file := range Files(t, "docs") {
+	for _, file := range manualtest.Files(t, "docs") {
 		if !slices.Contains(listed, file) {
 			t.Errorf("the README does not lead to %s", file)
 		}
@@ -59,8 +61,8 @@ func TestReadmeListsEveryPage(t *testing.T) {
 }
 
 func TestMakeTargetsExist(t *testing.T) {
-	makefile := ReadFile(t, "Makefile")
-	for _, page := range Pages(t) {
+	makefile := manualtest.ReadFile(t, "Makefile")
+	for _, page := range manualtest.Pages(t) {
 		lines := slices.Clone(page.Spans)
 		for _, block := range page.Blocks {
 			lines = slices.AppendSeq(lines, strings.Lines(block.Script()))

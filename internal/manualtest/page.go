@@ -1,5 +1,5 @@
-// Package manual reads the repository's Markdown for the tests that hold it to the product.
-package manual
+// Package manualtest reads the repository's Markdown for the tests that hold it to the product.
+package manualtest
 
 import (
 	"bytes"
