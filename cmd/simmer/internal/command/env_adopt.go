@@ -137,7 +137,7 @@ func (a *app) showEffects(ctx context.Context, flags writeFlags, deployment *app
 	fmt.Fprintf(out, "Deployment %s becomes the pool of environment %s.\n", deployment.Name, pool.EnvironmentOf(deployment))
 	for _, effect := range append(notes, effects...) {
 		fmt.Fprintln(out, "  -", effect)
-		a.warned.Insert(effect)
+		a.warned.Store(effect, nil)
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ func newFixture(t *testing.T, objects ...client.Object) *fixture {
 	t.Chdir(t.TempDir())
 	t.Setenv("SIMMER_ROUTER", "")
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
-	f.useServer("https://cluster.invalid")
+	f.useServer("https://127.0.0.1:1")
 	f.write("hello.py", helloCode)
 	return f
 }
