@@ -68,7 +68,7 @@ func TestCommandsThatNeedNoClusterWorkWithoutOne(t *testing.T) {
 	f := newFixture(t)
 	t.Setenv("KUBECONFIG", f.write("empty", ""))
 	for line, want := range map[string]string{
-		"":                                 "Available Commands",
+		"":                                 "Manage resources:",
 		"version":                          "simmer devel (go",
 		"options":                          "--request-timeout",
 		"env create e --image i --dry-run": "deployment.apps/e created (dry run)",
