@@ -7,7 +7,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"simmer.dev/simmer/poolctl/internal/leftovers"
+	"simmer.dev/simmer/internal/leftovers"
 )
 
 // Uninstall deletes the claimed pods, which nothing else would do once poolctl
