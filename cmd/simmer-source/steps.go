@@ -15,6 +15,7 @@ import (
 	"simmer.dev/simmer/cmd/simmer-source/internal/build"
 	"simmer.dev/simmer/cmd/simmer-source/internal/fetch"
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/prepare"
 )
 
@@ -104,9 +105,7 @@ func withStore(ctx context.Context, store *prepare.Store, try func(*blobs.Client
 		case time.Since(start) > storePatience:
 			return prepare.Fail(api.ReasonStoreUnavailable, "%v; check Simmer's store, and that network policies let pods labelled %s reach it", err, api.LabelJob)
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !pause.For(ctx, time.Second) {
 			return fmt.Errorf("the Job was stopped: %w", err)
 		}
 	}

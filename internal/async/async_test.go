@@ -20,6 +20,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/natstest"
+	"simmer.dev/simmer/internal/pause"
 )
 
 // patience is used up only by a test that fails. It outlasts two ackWaits.
@@ -127,7 +128,7 @@ func (r *rig) eventually(check func() error) {
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
 	for err := check(); err != nil; err = check() {
-		if !sleep(ctx, 20*time.Millisecond) {
+		if !pause.For(ctx, 20*time.Millisecond) {
 			r.Fatal(err)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/internal/natsauth"
+	"simmer.dev/simmer/internal/pause"
 )
 
 const (
@@ -57,7 +58,7 @@ func Connect(ctx context.Context, config Config) *Broker {
 			if last := b.link.Swap(&link{err: err}); ctx.Err() == nil && (last.err == nil || last.err.Error() != err.Error()) {
 				b.log.Error(err, "Async calls can be neither stored nor run")
 			}
-			if !sleep(ctx, retryPeriod) {
+			if !pause.For(ctx, retryPeriod) {
 				return
 			}
 		}
@@ -130,17 +131,8 @@ func (b *Broker) jetStream(ctx context.Context) (jetstream.JetStream, error) {
 		if link.js != nil && link.js.Conn().IsConnected() {
 			return link.js, nil
 		}
-		if !sleep(ctx, retryPeriod/10) {
+		if !pause.For(ctx, retryPeriod/10) {
 			return nil, cmp.Or(link.err, errors.New("the connection to the broker is lost"))
 		}
 	}
-}
-
-// sleep reports whether ctx has yet to end.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

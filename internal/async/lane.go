@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
+
+	"simmer.dev/simmer/internal/pause"
 )
 
 const (
@@ -54,7 +56,7 @@ func (d *dispatcher) runLane(ctx context.Context, namespace string) {
 		<-slots
 		if err != nil && ctx.Err() == nil {
 			d.log.Info("Async calls could not be read", "namespace", namespace, "cause", err.Error())
-			sleep(ctx, lookPeriod)
+			pause.For(ctx, lookPeriod)
 		}
 		if len(slots) == 0 {
 			return
@@ -138,7 +140,7 @@ func (d *dispatcher) giveUp(ctx context.Context, message jetstream.Msg, letter *
 		report.Do(func() {
 			d.log.Error(err, "An async call waits for the broker to store its dead letter", "namespace", letter.Function.Namespace, "id", letter.ID)
 		})
-		if !sleep(ctx, lookPeriod) {
+		if !pause.For(ctx, lookPeriod) {
 			return err
 		}
 	}
@@ -155,7 +157,7 @@ func keep(message jetstream.Msg) (release func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var beating sync.WaitGroup
 	beating.Go(func() {
-		for sleep(ctx, ackWait/6) {
+		for pause.For(ctx, ackWait/6) {
 			_ = message.InProgress() // The next may get through.
 		}
 	})

@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"simmer.dev/simmer/internal/pause"
 )
 
 // Why a call is certainly not stored.
@@ -51,7 +53,7 @@ func (b *Broker) enqueue(ctx context.Context, call *Call) error {
 		// The server has one code for every write that fails.
 		case refused && strings.Contains(refusal.Description, "maximum messages per subject"):
 			return ErrBacklogFull
-		case refused, !sleep(ctx, retryPeriod):
+		case refused, !pause.For(ctx, retryPeriod):
 			return fmt.Errorf("write to the stream %s: %w", CallStream, err)
 		}
 	}

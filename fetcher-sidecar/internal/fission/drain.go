@@ -3,6 +3,8 @@ package fission
 import (
 	"net/http"
 	"time"
+
+	"simmer.dev/simmer/internal/pause"
 )
 
 const drainInterval = 50 * time.Millisecond
@@ -27,10 +29,8 @@ func (r *Runtime) drain(w http.ResponseWriter, req *http.Request, tables []strin
 		} else if quiet++; quiet == 2 {
 			return
 		}
-		select {
-		case <-req.Context().Done():
+		if !pause.For(req.Context(), drainInterval) {
 			return
-		case <-time.After(drainInterval):
 		}
 	}
 }

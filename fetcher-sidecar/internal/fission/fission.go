@@ -19,6 +19,7 @@ import (
 	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/source"
+	"simmer.dev/simmer/internal/pause"
 )
 
 const (
@@ -117,10 +118,8 @@ func (r *Runtime) awaitStart(ctx context.Context) (answer, bool) {
 		if conn, err := r.dial(ctx); err == nil {
 			return r.sendStray(ctx, conn), true
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, startInterval) {
 			return answer{}, false
-		case <-time.After(startInterval):
 		}
 	}
 }

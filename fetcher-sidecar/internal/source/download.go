@@ -16,6 +16,7 @@ import (
 	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/pause"
 )
 
 // downloadName is where a blob lies on the shared volume until it is placed.
@@ -65,7 +66,7 @@ func (d Downloader) download(ctx context.Context, blob *rpc.Blob) *rpc.Failure {
 	store := blobs.NewClient(blob.GetAddress(), d.Roots)
 	defer store.Close()
 	var cause error
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	for wait := 50 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		received, err := d.try(ctx, store, blob)
 		_, volumeFailed := errors.AsType[*fs.PathError](err)
 		switch {
@@ -86,9 +87,7 @@ func (d Downloader) download(ctx context.Context, blob *rpc.Blob) *rpc.Failure {
 		case ctx.Err() == nil || cause == nil:
 			cause = err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !pause.For(ctx, wait) {
 			return instance.Failure(api.ReasonStoreUnavailable,
 				"the code could not be fetched from Simmer's store; check its pods, and that network policies let the pool reach it", cause.Error())
 		}

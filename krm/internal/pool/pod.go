@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/krm/internal/templates"
 )
 
@@ -121,20 +122,13 @@ func (p *Pool) probe(ctx context.Context, f *function, pd *pod) {
 		pd.link = &link{conn: conn, podName: pd.Name, ip: pd.Status.PodIP}
 	}
 	ctx, pd.stopProbe = context.WithCancel(ctx)
-	conn, pause := pd.link.conn, probePause
+	conn, wait := pd.link.conn, probePause
 	if pd.grants == 0 {
-		pause = 0
+		wait = 0
 	}
 	go func() {
-		for ; ; pause = probePause {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(pause):
-			}
-			if conn.AwaitServing(ctx) == nil {
-				break
-			}
+		for pause.For(ctx, wait) && conn.AwaitServing(ctx) != nil {
+			wait = probePause
 		}
 		p.post(func() {
 			if ctx.Err() == nil && !pd.deleted {

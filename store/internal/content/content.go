@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/store/internal/bucket"
 )
 
@@ -85,10 +86,8 @@ func (s Store) reprieve(ctx context.Context, id ID) error {
 		if flags, err := s.flags(ctx, id); err != nil || flags == 0 {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 100*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

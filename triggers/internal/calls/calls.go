@@ -16,6 +16,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/async"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
@@ -80,7 +81,7 @@ func (w *Worker) attempt(ctx context.Context, call *async.Call, number int) deli
 		if result := w.send(ctx, call, number); !result.Outage() {
 			return result
 		}
-		delivery.Sleep(ctx, w.Backoff.Wait(failed)) // If ctx has ended, send says so.
+		pause.For(ctx, w.Backoff.Wait(failed)) // If ctx has ended, send says so.
 	}
 }
 

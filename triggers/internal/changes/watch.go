@@ -23,6 +23,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 )
@@ -74,7 +75,7 @@ func follow(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink, open
 		err = explain(w.round(ctx, objects))
 		if errors.Is(err, errTooMany) {
 			sink.Stalled(err)
-			delivery.Sleep(ctx, tooManyPause)
+			pause.For(ctx, tooManyPause)
 		}
 		return err
 	})

@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"cmp"
-	"context"
 	"math/rand/v2"
 	"time"
 
@@ -39,13 +38,4 @@ func (b Backoff) Wait(failed int) time.Duration {
 	}
 	wait = min(wait, b.longest)
 	return wait - rand.N(wait/5+1)
-}
-
-// Sleep waits, and reports whether ctx has yet to end.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

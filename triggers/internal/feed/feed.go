@@ -11,6 +11,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
@@ -81,6 +82,6 @@ func Persist(ctx context.Context, sink Sink, run func() error) {
 			failures++
 			sink.Stalled(err)
 		}
-		delivery.Sleep(ctx, pauses.Wait(failures)-time.Since(began))
+		pause.For(ctx, pauses.Wait(failures)-time.Since(began))
 	}
 }

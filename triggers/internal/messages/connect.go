@@ -20,8 +20,8 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/egress"
 	"simmer.dev/simmer/internal/natsauth"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/triggerspec"
-	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 )
 
@@ -75,7 +75,7 @@ func (b Brokers) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink fe
 	sink.Ready()
 
 	s.workers.Go(func() {
-		for delivery.Sleep(ctx, reviewInterval) {
+		for pause.For(ctx, reviewInterval) {
 			if err := errors.Join(b.review(ctx, trigger, secret), s.review(ctx, consumer)); err != nil {
 				end(err)
 			}

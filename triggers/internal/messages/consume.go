@@ -15,8 +15,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/triggerspec"
-	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 )
 
@@ -155,7 +155,7 @@ func (s *session) consume(ctx context.Context, consumer jetstream.Consumer) erro
 			if s.js.Conn().IsConnected() && !errors.Is(err, context.DeadlineExceeded) {
 				s.sink.Warn("", api.ReasonBrokerRefused, fmt.Sprintf("cannot read messages: %v", err))
 			}
-			delivery.Sleep(ctx, time.Second)
+			pause.For(ctx, time.Second)
 		}
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/headername"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
@@ -82,7 +83,7 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 func keep(message jetstream.Msg) (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
-		for delivery.Sleep(ctx, progressInterval) {
+		for pause.For(ctx, progressInterval) {
 			_ = message.InProgress() // At worst it is delivered twice.
 		}
 	}()

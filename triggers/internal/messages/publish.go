@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
@@ -81,7 +82,7 @@ func (s *session) publish(ctx context.Context, to *outlet, eventID string, messa
 			return nil
 		}
 		s.sink.Warn(eventID, api.ReasonPublishFailed, fmt.Sprintf("cannot publish on %q: %v", to.subject, err))
-		if errors.Is(err, nats.ErrMaxPayload) || !delivery.Sleep(ctx, backoff.Wait(failed)) {
+		if errors.Is(err, nats.ErrMaxPayload) || !pause.For(ctx, backoff.Wait(failed)) {
 			return err
 		}
 	}
@@ -98,7 +99,7 @@ func (s *session) bury(ctx context.Context, eventID string, letter *nats.Msg) er
 			// It may fit without our headers.
 			err = s.publish(ctx, s.deadLetters, eventID, &nats.Msg{Data: letter.Data})
 		}
-		if !errors.Is(err, nats.ErrMaxPayload) || !delivery.Sleep(ctx, backoff.Wait(failed)) {
+		if !errors.Is(err, nats.ErrMaxPayload) || !pause.For(ctx, backoff.Wait(failed)) {
 			return err
 		}
 	}

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/wakeup"
-	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
 const (
@@ -108,7 +108,7 @@ func (w *Writer) snapshot() (stored, wanted *v1alpha1.Trigger, applied map[Field
 // Run writes changes until ctx ends.
 func (w *Writer) Run(ctx context.Context) {
 	own := rate.NewLimiter(rate.Every(interval), burst)
-	for pause := time.Duration(0); delivery.Sleep(ctx, pause); {
+	for rest := time.Duration(0); pause.For(ctx, rest); {
 		select {
 		case <-ctx.Done():
 			return
@@ -117,12 +117,12 @@ func (w *Writer) Run(ctx context.Context) {
 		if w.await(ctx, own) {
 			w.await(ctx, w.cluster.Routine)
 		}
-		pause = gap
+		rest = gap
 		if err := w.Flush(ctx); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot write the status")
 			w.dirty.Send()
 			w.Hurry()
-			pause = errorPause
+			rest = errorPause
 		}
 	}
 }

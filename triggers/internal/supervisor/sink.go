@@ -13,6 +13,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 	"simmer.dev/simmer/triggers/internal/status"
@@ -47,7 +48,7 @@ func (s *sink) Deliver(ctx context.Context, event delivery.Event) delivery.Resul
 			s.lose(event.ID, result)
 			return result
 		}
-		delivery.Sleep(ctx, backoff.Wait(attempt))
+		pause.For(ctx, backoff.Wait(attempt))
 	}
 	return delivery.Result{Reason: api.ReasonInterrupted}
 }

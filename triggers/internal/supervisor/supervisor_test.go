@@ -27,6 +27,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 	"simmer.dev/simmer/triggers/internal/status"
@@ -178,7 +179,7 @@ func (w *world) wantCalls(want int) {
 // hang makes the function take that long, unless its call is cut.
 func (w *world) hang(d time.Duration) {
 	w.answer = func(ctx context.Context, _ delivery.Event) delivery.Result {
-		if !delivery.Sleep(ctx, d) {
+		if !pause.For(ctx, d) {
 			return delivery.Result{Reason: api.ReasonInterrupted}
 		}
 		return delivery.Result{StatusCode: 200}

@@ -13,6 +13,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/schedule"
 	"simmer.dev/simmer/internal/wakeup"
 	"simmer.dev/simmer/triggers/internal/delivery"
@@ -104,7 +105,7 @@ func (r *run) loop(ctx context.Context) error {
 	for queued := false; ctx.Err() == nil; {
 		if wait := time.Until(next); wait > 0 {
 			queued = false
-			delivery.Sleep(ctx, min(wait, longestSleep))
+			pause.For(ctx, min(wait, longestSleep))
 			continue
 		}
 		if r.spec.Overlap == v1alpha1.OverlapQueue && r.running.Load() > 0 {
