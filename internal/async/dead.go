@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/clip"
 )
 
 // The headers that a dead letter has beside its call's.
@@ -58,7 +59,7 @@ func (b *Broker) bury(ctx context.Context, letter *DeadLetter, key string) error
 
 // oneLine makes a function's words fit for a header.
 func oneLine(text string) string {
-	return strings.Join(strings.Fields(strings.ToValidUTF8(text[:min(len(text), maxMessageBytes)], "")), " ")
+	return strings.Join(strings.Fields(clip.To(text, maxMessageBytes)), " ")
 }
 
 // DeadLetters yields those that a namespace has now, oldest first. It ends after an error.

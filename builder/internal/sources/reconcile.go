@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -24,6 +23,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/clip"
 	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/internal/prepare"
 )
@@ -190,8 +190,7 @@ func (p *pass) save(ctx context.Context) error {
 	// poolctl announces all that shows in the Ready condition. This does not.
 	if now := p.status; now != nil && now.Fetched != nil && now.Fetch.Reason != "" && (before == nil || before.Fetch == nil || before.Fetch.Reason != now.Fetch.Reason) {
 		const maxNoteBytes = 1 << 10
-		note := strings.ToValidUTF8(now.Fetch.Message[:min(len(now.Fetch.Message), maxNoteBytes)], "")
-		p.Events.Eventf(p.function, nil, corev1.EventTypeWarning, now.Fetch.Reason, "CheckSource", "%s", note)
+		p.Events.Eventf(p.function, nil, corev1.EventTypeWarning, now.Fetch.Reason, "CheckSource", "%s", clip.To(now.Fetch.Message, maxNoteBytes))
 	}
 	return nil
 }

@@ -16,11 +16,12 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/clip"
 )
 
 const (
-	// MaxResponseBytes is how much of an answer's body is kept.
-	MaxResponseBytes = 1 << 20
+	// maxResponseBytes is how much of an answer's body is kept.
+	maxResponseBytes = 1 << 20
 	// maxDiscardedBytes is how much more is read, so that the function can finish.
 	maxDiscardedBytes = 64 << 20
 	// maxQuotedBytes is how much of a failure's body goes in its message.
@@ -47,7 +48,7 @@ type Result struct {
 	// StatusCode is 0 if there was no answer.
 	StatusCode int
 	Header     http.Header
-	// Body is the answer's, and Truncated says that it was cut at MaxResponseBytes.
+	// Body is the answer's, and Truncated says that it was cut at 1 MiB.
 	Body      []byte
 	Truncated bool
 	// Reason and Message say what went wrong, unless the status is 2xx.
@@ -129,7 +130,7 @@ func (c *Client) exchange(request *http.Request) (Result, error) {
 	}
 	defer response.Body.Close()
 	result := Result{StatusCode: response.StatusCode, Header: response.Header}
-	if result.Body, err = io.ReadAll(io.LimitReader(response.Body, MaxResponseBytes)); err != nil {
+	if result.Body, err = io.ReadAll(io.LimitReader(response.Body, maxResponseBytes)); err != nil {
 		return result, err
 	}
 	discarded, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxDiscardedBytes))
@@ -170,9 +171,4 @@ func statedReason(header http.Header) api.Reason {
 }
 
 // Clip makes a text fit for a message.
-func Clip(text string) string {
-	if len(text) > maxMessageBytes {
-		text = text[:maxMessageBytes-len("…")] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
-}
+func Clip(text string) string { return clip.To(text, maxMessageBytes) }

@@ -92,8 +92,8 @@ func TestAnswersAreJudged(t *testing.T) {
 }
 
 func TestLongAnswerIsCut(t *testing.T) {
-	got := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, MaxResponseBytes+1)) }).Send(t.Context(), Target{}, Event{})
-	if !got.OK() || !got.Truncated || len(got.Body) != MaxResponseBytes {
+	got := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, maxResponseBytes+1)) }).Send(t.Context(), Target{}, Event{})
+	if !got.OK() || !got.Truncated || len(got.Body) != maxResponseBytes {
 		t.Errorf("got the reason %q and %d bytes, truncated %t", got.Reason, len(got.Body), got.Truncated)
 	}
 }
