@@ -16,9 +16,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -26,9 +24,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/admin"
+	"simmer.dev/simmer/internal/kinds"
 	"simmer.dev/simmer/store/internal/bucket"
 	"simmer.dev/simmer/store/internal/content"
 	"simmer.dev/simmer/store/internal/references"
@@ -110,14 +108,10 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 }
 
 func connect(cluster *rest.Config, namespaces []string) (*kubernetes.Clientset, references.Cluster, error) {
-	types := runtime.NewScheme()
-	if err := errors.Join(appsv1.AddToScheme(types), v1alpha1.AddToScheme(types)); err != nil {
-		return nil, references.Cluster{}, fmt.Errorf("register types: %w", err)
-	}
 	// Anyone who reaches the store can make it read a Function.
 	cluster = rest.CopyConfig(cluster)
 	cluster.QPS, cluster.Burst = 50, 100
-	reader, readerErr := client.New(cluster, client.Options{Scheme: types})
+	reader, readerErr := client.New(cluster, client.Options{Scheme: kinds.Scheme()})
 	clientset, clientsetErr := kubernetes.NewForConfig(cluster)
 	if err := errors.Join(readerErr, clientsetErr); err != nil {
 		return nil, references.Cluster{}, fmt.Errorf("connect to the cluster: %w", err)

@@ -11,18 +11,16 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
-	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/injector"
 	"simmer.dev/simmer/internal/admin"
+	"simmer.dev/simmer/internal/kinds"
 	"simmer.dev/simmer/internal/policywatch"
 	"simmer.dev/simmer/webhook/internal/hooks"
 )
@@ -79,12 +77,8 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if err != nil {
 		return fmt.Errorf("connect to the cluster: %w", err)
 	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return fmt.Errorf("register types: %w", err)
-	}
 	// No cache: pools change rarely, and one would hold every Service there is.
-	uncached, err := client.New(cluster, client.Options{Scheme: scheme})
+	uncached, err := client.New(cluster, client.Options{Scheme: kinds.Scheme()})
 	if err != nil {
 		return fmt.Errorf("connect to the cluster: %w", err)
 	}
@@ -108,7 +102,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	s := server{
 		port:          config.Port,
 		adminPort:     config.AdminPort,
-		hooks:         hooks.WarnOutside(config.WatchNamespaces, hooks.New(scheme, uncached, policies, settings)),
+		hooks:         hooks.WarnOutside(config.WatchNamespaces, hooks.New(kinds.Scheme(), uncached, policies, settings)),
 		certificates:  manager,
 		shutdownDelay: shutdownDelay,
 	}

@@ -7,17 +7,15 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/admin"
+	"simmer.dev/simmer/internal/kinds"
 )
 
 // Work waits while nobody leads, so the lease is shorter, and standbys look at
@@ -54,10 +52,6 @@ func Run(ctx context.Context, cluster *rest.Config, config Config, setUp func(Pa
 		return err
 	}
 	defer probes.Close()
-	kinds := runtime.NewScheme()
-	if err := errors.Join(scheme.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)); err != nil {
-		return fmt.Errorf("register types: %w", err)
-	}
 	clientset, err := kubernetes.NewForConfig(cluster)
 	if err != nil {
 		return fmt.Errorf("connect to the cluster: %w", err)
@@ -67,7 +61,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config, setUp func(Pa
 		return err
 	}
 	mgr, err := manager.New(cluster, manager.Options{
-		Scheme:                        kinds,
+		Scheme:                        kinds.Scheme(),
 		Cache:                         config.Cache,
 		Metrics:                       metricsserver.Options{BindAddress: "0"},
 		LeaderElection:                true,

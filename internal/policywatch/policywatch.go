@@ -4,21 +4,19 @@ package policywatch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kinds"
 	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/internal/wakeup"
 )
@@ -37,15 +35,11 @@ type Watcher struct {
 // Start returns a Watcher once it knows all that exists now, and keeps it
 // current until ctx ends.
 func Start(ctx context.Context, cluster *rest.Config) (*Watcher, error) {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return nil, fmt.Errorf("register types: %w", err)
-	}
-	live, err := client.New(cluster, client.Options{Scheme: scheme})
+	live, err := client.New(cluster, client.Options{Scheme: kinds.Scheme()})
 	if err != nil {
 		return nil, fmt.Errorf("connect to the cluster: %w", err)
 	}
-	informers, err := cache.New(cluster, cache.Options{Scheme: scheme, Mapper: live.RESTMapper(), DefaultTransform: trim})
+	informers, err := cache.New(cluster, cache.Options{Scheme: kinds.Scheme(), Mapper: live.RESTMapper(), DefaultTransform: trim})
 	if err != nil {
 		return nil, fmt.Errorf("create cache: %w", err)
 	}
