@@ -1,11 +1,6 @@
 package status
 
-import (
-	"sync"
-
-	"golang.org/x/time/rate"
-	"k8s.io/utils/lru"
-)
+import "simmer.dev/simmer/internal/ratelimit"
 
 // Each Event is a write, and the recorder then holds it for six minutes or more.
 // Hundreds a second that tell of routine work would crowd out the relabels.
@@ -16,21 +11,8 @@ const (
 )
 
 // A ration limits each namespace's routine Events. Its zero value is ready to use.
-type ration struct {
-	mu       sync.Mutex
-	limiters *lru.Cache
-}
+type ration struct{ buckets ratelimit.Buckets[string] }
 
 func (r *ration) allows(namespace string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.limiters == nil {
-		r.limiters = lru.New(rationedNamespaces)
-	}
-	limiter, ok := r.limiters.Get(namespace)
-	if !ok {
-		limiter = rate.NewLimiter(routineEventsPerSecond, routineEventBurst)
-		r.limiters.Add(namespace, limiter)
-	}
-	return limiter.(*rate.Limiter).Allow()
+	return r.buckets.Get(namespace, ratelimit.Rule{Rate: routineEventsPerSecond, Burst: routineEventBurst, MaxKeys: rationedNamespaces}).Allow()
 }

@@ -251,14 +251,16 @@ func TestRateLimitByAddressHasBoundedMemory(t *testing.T) {
 		f := open(t, Config{}, v1alpha1.RouteSpec{RateLimit: perMinute(1, v1alpha1.RateLimitByCaller)})
 		f.admits(from("2001:db8:0:1::1"), "")
 		f.admits(from("2001:db8:0:2::1"), "")
-		for address, i := netip.MustParseAddr("198.18.0.0"), 0; i < 2*maxCallers; address, i = address.Next(), i+1 {
+		var callers []string
+		for address := netip.MustParseAddr("198.18.0.0"); len(callers) < 2*maxCallers; address = address.Next() {
+			callers = append(callers, address.String())
 			f.admits(from(address.String()), "")
 			// A caller that keeps trying is not the one to be forgotten.
 			f.denies(from("2001:db8:0:1::2"), api.ReasonRateLimited, "")
 		}
-		if got := f.limit.buckets.Len(); got != maxCallers {
-			t.Errorf("got %d buckets, want %d", got, maxCallers)
-		}
+		// Beside that one, exactly the last maxCallers-1 are remembered.
+		f.denies(from(callers[maxCallers+1]), api.ReasonRateLimited, "")
+		f.admits(from(callers[maxCallers]), "")
 	})
 }
 

@@ -5,17 +5,16 @@ import (
 	"fmt"
 	"hash/maphash"
 	"net/netip"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
-	"k8s.io/utils/lru"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/ratelimit"
 )
 
-// maxCallers is how many buckets a route has. The one unused for longest makes room.
+// maxCallers is how many buckets a route has.
 const maxCallers = 10_000
 
 // A rule is a RateLimit with its defaults filled in.
@@ -29,10 +28,8 @@ type rule struct {
 type limiter struct {
 	rule
 	seed maphash.Seed
-
-	// mu makes finding or adding a bucket one step.
-	mu      sync.Mutex
-	buckets *lru.Cache // a caller's hash, which bounds its size, to *rate.Limiter
+	// buckets goes by a hash of the caller, which bounds the size of a key.
+	buckets ratelimit.Buckets[uint64]
 }
 
 func newLimiter(spec *v1alpha1.RateLimit) *limiter {
@@ -40,11 +37,13 @@ func newLimiter(spec *v1alpha1.RateLimit) *limiter {
 	if spec.Per != nil {
 		r.per = spec.Per.Duration
 	}
-	return &limiter{rule: r, seed: maphash.MakeSeed(), buckets: lru.New(maxCallers)}
+	return &limiter{rule: r, seed: maphash.MakeSeed()}
 }
 
 func (l *limiter) take(caller Caller, client netip.Addr) *Denial {
-	bucket := l.bucket(l.keyOf(caller, client))
+	bucket := l.buckets.Get(l.keyOf(caller, client), ratelimit.Rule{
+		Rate: rate.Limit(float64(l.requests) / l.per.Seconds()), Burst: l.burst, MaxKeys: maxCallers,
+	})
 	if bucket.Allow() {
 		return nil
 	}
@@ -68,15 +67,4 @@ func (l *limiter) keyOf(caller Caller, client netip.Addr) uint64 {
 	default:
 		return maphash.Comparable(l.seed, client)
 	}
-}
-
-func (l *limiter) bucket(key uint64) *rate.Limiter {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if found, ok := l.buckets.Get(key); ok {
-		return found.(*rate.Limiter)
-	}
-	bucket := rate.NewLimiter(rate.Limit(float64(l.requests)/l.per.Seconds()), l.burst)
-	l.buckets.Add(key, bucket)
-	return bucket
 }
