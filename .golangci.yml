@@ -97,7 +97,9 @@ linters:
             - k8s.io/apimachinery/
             - k8s.io/utils/ptr
             - simmer.dev/simmer/api
+            - simmer.dev/simmer/internal/clip
             - simmer.dev/simmer/internal/configuration
+            - simmer.dev/simmer/internal/fieldcheck
             - simmer.dev/simmer/internal/loaders
             - simmer.dev/simmer/internal/prepare
             - simmer.dev/simmer/internal/sizing

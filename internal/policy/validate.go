@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/fieldcheck"
 )
 
 var (
@@ -27,7 +28,7 @@ func Validate(policy *v1alpha1.Policy) field.ErrorList {
 	spec, at := &policy.Spec, field.NewPath("spec")
 	errs := slices.Concat(
 		metavalidation.ValidateLabelSelector(&spec.NamespaceSelector, metavalidation.LabelSelectorValidationOptions{}, at.Child("namespaceSelector")),
-		supported(at.Child("mode"), modeOf(policy), modes...),
+		fieldcheck.OneOf(at.Child("mode"), modeOf(policy), modes...),
 		entries(at.Child("pools", "images"), spec.Pools.Images, checkImageEntry),
 		validateSidecar(&spec.Injection.Sidecar, at.Child("injection", "sidecar")),
 		validatePod(&spec.Injection.Pod, at.Child("injection", "pod")),
@@ -39,7 +40,7 @@ func Validate(policy *v1alpha1.Policy) field.ErrorList {
 		entries(at.Child("connections", "hosts"), spec.Connections.Hosts, checkHostEntry),
 	)
 	for i, kind := range spec.Sources.Kinds {
-		errs = append(errs, supported(at.Child("sources", "kinds").Index(i), kind, sourceKinds...)...)
+		errs = append(errs, fieldcheck.OneOf(at.Child("sources", "kinds").Index(i), kind, sourceKinds...)...)
 	}
 	limits, at := spec.Limits.DeepCopy(), at.Child("limits")
 	errs = append(errs, apivalidation.ValidateNonnegativeField(int64(limits.MaxInstances), at.Child("maxInstances"))...)
@@ -50,13 +51,6 @@ func Validate(policy *v1alpha1.Policy) field.ErrorList {
 		errs = append(errs, field.Invalid(at.Child("sourceSize"), limits.SourceSize.String(), "must be a number of bytes, such as 50Mi"))
 	}
 	return errs
-}
-
-func supported[T ~string](at *field.Path, value T, allowed ...T) field.ErrorList {
-	if slices.Contains(allowed, value) {
-		return nil
-	}
-	return field.ErrorList{field.NotSupported(at, value, allowed)}
 }
 
 func entries(at *field.Path, list []string, check func(string) error) (errs field.ErrorList) {
@@ -76,20 +70,20 @@ func validateSidecar(sidecar *v1alpha1.SidecarPatch, at *field.Path) (errs field
 		errs = append(errs, field.Invalid(at.Child("image"), sidecar.Image, "must be a reference such as registry.example/simmer-fetcher@sha256:DIGEST"))
 	}
 	if sidecar.ImagePullPolicy != "" {
-		errs = append(errs, supported(at.Child("imagePullPolicy"), sidecar.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)...)
+		errs = append(errs, fieldcheck.OneOf(at.Child("imagePullPolicy"), sidecar.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)...)
 	}
 	known := slices.Sorted(maps.Keys(sidecarFloors))
 	requests, limits := sidecar.Resources.Requests, sidecar.Resources.Limits
 	for _, kind := range slices.Sorted(maps.Keys(requests)) {
 		request, at := requests[kind].DeepCopy(), at.Child("resources", "requests").Key(string(kind))
-		errs = append(errs, supported(at, kind, known...)...)
+		errs = append(errs, fieldcheck.OneOf(at, kind, known...)...)
 		if limit, ok := limits[kind]; request.Sign() < 0 || ok && request.Cmp(limit) > 0 {
 			errs = append(errs, field.Invalid(at, request.String(), "must be from zero to the limit"))
 		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(limits)) {
 		limit, at := limits[kind].DeepCopy(), at.Child("resources", "limits").Key(string(kind))
-		errs = append(errs, supported(at, kind, known...)...)
+		errs = append(errs, fieldcheck.OneOf(at, kind, known...)...)
 		if floor, ok := sidecarFloors[kind]; ok && limit.Cmp(resource.MustParse(floor)) < 0 {
 			errs = append(errs, field.Invalid(at, limit.String(), "must be at least "+floor))
 		}
@@ -107,20 +101,13 @@ func validatePod(pod *v1alpha1.PodPatch, at *field.Path) field.ErrorList {
 		metavalidation.ValidateLabels(pod.NodeSelector, at.Child("nodeSelector")),
 	)
 	for i, secret := range pod.ImagePullSecrets {
-		errs = append(errs, invalid(at.Child("imagePullSecrets").Index(i).Child("name"), secret.Name, validation.IsDNS1123Subdomain)...)
+		errs = append(errs, fieldcheck.Format(at.Child("imagePullSecrets").Index(i).Child("name"), secret.Name, validation.IsDNS1123Subdomain)...)
 	}
 	for i := range pod.Tolerations {
 		errs = append(errs, validateToleration(&pod.Tolerations[i], at.Child("tolerations").Index(i))...)
 	}
 	if pod.RuntimeClassName != "" {
-		errs = append(errs, invalid(at.Child("runtimeClassName"), pod.RuntimeClassName, validation.IsDNS1123Subdomain)...)
-	}
-	return errs
-}
-
-func invalid(at *field.Path, value string, problems func(string) []string) (errs field.ErrorList) {
-	for _, problem := range problems(value) {
-		errs = append(errs, field.Invalid(at, value, problem))
+		errs = append(errs, fieldcheck.Format(at.Child("runtimeClassName"), pod.RuntimeClassName, validation.IsDNS1123Subdomain)...)
 	}
 	return errs
 }
@@ -149,12 +136,12 @@ func validateToleration(t *corev1.Toleration, at *field.Path) (errs field.ErrorL
 		if t.Key == "" {
 			errs = append(errs, field.Required(at.Child("key"), "only the operator Exists needs no key"))
 		}
-		errs = append(errs, invalid(at.Child("value"), t.Value, validation.IsValidLabelValue)...)
+		errs = append(errs, fieldcheck.Format(at.Child("value"), t.Value, validation.IsValidLabelValue)...)
 	default:
-		errs = append(errs, supported(at.Child("operator"), t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists)...)
+		errs = append(errs, fieldcheck.OneOf(at.Child("operator"), t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists)...)
 	}
 	if t.Effect != "" {
-		errs = append(errs, supported(at.Child("effect"), t.Effect, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)...)
+		errs = append(errs, fieldcheck.OneOf(at.Child("effect"), t.Effect, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)...)
 	}
 	if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
 		errs = append(errs, field.Forbidden(at.Child("tolerationSeconds"), "applies only to the effect NoExecute"))

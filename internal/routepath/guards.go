@@ -1,59 +1,21 @@
 package routepath
 
 import (
-	"maps"
 	"net/url"
 	"regexp"
-	"slices"
-	"strings"
 
-	"golang.org/x/net/http/httpguts"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/fieldcheck"
+	"simmer.dev/simmer/internal/headername"
 )
 
 // A wildcard takes whole labels, so that *.shop.example cannot match evilshop.example.
 var origin = regexp.MustCompile(`^(?i)[a-z][a-z0-9+.-]*://((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])(:[0-9]{1,5})?$`)
 
 // The router removes these from a request before it looks for a key.
-var (
-	platformHeader   = regexp.MustCompile(`^(?i)x[-_](simmer|fission|kubernetes)[-_]`)
-	connectionHeader = regexp.MustCompile(`^(?i)(connection|content-length|expect|host|keep-alive|proxy-(authenticate|authorization|connection)|te|trailer|transfer-encoding|upgrade)$`)
-)
-
-func validateTargets(spec *v1alpha1.RouteSpec, at *field.Path) (errs field.ErrorList) {
-	switch {
-	case spec.Function == "" && len(spec.Targets) == 0:
-		return field.ErrorList{field.Required(at.Child("function"), "set one of function and targets")}
-	case len(spec.Targets) == 0:
-		return validateName(spec.Function, at.Child("function"))
-	case spec.Function != "":
-		return field.ErrorList{field.Forbidden(at.Child("targets"), "set only one of function and targets")}
-	}
-	for i, target := range spec.Targets {
-		at := at.Child("targets").Index(i)
-		errs = append(errs, validateName(target.Function, at.Child("function"))...)
-		if target.Weight < 0 {
-			errs = append(errs, field.Invalid(at.Child("weight"), target.Weight, "must not be negative"))
-		}
-		for _, name := range slices.Sorted(maps.Keys(target.Headers)) {
-			at := at.Child("headers").Key(name)
-			errs = append(errs, validateHeaderName(name, at)...)
-			if strings.EqualFold(name, "Host") {
-				errs = append(errs, field.Forbidden(at, "use spec.host to match a host"))
-			}
-			if value := target.Headers[name]; !httpguts.ValidHeaderFieldValue(value) || value != strings.TrimSpace(value) {
-				errs = append(errs, field.Invalid(at, value, "must have no control characters, and no space at either end"))
-			}
-		}
-	}
-	if !slices.ContainsFunc(spec.Targets, func(target v1alpha1.RouteTarget) bool { return target.Weight > 0 }) {
-		errs = append(errs, field.Required(at.Child("targets"), "give a weight above 0 to the target for requests that match no headers"))
-	}
-	return errs
-}
+var connectionHeader = regexp.MustCompile(`^(?i)(connection|content-length|expect|host|keep-alive|proxy-(authenticate|authorization|connection)|te|trailer|transfer-encoding|upgrade)$`)
 
 func validateGuards(spec *v1alpha1.RouteSpec, at *field.Path) (errs field.ErrorList) {
 	if spec.Internal && spec.Host != "" {
@@ -85,7 +47,7 @@ func validateAuth(auth *v1alpha1.RouteAuth, at *field.Path) (errs field.ErrorLis
 			errs = append(errs, validateHeaderName(key.Header, at.Child("apiKey", "header"))...)
 		}
 		switch {
-		case platformHeader.MatchString(key.Header):
+		case headername.HasPrefix(key.Header, headername.Simmer, headername.Fission, headername.Kubernetes):
 			errs = append(errs, field.Invalid(at.Child("apiKey", "header"), key.Header, "only Simmer may set a header of this name"))
 		case connectionHeader.MatchString(key.Header):
 			errs = append(errs, field.Invalid(at.Child("apiKey", "header"), key.Header, "this header concerns the connection, and cannot carry a key"))
@@ -98,9 +60,7 @@ func validateAuth(auth *v1alpha1.RouteAuth, at *field.Path) (errs field.ErrorLis
 	if hmac := auth.HMAC; hmac != nil {
 		kinds++
 		errs = append(errs, validateName(hmac.SecretName, at.Child("hmac", "secretName"))...)
-		if formats := []v1alpha1.HMACFormat{v1alpha1.HMACGitHub, v1alpha1.HMACSlack}; !slices.Contains(formats, hmac.Format) {
-			errs = append(errs, field.NotSupported(at.Child("hmac", "format"), hmac.Format, formats))
-		}
+		errs = append(errs, fieldcheck.OneOf(at.Child("hmac", "format"), hmac.Format, v1alpha1.HMACGitHub, v1alpha1.HMACSlack)...)
 	}
 	if kinds != 1 {
 		errs = append(errs, field.Required(at, "set exactly one of apiKey, jwt and hmac"))
@@ -153,18 +113,4 @@ func validateCORS(cors *v1alpha1.CORS, at *field.Path) (errs field.ErrorList) {
 		errs = append(errs, validateHeaderName(name, at.Child("exposeHeaders").Index(i))...)
 	}
 	return errs
-}
-
-func validateName(name string, at *field.Path) (errs field.ErrorList) {
-	for _, problem := range validation.IsDNS1123Subdomain(name) {
-		errs = append(errs, field.Invalid(at, name, problem))
-	}
-	return errs
-}
-
-func validateHeaderName(name string, at *field.Path) field.ErrorList {
-	if !httpguts.ValidHeaderFieldName(name) {
-		return field.ErrorList{field.Invalid(at, name, "must be the name of an HTTP header")}
-	}
-	return nil
 }

@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/fieldcheck"
 )
 
 var methodName = regexp.MustCompile(`^[A-Z][A-Z-]{0,31}$`)
@@ -48,4 +50,15 @@ func Compile(spec *v1alpha1.RouteSpec) (Pattern, field.ErrorList) {
 		}
 	}
 	return pattern, slices.Concat(errs, validateTargets(spec, at), validateGuards(spec, at))
+}
+
+func validateName(name string, at *field.Path) field.ErrorList {
+	return fieldcheck.Format(at, name, validation.IsDNS1123Subdomain)
+}
+
+func validateHeaderName(name string, at *field.Path) field.ErrorList {
+	if !httpguts.ValidHeaderFieldName(name) {
+		return field.ErrorList{field.Invalid(at, name, "must be the name of an HTTP header")}
+	}
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/async"
+	"simmer.dev/simmer/internal/fieldcheck"
 )
 
 const reservedForAsync = "is reserved for Simmer's async calls"
@@ -66,7 +67,7 @@ func nats(spec *v1alpha1.NATSTrigger, at *field.Path) field.ErrorList {
 		errs = append(errs, field.Invalid(at.Child("stream"), spec.Stream, reservedForAsync))
 	}
 	if spec.SecretName != "" {
-		errs = append(errs, name(spec.SecretName, validation.IsDNS1123Subdomain, at.Child("secretName"))...)
+		errs = append(errs, fieldcheck.Format(at.Child("secretName"), spec.SecretName, validation.IsDNS1123Subdomain)...)
 	}
 	return errs
 }

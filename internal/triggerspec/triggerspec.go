@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/fieldcheck"
 	"simmer.dev/simmer/internal/schedule"
 )
 
@@ -37,7 +38,7 @@ var methodName = regexp.MustCompile(`^[A-Z][A-Z-]*$`)
 // Validate returns all that is wrong with a Trigger.
 func Validate(trigger *v1alpha1.Trigger) field.ErrorList {
 	spec, at := &trigger.Spec, field.NewPath("spec")
-	errs := name(spec.Function, validation.IsDNS1123Subdomain, at.Child("function"))
+	errs := fieldcheck.Format(at.Child("function"), spec.Function, validation.IsDNS1123Subdomain)
 	if len(trigger.Name) > maxNameLength {
 		errs = append(errs, field.TooLong(field.NewPath("metadata", "name"), trigger.Name, maxNameLength))
 	}
@@ -103,7 +104,7 @@ func ticks(spec *v1alpha1.ScheduleTrigger, at *field.Path) field.ErrorList {
 }
 
 func watch(spec *v1alpha1.WatchTrigger, at *field.Path) field.ErrorList {
-	errs := name(ServiceAccount(spec), validation.IsDNS1123Subdomain, at.Child("serviceAccountName"))
+	errs := fieldcheck.Format(at.Child("serviceAccountName"), ServiceAccount(spec), validation.IsDNS1123Subdomain)
 	group, version, grouped := strings.Cut(spec.APIVersion, "/")
 	if !grouped {
 		version = group
@@ -118,20 +119,13 @@ func watch(spec *v1alpha1.WatchTrigger, at *field.Path) field.ErrorList {
 	case spec.Namespace != "" && spec.AllNamespaces:
 		errs = append(errs, field.Forbidden(at.Child("allNamespaces"), "set only one of namespace and allNamespaces"))
 	case spec.Namespace != "":
-		errs = append(errs, name(spec.Namespace, validation.IsDNS1123Label, at.Child("namespace"))...)
+		errs = append(errs, fieldcheck.Format(at.Child("namespace"), spec.Namespace, validation.IsDNS1123Label)...)
 	}
 	if _, err := labels.Parse(spec.LabelSelector); err != nil {
 		errs = append(errs, field.Invalid(at.Child("labelSelector"), spec.LabelSelector, err.Error()))
 	}
 	if _, err := fields.ParseSelector(spec.FieldSelector); err != nil {
 		errs = append(errs, field.Invalid(at.Child("fieldSelector"), spec.FieldSelector, err.Error()))
-	}
-	return errs
-}
-
-func name(value string, problems func(string) []string, at *field.Path) (errs field.ErrorList) {
-	for _, problem := range problems(value) {
-		errs = append(errs, field.Invalid(at, value, problem))
 	}
 	return errs
 }
