@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +14,7 @@ import (
 
 	"simmer.dev/simmer/internal/natsauth"
 	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/secretdir"
 )
 
 const (
@@ -106,18 +104,9 @@ func readCredentials(dir string) ([]nats.Option, error) {
 	if dir == "" {
 		return nil, nil
 	}
-	entries, err := os.ReadDir(dir)
+	secret, err := secretdir.Read(dir)
 	if err != nil {
 		return nil, err
-	}
-	secret := map[string][]byte{}
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), "..") { // the kubelet's own
-			continue
-		}
-		if secret[entry.Name()], err = os.ReadFile(filepath.Join(dir, entry.Name())); err != nil {
-			return nil, err
-		}
 	}
 	return natsauth.Options(secret)
 }

@@ -106,7 +106,7 @@ func (d *dispatcher) handle(ctx context.Context, namespace string, message jetst
 		_ = message.Ack()
 		return
 	}
-	release := keep(message)
+	release := Keep(message, ackWait/6)
 	outcome := d.Run(attempt, call, int(metadata.NumDelivered))
 	release()
 
@@ -130,7 +130,7 @@ func (d *dispatcher) handle(ctx context.Context, namespace string, message jetst
 // giveUp stores a dead letter, or fails once ctx has ended; it tries once even then.
 // Meanwhile it keeps the message, which would reach the function again if it were let go.
 func (d *dispatcher) giveUp(ctx context.Context, message jetstream.Msg, letter *DeadLetter, key string) error {
-	defer keep(message)()
+	defer Keep(message, ackWait/6)()
 	report := rate.Sometimes{Interval: time.Minute}
 	for {
 		err := d.bury(context.WithoutCancel(ctx), letter, key)
@@ -150,19 +150,4 @@ func confirm(ctx context.Context, message jetstream.Msg) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return message.DoubleAck(ctx)
-}
-
-// keep tells the broker that a call is still running, until release returns.
-func keep(message jetstream.Msg) (release func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var beating sync.WaitGroup
-	beating.Go(func() {
-		for pause.For(ctx, ackWait/6) {
-			_ = message.InProgress() // The next may get through.
-		}
-	})
-	return func() {
-		cancel()
-		beating.Wait()
-	}
 }

@@ -16,8 +16,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/async"
 	"simmer.dev/simmer/internal/headername"
-	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
@@ -80,15 +80,7 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 }
 
 // keep tells the server that a message is being worked on, until stop is called.
-func keep(message jetstream.Msg) (stop func()) {
-	ctx, stop := context.WithCancel(context.Background())
-	go func() {
-		for pause.For(ctx, progressInterval) {
-			_ = message.InProgress() // At worst it is delivered twice.
-		}
-	}()
-	return stop
-}
+func keep(message jetstream.Msg) (stop func()) { return async.Keep(message, progressInterval) }
 
 func (s *session) event(message jetstream.Msg, id string, stored time.Time) delivery.Event {
 	event := Event(s.trigger, message.Data())

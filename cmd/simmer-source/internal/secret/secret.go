@@ -8,12 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"simmer.dev/simmer/internal/redact"
+	"simmer.dev/simmer/internal/secretdir"
 )
 
 const (
@@ -25,21 +24,11 @@ const (
 
 // Read returns the keys and values of the Secret mounted at dir, if there is one.
 func Read(dir string) (map[string][]byte, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+	values, err := secretdir.Read(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
-	values := map[string][]byte{}
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if info, err := os.Stat(path); err != nil || info.IsDir() {
-			continue // The kubelet's own folders.
-		}
-		if values[entry.Name()], err = os.ReadFile(path); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
+	return values, err
 }
 
 // A Log passes on whole lines with secret values masked, and remembers the last ones.
