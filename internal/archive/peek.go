@@ -2,8 +2,6 @@ package archive
 
 import (
 	"archive/tar"
-	"archive/zip"
-	"cmp"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -55,12 +53,10 @@ type peek struct {
 }
 
 func (p *peek) zip(src *io.SectionReader) error {
-	guard := &directoryGuard{r: src, limit: defaultLimits}
-	zr, err := zip.NewReader(guard, src.Size())
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return cmp.Or(guard.err, err)
+	zr, err := openZip(src, defaultLimits)
+	if err != nil {
+		return err
 	}
-	guard.lifted = true
 	for _, f := range zr.File {
 		name := zipName(f)
 		if err := p.see(name, f.Mode().IsDir() || strings.HasSuffix(name, `\`), f.Open); err != nil {

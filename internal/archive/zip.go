@@ -26,16 +26,25 @@ const (
 	zipUnicodePath = 0x7075
 )
 
-func readZip(ctx context.Context, t *tree, src *io.SectionReader) error {
-	guard := &directoryGuard{r: src, limit: t.limit}
+// openZip reads a zip's list of entries, if that is within the limits.
+func openZip(src *io.SectionReader, limit limits) (*zip.Reader, error) {
+	guard := &directoryGuard{r: src, limit: limit}
 	zr, err := zip.NewReader(guard, src.Size())
 	switch {
 	case guard.err != nil:
-		return guard.err
+		return nil, guard.err
 	case err != nil && !errors.Is(err, zip.ErrInsecurePath): // cleanName judges paths.
-		return damaged("the archive", err)
+		return nil, damaged("the archive", err)
 	}
 	guard.lifted = true
+	return zr, nil
+}
+
+func readZip(ctx context.Context, t *tree, src *io.SectionReader) error {
+	zr, err := openZip(src, t.limit)
+	if err != nil {
+		return err
+	}
 	zr.RegisterDecompressor(zip.Deflate, newInflater())
 
 	// A zip declares its sizes up front, so a bomb is refused before any write.
@@ -67,8 +76,8 @@ func newInflater() zip.Decompressor {
 
 // ZipHas reports whether src is a zip, within the limits, that has an entry of that name.
 func ZipHas(src *io.SectionReader, name string) bool {
-	zr, _ := zip.NewReader(&directoryGuard{r: src, limit: defaultLimits}, src.Size()) // Unpack says what is wrong with it.
-	return zr != nil && slices.ContainsFunc(zr.File, func(f *zip.File) bool { return f.Name == name })
+	zr, err := openZip(src, defaultLimits) // Unpack says what is wrong with it.
+	return err == nil && slices.ContainsFunc(zr.File, func(f *zip.File) bool { return f.Name == name })
 }
 
 func addZipEntry(ctx context.Context, t *tree, f *zip.File) error {

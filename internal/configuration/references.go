@@ -5,11 +5,8 @@ package configuration
 
 import (
 	"fmt"
-	"path"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api"
@@ -138,35 +135,4 @@ func (r *references) addMounts(kind Kind, mounts []v1alpha1.Mount, at *field.Pat
 	for i, mount := range mounts {
 		r.add(kind, mount.Name, at.Index(i).Child("name"))
 	}
-}
-
-// reservedPrefix starts the names of the variables that Simmer may set.
-const reservedPrefix = "SIMMER_"
-
-// NameProblem says why a function cannot have a variable of this name. It is
-// empty if it can.
-func NameProblem(name string) string {
-	switch {
-	case len(validation.IsRelaxedEnvVarName(name)) > 0:
-		return "a variable's name must be printable ASCII, without '='"
-	case strings.HasPrefix(name, reservedPrefix):
-		return "names that start with " + reservedPrefix + " are reserved"
-	default:
-		return ""
-	}
-}
-
-// Folder returns where a mount's files go, relative to its kind's Dir, which
-// is ".". A mountPath is relative to that too, unless it starts with a slash.
-// Folder returns false for one that leads elsewhere.
-func Folder(kind Kind, namespace string, mount v1alpha1.Mount) (string, bool) {
-	if mount.MountPath == "" {
-		return path.Join(namespace, mount.Name), true
-	}
-	full := path.Clean(mount.MountPath)
-	if !path.IsAbs(full) {
-		full = path.Join(kind.Dir(), full)
-	}
-	relative, below := strings.CutPrefix(full+"/", kind.Dir()+"/")
-	return path.Clean(relative), below
 }

@@ -8,11 +8,10 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/rpc"
@@ -37,16 +36,11 @@ type Content struct {
 }
 
 // Size returns the bytes in c, which may be nil.
-func (c *Content) Size() (size int) {
+func (c *Content) Size() int {
 	if c == nil {
 		return 0
 	}
-	for _, data := range []map[string][]byte{c.Data, c.BinaryData} {
-		for key, value := range data {
-			size += len(key) + len(value)
-		}
-	}
-	return size
+	return size(c.Data) + size(c.BinaryData)
 }
 
 // Values are what an instance is given.
@@ -162,11 +156,9 @@ func (r *resolver) readAll(object Object, optional bool) Content {
 	return content
 }
 
-func isTrue(b *bool) bool { return b != nil && *b }
-
 func (r *resolver) setAll(from corev1.EnvFromSource) {
 	set := func(object Object, optional *bool) {
-		for key, value := range r.readAll(object, isTrue(optional)).Data {
+		for key, value := range r.readAll(object, ptr.Deref(optional, false)).Data {
 			r.env[from.Prefix+key] = variable{value, object}
 		}
 	}
@@ -180,9 +172,9 @@ func (r *resolver) setAll(from corev1.EnvFromSource) {
 
 func (r *resolver) set(v v1alpha1.EnvVar) {
 	set := func(object Object, key string, optional *bool) {
-		if value, ok := r.read(object, isTrue(optional)).Data[key]; ok {
+		if value, ok := r.read(object, ptr.Deref(optional, false)).Data[key]; ok {
 			r.env[v.Name] = variable{value, object}
-		} else if !isTrue(optional) {
+		} else if !ptr.Deref(optional, false) {
 			r.fail(object.Kind.notFound(), "%s has no key %q for the variable %s; add it, or mark it optional", object, key, v.Name)
 		}
 	}
@@ -203,18 +195,6 @@ func (r *resolver) checkVariable(name, value string, from Object) {
 	}
 	if problem := ValueProblem(name, value); problem != "" {
 		r.invalid("%s cannot set the variable %s: %s", from, name, problem)
-	}
-}
-
-// ValueProblem says why a variable cannot have this value. It is empty if it can.
-func ValueProblem(name, value string) string {
-	switch {
-	case len(name)+len(value) > maxVariableBytes:
-		return "a variable must be smaller than 128 KiB; give the value as a file"
-	case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
-		return "a variable must be UTF-8 text with no NUL; give the value as a file"
-	default:
-		return ""
 	}
 }
 

@@ -3,7 +3,6 @@ package egress
 import (
 	"errors"
 	"net/netip"
-	"slices"
 	"syscall"
 )
 
@@ -27,11 +26,7 @@ func NotLocal(_, address string, _ syscall.RawConn) error {
 	if err != nil {
 		return ErrLocal
 	}
-	ip := parsed.Addr().WithZone("").Unmap()
-	if nat64.Contains(ip) {
-		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
-	}
-	if !ip.IsGlobalUnicast() || slices.ContainsFunc(local, func(prefix netip.Prefix) bool { return prefix.Contains(ip) }) {
+	if ip := unwrap(parsed.Addr().WithZone("")); !ip.IsGlobalUnicast() || within(local, ip) {
 		return ErrLocal
 	}
 	return nil

@@ -29,10 +29,19 @@ var (
 )
 
 func isPublic(address netip.Addr) bool {
-	address = address.Unmap()
-	if nat64.Contains(address) {
-		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
-	}
+	address = unwrap(address)
 	return address.IsGlobalUnicast() && !address.IsPrivate() && (address.Is4() || globalIPv6.Contains(address)) &&
-		!slices.ContainsFunc(special, func(prefix netip.Prefix) bool { return prefix.Contains(address) })
+		!within(special, address)
+}
+
+// unwrap returns the IPv4 address that an IPv6 one stands for, if it stands for one.
+func unwrap(address netip.Addr) netip.Addr {
+	if nat64.Contains(address) {
+		return netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
+	}
+	return address.Unmap()
+}
+
+func within(ranges []netip.Prefix, address netip.Addr) bool {
+	return slices.ContainsFunc(ranges, func(prefix netip.Prefix) bool { return prefix.Contains(address) })
 }

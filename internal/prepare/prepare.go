@@ -39,7 +39,7 @@ func Needed(spec *v1alpha1.FunctionSpec) bool {
 	case spec.Build != nil && spec.Build.Disabled:
 		return false
 	case len(source.Files) > 0:
-		return Declares(Requirements, []byte(source.Files[Requirements])) || Declares(PackageJSON, []byte(source.Files[PackageJSON]))
+		return declares(Requirements, []byte(source.Files[Requirements])) || declares(PackageJSON, []byte(source.Files[PackageJSON]))
 	}
 	// What else is wrong with an archive is told when it is unpacked.
 	found, err := Dependencies(io.NewSectionReader(bytes.NewReader(source.Archive), 0, int64(len(source.Archive))), maxInlinePeekBytes)
@@ -66,14 +66,14 @@ func Dependencies(packed *io.SectionReader, limit int64) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(files, func(name string, content []byte) bool { return !Declares(name, content) })
+	maps.DeleteFunc(files, func(name string, content []byte) bool { return !declares(name, content) })
 	return slices.Sorted(maps.Keys(files)), nil
 }
 
-// Declares reports whether content, as the file Requirements or PackageJSON, lists
+// declares reports whether content, as the file Requirements or PackageJSON, lists
 // something to install. A file that makes no sense does, so that the build says
 // what is wrong with it.
-func Declares(name string, content []byte) bool {
+func declares(name string, content []byte) bool {
 	text, err := charset.ToUTF8(content)
 	switch {
 	case err != nil:
