@@ -4,7 +4,6 @@ package configure
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,27 +24,14 @@ type Pod struct {
 	Env bool
 }
 
-// Before returns a runtime that is configured before its code is placed.
-func (p Pod) Before(next instance.Runtime) instance.Runtime {
-	return runtime{next, p}
-}
-
-type runtime struct {
-	instance.Runtime
-	pod Pod
-}
-
-func (r runtime) Place(ctx context.Context, req *rpc.ClaimRequest) *rpc.Failure {
-	config := req.GetConfig()
-	if len(config.GetEnv()) > 0 && !r.pod.Env {
+// Configure writes a function's files, or says why the pod cannot take its configuration.
+func (p Pod) Configure(config *rpc.Config) *rpc.Failure {
+	if len(config.GetEnv()) > 0 && !p.Env {
 		return instance.Failure(api.ReasonInvalidConfig,
 			"Fission's protocol cannot give a function its own variables; use secrets and configMaps, "+
 				"set the variables in the pool's Deployment, or annotate that with "+api.AnnotationRuntime, "")
 	}
-	if failure := cmp.Or(place(r.pod.SecretsDir, config.GetSecretFiles()), place(r.pod.ConfigsDir, config.GetConfigFiles())); failure != nil {
-		return failure
-	}
-	return r.Runtime.Place(ctx, req)
+	return cmp.Or(place(p.SecretsDir, config.GetSecretFiles()), place(p.ConfigsDir, config.GetConfigFiles()))
 }
 
 func place(dir string, files map[string][]byte) *rpc.Failure {

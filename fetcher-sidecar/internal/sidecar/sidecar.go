@@ -14,12 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"simmer.dev/simmer/api/rpc"
-	"simmer.dev/simmer/fetcher-sidecar/internal/configure"
 	"simmer.dev/simmer/fetcher-sidecar/internal/control"
 	"simmer.dev/simmer/fetcher-sidecar/internal/fission"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/loader"
-	"simmer.dev/simmer/fetcher-sidecar/internal/source"
 	"simmer.dev/simmer/fetcher-sidecar/internal/statedir"
 )
 
@@ -67,11 +65,6 @@ func Run(ctx context.Context, cfg Config) error {
 	hooks := http.NewServeMux()
 	hooks.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 
-	pod := configure.Pod{SecretsDir: cfg.SecretsDir, ConfigsDir: cfg.ConfigsDir, Env: cfg.Loader != ""}
-	store := source.Downloader{Volume: volume, Roots: func() []byte {
-		roots, _ := control.Roots(statedir.Dir(cfg.StateDir), cfg.Roots) // With none, the download fails and says so.
-		return roots
-	}}
 	var in *instance.Instance
 	var driveRuntime func() error
 	if cfg.Loader != "" {
@@ -80,14 +73,14 @@ func Run(ctx context.Context, cfg Config) error {
 			return err
 		}
 		defer runtime.Close()
-		if in, err = instance.New(life, pod.Before(store.Before(runtime)), statedir.Dir(cfg.StateDir), cfg.Log); err != nil {
+		if in, err = instance.New(life, supply(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log); err != nil {
 			return err
 		}
 		driveRuntime = func() error { return runtime.Run(life, in) }
 	} else {
 		runtime := fission.New(volume, fission.Config{Port: cfg.RuntimePort, Protocol: cfg.Protocol, CallbackAddress: cfg.CallbackAddress}, cfg.Log)
 		hooks.HandleFunc("GET /drain", runtime.Drain)
-		if in, err = instance.New(life, pod.Before(store.Before(runtime)), statedir.Dir(cfg.StateDir), cfg.Log); err != nil {
+		if in, err = instance.New(life, supply(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log); err != nil {
 			return err
 		}
 		// This is read before any claim can arrive.

@@ -33,31 +33,10 @@ type Downloader struct {
 	Roots func() []byte
 }
 
-// Before returns a runtime whose Place finds the claim's blob, if it has one, on the volume.
-func (d Downloader) Before(next instance.Runtime) instance.Runtime {
-	return downloading{next, d}
-}
-
-type downloading struct {
-	instance.Runtime
-	Downloader
-}
-
-func (d downloading) Place(ctx context.Context, req *rpc.ClaimRequest) *rpc.Failure {
-	if blob := req.GetSource().GetBlob(); blob != nil {
-		defer d.Volume.Remove(downloadName) //nolint:errcheck // It is gone already if it was one file.
-		// The fetcher is idle from here on, so it would keep the heap that this needs for minutes.
-		defer func() { go debug.FreeOSMemory() }()
-		if failure := d.download(ctx, blob); failure != nil {
-			return failure
-		}
-	}
-	return d.Runtime.Place(ctx, req)
-}
-
-// download tries until the load's time is nearly up, which leaves a moment to
-// report a better reason than that.
-func (d Downloader) download(ctx context.Context, blob *rpc.Blob) *rpc.Failure {
+// Download leaves a blob where PlaceFolder and PlaceForFission look for it. It tries
+// until the load's time is nearly up, which leaves a moment to report a better
+// reason than that. Whatever the outcome, the caller must then CleanUp.
+func (d Downloader) Download(ctx context.Context, blob *rpc.Blob) *rpc.Failure {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Second, time.Until(deadline)/4)))
@@ -92,6 +71,13 @@ func (d Downloader) download(ctx context.Context, blob *rpc.Blob) *rpc.Failure {
 				"the code could not be fetched from Simmer's store; check its pods, and that network policies let the pool reach it", cause.Error())
 		}
 	}
+}
+
+// CleanUp frees the disk and the memory that a download took.
+func (d Downloader) CleanUp() {
+	_ = d.Volume.Remove(downloadName) // It is gone already if it was one file.
+	// The fetcher is idle from here on, so it would keep the heap for minutes.
+	go debug.FreeOSMemory()
 }
 
 func (d Downloader) try(ctx context.Context, store *blobs.Client, blob *rpc.Blob) (received int64, err error) {
