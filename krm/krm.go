@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc/reflection"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -22,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"simmer.dev/simmer/internal/admin"
-	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/sizing"
 	"simmer.dev/simmer/krm/internal/images"
 	"simmer.dev/simmer/krm/internal/pool"
@@ -32,7 +30,6 @@ import (
 
 const (
 	templateInterval = 2 * time.Second
-	warmInterval     = 30 * time.Second
 	// shutdownDelay is how long a stopping runner takes calls, while the cluster
 	// takes it out of its Service.
 	shutdownDelay = 2 * time.Second
@@ -130,38 +127,4 @@ func assemble(core corev1client.CoreV1Interface, config Config, names images.Nam
 		QueueDepth: config.QueueDepth, QueueTimeout: config.QueueTimeout, Timeout: config.Timeout,
 	})
 	return source, newRunner(names, images.NewResolver(credentials.Access, time.Now), pods, source)
-}
-
-// adopt follows the functions' pods, and learns from those that exist what their images' names meant.
-func (r *runner) adopt(ctx context.Context, pods cache.Cache) error {
-	if err := informer.Follow(ctx, pods, &corev1.Pod{}, r.pool.SetPod, r.pool.RemovePod); err != nil {
-		return err
-	}
-	var found corev1.PodList
-	if err := pods.List(ctx, &found); err != nil {
-		return fmt.Errorf("list pods: %w", err)
-	}
-	slices.SortFunc(found.Items, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	for _, pod := range found.Items {
-		if image, ok := templates.ImageOf(&pod); ok {
-			r.resolver.Recall(image)
-		}
-	}
-	return nil
-}
-
-// keepWarm follows the tags of the images that have a minimum, until ctx ends.
-func (r *runner) keepWarm(ctx context.Context, minimums []minimum) {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		var warm []pool.Warm
-		for _, minimum := range minimums {
-			image, err := r.resolver.Resolve(ctx, minimum.ref)
-			if err != nil {
-				log.FromContext(ctx).Error(err, "An image cannot be kept warm")
-				continue
-			}
-			warm = append(warm, pool.Warm{Image: image, Pods: minimum.pods})
-		}
-		r.pool.SetWarm(warm)
-	}, warmInterval)
 }

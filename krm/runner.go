@@ -3,20 +3,23 @@ package krm
 import (
 	"context"
 	"errors"
-	"net"
-	"strconv"
+	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api/rpc/evaluator"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/krm/internal/images"
 	"simmer.dev/simmer/krm/internal/pool"
 	"simmer.dev/simmer/krm/internal/templates"
-	"simmer.dev/simmer/krm/internal/wire"
 )
 
 const (
@@ -25,6 +28,8 @@ const (
 	maxHeldBytes = 384 << 20
 	callBytes    = 32 << 10
 )
+
+const warmInterval = 30 * time.Second
 
 // A runner implements the evaluator.
 type runner struct {
@@ -72,18 +77,36 @@ func (r *runner) evaluate(ctx context.Context, request *evaluator.EvaluateFuncti
 	return r.pool.Evaluate(ctx, image, &evaluator.EvaluateFunctionRequest{ResourceList: request.GetResourceList(), Image: request.GetImage()})
 }
 
-// A wrapperConn implements pool.Conn.
-type wrapperConn struct{ *grpc.ClientConn }
-
-func connect(ip string, maxMessageBytes int) (pool.Conn, error) {
-	conn, err := wire.Dial(net.JoinHostPort(ip, strconv.Itoa(wire.WrapperPort)), grpc.MaxCallRecvMsgSize(maxMessageBytes))
-	return wrapperConn{conn}, err
+// adopt follows the functions' pods, and learns from those that exist what their images' names meant.
+func (r *runner) adopt(ctx context.Context, pods cache.Cache) error {
+	if err := informer.Follow(ctx, pods, &corev1.Pod{}, r.pool.SetPod, r.pool.RemovePod); err != nil {
+		return err
+	}
+	var found corev1.PodList
+	if err := pods.List(ctx, &found); err != nil {
+		return fmt.Errorf("list pods: %w", err)
+	}
+	slices.SortFunc(found.Items, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	for _, pod := range found.Items {
+		if image, ok := templates.ImageOf(&pod); ok {
+			r.resolver.Recall(image)
+		}
+	}
+	return nil
 }
 
-func (c wrapperConn) AwaitServing(ctx context.Context) error {
-	return wire.AwaitServing(ctx, c.ClientConn, "")
-}
-
-func (c wrapperConn) Evaluate(ctx context.Context, request *evaluator.EvaluateFunctionRequest) (*evaluator.EvaluateFunctionResponse, error) {
-	return evaluator.NewFunctionEvaluatorClient(c).EvaluateFunction(ctx, request)
+// keepWarm follows the tags of the images that have a minimum, until ctx ends.
+func (r *runner) keepWarm(ctx context.Context, minimums []minimum) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		var warm []pool.Warm
+		for _, minimum := range minimums {
+			image, err := r.resolver.Resolve(ctx, minimum.ref)
+			if err != nil {
+				log.FromContext(ctx).Error(err, "An image cannot be kept warm")
+				continue
+			}
+			warm = append(warm, pool.Warm{Image: image, Pods: minimum.pods})
+		}
+		r.pool.SetWarm(warm)
+	}, warmInterval)
 }

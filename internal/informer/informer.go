@@ -1,11 +1,10 @@
-// Package informer holds what poolctl and the router share in watching the cluster.
+// Package informer holds what the components share in watching the cluster.
 package informer
 
 import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -70,28 +69,4 @@ func ControllerUID(object client.Object) []string {
 		return []string{string(owner.UID)}
 	}
 	return nil
-}
-
-// Restarts returns the restart count of each container that has restarted, or
-// that has ended and is about to.
-func Restarts(pod *corev1.Pod) map[string]int32 {
-	var restarts map[string]int32
-	for _, container := range pod.Status.ContainerStatuses {
-		count := container.RestartCount
-		if container.State.Terminated != nil || container.State.Waiting != nil && container.LastTerminationState.Terminated != nil {
-			count++
-		}
-		if count > 0 {
-			if restarts == nil {
-				restarts = map[string]int32{}
-			}
-			restarts[container.Name] = count
-		}
-	}
-	return restarts
-}
-
-// Finished reports whether a pod's containers have stopped for good.
-func Finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

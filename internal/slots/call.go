@@ -10,14 +10,6 @@ import (
 	"simmer.dev/simmer/api/rpc"
 )
 
-// A Refusal says why a call got no slot, in words fit for anonymous callers.
-type Refusal struct { //nolint:errname // The word already says that it is an error.
-	Reason  api.Reason
-	Message string
-}
-
-func (r *Refusal) Error() string { return r.Message }
-
 // A Call is one request's place in the queue, and then its slot. Every Call
 // must end in Release.
 type Call[B Backend] struct {
@@ -73,6 +65,9 @@ func (t *Table[B]) RequestFor(caller Caller, uid string, again bool) *Call[B] {
 	t.touch(f, true)
 	return call
 }
+
+// Queued reports whether the call found no free slot, and joined the queue.
+func (c *Call[B]) Queued() bool { return c.decided != alreadyDecided }
 
 // Decided is closed once the call has a slot or has been refused.
 func (c *Call[B]) Decided() <-chan struct{} { return c.decided }
@@ -149,35 +144,4 @@ func (c *Call[B]) Release(fault rpc.Fault) {
 func (c *Call[B]) take(in *instance[B]) {
 	in.busy++
 	c.instance, c.backend = in, in.backend
-}
-
-// Refuse fails the calls that wait for a function.
-func (t *Table[B]) Refuse(uid string, refusal *Refusal) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if f := t.functions[uid]; f != nil {
-		f.refuse(refusal)
-		t.touch(f, true)
-	}
-}
-
-func (f *function[B]) refuse(refusal *Refusal) {
-	for f.waiting.Len() > 0 {
-		call := f.dequeue(f.waiting.Front())
-		call.refusal = refusal
-		close(call.decided)
-	}
-}
-
-func (t *Table[B]) whyWaiting(f *function[B]) *Refusal {
-	switch {
-	case !t.connected:
-		return &Refusal{api.ReasonPoolctlUnavailable,
-			"the router has no free slot for the function and cannot reach poolctl; check the Deployment simmer-poolctl"}
-	case f.notice != nil:
-		return &Refusal{api.Reason(f.notice.GetReason()), f.notice.GetMessage()}
-	default:
-		return &Refusal{api.ReasonAtCapacity,
-			"every instance of the function is busy; raise its maxInstances or concurrency"}
-	}
 }

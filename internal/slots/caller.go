@@ -9,9 +9,6 @@ type Caller struct {
 	TraceParent string
 }
 
-// Queued reports whether the call found no free slot, and joined the queue.
-func (c *Call[B]) Queued() bool { return c.decided != alreadyDecided }
-
 // caller returns the first sampled call of a queue that is not empty, or else its first.
 func (f *function[B]) caller() *rpc.Caller {
 	chosen, _ := f.waiting.Front().Value.(*Call[B])

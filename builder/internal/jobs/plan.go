@@ -190,34 +190,6 @@ func (p *Plan) container(name, image string, task *prepare.Task) corev1.Containe
 	}
 }
 
-func resources(cpu, memory, cpuLimit, memoryLimit string) corev1.ResourceRequirements {
-	return corev1.ResourceRequirements{
-		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)},
-		Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpuLimit), corev1.ResourceMemory: resource.MustParse(memoryLimit)},
-	}
-}
-
-// withDefaults lays given over defaults, and moves a default that would leave a
-// request above its limit.
-func withDefaults(given *corev1.ResourceRequirements, defaults corev1.ResourceRequirements) corev1.ResourceRequirements {
-	if given == nil {
-		return defaults
-	}
-	for name, request := range given.Requests {
-		defaults.Requests[name] = request
-		if limit, ok := defaults.Limits[name]; ok && limit.Cmp(request) < 0 {
-			defaults.Limits[name] = request
-		}
-	}
-	for name, limit := range given.Limits {
-		defaults.Limits[name] = limit
-		if request := defaults.Requests[name]; request.Cmp(limit) > 0 {
-			defaults.Requests[name] = limit
-		}
-	}
-	return defaults
-}
-
 // literal keeps the kubelet from expanding $(NAME) in a value.
 func literal(value string) string { return strings.ReplaceAll(value, "$", "$$") }
 

@@ -2,23 +2,12 @@ package server
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net/http"
-	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"simmer.dev/simmer/internal/blobs"
 	"simmer.dev/simmer/store/internal/content"
-)
-
-// A write to S3 holds about 60 MiB of memory. The limit for a namespace keeps
-// slow clients of one from holding up the rest.
-const (
-	maxWriters             = 8
-	maxWritersPerNamespace = 2
 )
 
 var errFull = &blobs.RefusalError{
@@ -85,86 +74,4 @@ func (s *server) receive(w http.ResponseWriter, r *http.Request, allowed int64, 
 		s.Log.Info("Stored a blob", "namespace", namespace, "digest", result.Digest, "size", result.Size)
 	}
 	return result, err
-}
-
-// A body is a request's, with its failures blamed on the client.
-type body struct {
-	ctx      context.Context
-	w        http.ResponseWriter
-	r        io.Reader
-	tooLarge error
-	stall    time.Duration
-}
-
-func (b *body) Read(p []byte) (int, error) {
-	connection := http.NewResponseController(b.w)
-	if err := errors.Join(b.ctx.Err(), connection.SetReadDeadline(time.Now().Add(b.stall))); err != nil {
-		return 0, err
-	}
-	n, err := b.r.Read(p)
-	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
-	case tooLarge:
-		err = b.tooLarge
-	case errors.Is(err, io.EOF):
-		// Otherwise the deadline would end the request while the content is being flushed.
-		_ = connection.SetReadDeadline(time.Time{})
-	case err != nil:
-		err = blobs.Refuse(http.StatusRequestTimeout, "the content stopped arriving; send it again")
-	}
-	return n, err
-}
-
-type impatientWriter struct {
-	w     http.ResponseWriter
-	stall time.Duration
-}
-
-func (i impatientWriter) Write(p []byte) (int, error) {
-	if err := http.NewResponseController(i.w).SetWriteDeadline(time.Now().Add(i.stall)); err != nil {
-		return 0, err
-	}
-	return i.w.Write(p)
-}
-
-// writers counts the writes that are under way.
-type writers struct {
-	mu          sync.Mutex
-	total       int
-	byNamespace map[string]int
-	left        chan struct{} // closed and replaced when a write ends
-}
-
-func newWriters() *writers {
-	return &writers{byNamespace: map[string]int{}, left: make(chan struct{})}
-}
-
-// enter waits until there is room for one more write.
-func (w *writers) enter(ctx context.Context, namespace string) (leave func(), err error) {
-	for {
-		w.mu.Lock()
-		left := w.left
-		if w.total < maxWriters && w.byNamespace[namespace] < maxWritersPerNamespace {
-			w.total++
-			w.byNamespace[namespace]++
-			w.mu.Unlock()
-			return func() { w.leave(namespace) }, nil
-		}
-		w.mu.Unlock()
-		select {
-		case <-left:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
-}
-
-func (w *writers) leave(namespace string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.total--
-	if w.byNamespace[namespace]--; w.byNamespace[namespace] == 0 {
-		delete(w.byNamespace, namespace)
-	}
-	close(w.left)
-	w.left = make(chan struct{})
 }

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
@@ -15,8 +14,6 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/triggerspec"
-	"simmer.dev/simmer/triggers/internal/delivery"
-	"simmer.dev/simmer/triggers/internal/messages"
 	"simmer.dev/simmer/triggers/internal/status"
 	"simmer.dev/simmer/triggers/internal/ticks"
 )
@@ -155,44 +152,5 @@ func (r *runner) forgetPositions(spec *v1alpha1.TriggerSpec) {
 	}
 	if spec.Watch == nil {
 		r.status.Set(status.Position, func(s *v1alpha1.TriggerStatus) { s.Watch = nil })
-	}
-}
-
-// fire makes one attempt for each new value of api.AnnotationFire, one at a time.
-func (r *runner) fire(ctx context.Context) {
-	for {
-		var trigger *v1alpha1.Trigger
-		select {
-		case <-ctx.Done():
-			return
-		case trigger = <-r.fires:
-		}
-		id := trigger.Annotations[api.AnnotationFire]
-		if last := r.status.Status().LastFire; id == "" || (last != nil && last.EventID == id) {
-			continue
-		}
-		s := &sink{runner: r, trigger: trigger, calls: r.alive}
-		event := firedEvent(trigger)
-		event.ID, event.Type, event.Time = id, "dev.simmer.trigger.fire", time.Now()
-		outcome := describe(id, s.attempt(event, 1))
-		outcome.EventID = id // Unclipped, or it would never be seen as done.
-		r.status.Set(status.LastFire, func(s *v1alpha1.TriggerStatus) { s.LastFire = outcome })
-		r.status.Hurry()
-	}
-}
-
-// firedEvent has the headers that the function knows from the trigger's other events.
-func firedEvent(trigger *v1alpha1.Trigger) delivery.Event {
-	body, given := trigger.Annotations[api.AnnotationFireBody]
-	switch spec := &trigger.Spec; {
-	case spec.Schedule != nil:
-		if !given {
-			body = spec.Schedule.Body
-		}
-		return ticks.Event(trigger, []byte(body))
-	case spec.NATS != nil:
-		return messages.Event(trigger, []byte(body))
-	default:
-		return delivery.Event{Header: http.Header{"Content-Type": {delivery.ContentType([]byte(body), delivery.PlainText)}}, Body: []byte(body)}
 	}
 }

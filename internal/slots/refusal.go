@@ -1,0 +1,42 @@
+package slots
+
+import "simmer.dev/simmer/api"
+
+// A Refusal says why a call got no slot, in words fit for anonymous callers.
+type Refusal struct { //nolint:errname // The word already says that it is an error.
+	Reason  api.Reason
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Refuse fails the calls that wait for a function.
+func (t *Table[B]) Refuse(uid string, refusal *Refusal) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if f := t.functions[uid]; f != nil {
+		f.refuse(refusal)
+		t.touch(f, true)
+	}
+}
+
+func (f *function[B]) refuse(refusal *Refusal) {
+	for f.waiting.Len() > 0 {
+		call := f.dequeue(f.waiting.Front())
+		call.refusal = refusal
+		close(call.decided)
+	}
+}
+
+func (t *Table[B]) whyWaiting(f *function[B]) *Refusal {
+	switch {
+	case !t.connected:
+		return &Refusal{api.ReasonPoolctlUnavailable,
+			"the router has no free slot for the function and cannot reach poolctl; check the Deployment simmer-poolctl"}
+	case f.notice != nil:
+		return &Refusal{api.Reason(f.notice.GetReason()), f.notice.GetMessage()}
+	default:
+		return &Refusal{api.ReasonAtCapacity,
+			"every instance of the function is busy; raise its maxInstances or concurrency"}
+	}
+}

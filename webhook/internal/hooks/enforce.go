@@ -1,0 +1,73 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/injector"
+)
+
+// An enforcer judges objects of any kind by their namespace's Policies. It is a
+// validating webhook, so it sees them as every mutating one has left them.
+type enforcer struct {
+	decoder  runtime.Decoder
+	policies Policies
+	settings func() injector.Settings
+}
+
+func (h enforcer) Handle(ctx context.Context, request admission.Request) admission.Response {
+	rules, err := h.policies.Rules(ctx, request.Namespace)
+	if err != nil {
+		return rulesUnknown(err)
+	}
+	if len(rules.Names()) == 0 {
+		return admission.Allowed("")
+	}
+	object, err := runtime.Decode(h.decoder, request.Object.Raw)
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	// Clients rewrite what they do not change, such as 60s to 1m0s, so the API
+	// server's own comparison lets some updates through that change nothing.
+	if old, err := runtime.Decode(h.decoder, request.OldObject.Raw); err == nil && equality.Semantic.DeepEqual(judged(old), judged(object)) {
+		return admission.Allowed("")
+	}
+	violations := rules.Check(object)
+	if pod, ok := object.(*corev1.Pod); ok {
+		violations = append(violations, rules.CheckSidecar(pod, h.settings().FetcherImage)...)
+	}
+
+	response := admission.Allowed("")
+	if denial := violations.Denial(); denial != "" {
+		response = deny(ctx, errors.New(denial))
+	}
+	if len(violations) > 0 {
+		response.AuditAnnotations = map[string]string{"violations": strings.Join(violations.Lines(), "; ")}
+	}
+	return response.WithWarnings(violations.In(v1alpha1.PolicyWarn).Lines()...)
+}
+
+// judged returns the part of an object that must comply once it is changed.
+func judged(object runtime.Object) any {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Template
+	case *v1alpha1.Function:
+		return o.Spec
+	case *v1alpha1.Route:
+		return o.Spec
+	case *v1alpha1.Trigger:
+		return o.Spec
+	default:
+		return object
+	}
+}
