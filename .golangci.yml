@@ -48,7 +48,7 @@ linters:
           files: [$all, "!${base-path}/cmd/simmer-server/**", "!${base-path}/test/**"]
           deny:
             - pkg: simmer.dev/simmer/
-              desc: only simmer-server imports a running component; the others meet it through api/
+              desc: only simmer-server imports a running component; the others meet it through api/ and internal/rpc
           allow:
             - simmer.dev/simmer/api
             - simmer.dev/simmer/certs
@@ -77,6 +77,7 @@ linters:
           files:
             - ${base-path}/injector/**
             - ${base-path}/internal/policy/**
+            - ${base-path}/internal/pooltemplate/**
             - ${base-path}/poolctl/internal/core/**
             - "!$test"
           deny:
@@ -99,9 +100,13 @@ linters:
             - simmer.dev/simmer/api
             - simmer.dev/simmer/internal/clip
             - simmer.dev/simmer/internal/configuration
+            - simmer.dev/simmer/internal/exechandler
             - simmer.dev/simmer/internal/fieldcheck
             - simmer.dev/simmer/internal/loaders
+            - simmer.dev/simmer/internal/pooltemplate
             - simmer.dev/simmer/internal/prepare
+            - simmer.dev/simmer/internal/principal
+            - simmer.dev/simmer/internal/rpc
             - simmer.dev/simmer/internal/sizing
         # TestTheBinaryLinksNoKubernetesLibrary covers what the fetcher imports indirectly.
         fetcher:
@@ -147,7 +152,7 @@ linters:
     rules:
       - path: _test\.go$
         linters: [bodyclose, forbidigo, unparam]
-      - path-except: ^(injector|internal/policy|poolctl/internal/core)/
+      - path-except: ^(injector|internal/policy|internal/pooltemplate|poolctl/internal/core)/
         linters: [forbidigo]
 
 formatters:

@@ -82,28 +82,13 @@ const (
 	RelabelBeforeLoad = "before-load"
 )
 
-// The sidecar, as poolctl finds it in a pod.
-const (
-	// FetcherName names both the sidecar container and its control port.
-	FetcherName = "simmer-fetcher"
-	// TokenAudience is the audience of the token with which a fetcher proves
-	// which pod it is in. The API server does not accept it as a credential.
-	TokenAudience = "simmer.dev"
-)
+// FetcherName names both the sidecar container and its control port.
+const FetcherName = "simmer-fetcher"
 
 // Where a function finds the files of its Secrets and ConfigMaps.
 const (
 	SecretsDir = "/secrets"
 	ConfigsDir = "/configs"
-)
-
-// Names in the certificates with which components identify each other.
-const (
-	IdentityPoolctl  = "poolctl.simmer.dev"
-	IdentityRouter   = "router.simmer.dev"
-	IdentityStore    = "store.simmer.dev"
-	IdentityBuilder  = "builder.simmer.dev"
-	IdentityTriggers = "triggers.simmer.dev"
 )
 
 // Headers on the router's responses, in canonical form.
@@ -113,7 +98,3 @@ const (
 	// HeaderRequestID identifies a call, to the function and to the caller.
 	HeaderRequestID = "X-Fission-Request-Id"
 )
-
-// HeaderFunction names, as NAMESPACE/NAME, the function that a request on the
-// router's delivery port is for. Only the triggers component can reach that port.
-const HeaderFunction = "X-Simmer-Function"

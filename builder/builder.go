@@ -11,10 +11,10 @@ import (
 
 	"simmer.dev/simmer/builder/internal/sources"
 	"simmer.dev/simmer/builder/internal/vault"
-	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/component"
 	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/policywatch"
+	"simmer.dev/simmer/internal/principal"
 )
 
 // Config configures the builder.
@@ -38,7 +38,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		return errors.New("the builder needs both the store's address and the fetcher's image")
 	}
 	return component.Run(ctx, cluster, component.Config{
-		Lease: "simmer-builder", Secret: certs.BuilderSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
+		Lease: "simmer-builder", Secret: principal.BuilderSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
 		Cache: informer.Within(config.WatchNamespaces, sources.CacheOptions()),
 	}, func(parts component.Parts) error {
 		mgr := parts.Manager

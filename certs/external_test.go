@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"simmer.dev/simmer/internal/principal"
 )
 
 func TestExternalCertificateIsServedAndRotatesWithOverlap(t *testing.T) {
@@ -17,7 +19,7 @@ func TestExternalCertificateIsServedAndRotatesWithOverlap(t *testing.T) {
 	c.settle(m, own)
 	c.must(c.admits(own))
 	c.must(c.admits(m))
-	if bytes.Contains(m.Roots(), first[keyRoots]) || bytes.Contains(c.data(PoolctlSecret)[keyRoots], first[keyRoots]) {
+	if bytes.Contains(m.Roots(), first[keyRoots]) || bytes.Contains(c.data(principal.PoolctlSecret)[keyRoots], first[keyRoots]) {
 		t.Error("the external CA is trusted inside Simmer")
 	}
 	c.writes()
@@ -59,7 +61,7 @@ func TestBadExternalSecretIsReportedAndNotServed(t *testing.T) {
 		}
 	}
 	expect("there is no Secret system/mine yet; you or cert-manager must create it with a certificate for " + testHost)
-	c.credential(RouterSecret)
+	c.credential(principal.RouterSecret)
 
 	c.put("mine", c.foreignSecret(testHost))
 	c.settle(m)

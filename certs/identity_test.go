@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/principal"
 )
 
 func (c *cluster) identity(secret string) *Identity {
@@ -54,9 +54,9 @@ func TestMutualTLSAdmitsOnlyTheNamedPeer(t *testing.T) {
 			c.put(name, data)
 			return c.identity(name)
 		}
-		poolctl, router := c.identity(PoolctlSecret), c.identity(RouterSecret)
-		dial := func(id *Identity) *tls.Config { return id.ClientConfig(api.IdentityPoolctl) }
-		serve := func(id *Identity) *tls.Config { return id.ServerConfig(api.IdentityRouter) }
+		poolctl, router := c.identity(principal.PoolctlSecret), c.identity(principal.RouterSecret)
+		dial := func(id *Identity) *tls.Config { return id.ClientConfig(principal.Poolctl) }
+		serve := func(id *Identity) *tls.Config { return id.ServerConfig(principal.Router) }
 		anonymous := dial(router)
 		anonymous.GetClientCertificate = nil
 
@@ -65,10 +65,10 @@ func TestMutualTLSAdmitsOnlyTheNamedPeer(t *testing.T) {
 			client, server *tls.Config
 			want           string
 		}{
-			"wrong client":   {dial(poolctl), serve(poolctl), "the peer is not " + api.IdentityRouter},
-			"wrong server":   {dial(router), serve(router), "the peer is not " + api.IdentityPoolctl},
-			"foreign client": {dial(foreign(api.IdentityRouter)), serve(poolctl), "unknown authority"},
-			"foreign server": {dial(router), serve(foreign(api.IdentityPoolctl)), "unknown authority"},
+			"wrong client":   {dial(poolctl), serve(poolctl), "the peer is not " + principal.Router},
+			"wrong server":   {dial(router), serve(router), "the peer is not " + principal.Poolctl},
+			"foreign client": {dial(foreign(principal.Router)), serve(poolctl), "unknown authority"},
+			"foreign server": {dial(router), serve(foreign(principal.Poolctl)), "unknown authority"},
 			"no certificate": {anonymous, serve(poolctl), "didn't provide a certificate"},
 		} {
 			if err := handshake(tc.client, tc.server); err == nil || !strings.Contains(err.Error(), tc.want) {
@@ -83,8 +83,8 @@ func TestIdentityFollowsRotationAndOutlivesItsSecret(t *testing.T) {
 		c := newCluster(t)
 		m := c.replica(Config{Lifetime: time.Minute})
 		c.settle(m)
-		poolctl, router := c.identity(PoolctlSecret), c.identity(RouterSecret)
-		client, server := router.ClientConfig(api.IdentityPoolctl), poolctl.ServerConfig(api.IdentityRouter)
+		poolctl, router := c.identity(principal.PoolctlSecret), c.identity(principal.RouterSecret)
+		client, server := router.ClientConfig(principal.Poolctl), poolctl.ServerConfig(principal.Router)
 		first, changed := poolctl.Roots()
 
 		for range 20 {
@@ -109,8 +109,8 @@ func TestIdentityFollowsRotationAndOutlivesItsSecret(t *testing.T) {
 			t.Error("the first root is still trusted")
 		}
 
-		c.put(PoolctlSecret, map[string][]byte{"tls.crt": []byte("junk")})
-		c.remove(RouterSecret)
+		c.put(principal.PoolctlSecret, map[string][]byte{"tls.crt": []byte("junk")})
+		c.remove(principal.RouterSecret)
 		synctest.Wait()
 		c.must(handshake(client, server))
 	})
@@ -121,11 +121,11 @@ func TestWatchWaitsForItsSecret(t *testing.T) {
 		c := newCluster(t)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if _, err := Watch(ctx, c.Clientset, testNamespace, RouterSecret); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := Watch(ctx, c.Clientset, testNamespace, principal.RouterSecret); !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatalf("got error %v with no Secret, want the deadline", err)
 		}
 
-		time.AfterFunc(time.Minute, func() { c.put(RouterSecret, c.foreignSecret(api.IdentityRouter)) })
-		c.must(c.identity(RouterSecret).Certificate().Leaf.VerifyHostname(api.IdentityRouter))
+		time.AfterFunc(time.Minute, func() { c.put(principal.RouterSecret, c.foreignSecret(principal.Router)) })
+		c.must(c.identity(principal.RouterSecret).Certificate().Leaf.VerifyHostname(principal.Router))
 	})
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"simmer.dev/simmer/internal/principal"
 )
 
 // inspect checks that Inspect finds a fault for each of want, which is the start
@@ -59,9 +61,9 @@ func TestInspectionNamesDamageThatNoWebhookMends(t *testing.T) {
 	c := newCluster(t)
 	c.settle(c.replica(Config{}))
 	c.remove(caSecret)
-	c.put(RouterSecret, c.data(PoolctlSecret))
-	c.put(StoreSecret, nil)
-	c.remove(TriggersSecret)
+	c.put(principal.RouterSecret, c.data(principal.PoolctlSecret))
+	c.put(principal.StoreSecret, nil)
+	c.remove(principal.TriggersSecret)
 	_, err := c.AdmissionregistrationV1().ValidatingWebhookConfigurations().Update(t.Context(), &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: webhookConfiguration},
 		Webhooks:   []admissionv1.ValidatingWebhook{{Name: "c", ClientConfig: admissionv1.WebhookClientConfig{CABundle: c.foreignSecret(testHost)[keyRoots]}}},

@@ -22,17 +22,8 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/wakeup"
-)
-
-// The Secrets that hold a component's certificate, for Watch.
-const (
-	PoolctlSecret  = "simmer-poolctl-tls"
-	RouterSecret   = "simmer-router-tls"
-	StoreSecret    = "simmer-store-tls"
-	BuilderSecret  = "simmer-builder-tls"
-	TriggersSecret = "simmer-triggers-tls"
 )
 
 const (
@@ -76,11 +67,11 @@ func leavesIn(namespace string) []leaf {
 	mutual := []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 	return []leaf{
 		{webhookSecret, servingNameIn(namespace), serving},
-		{PoolctlSecret, api.IdentityPoolctl, mutual},
-		{RouterSecret, api.IdentityRouter, mutual},
-		{StoreSecret, api.IdentityStore, serving},
-		{BuilderSecret, api.IdentityBuilder, mutual},
-		{TriggersSecret, api.IdentityTriggers, mutual},
+		{principal.PoolctlSecret, principal.Poolctl, mutual},
+		{principal.RouterSecret, principal.Router, mutual},
+		{principal.StoreSecret, principal.Store, serving},
+		{principal.BuilderSecret, principal.Builder, mutual},
+		{principal.TriggersSecret, principal.Triggers, mutual},
 	}
 }
 

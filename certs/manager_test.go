@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
-	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/principal"
 )
 
 // run starts replicas in a synctest bubble, and returns once they have settled.
@@ -82,11 +82,11 @@ func TestDamageHealsWithoutWaitingForATimer(t *testing.T) {
 			t.Errorf("the CA was not restored as it was:\n%s", diff)
 		}
 		for secret, name := range map[string]string{
-			PoolctlSecret:  api.IdentityPoolctl,
-			RouterSecret:   api.IdentityRouter,
-			StoreSecret:    api.IdentityStore,
-			BuilderSecret:  api.IdentityBuilder,
-			TriggersSecret: api.IdentityTriggers,
+			principal.PoolctlSecret:  principal.Poolctl,
+			principal.RouterSecret:   principal.Router,
+			principal.StoreSecret:    principal.Store,
+			principal.BuilderSecret:  principal.Builder,
+			principal.TriggersSecret: principal.Triggers,
 		} {
 			c.must(c.verify(c.credential(secret).pair.Leaf, name, ca[keyRoots]))
 		}
@@ -100,15 +100,15 @@ func TestDamageHealsWithoutWaitingForATimer(t *testing.T) {
 func (c *cluster) rotate(lifetime, total time.Duration, replicas ...*Manager) int {
 	c.t.Helper()
 	const stepsPerLifetime, lag = 30, 8
-	history, roots := [][]byte{c.data(PoolctlSecret)[keyRoots]}, map[string]bool{}
+	history, roots := [][]byte{c.data(principal.PoolctlSecret)[keyRoots]}, map[string]bool{}
 	for step := range int(stepsPerLifetime * total / lifetime) {
 		c.must(replicas[step%len(replicas)].sync(c.t.Context()))
 		for _, m := range replicas {
 			c.must(c.admits(m))
 		}
-		poolctl := c.credential(PoolctlSecret)
+		poolctl := c.credential(principal.PoolctlSecret)
 		history = append(history, poolctl.rootsPEM)
-		if err := c.verify(poolctl.pair.Leaf, api.IdentityPoolctl, history[max(0, len(history)-1-lag)]); err != nil {
+		if err := c.verify(poolctl.pair.Leaf, principal.Poolctl, history[max(0, len(history)-1-lag)]); err != nil {
 			c.t.Fatalf("step %d: a fetcher would refuse poolctl: %v", step, err)
 		}
 		if len(poolctl.roots) > 4 {
@@ -146,11 +146,11 @@ func TestLifetimeCanChangeInARollout(t *testing.T) {
 	c.clock.Step(24 * time.Hour)
 	c.settle(short, long)
 	c.rotate(time.Minute, 2*time.Minute, long, short)
-	if left := c.credential(RouterSecret).pair.Leaf.NotAfter.Sub(c.clock.Now()); left > time.Minute && left < defaultLifetime-time.Minute {
+	if left := c.credential(principal.RouterSecret).pair.Leaf.NotAfter.Sub(c.clock.Now()); left > time.Minute && left < defaultLifetime-time.Minute {
 		t.Errorf("the router's certificate was not renewed: it has %s left", left)
 	}
 	c.rotate(time.Minute, time.Minute, long)
-	if left := c.credential(RouterSecret).pair.Leaf.NotAfter.Sub(c.clock.Now()); left < defaultLifetime-time.Minute {
+	if left := c.credential(principal.RouterSecret).pair.Leaf.NotAfter.Sub(c.clock.Now()); left < defaultLifetime-time.Minute {
 		t.Errorf("the router's certificate has only %s left", left)
 	}
 }
@@ -215,7 +215,7 @@ func TestPodsStillTrustPoolctlAfterALongOutage(t *testing.T) {
 	m := c.replica(Config{})
 	c.settle(m)
 	c.must(c.admits(m))
-	c.must(c.verify(c.credential(PoolctlSecret).pair.Leaf, api.IdentityPoolctl, injected))
+	c.must(c.verify(c.credential(principal.PoolctlSecret).pair.Leaf, principal.Poolctl, injected))
 }
 
 func TestNoCertificateIsServedBeforeAPIServersTrustIt(t *testing.T) {
@@ -227,7 +227,7 @@ func TestNoCertificateIsServedBeforeAPIServersTrustIt(t *testing.T) {
 	}
 
 	c.must(c.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(t.Context(), webhookConfiguration, metav1.DeleteOptions{}))
-	c.remove(PoolctlSecret)
+	c.remove(principal.PoolctlSecret)
 	c.clock.Step(time.Minute)
 	if m.sync(t.Context()) == nil {
 		t.Error("a missing webhook configuration went unreported")
@@ -235,7 +235,7 @@ func TestNoCertificateIsServedBeforeAPIServersTrustIt(t *testing.T) {
 	if _, err := m.ServingCertificate(); err == nil || !strings.Contains(err.Error(), "validatingwebhookconfigurations") {
 		t.Errorf("got error %v, want one that names what is missing", err)
 	}
-	c.credential(PoolctlSecret)
+	c.credential(principal.PoolctlSecret)
 }
 
 func TestBadConfigIsRefused(t *testing.T) {

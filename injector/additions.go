@@ -2,50 +2,18 @@ package injector
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pooltemplate"
 )
 
-// AddToPod gives a pod what it lacks of a Policy's patch. Its own values stay.
-func AddToPod(pod *corev1.PodTemplateSpec, add v1alpha1.PodPatch) {
-	pod.Labels = withEntries(pod.Labels, add.Labels)
-	pod.Annotations = withEntries(pod.Annotations, add.Annotations)
-	spec := &pod.Spec
-	spec.NodeSelector = withEntries(spec.NodeSelector, add.NodeSelector)
-	spec.ImagePullSecrets = withItems(spec.ImagePullSecrets, add.ImagePullSecrets)
-	spec.Tolerations = withItems(spec.Tolerations, add.Tolerations)
-	if add.RuntimeClassName != "" && (spec.RuntimeClassName == nil || *spec.RuntimeClassName == "") {
-		spec.RuntimeClassName = &add.RuntimeClassName
-	}
-}
-
-func withEntries(own, add map[string]string) map[string]string {
-	if len(add) == 0 {
-		return own
-	}
-	return labels.Merge(add, own)
-}
-
-func withItems[T any](own, add []T) []T {
-	all := slices.Clip(own)
-	for _, item := range add {
-		if !slices.ContainsFunc(all, func(other T) bool { return equality.Semantic.DeepEqual(item, other) }) {
-			all = append(all, item)
-		}
-	}
-	return all
-}
-
-// addToPod is AddToPod, and also records the operations that do the same.
+// addToPod is pooltemplate.Add, and also records the operations that do the same.
 func (p *patch) addToPod(pod *corev1.PodTemplateSpec, add v1alpha1.PodPatch) {
 	before := *pod
-	AddToPod(pod, add)
+	pooltemplate.Add(pod, add)
 	p.editMap("/metadata/labels", before.Labels, pod.Labels)
 	p.editMap("/metadata/annotations", before.Annotations, pod.Annotations)
 	was, is := &before.Spec, &pod.Spec

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/pooltemplate"
 )
 
 const (
@@ -155,7 +156,7 @@ func parseQuantity(text string) (resource.Quantity, bool) {
 }
 
 func (p *parser) dropLabels() {
-	for _, key := range api.DropLabels(p.annotations) {
+	for _, key := range pooltemplate.DropLabels(p.annotations) {
 		switch {
 		case len(validation.IsQualifiedName(key)) > 0:
 			p.refuse(api.AnnotationDropLabels, "%q is not the name of a label; list names with commas, such as app,tier", key)

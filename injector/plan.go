@@ -8,12 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/pooltemplate"
 )
-
-const annotationDefaultContainer = "kubectl.kubernetes.io/default-container"
-
-// meshProxies may put themselves first in a pod before it reaches Simmer.
-var meshProxies = []string{"istio-proxy", "linkerd-proxy"}
 
 // A plan is a pool's pod, or its template, checked and ready to be injected.
 type plan struct {
@@ -31,12 +27,12 @@ func newPlan(pod *corev1.PodTemplateSpec, at *field.Path, s Settings) (*plan, fi
 	opts, errs := parseOptions(pod.Annotations, annotationsAt, s)
 	errs = append(errs, checkLabels(pod.Labels, at.Child("metadata", "labels"))...)
 
-	container, guessed := runtimeIndex(pod)
+	container, guessed := pooltemplate.RuntimeIndex(pod)
 	if len(pod.Spec.Containers) == 0 {
 		errs = append(errs, field.Required(at.Child("spec", "containers"), "a pool needs a container to run functions in"))
 	} else if container < 0 {
 		errs = append(errs, field.NotSupported(annotationsAt.Key(api.AnnotationContainer),
-			pod.Annotations[api.AnnotationContainer], containerNames(pod)))
+			pod.Annotations[api.AnnotationContainer], pooltemplate.ContainerNames(pod)))
 	}
 	if len(errs) > 0 {
 		return nil, errs
@@ -60,42 +56,6 @@ func newPlan(pod *corev1.PodTemplateSpec, at *field.Path, s Settings) (*plan, fi
 	}
 	specAt := at.Child("spec")
 	return p, slices.Concat(p.checkHost(specAt), p.checkContainers(specAt), p.checkVolumes(specAt))
-}
-
-// RuntimeContainer returns the container in which a pool's pod runs functions.
-// It returns nil if the pod lacks the one that its annotation names.
-func RuntimeContainer(pod *corev1.PodTemplateSpec) *corev1.Container {
-	if i, _ := runtimeIndex(pod); i >= 0 {
-		return &pod.Spec.Containers[i]
-	}
-	return nil
-}
-
-// runtimeIndex finds the runtime container, or returns -1. It also reports
-// whether there were several with nothing but their order to go by.
-func runtimeIndex(pod *corev1.PodTemplateSpec) (index int, guessed bool) {
-	names := containerNames(pod)
-	if name, ok := pod.Annotations[api.AnnotationContainer]; ok {
-		return slices.Index(names, name), false
-	}
-	for _, name := range []string{"runtime", pod.Annotations[annotationDefaultContainer], pod.Labels[api.LabelEnvironment]} {
-		if i := slices.Index(names, name); i >= 0 {
-			return i, false
-		}
-	}
-	if len(names) == 0 {
-		return -1, false
-	}
-	first := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(meshProxies, name) })
-	return max(first, 0), len(names) > 1
-}
-
-func containerNames(pod *corev1.PodTemplateSpec) []string {
-	names := make([]string, len(pod.Spec.Containers))
-	for i := range pod.Spec.Containers {
-		names[i] = pod.Spec.Containers[i].Name
-	}
-	return names
 }
 
 func checkLabels(labels map[string]string, at *field.Path) field.ErrorList {

@@ -14,6 +14,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/loaders"
+	"simmer.dev/simmer/internal/pooltemplate"
 )
 
 const annotationEvictableVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
@@ -63,8 +64,8 @@ func Pod(object []byte, s Settings) (Result, error) {
 // annotations returns the pod's annotations with Simmer's additions.
 func (p *plan) annotations(added []corev1.Volume) map[string]string {
 	annotations := writableCopy(p.pod.Annotations)
-	if _, ok := annotations[annotationDefaultContainer]; !ok {
-		annotations[annotationDefaultContainer] = p.pod.Spec.Containers[p.container].Name
+	if _, ok := annotations[pooltemplate.AnnotationDefaultContainer]; !ok {
+		annotations[pooltemplate.AnnotationDefaultContainer] = p.pod.Spec.Containers[p.container].Name
 	}
 	// The cluster autoscaler keeps a node for any emptyDir that is not listed.
 	evictable := strings.FieldsFunc(annotations[annotationEvictableVolumes], func(r rune) bool { return r == ',' })

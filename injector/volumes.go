@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/principal"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 )
 
 func (p *plan) volumes(s Settings) []corev1.Volume {
-	token := &corev1.ServiceAccountTokenProjection{Audience: api.TokenAudience, Path: "token"}
+	token := &corev1.ServiceAccountTokenProjection{Audience: principal.TokenAudience, Path: "token"}
 	volumes := []corev1.Volume{
 		emptyDir(codeVolume, corev1.StorageMediumDefault, s.VolumeSize),
 		emptyDir(stateVolume, corev1.StorageMediumDefault, resource.MustParse("8Mi")),

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"simmer.dev/simmer/api/rpc/evaluator"
+	"simmer.dev/simmer/internal/rpc/evaluator"
 	"simmer.dev/simmer/krm/internal/images"
 )
 

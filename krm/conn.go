@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"simmer.dev/simmer/api/rpc/evaluator"
+	"simmer.dev/simmer/internal/rpc/evaluator"
 	"simmer.dev/simmer/krm/internal/pool"
 	"simmer.dev/simmer/krm/internal/wire"
 )

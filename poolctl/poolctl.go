@@ -14,12 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/component"
 	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/policywatch"
+	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/credentials"
 	"simmer.dev/simmer/poolctl/internal/elastic"
@@ -53,7 +53,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		return errors.New("no store address is set")
 	}
 	return component.Run(ctx, cluster, component.Config{
-		Lease: "simmer-poolctl", Secret: certs.PoolctlSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
+		Lease: "simmer-poolctl", Secret: principal.PoolctlSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
 		Cache: informer.Within(config.WatchNamespaces, observe.CacheOptions(config.Namespace)),
 	}, func(parts component.Parts) error {
 		mgr := parts.Manager
@@ -97,7 +97,7 @@ func newLeader(mgr manager.Manager, clientset kubernetes.Interface, identity *ce
 	l.routes = &status.Routes{Client: l.client, Events: events}
 	l.credentials = credentials.NewServer(clientset, mgr.GetCache())
 	l.routers = &routers.Server{
-		Address: ":" + strconv.Itoa(config.Port), TLS: identity.ServerConfig(api.IdentityRouter), Engine: e, Routes: l.routes,
+		Address: ":" + strconv.Itoa(config.Port), TLS: identity.ServerConfig(principal.Router), Engine: e, Routes: l.routes,
 		Credentials: l.credentials,
 	}
 	l.scaler = &elastic.Scaler{

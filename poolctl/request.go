@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/fetchers"
 )

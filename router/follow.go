@@ -17,6 +17,7 @@ import (
 	"simmer.dev/simmer/internal/egress"
 	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/policywatch"
+	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/router/internal/guard"
 	"simmer.dev/simmer/router/internal/telemetry"
 	"simmer.dev/simmer/router/internal/watch"
@@ -33,7 +34,7 @@ type knowledge struct {
 
 // follow returns once the router has its certificate and knows the routes.
 func follow(ctx context.Context, cluster *rest.Config, clientset kubernetes.Interface, config Config, table watch.Slots, recorder *telemetry.Recorder) (*knowledge, error) {
-	identity, err := certs.Watch(ctx, clientset, config.Namespace, certs.RouterSecret)
+	identity, err := certs.Watch(ctx, clientset, config.Namespace, principal.RouterSecret)
 	if err != nil {
 		return nil, err
 	}

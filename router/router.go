@@ -17,10 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/admin"
 	"simmer.dev/simmer/internal/async"
+	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/router/internal/exchange"
 	"simmer.dev/simmer/router/internal/invoke"
@@ -122,7 +122,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		return err
 	}
 	poolctl := &exchange.Client{
-		Name: config.Name, Address: config.PoolctlAddress, TLS: known.identity.ClientConfig(api.IdentityPoolctl),
+		Name: config.Name, Address: config.PoolctlAddress, TLS: known.identity.ClientConfig(principal.Poolctl),
 		Slots: table, Routes: known.view, Credentials: known.guards,
 		// It stays Ready when poolctl goes away, since it can serve on its slots.
 		Connected: func() { probes.SetReady(true) },
@@ -139,7 +139,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	ports := []*port{
 		{number: config.Port, handler: handler},
 		{number: config.InternalPort, handler: http.HandlerFunc(handler.ServeInternal)},
-		{number: config.DeliveryPort, handler: http.HandlerFunc(handler.ServeDelivery), tls: known.identity.ServerConfig(api.IdentityTriggers)},
+		{number: config.DeliveryPort, handler: http.HandlerFunc(handler.ServeDelivery), tls: known.identity.ServerConfig(principal.Triggers)},
 	}
 	gate := invoke.NewGate(known.reader)
 	ports = append(ports, &port{number: config.InvokePort, handler: gate, tls: &tls.Config{

@@ -24,6 +24,7 @@ import (
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/admin"
 	"simmer.dev/simmer/internal/kinds"
+	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/store/internal/bucket"
 	"simmer.dev/simmer/store/internal/content"
 	"simmer.dev/simmer/store/internal/references"
@@ -76,7 +77,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if err != nil {
 		return err
 	}
-	identity, err := certs.Watch(ctx, clientset, config.Namespace, certs.StoreSecret)
+	identity, err := certs.Watch(ctx, clientset, config.Namespace, principal.StoreSecret)
 	if err != nil {
 		return err
 	}

@@ -8,10 +8,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/component"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/supervisor"
 )
@@ -36,10 +35,10 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		return errors.New("triggers need the address of the routers' delivery port")
 	}
 	return component.Run(ctx, cluster, component.Config{
-		Lease: "simmer-triggers", Secret: certs.TriggersSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
+		Lease: "simmer-triggers", Secret: principal.TriggersSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
 		Cache: informer.Within(config.WatchNamespaces, supervisor.CacheOptions()),
 	}, func(parts component.Parts) error {
-		router := delivery.NewClient(config.RouterAddress, parts.Identity.ClientConfig(api.IdentityRouter))
+		router := delivery.NewClient(config.RouterAddress, parts.Identity.ClientConfig(principal.Router))
 		if err := addAsync(parts.Manager, router, config.Async); err != nil {
 			return err
 		}

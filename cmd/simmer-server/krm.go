@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/api/rpc/evaluator"
+	"simmer.dev/simmer/internal/rpc/evaluator"
 	"simmer.dev/simmer/krm"
 )
 

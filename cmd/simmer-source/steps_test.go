@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/blobs"
 	"simmer.dev/simmer/internal/certtest"
 	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/principal"
 )
 
 func TestUploadShowsItsPodsTokenAndWaitsForItsTurn(t *testing.T) {
@@ -33,7 +33,7 @@ func TestUploadShowsItsPodsTokenAndWaitsForItsTurn(t *testing.T) {
 		}
 	}))
 	ca := certtest.NewAuthority()
-	store.TLS = &tls.Config{Certificates: []tls.Certificate{*ca.Issue(api.IdentityStore)}}
+	store.TLS = &tls.Config{Certificates: []tls.Certificate{*ca.Issue(principal.Store)}}
 	store.StartTLS()
 	defer store.Close()
 	task := &prepare.Task{Dir: t.TempDir(), Store: &prepare.Store{

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/injector"
+	"simmer.dev/simmer/internal/pooltemplate"
 )
 
 // describe is the pure part of Inspect.
@@ -46,7 +46,7 @@ func describe(deployment *appsv1.Deployment, n *neighbours) []string {
 // ClaimedLabels returns the labels that a pod of template has once claimed.
 func ClaimedLabels(template *corev1.PodTemplateSpec) labels.Set {
 	claimed := maps.Clone(template.Labels)
-	for _, key := range api.DropLabels(template.Annotations) {
+	for _, key := range pooltemplate.DropLabels(template.Annotations) {
 		delete(claimed, key)
 	}
 	claimed[api.LabelFunction], claimed[api.LabelRevision] = "any", "any"
@@ -56,7 +56,7 @@ func ClaimedLabels(template *corev1.PodTemplateSpec) labels.Set {
 // replacements says what the runtime container stops doing, if anything.
 func replacements(deployment *appsv1.Deployment) string {
 	template := &deployment.Spec.Template
-	container := injector.RuntimeContainer(template)
+	container := pooltemplate.RuntimeContainer(template)
 	if container == nil {
 		return ""
 	}

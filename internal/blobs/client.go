@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/principal"
 )
 
 // dialTimeout is short because a Service may drop packets while its pod is replaced.
@@ -35,7 +35,7 @@ func NewClient(address string, roots func() []byte) *Client {
 		dialer := tls.Dialer{
 			// The probes find a store that died with its node within 15 seconds.
 			NetDialer: &net.Dialer{Timeout: dialTimeout, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5}},
-			Config:    &tls.Config{MinVersion: tls.VersionTLS13, ServerName: api.IdentityStore, RootCAs: poolOf(roots())},
+			Config:    &tls.Config{MinVersion: tls.VersionTLS13, ServerName: principal.Store, RootCAs: poolOf(roots())},
 		}
 		return dialer.DialContext(ctx, network, address)
 	}

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/principal"
 )
 
 // A Grant is what a ticket allows, in one namespace.
@@ -75,7 +75,7 @@ func Verify(ticket string, roots []byte, now time.Time) (Grant, error) {
 	switch key, ok := signer.PublicKey.(*ecdsa.PublicKey); {
 	case !ok || !ecdsa.VerifyASN1(key, signedHash(grant), signature):
 		return Grant{}, errors.New("the ticket's signature is wrong")
-	case !is(api.IdentityBuilder) && (g.Write || !is(api.IdentityPoolctl)):
+	case !is(principal.Builder) && (g.Write || !is(principal.Poolctl)):
 		return Grant{}, errors.New("the ticket's signer may not grant this")
 	case !now.Before(g.Expires):
 		return Grant{}, errors.New("the ticket has expired")

@@ -14,8 +14,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // Limits on one function's configuration. Names and paths count towards sizes.

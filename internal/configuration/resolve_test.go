@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 type cluster map[Object]*Content

@@ -4,7 +4,7 @@
 // function.
 //
 // It is copied into every pod of its pools, so it links little. That is why it
-// spells out the protocol's names, which api/rpc would bring along with gRPC.
+// spells out the protocol's names, which internal/rpc would bring along with gRPC.
 package execloader
 
 import (
@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/exechandler"
 	"simmer.dev/simmer/internal/execloader/program"
 	"simmer.dev/simmer/internal/process"
 )
@@ -105,7 +106,7 @@ func (l *loader) obey(c command) {
 func (l *loader) load(c command) {
 	l.loading.Lock()
 	defer l.loading.Unlock()
-	mode, file := api.SplitExecHandler(c.Handler)
+	mode, file := exechandler.Split(c.Handler)
 	if err := setEnvironment(c); err != nil {
 		l.fail(c, err)
 		return
@@ -124,8 +125,8 @@ func (l *loader) load(c command) {
 		l.control.send(report{Type: "loaded"})
 	}
 	cmd := process.Command{Args: p.Args, Env: os.Environ(), Dir: c.Dir}
-	if mode != api.ExecServer {
-		serve(&perCall{cmd: cmd, cgi: mode == api.ExecCGI})
+	if mode != exechandler.Server {
+		serve(&perCall{cmd: cmd, cgi: mode == exechandler.CGI})
 		return
 	}
 	s, err := startServer(l.life, p.Name, cmd)

@@ -7,8 +7,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // The entries that are read from the Secret of a JWTAuth.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // A Call is one request's place in the queue, and then its slot. Every Call

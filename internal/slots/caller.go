@@ -1,6 +1,6 @@
 package slots
 
-import "simmer.dev/simmer/api/rpc"
+import "simmer.dev/simmer/internal/rpc"
 
 // A Caller names a call in logs and traces.
 type Caller struct {

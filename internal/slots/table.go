@@ -1,4 +1,4 @@
-// Package slots is a router's half of the slot protocol in api/rpc: it holds the
+// Package slots is a router's half of the slot protocol in internal/rpc: it holds the
 // slots that poolctl has granted, queues calls for them, and says what to
 // report. It does no I/O.
 package slots
@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/wakeup"
 )
 

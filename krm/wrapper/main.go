@@ -24,8 +24,8 @@ import (
 	"syscall"
 	"time"
 
-	"simmer.dev/simmer/api/rpc/evaluator"
 	"simmer.dev/simmer/internal/process"
+	"simmer.dev/simmer/internal/rpc/evaluator"
 	"simmer.dev/simmer/krm/internal/wire"
 	"simmer.dev/simmer/krm/internal/wrap"
 )

@@ -13,8 +13,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/test/bench/internal/figures"
 	"simmer.dev/simmer/test/internal/harness"
 )

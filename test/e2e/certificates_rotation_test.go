@@ -25,8 +25,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/certs"
+	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/test/internal/harness"
 )
 
@@ -39,12 +38,12 @@ const (
 
 // leafNames maps each Secret that Simmer issues to the name in its certificate.
 var leafNames = map[string]string{
-	webhookSecret:        webhookHost,
-	certs.PoolctlSecret:  api.IdentityPoolctl,
-	certs.RouterSecret:   api.IdentityRouter,
-	certs.StoreSecret:    api.IdentityStore,
-	certs.BuilderSecret:  api.IdentityBuilder,
-	certs.TriggersSecret: api.IdentityTriggers,
+	webhookSecret:            webhookHost,
+	principal.PoolctlSecret:  principal.Poolctl,
+	principal.RouterSecret:   principal.Router,
+	principal.StoreSecret:    principal.Store,
+	principal.BuilderSecret:  principal.Builder,
+	principal.TriggersSecret: principal.Triggers,
 }
 
 func systemSecret(name string) *corev1.Secret {
@@ -242,7 +241,7 @@ func (r *rotation) rotateOwnCA(h *harness.Harness, renewed func()) {
 	})
 	renew()
 	// The pods would have a month for this.
-	r.awaitTrust(h, successor.issue(h, api.IdentityPoolctl).secretData(h))
+	r.awaitTrust(h, successor.issue(h, principal.Poolctl).secretData(h))
 
 	ageRoots(h, lifetime/3)
 	renew()
@@ -256,12 +255,12 @@ func (r *rotation) rotateOwnCA(h *harness.Harness, renewed func()) {
 	secret := systemSecret(webhookSecret)
 	h.Update(secret, func() { maps.Copy(secret.Data, settled.secretData(h)) })
 	h.Eventually("only the last two roots are left", func() error {
-		if roots, err := certutil.ParseCertsPEM(readSystemSecret(h, certs.PoolctlSecret)["ca.crt"]); len(roots) != 2 {
+		if roots, err := certutil.ParseCertsPEM(readSystemSecret(h, principal.PoolctlSecret)["ca.crt"]); len(roots) != 2 {
 			return errors.Join(err, fmt.Errorf("there are %d", len(roots)))
 		}
 		return nil
 	})
-	r.awaitTrust(h, readSystemSecret(h, certs.PoolctlSecret))
+	r.awaitTrust(h, readSystemSecret(h, principal.PoolctlSecret))
 	r.awaitAdmissions(h)
 }
 

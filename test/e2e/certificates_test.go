@@ -18,7 +18,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/certs"
+	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/test/internal/harness"
 )
 
@@ -95,7 +95,7 @@ func damageHeals(t *testing.T, h *harness.Harness) {
 		return tryInjection(h, pool)
 	})
 
-	for _, name := range []string{caSecret, certs.RouterSecret, certs.TriggersSecret} {
+	for _, name := range []string{caSecret, principal.RouterSecret, principal.TriggersSecret} {
 		h.Delete(systemSecret(name))
 		h.Within(10*time.Second, name+" is back", func() error { return h.Refresh(systemSecret(name)) })
 		if !bytes.Equal(readSystemSecret(h, name)["ca.crt"], roots) {
@@ -115,7 +115,7 @@ func replicasMakeOneRoot(t *testing.T, h *harness.Harness) {
 	// The other Secrets stay, so that pools outside this test keep working.
 	h.Delete(systemSecret(caSecret))
 	h.Delete(systemSecret(webhookSecret))
-	oldRoots := readSystemSecret(h, certs.PoolctlSecret)["ca.crt"]
+	oldRoots := readSystemSecret(h, principal.PoolctlSecret)["ca.crt"]
 
 	// No parallel test can show simmer check an outage.
 	report := runCheck(t, h, "--omit=permissions")

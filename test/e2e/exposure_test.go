@@ -21,6 +21,8 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/certtest"
+	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/test/internal/harness"
 )
 
@@ -75,7 +77,7 @@ func testTLSAndHTTP2(g guardedRoutes) {
 		defer transport.CloseIdleConnections()
 		request, err := http.NewRequestWithContext(g.Context(), http.MethodPost, url+g.Path("open"), strings.NewReader(strings.Repeat("x", 1<<20)))
 		g.Must(err)
-		request.Header.Set(api.HeaderFunction, g.Namespace+"/echo")
+		request.Header.Set(rpc.HeaderFunction, g.Namespace+"/echo")
 		response, err := (&http.Client{Transport: transport, Timeout: harness.Patience}).Do(request)
 		if err != nil {
 			return "", err
@@ -113,7 +115,7 @@ func testTLSAndHTTP2(g guardedRoutes) {
 	}
 
 	// The name is right, but Simmer did not issue it.
-	stranger := &tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{*certtest.NewAuthority().Issue(api.IdentityTriggers)}}
+	stranger := &tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{*certtest.NewAuthority().Issue(principal.Triggers)}}
 	conn, err := tls.Dial("tcp", string(harness.At(g.Replicas(harness.Router)[0], 8443)), stranger)
 	g.Must(err)
 	defer conn.Close()

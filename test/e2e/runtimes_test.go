@@ -18,6 +18,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/exechandler"
 	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/test/internal/harness"
 )
@@ -124,7 +125,7 @@ func TestExecRunsAStaticBinaryOnAnEmptyImage(t *testing.T) {
 	program := os.Getenv("PROGRAM_FILE") // test/images/program, which is too large to go inline.
 	// This image holds one file, which is not used.
 	h.Simmer("env", "create", "scratch", "--image", h.Image(harness.Fission), "--runtime", "exec", "--replicas", "2")
-	for _, mode := range []string{api.ExecCGI, api.ExecServer} {
+	for _, mode := range []string{exechandler.CGI, exechandler.Server} {
 		h.Simmer("function", "create", mode, "--env", "scratch", "--code", program, "--handler", mode+":program", "--route", h.Path(mode))
 	}
 	post := func(path string) harness.Response {

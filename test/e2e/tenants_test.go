@@ -16,6 +16,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/test/internal/harness"
 )
 
@@ -118,7 +119,7 @@ func (n neighbours) unroutedFunctionIsOutOfReach() {
 	n.ours.Create(route)
 	n.ours.AwaitReason(route, api.ReasonFunctionNotFound)
 
-	theirs := http.Header{api.HeaderFunction: {n.theirs.Namespace + "/shared"}}
+	theirs := http.Header{rpc.HeaderFunction: {n.theirs.Namespace + "/shared"}}
 	for _, path := range []string{route.Spec.Path, n.theirs.Path("shared"), "/fission-function" + n.theirs.Path("shared")} {
 		if response := n.ours.Call(harness.Request{Path: path, Header: theirs}); response.Status == http.StatusOK || response.Reason() == "" {
 			n.t.Errorf("GET %s: got %s, want the router's refusal", path, response)

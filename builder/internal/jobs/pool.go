@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/injector"
+	"simmer.dev/simmer/internal/pooltemplate"
 )
 
 // nonRootUser runs a build when the pool names no user, or root.
@@ -30,7 +30,7 @@ type Pool struct {
 // PoolOf reads a pool's pod template. It returns nil if that has no runtime container.
 func PoolOf(template *corev1.PodTemplateSpec) *Pool {
 	template = template.DeepCopy()
-	container, pod := injector.RuntimeContainer(template), &template.Spec
+	container, pod := pooltemplate.RuntimeContainer(template), &template.Spec
 	if container == nil {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/builder/internal/jobs"
-	"simmer.dev/simmer/injector"
+	"simmer.dev/simmer/internal/pooltemplate"
 	"simmer.dev/simmer/internal/prepare"
 )
 
@@ -33,7 +33,7 @@ func (p *pass) pool(ctx context.Context) (*pool, error) {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	for i := range list.Items {
-		injector.AddToPod(&list.Items[i].Spec.Template, p.rules.Injection().Pod)
+		pooltemplate.Add(&list.Items[i].Spec.Template, p.rules.Injection().Pod)
 		if found := jobs.PoolOf(&list.Items[i].Spec.Template); found != nil {
 			return &pool{found, &list.Items[i]}, nil
 		}

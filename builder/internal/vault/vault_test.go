@@ -5,15 +5,15 @@ import (
 	"testing"
 	"time"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/blobs"
 	"simmer.dev/simmer/internal/certtest"
 	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/principal"
 )
 
 type identity struct{ certtest.Authority }
 
-func (i identity) Certificate() *tls.Certificate { return i.Issue(api.IdentityBuilder) }
+func (i identity) Certificate() *tls.Certificate { return i.Issue(principal.Builder) }
 
 func (i identity) Roots() ([]byte, <-chan struct{}) { return i.PEM, nil }
 

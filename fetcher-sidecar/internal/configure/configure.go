@@ -11,8 +11,8 @@ import (
 	"path"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // Pod describes what a pod can take.

@@ -17,6 +17,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/fetcher-sidecar/internal/statedir"
+	"simmer.dev/simmer/internal/principal"
 )
 
 const rootsFile = "roots.pem"
@@ -100,7 +101,7 @@ func (t *trust) serverConfig() (*tls.Config, error) {
 			SessionTicketsDisabled: true,
 			// Routers hold certificates from the same CA.
 			VerifyConnection: func(state tls.ConnectionState) error {
-				return state.PeerCertificates[0].VerifyHostname(api.IdentityPoolctl)
+				return state.PeerCertificates[0].VerifyHostname(principal.Poolctl)
 			},
 		}, nil
 	}}, nil

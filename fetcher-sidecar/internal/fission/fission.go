@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/source"
 	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 const (

@@ -4,7 +4,8 @@ import (
 	"strings"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/exechandler"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // Limits on the parts of a failure.
@@ -45,7 +46,7 @@ func clip(text string, limit int) string {
 }
 
 func slowLoadRemedy(handler string) string {
-	if mode, _ := api.SplitExecHandler(handler); mode == api.ExecServer {
+	if mode, _ := exechandler.Split(handler); mode == exechandler.Server {
 		return "make the server listen on the port in $PORT, or raise spec.loadTimeout"
 	}
 	return "raise spec.loadTimeout, or do less work when the code is imported"

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/statedir"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // defaultLoadTimeout applies to a claim that gives none.

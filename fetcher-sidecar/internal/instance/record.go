@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/statedir"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // Each step has a file that is written once. Replacing a single file would be

@@ -2,8 +2,8 @@ package instance
 
 import (
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/redact"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // secrets are the values that a failure must not quote.

@@ -19,10 +19,10 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/source"
 	"simmer.dev/simmer/internal/loaders"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 const (

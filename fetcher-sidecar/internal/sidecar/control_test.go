@@ -19,8 +19,9 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/certtest"
+	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 func wantCode(t *testing.T, what string, err error, want codes.Code) {
@@ -37,8 +38,8 @@ func TestOnlyPoolctlIsAdmitted(t *testing.T) {
 	for name, client := range map[string]rpc.FetcherClient{
 		"no TLS":         rpc.NewFetcherClient(plain),
 		"no certificate": p.connect(&tls.Certificate{}),
-		"a router":       p.connect(p.ca.Issue(api.IdentityRouter)),
-		"a foreign CA":   p.connect(certtest.NewAuthority().Issue(api.IdentityPoolctl)),
+		"a router":       p.connect(p.ca.Issue(principal.Router)),
+		"a foreign CA":   p.connect(certtest.NewAuthority().Issue(principal.Poolctl)),
 	} {
 		_, err := client.Claim(p.ctx, hello())
 		wantCode(t, name, err, codes.Unavailable)
@@ -54,13 +55,13 @@ func TestNewRootsReplaceTheOldAndSurviveARestart(t *testing.T) {
 	old, next := p.ca, certtest.NewAuthority()
 	_, err := p.poolctl.Trust(p.ctx, &rpc.TrustRequest{Roots: []byte("not PEM")})
 	wantCode(t, "bad roots", err, codes.InvalidArgument)
-	must(p.connect(old.Issue(api.IdentityPoolctl)).Trust(p.ctx, &rpc.TrustRequest{Roots: next.PEM}))
+	must(p.connect(old.Issue(principal.Poolctl)).Trust(p.ctx, &rpc.TrustRequest{Roots: next.PEM}))
 
 	p.ca = next
 	for _, when := range []string{"at once", "after a restart"} {
-		_, err = p.connect(old.Issue(api.IdentityPoolctl)).Claim(p.ctx, hello())
+		_, err = p.connect(old.Issue(principal.Poolctl)).Claim(p.ctx, hello())
 		wantCode(t, "old CA "+when, err, codes.Unavailable)
-		_, err = p.connect(next.Issue(api.IdentityPoolctl)).Claim(p.ctx, hello())
+		_, err = p.connect(next.Issue(principal.Poolctl)).Claim(p.ctx, hello())
 		wantCode(t, "new CA "+when, err, codes.OK)
 		p.restart()
 	}
@@ -160,7 +161,7 @@ func TestSilentCallersDoNotDelayShutdown(t *testing.T) {
 		defer must(net.Dial(address.Network(), address.String())).Close()
 	}
 	// Each port accepts in order, so these show that the callers have been accepted.
-	must(must(p.connect(p.ca.Issue(api.IdentityPoolctl)).Watch(p.ctx, &rpc.WatchRequest{})).Recv())
+	must(must(p.connect(p.ca.Issue(principal.Poolctl)).Watch(p.ctx, &rpc.WatchRequest{})).Recv())
 	if got := get(p.cfg.Hooks.Addr().String(), "/healthz"); got != http.StatusOK {
 		t.Errorf("/healthz gave %d", got)
 	}

@@ -18,8 +18,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/certtest"
+	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // stored returns a claim for content, from a store with that certificate and handler.
@@ -58,7 +59,7 @@ func TestDownloadOutlastsARestartOfTheStoreUnderANewRoot(t *testing.T) {
 	must(p.poolctl.Trust(p.ctx, &rpc.TrustRequest{Roots: next.PEM}))
 	content := zipped("wrapper/hello.py", "code").GetArchive()
 	var tries atomic.Int32
-	p.claim(stored(t, next.Issue(api.IdentityStore), content, func(w http.ResponseWriter, _ *http.Request) {
+	p.claim(stored(t, next.Issue(principal.Store), content, func(w http.ResponseWriter, _ *http.Request) {
 		switch tries.Add(1) {
 		case 1:
 			w.Header().Set("Content-Length", strconv.Itoa(len(content)))
@@ -77,7 +78,7 @@ func TestDownloadOutlastsARestartOfTheStoreUnderANewRoot(t *testing.T) {
 func TestBlobOfOneFileIsPutInAFolderForALoader(t *testing.T) {
 	p := newLoaderPod(t)
 	l := p.dialLoader("spare")
-	req := stored(t, p.ca.Issue(api.IdentityStore), []byte("code"), reply(http.StatusOK, "code"))
+	req := stored(t, p.ca.Issue(principal.Store), []byte("code"), reply(http.StatusOK, "code"))
 	req.Source.Blob.FileName = "hello.py"
 	p.claim(req)
 	l.receive()
@@ -93,7 +94,7 @@ func TestBlobLiesAsFissionsImagesExpect(t *testing.T) {
 		{string(zipped("hello.py", "code").GetArchive()), "", "deployarchive/hello.py", "code"},
 	} {
 		p, _ := newFissionPod(t, Config{}, onSpecialize(reply(http.StatusOK, "")))
-		req := stored(t, p.ca.Issue(api.IdentityStore), []byte(test.content), reply(http.StatusOK, test.content))
+		req := stored(t, p.ca.Issue(principal.Store), []byte(test.content), reply(http.StatusOK, test.content))
 		req.Source.Blob.FileName = test.fileName
 		p.claim(req)
 		p.await(serving)
@@ -114,15 +115,15 @@ func TestFailedDownloadSaysWhyAndLeavesNothing(t *testing.T) {
 		reason             api.Reason
 		summary            string
 	}{
-		"altered":    {api.IdentityStore, "", reply(http.StatusOK, "evil"), api.ReasonChecksumMismatch, "checksum"},
-		"too long":   {api.IdentityStore, "", reply(http.StatusOK, "code and more"), api.ReasonChecksumMismatch, "checksum"},
-		"lost":       {api.IdentityStore, "", reply(http.StatusNotFound, ""), api.ReasonSourceNotFound, "send it again"},
-		"denied":     {api.IdentityStore, "", reply(http.StatusForbidden, ""), api.ReasonStoreUnavailable, "ticket"},
-		"down":       {api.IdentityStore, "", reply(http.StatusServiceUnavailable, ""), api.ReasonStoreUnavailable, "network policies"},
-		"impostor":   {api.IdentityRouter, "", reply(http.StatusOK, "code"), api.ReasonStoreUnavailable, "could not be fetched"},
-		"slow":       {api.IdentityStore, "", crawl, api.ReasonLoadTimeout, "arrived in time"},
-		"no archive": {api.IdentityStore, "", reply(http.StatusOK, "code"), api.ReasonInvalidSource, "not a zip"},
-		"bad name":   {api.IdentityStore, "../x", reply(http.StatusOK, "code"), api.ReasonInvalidSource, `"../x"`},
+		"altered":    {principal.Store, "", reply(http.StatusOK, "evil"), api.ReasonChecksumMismatch, "checksum"},
+		"too long":   {principal.Store, "", reply(http.StatusOK, "code and more"), api.ReasonChecksumMismatch, "checksum"},
+		"lost":       {principal.Store, "", reply(http.StatusNotFound, ""), api.ReasonSourceNotFound, "send it again"},
+		"denied":     {principal.Store, "", reply(http.StatusForbidden, ""), api.ReasonStoreUnavailable, "ticket"},
+		"down":       {principal.Store, "", reply(http.StatusServiceUnavailable, ""), api.ReasonStoreUnavailable, "network policies"},
+		"impostor":   {principal.Router, "", reply(http.StatusOK, "code"), api.ReasonStoreUnavailable, "could not be fetched"},
+		"slow":       {principal.Store, "", crawl, api.ReasonLoadTimeout, "arrived in time"},
+		"no archive": {principal.Store, "", reply(http.StatusOK, "code"), api.ReasonInvalidSource, "not a zip"},
+		"bad name":   {principal.Store, "../x", reply(http.StatusOK, "code"), api.ReasonInvalidSource, `"../x"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -17,8 +17,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/archive"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 type request struct{ Line, ContentType, Body string }

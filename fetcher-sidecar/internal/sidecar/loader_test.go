@@ -19,8 +19,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/loader"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // A fakeLoader is the loader's end of the control socket, played by the test.

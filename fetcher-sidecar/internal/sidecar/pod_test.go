@@ -19,8 +19,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/certtest"
+	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // patience bounds every wait for something that should happen.
@@ -91,7 +92,7 @@ func portOf(l net.Listener) int {
 func (p *pod) start() {
 	p.t.Helper()
 	p.launch()
-	p.poolctl = p.connect(p.ca.Issue(api.IdentityPoolctl))
+	p.poolctl = p.connect(p.ca.Issue(principal.Poolctl))
 	p.status()
 }
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/loaders"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // newRealPod returns a spare pod that runs the loader which its fetcher installed.

@@ -13,12 +13,12 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/control"
 	"simmer.dev/simmer/fetcher-sidecar/internal/fission"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/loader"
 	"simmer.dev/simmer/fetcher-sidecar/internal/statedir"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // maxConnections, for each port, keeps strangers from exhausting the fetcher's

@@ -4,12 +4,12 @@ import (
 	"context"
 	"os"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/configure"
 	"simmer.dev/simmer/fetcher-sidecar/internal/control"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/source"
 	"simmer.dev/simmer/fetcher-sidecar/internal/statedir"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // A supplied runtime gets what either kind needs before it can place the code.

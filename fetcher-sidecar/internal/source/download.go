@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/internal/blobs"
 	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // downloadName is where a blob lies on the shared volume until it is placed.

@@ -14,9 +14,10 @@ import (
 	"syscall"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/internal/archive"
+	"simmer.dev/simmer/internal/exechandler"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // Name is where code lies on the shared volume, but for version 1 of Fission's protocol.
@@ -106,7 +107,7 @@ func hasHandler(tree fs.FS, handler string) bool {
 		module = handler[:dot]
 	}
 	python := strings.ReplaceAll(module, ".", "/")
-	_, program := api.SplitExecHandler(handler)
+	_, program := exechandler.Split(handler)
 	candidates := []string{python + ".py", python + "/__init__.py", program}
 	for _, extension := range []string{"", ".py", ".js", ".mjs", ".cjs"} {
 		candidates = append(candidates, module+extension, handler+extension)

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
-	"simmer.dev/simmer/api/rpc/evaluator"
+	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/evaluator"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/krm/internal/images"
 	"simmer.dev/simmer/krm/internal/wire"

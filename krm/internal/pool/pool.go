@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/sizing"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/internal/wakeup"

@@ -21,7 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"simmer.dev/simmer/api/rpc/evaluator"
+	"simmer.dev/simmer/internal/rpc/evaluator"
 	"simmer.dev/simmer/internal/sizing"
 	"simmer.dev/simmer/krm/internal/images"
 	"simmer.dev/simmer/krm/internal/templates"

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"simmer.dev/simmer/api/rpc/evaluator"
+	"simmer.dev/simmer/internal/rpc/evaluator"
 )
 
 // WrapperPort is where the wrapper listens in a function's pod.

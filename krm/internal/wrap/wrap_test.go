@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"simmer.dev/simmer/api/rpc/evaluator"
 	"simmer.dev/simmer/internal/process"
+	"simmer.dev/simmer/internal/rpc/evaluator"
 	"simmer.dev/simmer/krm/internal/wire"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/configuration"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // An ObjectKey names a Secret or a ConfigMap.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // The leader dies after each possible number of messages of a cold start.

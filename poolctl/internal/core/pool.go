@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // A PoolKey names all the pods of a namespace that share a value of

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 func TestSpareThatHasLostItsRecordIsReplaced(t *testing.T) {

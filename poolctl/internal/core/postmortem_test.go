@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 func (w *world) expectPostmortem(f *simFunction, p *simPod, reason api.Reason) Postmortem {

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/configuration"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // A world is a cluster in memory: a real core, real slot tables in its routers,

@@ -14,11 +14,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/configuration"
 	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/wakeup"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/objects"

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllertest"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // A fixture is a server, its Routes and its Secrets.

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 const (
@@ -125,7 +125,7 @@ func (s *Set) authenticate(ctx context.Context, token string, pod types.UID) err
 		return errors.New("the fetcher showed no token")
 	}
 	request := &authenticationv1.TokenReview{
-		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{api.TokenAudience}},
+		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{principal.TokenAudience}},
 	}
 	for delay := firstRetry; ; delay = min(2*delay, slowestRetry) {
 		review, err := s.config.Reviews.Create(ctx, request, metav1.CreateOptions{})
@@ -143,7 +143,7 @@ func (s *Set) authenticate(ctx context.Context, token string, pod types.UID) err
 
 func checkReview(status authenticationv1.TokenReviewStatus, pod types.UID) error {
 	switch {
-	case !status.Authenticated || !slices.Contains(status.Audiences, api.TokenAudience):
+	case !status.Authenticated || !slices.Contains(status.Audiences, principal.TokenAudience):
 		return fmt.Errorf("the fetcher's token is not valid: %s", status.Error)
 	case !slices.Equal(status.User.Extra[podUIDKey], []string{string(pod)}):
 		return fmt.Errorf("the fetcher at the pod's address is in another pod, %v", status.User.Extra[podUIDKey])

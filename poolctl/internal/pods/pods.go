@@ -18,8 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pooltemplate"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 
@@ -71,7 +72,7 @@ func Relabel(ctx context.Context, c client.Client, target core.Pod, claim *rpc.C
 // and the fetcher has already settled whose pod this is.
 func relabelPatch(pod *corev1.Pod, uid types.UID, claim *rpc.Claim) map[string]any {
 	labels, annotations := map[string]any{}, map[string]any{}
-	for _, key := range api.DropLabels(pod.Annotations) {
+	for _, key := range pooltemplate.DropLabels(pod.Annotations) {
 		if key != api.LabelEnvironment {
 			labels[key] = nil
 		}

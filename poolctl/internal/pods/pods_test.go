@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 

@@ -6,8 +6,8 @@ import (
 	"k8s.io/client-go/tools/events"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 func TestTenureLastsWhileARouteHoldsOneAddress(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // Credentials holds what routes check callers with. It outlasts a stream.

@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/wakeup"
 )
 

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // ServeDelivery calls the function that a request names, with no route and no
@@ -17,9 +17,9 @@ func (h *Handler) ServeDelivery(w http.ResponseWriter, r *http.Request) {
 }
 
 func (c *call) deliver() *failure {
-	namespace, name, ok := strings.Cut(c.r.Header.Get(api.HeaderFunction), "/")
+	namespace, name, ok := strings.Cut(c.r.Header.Get(rpc.HeaderFunction), "/")
 	if !ok {
-		return &failure{api.ReasonBadRequest, "the header " + api.HeaderFunction + " must name a function as NAMESPACE/NAME"}
+		return &failure{api.ReasonBadRequest, "the header " + rpc.HeaderFunction + " must name a function as NAMESPACE/NAME"}
 	}
 	if isControlPath(c.path) {
 		return controlPath
@@ -31,7 +31,7 @@ func (c *call) deliver() *failure {
 
 	header := c.endToEnd()
 	// What is for the router, or between it and a loader, stops here.
-	dropPrefixed(header, api.HeaderFunction, rpc.HeaderToken, rpc.HeaderChallenge, rpc.HeaderParams)
+	dropPrefixed(header, rpc.HeaderFunction, rpc.HeaderToken, rpc.HeaderChallenge, rpc.HeaderParams)
 	request := c.outbound(function, c.path, header)
 	request.Params = c.r.Header.Get(rpc.HeaderParams)
 	return c.send(function, request)

@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
 )
 
 func onDeliveryPort(s *settings) { s.port, s.routes = deliveryPort, nil }
 
-const toHello = api.HeaderFunction + ": team/hello"
+const toHello = rpc.HeaderFunction + ": team/hello"
 
 func TestOnlyADeliveryCarriesATriggersHeaders(t *testing.T) {
 	fields := []string{toHello, "Ce-Type: tick", "X_Simmer_Attempt: 1", "X-Kubernetes-Event-Type: ADDED", "X-Fission-Timer-Name: a", "X-Simmer-Trigger: a"}
@@ -28,14 +29,14 @@ func TestOnlyADeliveryCarriesATriggersHeaders(t *testing.T) {
 		}
 		equal(t, "a CloudEvent's type, which anyone may send", request.Header.Get("Ce-Type"), "tick")
 		equal(t, "tokens", request.Header["X-Simmer-Token"], []string{token})
-		equal(t, api.HeaderFunction, request.Header[api.HeaderFunction], nil)
+		equal(t, rpc.HeaderFunction, request.Header[rpc.HeaderFunction], nil)
 	}
 }
 
 func TestBadDeliveriesAreRefused(t *testing.T) {
 	r := newRig(t, onDeliveryPort)
 	r.call("POST /").wantFailure(http.StatusBadRequest, api.ReasonBadRequest)
-	r.call("POST /", api.HeaderFunction+": team/missing").wantFailure(http.StatusNotFound, api.ReasonFunctionNotFound)
+	r.call("POST /", rpc.HeaderFunction+": team/missing").wantFailure(http.StatusNotFound, api.ReasonFunctionNotFound)
 	r.call("POST /v2/specialize", toHello).wantFailure(http.StatusForbidden, api.ReasonPathRefused)
 }
 
@@ -64,7 +65,7 @@ func TestStoredCallIsDeliveredAsADirectOneWouldBe(t *testing.T) {
 
 	call := receive(t, b.stored)
 	equal(t, "body", string(call.Body), "abc")
-	fields := []string{api.HeaderFunction + ": " + call.Function.String()}
+	fields := []string{rpc.HeaderFunction + ": " + call.Function.String()}
 	for name := range call.Header {
 		fields = append(fields, name+": "+call.Header.Get(name))
 	}

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/headername"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/router/internal/upstream"
 )
 

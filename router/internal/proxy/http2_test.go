@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 func (r *rig) overHTTP2(method string, body io.Reader) (*http.Response, error) {

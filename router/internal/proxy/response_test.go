@@ -14,7 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // answering grants a loader that gives one answer, and then exits.

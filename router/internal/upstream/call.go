@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // ErrTimeout says that the function's timeout passed with no response, or in

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 const (

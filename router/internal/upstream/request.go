@@ -7,7 +7,7 @@ import (
 	"net/http/httputil"
 	"strconv"
 
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // A Request is a call, ready to be sent to any instance of its function.

@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/internal/wakeup"
 	"simmer.dev/simmer/router/internal/guard"

@@ -20,10 +20,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/blobs"
 	"simmer.dev/simmer/internal/certtest"
+	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/store/internal/bucket"
 	"simmer.dev/simmer/store/internal/content"
 	"simmer.dev/simmer/store/internal/references"
@@ -71,9 +71,9 @@ func (f *fixture) replica(stall time.Duration) *fixture {
 		Store: next.store, Declared: references.Cluster{Reader: f.cluster}.Upload, Roots: roots, Reviews: reviewer{},
 		NamespaceQuota: quota, StallTimeout: stall, Log: testr.New(f.T),
 	}))
-	next.server.TLS = &tls.Config{Certificates: []tls.Certificate{*f.ca.Issue(api.IdentityStore)}}
+	next.server.TLS = &tls.Config{Certificates: []tls.Certificate{*f.ca.Issue(principal.Store)}}
 	next.server.StartTLS()
-	next.server.Client().Transport.(*http.Transport).TLSClientConfig.ServerName = api.IdentityStore
+	next.server.Client().Transport.(*http.Transport).TLSClientConfig.ServerName = principal.Store
 	f.Cleanup(next.server.Close)
 	next.Client = blobs.NewClient(next.server.Listener.Addr().String(), roots)
 	return &next
@@ -116,7 +116,7 @@ func uploadPath(namespace, function, data string) string {
 }
 
 func (f *fixture) put(key string, data io.Reader, maxBytes int64) (blobs.Result, error) {
-	return f.Put(f.Context(), f.ticket(api.IdentityBuilder, blobs.Grant{Namespace: "shop", Key: key, Write: true, MaxBytes: maxBytes}), "shop", key, data)
+	return f.Put(f.Context(), f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Key: key, Write: true, MaxBytes: maxBytes}), "shop", key, data)
 }
 
 // add stores data under itself as the key.
@@ -125,12 +125,12 @@ func (f *fixture) add(data string) {
 }
 
 func (f *fixture) lookup(key string) (blobs.Result, error) {
-	return f.Lookup(f.Context(), f.ticket(api.IdentityBuilder, blobs.Grant{Namespace: "shop", Key: key}), "shop", key)
+	return f.Lookup(f.Context(), f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Key: key}), "shop", key)
 }
 
 // holds reports whether a namespace has data, without prolonging its life.
 func (f *fixture) holds(namespace, data string) bool {
-	r, err := f.Get(f.Context(), f.ticket(api.IdentityPoolctl, blobs.Grant{Namespace: namespace, Digest: digestOf(data)}), namespace, digestOf(data))
+	r, err := f.Get(f.Context(), f.ticket(principal.Poolctl, blobs.Grant{Namespace: namespace, Digest: digestOf(data)}), namespace, digestOf(data))
 	if errors.Is(err, blobs.ErrNotFound) {
 		return false
 	}

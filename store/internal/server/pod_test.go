@@ -10,8 +10,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/principal"
 )
 
 // A reviewer plays the API server, for tokens that are named after what is wrong with them.
@@ -25,7 +25,7 @@ func (reviewer) Create(_ context.Context, review *authenticationv1.TokenReview, 
 	case "expired":
 		status.Authenticated = false
 	case "another audience":
-		status.Audiences = []string{api.TokenAudience}
+		status.Audiences = []string{principal.TokenAudience}
 	case "another namespace":
 		status.User.Username = "system:serviceaccount:shop-2:default"
 	case "no pod":
@@ -39,7 +39,7 @@ func (reviewer) Create(_ context.Context, review *authenticationv1.TokenReview, 
 func TestJobsTicketNeedsAPodInItsNamespace(t *testing.T) {
 	f := newFixture(t, "file://"+t.TempDir())
 	f.add("source")
-	ticket := f.ticket(api.IdentityBuilder, blobs.Grant{Namespace: "shop", Digest: digestOf("source"), Key: "build", Write: true, PodOnly: true})
+	ticket := f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Digest: digestOf("source"), Key: "build", Write: true, PodOnly: true})
 	for token, want := range map[string]int{
 		"": http.StatusForbidden, "expired": http.StatusForbidden, "another audience": http.StatusForbidden,
 		"another namespace": http.StatusForbidden, "no pod": http.StatusForbidden, "outage": http.StatusServiceUnavailable,

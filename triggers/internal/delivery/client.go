@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 const (
@@ -73,7 +74,7 @@ func (c *Client) Send(ctx context.Context, target Target, event Event) Result {
 	}
 	request.Host = cmp.Or(target.Host, request.Host)
 	request.Header = event.header()
-	request.Header.Set(api.HeaderFunction, target.Namespace+"/"+target.Function)
+	request.Header.Set(rpc.HeaderFunction, target.Namespace+"/"+target.Function)
 
 	result, err := c.exchange(request)
 	switch {

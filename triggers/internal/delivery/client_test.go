@@ -13,6 +13,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 func serve(t *testing.T, router http.HandlerFunc) *Client {
@@ -32,7 +33,7 @@ func TestEventIsSentInBinaryMode(t *testing.T) {
 		want := http.Header{
 			"Ce-Specversion": {"1.0"}, "Ce-Id": {"a%20%22b%22%25"}, "Ce-Source": {"/s"}, "Ce-Type": {"t"},
 			"Ce-Subject": {"caf%C3%A9"}, "Ce-Time": {"2030-01-02T02:04:05Z"},
-			"Content-Length": {"5"}, "Tenant": {"a", "b"}, api.HeaderFunction: {"shop/hello"},
+			"Content-Length": {"5"}, "Tenant": {"a", "b"}, rpc.HeaderFunction: {"shop/hello"},
 		}
 		if diff := cmp.Diff(want, r.Header); diff != "" {
 			t.Errorf("header (-want +got):\n%s", diff)

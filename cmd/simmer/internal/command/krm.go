@@ -17,9 +17,9 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
-	"simmer.dev/simmer/api/rpc/evaluator"
 	"simmer.dev/simmer/cmd/simmer/internal/krmdir"
 	"simmer.dev/simmer/internal/resourcelist"
+	"simmer.dev/simmer/internal/rpc/evaluator"
 )
 
 type evalOptions struct {

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"simmer.dev/simmer/injector"
+	"simmer.dev/simmer/internal/pooltemplate"
 )
 
 // An instance is a pod whose output is being read.
@@ -55,7 +55,7 @@ func (r *reader) track(pod *corev1.Pod) (in *instance, isNew bool) {
 	if before != nil {
 		in.kept = before.kept
 	}
-	if container := injector.RuntimeContainer(&corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}); container != nil {
+	if container := pooltemplate.RuntimeContainer(&corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}); container != nil {
 		in.container = container.Name
 	}
 	r.instances[pod.Name] = in

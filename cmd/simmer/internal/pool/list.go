@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/injector"
+	"simmer.dev/simmer/internal/pooltemplate"
 )
 
 // A Pool is all that bears one value of the environment label in a namespace.
@@ -87,7 +87,7 @@ func (p *Pool) count(pod *corev1.Pod) {
 // describe notes the runtime and image of a pod or a template.
 func (p *Pool) describe(template *corev1.PodTemplateSpec) {
 	p.Runtimes = appendNew(p.Runtimes, cmp.Or(template.Annotations[api.AnnotationRuntime], "fission"))
-	if container := injector.RuntimeContainer(template); container != nil {
+	if container := pooltemplate.RuntimeContainer(template); container != nil {
 		p.Images = appendNew(p.Images, container.Image)
 	}
 }

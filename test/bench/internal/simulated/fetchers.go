@@ -19,7 +19,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 const (
@@ -64,7 +65,7 @@ func (c *Cluster) newFetchers() *fetchers {
 			ClientCAs:              c.authority.Roots(),
 			SessionTicketsDisabled: true,
 			VerifyConnection: func(state tls.ConnectionState) error {
-				return state.PeerCertificates[0].VerifyHostname(api.IdentityPoolctl)
+				return state.PeerCertificates[0].VerifyHostname(principal.Poolctl)
 			},
 		})),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),

@@ -20,6 +20,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/injector"
+	"simmer.dev/simmer/internal/principal"
 )
 
 const (
@@ -133,7 +134,7 @@ func (c *Cluster) inject(pod *corev1.Pod) *corev1.Pod {
 func (p *Pool) startFetcher(ctx context.Context, i int, uid types.UID) error {
 	token, err := p.cluster.clientset.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, "default",
 		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
-			Audiences:      []string{api.TokenAudience},
+			Audiences:      []string{principal.TokenAudience},
 			BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: podName(i), UID: uid},
 		}}, metav1.CreateOptions{})
 	if err != nil {

@@ -19,9 +19,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	kubeconfig "k8s.io/client-go/tools/clientcmd/api"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/certs"
+	"simmer.dev/simmer/internal/principal"
 )
 
 const (
@@ -51,9 +50,9 @@ func (c *Cluster) install() {
 			c.must(c.client.Create(c.t.Context(), &object))
 		}
 	}
-	certificate, key := c.encode(c.authority.Issue(api.IdentityPoolctl))
+	certificate, key := c.encode(c.authority.Issue(principal.Poolctl))
 	c.must(c.client.Create(c.t.Context(), &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: certs.PoolctlSecret},
+		ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: principal.PoolctlSecret},
 		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, "ca.crt": c.authority.PEM},
 	}))
 	c.await("Functions are served", func() error { return c.client.List(c.t.Context(), &v1alpha1.FunctionList{}) })

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
-	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
 )
 
@@ -33,8 +33,8 @@ func (instance) Close() {}
 // ConnectRouter connects to a poolctl that leads. If the stream ends, calls time out.
 func (c *Cluster) ConnectRouter(poolctl *Poolctl) *Router {
 	conn, err := grpc.NewClient("passthrough:///"+poolctl.address, grpc.WithNoProxy(), grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{
-		MinVersion: tls.VersionTLS13, ServerName: api.IdentityPoolctl, RootCAs: c.authority.Roots(),
-		Certificates: []tls.Certificate{*c.authority.Issue(api.IdentityRouter)},
+		MinVersion: tls.VersionTLS13, ServerName: principal.Poolctl, RootCAs: c.authority.Roots(),
+		Certificates: []tls.Certificate{*c.authority.Issue(principal.Router)},
 	})))
 	c.must(err)
 	c.t.Cleanup(func() { _ = conn.Close() })

@@ -906,7 +906,7 @@ const file_slots_proto_rawDesc = "" +
 	"\vFAULT_STUCK\x10\x03\x12\x0f\n" +
 	"\vFAULT_SPENT\x10\x042E\n" +
 	"\x05Slots\x12<\n" +
-	"\bExchange\x12\x15.simmer.rpc.v1.Report\x1a\x15.simmer.rpc.v1.Update(\x010\x01B\x1bZ\x19simmer.dev/simmer/api/rpcb\x06proto3"
+	"\bExchange\x12\x15.simmer.rpc.v1.Report\x1a\x15.simmer.rpc.v1.Update(\x010\x01B Z\x1esimmer.dev/simmer/internal/rpcb\x06proto3"
 
 var (
 	file_slots_proto_rawDescOnce sync.Once

@@ -1,5 +1,4 @@
-// Package rpc holds the contracts between Simmer's own components. It is not
-// for other programs: its Go names may change in any release. The wire format
+// Package rpc holds the contracts between Simmer's own components. The wire format
 // only ever gains fields, because pods outlive the release that injected them.
 package rpc
 
@@ -16,6 +15,10 @@ const (
 	HeaderNotRun    = "X-Simmer-Not-Run"
 	HeaderParams    = "X-Simmer-Params"
 )
+
+// HeaderFunction names, as NAMESPACE/NAME, the function that a request on the
+// router's delivery port is for. Only the triggers component can reach that port.
+const HeaderFunction = "X-Simmer-Function"
 
 // Values of HeaderNotRun.
 const (

@@ -150,7 +150,7 @@ const file_evaluator_evaluator_proto_rawDesc = "" +
 	"\rresource_list\x18\x01 \x01(\fR\fresourceList\x12\x10\n" +
 	"\x03log\x18\x02 \x01(\fR\x03log2p\n" +
 	"\x11FunctionEvaluator\x12[\n" +
-	"\x10EvaluateFunction\x12\".evaluator.EvaluateFunctionRequest\x1a#.evaluator.EvaluateFunctionResponseB%Z#simmer.dev/simmer/api/rpc/evaluatorb\x06proto3"
+	"\x10EvaluateFunction\x12\".evaluator.EvaluateFunctionRequest\x1a#.evaluator.EvaluateFunctionResponseB*Z(simmer.dev/simmer/internal/rpc/evaluatorb\x06proto3"
 
 var (
 	file_evaluator_evaluator_proto_rawDescOnce sync.Once

@@ -342,7 +342,7 @@ const file_credentials_proto_rawDesc = "" +
 	"\x18CREDENTIAL_STATE_REFUSED\x10\x03\x12\x1b\n" +
 	"\x17CREDENTIAL_STATE_UNUSED\x10\x042\\\n" +
 	"\vCredentials\x12M\n" +
-	"\x06Follow\x12 .simmer.rpc.v1.FollowCredentials\x1a\x1f.simmer.rpc.v1.CredentialUpdate0\x01B\x1bZ\x19simmer.dev/simmer/api/rpcb\x06proto3"
+	"\x06Follow\x12 .simmer.rpc.v1.FollowCredentials\x1a\x1f.simmer.rpc.v1.CredentialUpdate0\x01B Z\x1esimmer.dev/simmer/internal/rpcb\x06proto3"
 
 var (
 	file_credentials_proto_rawDescOnce sync.Once

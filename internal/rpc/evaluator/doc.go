@@ -1,5 +1,5 @@
 // Package evaluator is the gRPC contract through which Porch runs KRM functions.
-// The wire format is Porch's. The Go names may change in any release.
+// The wire format is Porch's.
 package evaluator
 
 // MaxMessageBytes is Porch's default limit on a request and on a response.

@@ -1072,7 +1072,7 @@ const file_fetcher_proto_rawDesc = "" +
 	"\x05Watch\x12\x1b.simmer.rpc.v1.WatchRequest\x1a\x1c.simmer.rpc.v1.FetcherStatus0\x01\x12B\n" +
 	"\x05Trust\x12\x1b.simmer.rpc.v1.TrustRequest\x1a\x1c.simmer.rpc.v1.TrustResponse\x12B\n" +
 	"\x05Claim\x12\x1b.simmer.rpc.v1.ClaimRequest\x1a\x1c.simmer.rpc.v1.ClaimResponse\x12E\n" +
-	"\x06Retire\x12\x1c.simmer.rpc.v1.RetireRequest\x1a\x1d.simmer.rpc.v1.RetireResponseB\x1bZ\x19simmer.dev/simmer/api/rpcb\x06proto3"
+	"\x06Retire\x12\x1c.simmer.rpc.v1.RetireRequest\x1a\x1d.simmer.rpc.v1.RetireResponseB Z\x1esimmer.dev/simmer/internal/rpcb\x06proto3"
 
 var (
 	file_fetcher_proto_rawDescOnce sync.Once
