@@ -72,13 +72,20 @@ type Config struct {
 	ShutdownDelay, ShutdownTimeout time.Duration
 }
 
-// Run runs a router until ctx ends and its calls have finished.
-func Run(ctx context.Context, cluster *rest.Config, config Config) error {
-	if config.Name == "" || config.PoolctlAddress == "" {
+func (c Config) check() error {
+	if c.Name == "" || c.PoolctlAddress == "" {
 		return errors.New("a router needs its pod's name and poolctl's address")
 	}
-	if config.QueueDepth <= 0 || config.QueueTimeout <= 0 || config.MaxHeaderBytes <= 0 || config.MaxBodyBytes <= 0 || config.ClientTimeout <= 0 {
+	if c.QueueDepth <= 0 || c.QueueTimeout <= 0 || c.MaxHeaderBytes <= 0 || c.MaxBodyBytes <= 0 || c.ClientTimeout <= 0 {
 		return errors.New("a router's queue depth, queue timeout, client timeout and size limits must be above zero")
+	}
+	return nil
+}
+
+// Run runs a router until ctx ends and its calls have finished.
+func Run(ctx context.Context, cluster *rest.Config, config Config) error {
+	if err := config.check(); err != nil {
+		return err
 	}
 	trusted, err := proxy.ParseProxies(config.TrustedProxies)
 	if err != nil {
@@ -136,16 +143,8 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 			ClientTimeout: config.ClientTimeout, QueueTimeout: config.QueueTimeout,
 		},
 	}
-	ports := []*port{
-		{number: config.Port, handler: handler},
-		{number: config.InternalPort, handler: http.HandlerFunc(handler.ServeInternal)},
-		{number: config.DeliveryPort, handler: http.HandlerFunc(handler.ServeDelivery), tls: known.identity.ServerConfig(principal.Triggers)},
-	}
 	gate := invoke.NewGate(known.reader)
-	ports = append(ports, &port{number: config.InvokePort, handler: gate, tls: &tls.Config{
-		MinVersion:     tls.VersionTLS13,
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return known.identity.Certificate(), nil },
-	}})
+	ports := portsFor(config, handler, gate, known.identity)
 	if config.TLSSecret != "" {
 		ports = append(ports, &port{number: config.TLSPort, handler: handler, tls: certs.WatchKeyPair(background, clientset, config.Namespace, config.TLSSecret)})
 	}
@@ -169,6 +168,19 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		}))
 	})
 	return group.Wait()
+}
+
+// portsFor returns the ports that every router has.
+func portsFor(config Config, handler *proxy.Handler, gate *invoke.Gate, identity *certs.Identity) []*port {
+	return []*port{
+		{number: config.Port, handler: handler},
+		{number: config.InternalPort, handler: http.HandlerFunc(handler.ServeInternal)},
+		{number: config.DeliveryPort, handler: http.HandlerFunc(handler.ServeDelivery), tls: identity.ServerConfig(api.IdentityTriggers)},
+		{number: config.InvokePort, handler: gate, tls: &tls.Config{
+			MinVersion:     tls.VersionTLS13,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return identity.Certificate(), nil },
+		}},
+	}
 }
 
 func registerMetrics(usage func() slots.Usage, calls prometheus.Collector) error {

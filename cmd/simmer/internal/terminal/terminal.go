@@ -5,6 +5,7 @@ package terminal
 import (
 	"io"
 	"strings"
+	"sync"
 	"unicode"
 
 	"golang.org/x/text/runes"
@@ -13,10 +14,22 @@ import (
 
 // Escape returns a writer that shows control characters, other than tab and
 // newline, instead of obeying them. It drops carriage returns, and holds back
-// nothing but the start of a character that is split between writes.
+// nothing but the start of a character that is split between writes. It is safe for
+// concurrent use.
 func Escape(w io.Writer) io.Writer {
 	carriageReturn := runes.Predicate(func(r rune) bool { return r == '\r' })
-	return transform.NewWriter(w, transform.Chain(runes.Remove(carriageReturn), runes.Map(visible)))
+	return &lockedWriter{w: transform.NewWriter(w, transform.Chain(runes.Remove(carriageReturn), runes.Map(visible)))}
+}
+
+type lockedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (l *lockedWriter) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.w.Write(p)
 }
 
 // escaped is Escape for text that is whole.
