@@ -175,7 +175,7 @@ func portsFor(config Config, handler *proxy.Handler, gate *invoke.Gate, identity
 	return []*port{
 		{number: config.Port, handler: handler},
 		{number: config.InternalPort, handler: http.HandlerFunc(handler.ServeInternal)},
-		{number: config.DeliveryPort, handler: http.HandlerFunc(handler.ServeDelivery), tls: identity.ServerConfig(api.IdentityTriggers)},
+		{number: config.DeliveryPort, handler: http.HandlerFunc(handler.ServeDelivery), tls: identity.ServerConfig(principal.Triggers)},
 		{number: config.InvokePort, handler: gate, tls: &tls.Config{
 			MinVersion:     tls.VersionTLS13,
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return identity.Certificate(), nil },

@@ -25,7 +25,8 @@ type Command struct {
 	Dir string
 
 	// Stdin may be nil. If reading it fails the program is stopped, and never sees
-	// the end of its input. Run does not wait for a read that blocks.
+	// the end of its input. Run does not wait for a read that blocks. A file
+	// is given to the program as it is.
 	Stdin io.Reader
 	// Stdout and Stderr may be nil. If a write fails the program is stopped.
 	Stdout, Stderr io.Writer

@@ -28,6 +28,10 @@ func openStreams(cmd Command) (*streams, error) {
 }
 
 func (s *streams) openInput(from io.Reader) error {
+	if file, ok := from.(*os.File); ok {
+		s.child[0] = file
+		return nil
+	}
 	r, w, err := os.Pipe()
 	if err != nil {
 		return err

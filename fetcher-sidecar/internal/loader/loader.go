@@ -23,6 +23,7 @@ import (
 	"simmer.dev/simmer/fetcher-sidecar/internal/source"
 	"simmer.dev/simmer/internal/loaders"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/loaders/control"
 )
 
 const (
@@ -38,7 +39,7 @@ type Runtime struct {
 	listener net.Listener
 	log      *slog.Logger
 
-	loads chan loadCommand
+	loads chan control.Load
 	// serving is the link of a loader that has its function, or nil.
 	serving atomic.Pointer[link]
 }
@@ -57,8 +58,8 @@ func Install(ctx context.Context, volume *os.Root, name string, log *slog.Logger
 		return nil, fmt.Errorf("listen for the loader: %w", err)
 	}
 	// Building the encoder now keeps that off the cold path.
-	_, _ = json.Marshal(loadCommand{})
-	return &Runtime{volume: volume, listener: listener, log: log, loads: make(chan loadCommand)}, nil
+	_, _ = json.Marshal(control.Load{})
+	return &Runtime{volume: volume, listener: listener, log: log, loads: make(chan control.Load)}, nil
 }
 
 // Close stops listening.
@@ -88,7 +89,7 @@ func (r *Runtime) serve(ctx context.Context, l *link, in *instance.Instance) err
 	defer close(l.closed)
 
 	silence := time.AfterFunc(helloTimeout, hangUp)
-	hello, err := l.receive()
+	hello, err := l.Receive()
 	silence.Stop()
 	if err != nil {
 		return err
@@ -110,7 +111,7 @@ func (r *Runtime) serve(ctx context.Context, l *link, in *instance.Instance) err
 		in.Resumed()
 	}
 	for {
-		message, err := l.receive()
+		message, err := l.Receive()
 		if err != nil {
 			return err
 		}
@@ -121,13 +122,13 @@ func (r *Runtime) serve(ctx context.Context, l *link, in *instance.Instance) err
 func (r *Runtime) forwardLoad(l *link) {
 	select {
 	case command := <-r.loads:
-		l.send(command)
+		l.Send(command)
 	case <-l.closed:
 	}
 }
 
 // relay passes on one message. It ignores types that it does not know.
-func (r *Runtime) relay(message report, l *link, in *instance.Instance) {
+func (r *Runtime) relay(message control.Report, l *link, in *instance.Instance) {
 	switch message.Type {
 	case "loaded":
 		r.serving.Store(l)
@@ -149,7 +150,7 @@ func (r *Runtime) relay(message report, l *link, in *instance.Instance) {
 }
 
 // loadFailure allows only the reasons that are a loader's to give.
-func loadFailure(message report) *rpc.Failure {
+func loadFailure(message control.Report) *rpc.Failure {
 	reason := api.Reason(message.Reason)
 	if reason != api.ReasonSyntaxError && reason != api.ReasonHandlerNotFound && reason != api.ReasonModuleNotFound {
 		reason = api.ReasonLoadFailed
@@ -165,7 +166,7 @@ func (r *Runtime) Place(ctx context.Context, req *rpc.ClaimRequest) *rpc.Failure
 // Load implements instance.Runtime.
 func (r *Runtime) Load(ctx context.Context, req *rpc.ClaimRequest) {
 	claim := req.GetClaim()
-	command := loadCommand{
+	command := control.Load{
 		Type:         "load",
 		Dir:          filepath.Join(r.volume.Name(), source.Name),
 		Handler:      req.GetHandler(),
@@ -196,7 +197,7 @@ func (r *Runtime) Retire(ctx context.Context, idle time.Duration) (bool, error) 
 	for asker := l.asker; ; asker = nil { // Wait for a turn, then for the answer.
 		select {
 		case asker <- answer:
-			l.send(retireCommand{Type: "retire", IdleMs: idle.Milliseconds()})
+			l.Send(control.Retire{Type: "retire", IdleMs: idle.Milliseconds()})
 		case retired := <-answer:
 			return retired, nil
 		case <-l.closed:

@@ -17,6 +17,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"simmer.dev/simmer/cmd/simmer/internal/source"
+	"simmer.dev/simmer/internal/wakeup"
 )
 
 const (
@@ -38,13 +39,13 @@ func Changes(ctx context.Context, location string) <-chan struct{} {
 }
 
 func changes(ctx context.Context, location string, poll time.Duration) <-chan struct{} {
-	w := &watcher{location: location, hints: make(chan struct{}, 1)}
+	w := &watcher{location: location, hints: wakeup.New()}
 	if events, err := fsnotify.NewWatcher(); err == nil {
 		w.events = events
 		context.AfterFunc(ctx, func() { events.Close() })
 		go w.takeHints()
 	}
-	changed, reported := make(chan struct{}, 1), w.look(ctx)
+	changed, reported := wakeup.New(), w.look(ctx)
 	go func() {
 		for {
 			select {
@@ -55,7 +56,7 @@ func changes(ctx context.Context, location string, poll time.Duration) <-chan st
 			}
 			if now := w.settle(ctx, reported); now != reported && ctx.Err() == nil {
 				reported = now
-				signal(changed)
+				changed.Send()
 			}
 		}
 	}()
@@ -66,7 +67,7 @@ type watcher struct {
 	location string
 	// events is nil if the system has no watcher to spare.
 	events   *fsnotify.Watcher
-	hints    chan struct{}
+	hints    wakeup.Signal
 	lookTime time.Duration
 }
 
@@ -75,7 +76,7 @@ type state [sha256.Size]byte
 
 // takeHints returns when the watcher is closed. An error, such as an overflow, is a hint too.
 func (w *watcher) takeHints() {
-	for open := true; open; signal(w.hints) {
+	for open := true; open; w.hints.Send() {
 		select {
 		case _, open = <-w.events.Events:
 		case _, open = <-w.events.Errors:
@@ -131,12 +132,5 @@ func (w *watcher) describe(ctx context.Context, to io.Writer) error {
 func (w *watcher) watch(folder string) {
 	if w.events != nil {
 		_ = w.events.Add(folder) // Polling covers a folder that cannot be watched.
-	}
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
 	}
 }

@@ -1,0 +1,141 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/cmd/simmer/internal/local"
+	"simmer.dev/simmer/cmd/simmer/internal/project"
+)
+
+const (
+	execLoaderName = "exec-loader"
+	// debugTimeout is for a function that may stand at a breakpoint.
+	debugTimeout = 24 * time.Hour
+)
+
+type runOptions struct {
+	local.Config
+	variables configFlags
+	route     routeFlags
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run [PATH] [-- INTERPRETER [ARG...]]",
+		Short: "Serve a function on this machine, and reload it on each save",
+		Long: `Serve a function on this machine, and reload it on each save.
+
+PATH is a file or folder, by default the current one. It runs under the loader
+and the router that a cluster has, on loopback, and needs no cluster. Packages
+come from the nearest .venv, or from node_modules.`,
+		Example: `  # Serve the current folder at http://127.0.0.1:8080/
+  simmer run
+
+  # One file behind a route, with a variable
+  simmer run users.py --port 9000 --route '/users/{id}' --set-env LOG_LEVEL=debug
+
+  # Stop at breakpoint() in Python, or open Node.js's inspector
+  simmer run --debug
+
+  # Choose the interpreter and its arguments
+  simmer run --debug -- .venv/bin/python -m debugpy --listen 5678`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.parse(cmd, args); err != nil {
+				return err
+			}
+			return a.runLocally(cmd.Context(), o.Config)
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&o.Port, "port", 8080, "Port on 127.0.0.1, or 0 for any free one")
+	addRuntimeFlag(cmd, &o.Runtime, "Runtime, if the files do not make it plain")
+	flags.StringVar(&o.Handler, "handler", "", "Entry point, such as hello.main, if there is no obvious one")
+	flags.StringArrayVar(&o.variables.setEnv, "set-env", nil, "Set a variable, as `NAME=VALUE`")
+	flags.DurationVar(&o.Timeout, "timeout", time.Minute, "How long a call may run before its response begins")
+	flags.DurationVar(&o.LoadTimeout, "load-timeout", time.Minute, "How long the code may take to import")
+	flags.Int32Var(&o.Concurrency, "concurrency", 16, "Calls that run at once")
+	flags.BoolVar(&o.Debug, "debug", false, "Run the files in place with no timeouts, give Python the terminal's input, and start Node.js with --inspect")
+	o.route.addTo(cmd, "route")
+	return cmd
+}
+
+func (o *runOptions) parse(cmd *cobra.Command, args []string) error {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		args, o.Interpreter = args[:dash], args[dash:]
+	}
+	switch o.Source = "."; {
+	case len(args) > 1:
+		return usagef("expected one file or folder, but got %q", args)
+	case o.Port < 0 || o.Port > 65535:
+		return usagef("--port must be from 0 to 65535")
+	case o.Timeout < time.Millisecond || o.LoadTimeout < time.Millisecond:
+		return usagef("--timeout and --load-timeout must be at least 1ms")
+	case o.Concurrency < 1:
+		return usagef("--concurrency must be at least 1")
+	case len(args) == 1:
+		o.Source = args[0]
+	}
+	if o.Debug {
+		for name, limit := range map[string]*time.Duration{"timeout": &o.Timeout, "load-timeout": &o.LoadTimeout} {
+			if !cmd.Flags().Changed(name) {
+				*limit = debugTimeout
+			}
+		}
+	}
+	o.Route.Prefix = "/"
+	if err := cmp.Or(o.route.applyTo(&o.Route), o.variables.parse()); err != nil {
+		return err
+	}
+	o.Env = map[string]string{}
+	for _, variable := range o.variables.env {
+		o.Env[variable.Name] = variable.Value
+	}
+	return nil
+}
+
+func (a *app) runLocally(ctx context.Context, config local.Config) (err error) {
+	if mode, _ := api.SplitExecHandler(config.Handler); mode != "" {
+		config.Runtime = cmp.Or(config.Runtime, api.RuntimeExec)
+	}
+	detected, err := project.Runtime(ctx, config.Source)
+	switch config.Runtime = cmp.Or(config.Runtime, detected); {
+	case err != nil && !errors.Is(err, project.ErrUnknownRuntime):
+		return err
+	case config.Runtime == "":
+		return withHint(err, "Name it with --runtime, or start a project with 'simmer init'.")
+	case config.Runtime == api.RuntimeExec && len(config.Interpreter) > 0:
+		return usagef("the exec runtime takes no interpreter after --; a script names its own after #!")
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	config.Name, config.ExecLoader = project.Name(config.Source), []string{self, execLoaderName}
+	config.Stdin, config.Stdout, config.Stderr = a.stdin, a.stdout, a.stderr
+	return local.Run(ctx, config)
+}
+
+// execLoaderCommand lets the CLI stand in for simmer-exec, which is not installed beside it.
+func execLoaderCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                execLoaderName,
+		Short:              "Be the exec runtime's loader, for simmer run",
+		Example:            "  simmer exec-loader --host 127.0.0.1 --port 8888 --control control.sock",
+		Hidden:             true,
+		DisableFlagParsing: true,
+		// The loader has said why it ends, and its status is its own.
+		Run: func(_ *cobra.Command, args []string) { os.Exit(local.ExecLoader(args)) },
+	}
+}
+
+func addRuntimeFlag(cmd *cobra.Command, runtime *string, usage string) {
+	addChoice(cmd, runtime, "runtime", "", usage, api.RuntimePython, api.RuntimeNode, api.RuntimeExec)
+}

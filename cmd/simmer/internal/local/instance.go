@@ -1,0 +1,92 @@
+//go:build unix
+
+package local
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/internal/loaders/control"
+	"simmer.dev/simmer/internal/process"
+)
+
+// An instance is a loader that has been started.
+type instance struct {
+	address string
+	// reports closes once the loader has exited.
+	reports chan control.Report
+	// control is set before the first report, and exit before reports closes.
+	control *control.Conn
+	exit    error
+	cancel  context.CancelFunc
+}
+
+// start puts the loader's socket in dir. The caller must stop the instance.
+func (l loader) start(ctx context.Context, dir string) (*instance, error) {
+	free, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
+	if err != nil {
+		return nil, fmt.Errorf("find a port for the loader: %w", err)
+	}
+	free.Close()
+	socket := filepath.Join(dir, "control")
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return nil, fmt.Errorf("%w; if the path is too long, set TMPDIR to a shorter one", err)
+	}
+	port := strconv.Itoa(free.Addr().(*net.TCPAddr).Port)
+	l.Args = slices.Concat(l.Args, []string{"--host", loopback, "--port", port, "--control", socket})
+
+	ctx, cancel := context.WithCancel(ctx)
+	in := &instance{address: free.Addr().String(), reports: make(chan control.Report), cancel: cancel}
+	running, exited := context.WithCancel(context.Background())
+	go func() {
+		defer exited()
+		defer listener.Close()
+		if in.exit = process.Run(ctx, l.Command); in.exit == nil {
+			in.exit = &process.ExitError{}
+		}
+	}()
+	go func() {
+		defer close(in.reports)
+		in.relay(running, listener)
+		<-running.Done()
+	}()
+	return in, nil
+}
+
+// relay passes on what the loader says, for as long as it runs.
+func (in *instance) relay(running context.Context, listener net.Listener) {
+	conn, err := listener.Accept()
+	if err != nil {
+		return
+	}
+	// A daemon that the function forked may hold the other end.
+	context.AfterFunc(running, func() { conn.Close() })
+	in.control = control.NewConn(conn)
+	for report, err := in.control.Receive(); err == nil; report, err = in.control.Receive() {
+		in.reports <- report
+	}
+}
+
+// describe returns what a router needs to call the instance, which has obeyed load.
+func (in *instance) describe(load control.Load) *rpc.Instance {
+	return &rpc.Instance{
+		Id: load.Token, Address: in.address, Token: load.Token, Revision: load.Revision,
+		Timeout: durationpb.New(time.Duration(load.TimeoutMs) * time.Millisecond),
+	}
+}
+
+// stop returns once the loader and all that it started are gone.
+func (in *instance) stop() {
+	in.cancel()
+	for range in.reports { //nolint:revive // It is closed when the loader has exited.
+	}
+}

@@ -1,0 +1,37 @@
+// Package local serves a function on this machine, with the loaders and the
+// router that a cluster has. It plays the parts of poolctl and the fetcher.
+package local
+
+import (
+	"io"
+	"time"
+
+	"simmer.dev/simmer/api/v1alpha1"
+)
+
+// Config says what to serve, and how.
+type Config struct {
+	// Name is the function's, and Source is its file, folder or archive.
+	Name, Source     string
+	Runtime, Handler string
+	Env              map[string]string
+	Concurrency      int32
+	// Timeout limits a call, and LoadTimeout a load.
+	Timeout, LoadTimeout time.Duration
+
+	Route v1alpha1.RouteSpec
+	// Port is on loopback. If it is 0, a free one is chosen.
+	Port int
+
+	// Interpreter, if set, replaces python3 or node, and may have arguments.
+	Interpreter []string
+	// ExecLoader is the command that runs ExecLoader, the function, in a process of its own.
+	ExecLoader []string
+	// Debug runs the source's own files, where breakpoints are set, and not a
+	// copy. It also gives Stdin to Python, and opens Node.js's inspector.
+	Debug bool
+
+	Stdin io.Reader
+	// Stdout and Stderr take the function's output. Stderr also says what happens to it.
+	Stdout, Stderr io.Writer
+}

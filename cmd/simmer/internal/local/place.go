@@ -1,0 +1,57 @@
+//go:build unix
+
+package local
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/cmd/simmer/internal/source"
+	"simmer.dev/simmer/internal/loaders/control"
+)
+
+// place copies the source into dir, and returns the command that loads it. The
+// copy lacks what a pod would, and what the function writes there is no change.
+func (s *supervisor) place(ctx context.Context, dir string) (control.Load, error) {
+	load := control.Load{
+		Type: "load", Dir: filepath.Join(dir, "deployarchive"), Handler: s.Handler, Env: s.Env,
+		Namespace: namespace, Function: s.Name, Revision: strconv.Itoa(s.revision),
+		Token: rand.Text(), Concurrency: s.Concurrency, TimeoutMs: s.Timeout.Milliseconds(),
+	}
+	if s.Debug && s.loadInPlace(&load) {
+		return load, nil
+	}
+	warnings, err := source.Place(ctx, s.Source, load.Dir)
+	for _, warning := range warnings {
+		if !slices.Contains(s.warned, warning) {
+			s.warned = append(s.warned, warning)
+			s.say("warning: %s", warning)
+		}
+	}
+	return load, err
+}
+
+// loadInPlace points load at the source itself, unless a loader would change
+// that: exec mends programs, and the others rename a lone file with no extension.
+func (s *supervisor) loadInPlace(load *control.Load) bool {
+	if s.Runtime == api.RuntimeExec {
+		return false
+	}
+	if entries, err := os.ReadDir(s.Source); err == nil {
+		if len(entries) == 1 && filepath.Ext(entries[0].Name()) == "" && !entries[0].IsDir() {
+			return false
+		}
+	} else if slices.Contains([]string{".py", ".js", ".mjs", ".cjs"}, filepath.Ext(s.Source)) {
+		load.Handler = cmp.Or(s.Handler, filepath.Base(s.Source))
+	} else {
+		return false
+	}
+	load.Dir = s.loader.Dir
+	return true
+}

@@ -1,0 +1,96 @@
+//go:build unix
+
+package local
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/rpc"
+	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/wakeup"
+	localrouter "simmer.dev/simmer/router/local"
+)
+
+// loading makes calls wait for the supervisor, which ends a load that takes too long.
+var loading = &rpc.Notice{Reason: string(api.ReasonLoading), Message: "the function is loading", Patience: durationpb.New(24 * time.Hour)}
+
+// A router holds calls until it is granted an instance.
+type router struct {
+	http.Handler
+	// starved receives when calls wait and there is no instance, or the router has
+	// given up on the one that it had.
+	starved wakeup.Signal
+
+	mu       sync.Mutex // guards the rest, and orders signals
+	exchange func(*rpc.Allotment) *rpc.Demand
+	instance string // the ID of the one that takes calls, if any
+}
+
+// newRouter returns a router that works until ctx ends.
+func newRouter(ctx context.Context, function string, route v1alpha1.RouteSpec) *router {
+	route.Function = function
+	handler, exchange, urgent := localrouter.New(&v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: function}, Spec: route})
+	r := &router{Handler: handler, exchange: exchange, starved: wakeup.New()}
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-urgent:
+				r.mu.Lock()
+				r.heed(r.exchange(nil))
+				r.mu.Unlock()
+			}
+		}
+	}()
+	return r
+}
+
+// grant sends calls to an instance, that many at a time.
+func (r *router) grant(instance *rpc.Instance, concurrency int32) {
+	r.allot(instance.GetId(), &rpc.Allotment{Grants: []*rpc.Grant{{Instance: instance, Slots: concurrency}}, Limit: concurrency})
+}
+
+// hold makes calls wait for the next instance.
+func (r *router) hold() {
+	r.allot("", &rpc.Allotment{})
+}
+
+// refuse answers the calls that wait with an error. Later ones wait.
+func (r *router) refuse(reason api.Reason, message string) {
+	r.allot("", &rpc.Allotment{Notice: &rpc.Notice{Reason: string(reason), Message: message, Refuse: true}})
+}
+
+func (r *router) allot(instance string, allotment *rpc.Allotment) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.instance != "" {
+		allotment.Withdraw = []string{r.instance}
+	}
+	r.instance = instance
+	select {
+	case <-r.starved: // It told of the time before.
+	default:
+	}
+	r.heed(r.exchange(allotment))
+}
+
+func (r *router) heed(demand *rpc.Demand) {
+	for _, holding := range demand.GetHoldings() {
+		if holding.GetInstanceId() == r.instance && holding.GetFault() != rpc.Fault_FAULT_NONE {
+			r.instance = ""
+		}
+	}
+	if r.instance == "" && demand.GetWaiting() > 0 {
+		// The router forgets a notice while no call waits. With no instance, the answer holds nothing new.
+		r.exchange(&rpc.Allotment{Notice: loading})
+		r.starved.Send()
+	}
+}
