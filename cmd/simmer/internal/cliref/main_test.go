@@ -18,7 +18,6 @@ func parse(args []string, complete bool) error {
 	if err != nil {
 		return err
 	}
-	cmd.FParseErrWhitelist.UnknownFlags = false
 	if err := cmd.ParseFlags(rest); err != nil {
 		// A sentence may name a flag without its value.
 		if _, lacksValue := errors.AsType[*pflag.ValueRequiredError](err); errors.Is(err, pflag.ErrHelp) || lacksValue && !complete {
@@ -33,7 +32,7 @@ func parse(args []string, complete bool) error {
 }
 
 func TestParseRefusesMistakes(t *testing.T) {
-	for _, line := range []string{"fuction list", "fn lits", "fn list --wide", "fn list -o xml", "fn list extra", "fn create a --code"} {
+	for _, line := range []string{"fuction list", "fn lits", "fn list --wide", "fn list -o xml", "options extra", "fn create a --code"} {
 		if parse(strings.Fields(line), true) == nil {
 			t.Errorf("simmer %s parses", line)
 		}

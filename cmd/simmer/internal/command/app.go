@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -24,12 +26,17 @@ import (
 
 // app is what the commands share: the terminal and the way to the cluster.
 type app struct {
+	// program is what the user types to run this one.
+	program string
+
 	stdin io.Reader
 	// stdout takes results, and stderr progress, warnings and errors. Both
 	// escape control characters.
 	stdout, stderr io.Writer
 	// colors is standard output too, for text that has colours on a terminal.
 	colors terminal.Palette
+	// errorColors is the same for standard error.
+	errorColors terminal.Palette
 	// data is standard output byte for byte, unless that is a terminal.
 	data io.Writer
 	// progress is standard error if that is a terminal, and otherwise discards.
@@ -45,6 +52,8 @@ type app struct {
 	// statusLag is how far a status may trail the facts. A failure that has
 	// stood for less time may be about to clear.
 	statusLag time.Duration
+	// reminderInterval is the longest that a wait stays silent.
+	reminderInterval time.Duration
 
 	// These are set by connect.
 	config    *rest.Config
@@ -54,16 +63,19 @@ type app struct {
 
 func newApp(streams genericiooptions.IOStreams) *app {
 	a := &app{
-		stdin:      streams.In,
-		stdout:     terminal.Escape(streams.Out),
-		stderr:     terminal.Escape(streams.ErrOut),
-		colors:     terminal.Colors(streams.Out),
-		data:       streams.Out,
-		progress:   io.Discard,
-		connection: genericclioptions.NewConfigFlags(true),
-		scheme:     runtime.NewScheme(),
-		newClient:  client.New,
-		statusLag:  time.Second,
+		program:          "simmer",
+		stdin:            streams.In,
+		stdout:           terminal.Escape(streams.Out),
+		stderr:           terminal.Escape(streams.ErrOut),
+		colors:           terminal.Colors(streams.Out),
+		errorColors:      terminal.Colors(streams.ErrOut),
+		data:             streams.Out,
+		progress:         io.Discard,
+		connection:       genericclioptions.NewConfigFlags(true),
+		scheme:           runtime.NewScheme(),
+		newClient:        client.New,
+		statusLag:        time.Second,
+		reminderInterval: 15 * time.Second,
 	}
 	if printers.IsTerminal(streams.Out) {
 		a.data = a.stdout
@@ -117,14 +129,21 @@ func (a *app) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: a.namespace, Name: name}
 }
 
+func (a *app) objectMeta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: a.namespace, Name: name}
+}
+
 // suggest returns a command line that acts in the same place as this one.
 func (a *app) suggest(format string, args ...any) string {
-	line := "simmer " + fmt.Sprintf(format, args...)
-	if namespace := *a.connection.Namespace; namespace != "" {
-		line += " -n " + namespace
-	}
-	if name := *a.connection.Context; name != "" {
-		line += " --context " + name
+	line := a.program + " " + fmt.Sprintf(format, args...)
+	for _, flag := range []struct{ name, value string }{
+		{"-n", *a.connection.Namespace}, {"--context", *a.connection.Context}, {"--kubeconfig", *a.connection.KubeConfig},
+	} {
+		if strings.Contains(flag.value, " ") {
+			line += " " + flag.name + ` "` + flag.value + `"`
+		} else if flag.value != "" {
+			line += " " + flag.name + " " + flag.value
+		}
 	}
 	return "'" + line + "'"
 }
@@ -133,9 +152,14 @@ func (a *app) suggest(format string, args ...any) string {
 func (a *app) warn(warnings ...string) {
 	for _, warning := range warnings {
 		if _, seen := a.warned.LoadOrStore(warning, nil); !seen {
-			fmt.Fprintln(a.stderr, "Warning:", warning)
+			a.complain(terminal.Yellow, "Warning:", warning)
 		}
 	}
+}
+
+func (a *app) complain(color terminal.Color, label, text string) {
+	// There is nowhere else to say that standard error failed.
+	_ = a.errorColors.Print(color.Text(label), terminal.Plain.Text(" "+text+"\n"))
 }
 
 // muteWarnings is the context key of requests whose warnings are not shown.

@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +40,7 @@ the reason. The exit code is %d if a check fails.`, exitCheckFailed),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.check(cmd.Context(), flags) },
 	}
 	cmd.Flags().BoolVarP(&flags.allNamespaces, "all-namespaces", "A", false, "Examine the pools of every namespace")
-	addChoice(cmd, &flags.output, "output", "o", "Output format", formatJSON)
+	addChoice(cmd, &flags.output, "output", "o", "Output format", formatJSON, formatYAML)
 	addChoice(cmd, &flags.failOn, "fail-on", "", "The mildest outcome that makes the command fail", "failure", "warning", "skip")
 	cmd.Flags().StringSliceVar(&flags.omit, "omit", nil, "Names of checks to leave out")
 	utilruntime.Must(cmd.RegisterFlagCompletionFunc("omit", cobra.FixedCompletions(check.Names(), cobra.ShellCompDirectiveNoFileComp)))
@@ -62,15 +61,10 @@ func (a *app) check(ctx context.Context, flags checkFlags) error {
 	if err != nil {
 		return err
 	}
-	if flags.output == formatJSON {
-		encoder := json.NewEncoder(a.data)
-		encoder.SetIndent("", "    ")
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(report); err != nil {
-			return err
-		}
-	} else {
+	if flags.output == "" {
 		report.Print(a.stdout)
+	} else if err := a.printValue(flags.output, report); err != nil {
+		return err
 	}
 
 	var counted []string

@@ -33,7 +33,7 @@ pool is a new Deployment, NAME-pool, with the same image, settings and volumes.`
 
   # Run functions beside the application, on its image
   simmer env adopt web --runtime python --copy --env web-tools`,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: a.completeNames("Deployment"),
 	}
 	var options envAdoptOptions
 	flags := cmd.Flags()
@@ -56,9 +56,8 @@ func (a *app) adopt(ctx context.Context, name string, options *envAdoptOptions) 
 		return err
 	}
 	deployment := &appsv1.Deployment{}
-	if err := a.client.Get(ctx, a.key(name), deployment); apierrors.IsNotFound(err) {
-		return withHint(fmt.Errorf("namespace %s has no Deployment %q", a.namespace, name),
-			"To make a new pool, use %s.", a.suggest("env create %s --image IMAGE", name))
+	if err := a.get(ctx, "Deployment", name, deployment); apierrors.IsNotFound(err) {
+		return withHint(err, "To make a new pool, use %s.", a.suggest("env create %s --image IMAGE", name))
 	} else if err != nil {
 		return err
 	}

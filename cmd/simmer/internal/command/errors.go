@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 )
@@ -47,9 +49,13 @@ func exitCodeOf(err error) exitCode {
 }
 
 // explain adds the remedy to the errors that any command can meet.
-func explain(err error) error {
-	if meta.IsNoMatchError(err) {
+func (a *app) explain(err error) error {
+	request, _ := errors.AsType[*url.Error](err)
+	switch {
+	case meta.IsNoMatchError(err):
 		return withHint(err, "Simmer is not installed on this cluster. Install it, or choose another cluster with --context.")
+	case request != nil && a.config != nil && strings.HasPrefix(request.URL, a.config.Host) && !errors.Is(err, context.Canceled):
+		return withHint(err, "Check that the cluster at %s is up, or choose another with --context.", a.config.Host)
 	}
 	return err
 }

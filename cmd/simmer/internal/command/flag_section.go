@@ -1,15 +1,11 @@
 package command
 
 import (
-	"errors"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // A section is the flags that fill one optional part of a spec.
@@ -64,40 +60,4 @@ func ifGiven[T any](s section, part *T) *T {
 // countTrue helps to refuse flags that exclude each other.
 func countTrue(conditions ...bool) int {
 	return len(slices.DeleteFunc(conditions, func(condition bool) bool { return !condition }))
-}
-
-// optionalDuration is a flag whose field stays nil unless it is given.
-type optionalDuration struct{ field **metav1.Duration }
-
-func (optionalDuration) Type() string { return "duration" }
-
-func (d optionalDuration) String() string {
-	if *d.field == nil {
-		return ""
-	}
-	return (*d.field).Duration.String()
-}
-
-func (d optionalDuration) Set(text string) error {
-	value, err := time.ParseDuration(text)
-	if err != nil || value < time.Millisecond {
-		return errors.New("must be a duration of at least 1ms, such as 30s or 5m")
-	}
-	*d.field = &metav1.Duration{Duration: value}
-	return nil
-}
-
-// positive is a flag for a count whose zero means the default.
-type positive struct{ field *int32 }
-
-func (positive) Type() string     { return "int" }
-func (p positive) String() string { return strconv.Itoa(int(*p.field)) }
-
-func (p positive) Set(text string) error {
-	value, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || value < 1 {
-		return errors.New("must be a whole number of at least 1")
-	}
-	*p.field = int32(value)
-	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
@@ -30,11 +29,7 @@ func (a *app) functionCommand() *cobra.Command {
 
 func (a *app) getFunction(ctx context.Context, name string) (*v1alpha1.Function, error) {
 	var fn v1alpha1.Function
-	err := a.client.Get(ctx, a.key(name), &fn)
-	if apierrors.IsNotFound(err) {
-		return nil, withHint(fmt.Errorf("namespace %s has no function %q", a.namespace, name),
-			"See %s.", a.suggest("function list"))
-	}
+	err := a.get(ctx, "Function", name, &fn)
 	return &fn, err
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"simmer.dev/simmer/api/v1alpha1"
@@ -158,8 +157,4 @@ func (a *app) createOwnedRoute(ctx context.Context, mode dryRun, fn *v1alpha1.Fu
 		}
 	}
 	return a.create(ctx, mode, route)
-}
-
-func (a *app) objectMeta(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: a.namespace, Name: name}
 }

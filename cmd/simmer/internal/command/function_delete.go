@@ -6,34 +6,29 @@ import (
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"simmer.dev/simmer/api/v1alpha1"
 )
 
 func (a *app) functionDeleteCommand() *cobra.Command {
 	return a.withDelete(&cobra.Command{
-		Use:               "delete NAME...",
-		Short:             "Delete functions, with their pods and the routes made with them",
-		Example:           "  simmer function delete hello",
-		ValidArgsFunction: a.completeNames("Function"),
-	}, a.deleteFunction)
+		Short: "Delete functions, with their pods and the routes made with them",
+		Example: `  simmer function delete hello
+
+  # See what a label selects, and delete nothing
+  simmer fn delete -l team=shop --dry-run`,
+	}, "Function", a.deleteFunction)
 }
 
-func (a *app) deleteFunction(ctx context.Context, flags writeFlags, name string) error {
-	var fn v1alpha1.Function
-	if err := a.client.Get(ctx, a.key(name), &fn); err != nil {
-		return err
-	}
-	routes, err := a.routesTo(ctx, name)
+func (a *app) deleteFunction(ctx context.Context, flags writeFlags, fn client.Object) error {
+	routes, err := a.routesTo(ctx, fn.GetName())
 	if err != nil {
 		return err
 	}
-	if err := a.deleteAndPrint(ctx, flags, &fn); err != nil {
+	if err := a.deleteAndPrint(ctx, flags, fn); err != nil {
 		return err
 	}
 	for _, route := range routes {
-		if owners := route.OwnerReferences; len(owners) != 1 || owners[0].UID != fn.UID {
-			a.warn(fmt.Sprintf("route %s still leads to %s; remove it with %s", route.Name, name, a.suggest("route delete %s", route.Name)))
+		if owners := route.OwnerReferences; len(owners) != 1 || owners[0].UID != fn.GetUID() {
+			a.warn(fmt.Sprintf("route %s still leads to %s; remove it with %s", route.Name, fn.GetName(), a.suggest("route delete %s", route.Name)))
 			continue
 		}
 		// The garbage collector would do this, but too late for a create that

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/prepare"
@@ -32,6 +33,7 @@ A source that moves, such as a branch, is pinned to what that revision ran.`,
 	var flags writeFlags
 	flags.addTo(cmd)
 	to := cmd.Flags().String("to", "", "Revision to restore, or its number (default: the one before the current spec's)")
+	utilruntime.Must(cmd.RegisterFlagCompletionFunc("to", a.completeFromCluster(a.revisionIDs)))
 	return withName(cmd, func(cmd *cobra.Command, name string) error {
 		return a.rollBack(cmd.Context(), name, *to, flags)
 	})
@@ -70,6 +72,19 @@ func (a *app) rollBack(ctx context.Context, name, to string, flags writeFlags) e
 		return withHint(err, "The change was saved.")
 	}
 	return nil
+}
+
+// revisionIDs lists the revisions of the function that args name, if they can be read.
+func (a *app) revisionIDs(ctx context.Context, args []string) (ids []string) {
+	var fn v1alpha1.Function
+	if len(args) != 1 || a.client.Get(ctx, a.key(args[0]), &fn) != nil {
+		return nil
+	}
+	revisions, _ := a.revisionsOf(ctx, &fn)
+	for _, r := range revisions {
+		ids = append(ids, r.id)
+	}
+	return ids
 }
 
 func chooseRevision(revisions []revision, fn *v1alpha1.Function, to string) (revision, error) {

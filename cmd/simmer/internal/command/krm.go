@@ -24,7 +24,7 @@ import (
 
 type evalOptions struct {
 	image, configFile, runner string
-	dryRun                    bool
+	dryRun                    dryRun
 }
 
 func (a *app) krmCommand() *cobra.Command {
@@ -36,7 +36,8 @@ func (a *app) krmCommand() *cobra.Command {
 		Long: `Send the resources in a folder to a KRM function in the cluster, print its results, and
 write its output back. Only the lines whose data changed are rewritten. If the function
 fails, or has a result of severity error, no file changes.`,
-		Example: example,
+		Example:           example,
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return usagef("expected one folder, but got %q", args)
@@ -50,7 +51,7 @@ fails, or has a result of severity error, no file changes.`,
 	eval.Flags().StringVarP(&options.image, "image", "i", "", "Image of the function")
 	eval.Flags().StringVar(&options.configFile, "fn-config", "", "File that holds its functionConfig")
 	eval.Flags().StringVar(&options.runner, "runner", "", "Host and port of a function runner (default: a port-forward to Simmer's)")
-	eval.Flags().BoolVar(&options.dryRun, "dry-run", false, "Say which files would change, and change none")
+	addDryRun(eval, &options.dryRun, "Say which files would change, and change none", dryRunClient)
 	return group(&cobra.Command{Use: "krm", Short: "Run KRM functions, such as kpt's", Example: example}, eval)
 }
 
@@ -90,7 +91,7 @@ func (a *app) evalFolder(ctx context.Context, options *evalOptions, dir string) 
 		return withHint(exitFunctionError.wrap(fmt.Errorf("the function's output cannot be used: %w", err)), "No file was changed.")
 	}
 	note := " (dry run)"
-	if !options.dryRun {
+	if options.dryRun == dryRunNone {
 		if err := folder.Write(changes); err != nil {
 			return err
 		}

@@ -3,20 +3,15 @@ package command
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
-	"text/tabwriter"
-	"time"
 
-	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v2"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/duration"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	jsonyaml "sigs.k8s.io/yaml"
 )
 
 // A format is a value of --output. The empty one is for people.
@@ -28,37 +23,6 @@ const (
 	formatName format = "name"
 	formatWide format = "wide"
 )
-
-// choice is a flag that takes one of a few words.
-type choice[T ~string] struct {
-	value   *T
-	allowed []T
-}
-
-func addChoice[T ~string](cmd *cobra.Command, value *T, name, shorthand, usage string, allowed ...T) {
-	c := choice[T]{value, allowed}
-	cmd.Flags().VarP(c, name, shorthand, usage)
-	utilruntime.Must(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.words(), cobra.ShellCompDirectiveNoFileComp)))
-}
-
-func (c choice[T]) String() string { return string(*c.value) }
-func (c choice[T]) Type() string   { return strings.Join(c.words(), "|") }
-
-func (c choice[T]) Set(word string) error {
-	if !slices.Contains(c.allowed, T(word)) {
-		return fmt.Errorf("must be one of %s", strings.Join(c.words(), ", "))
-	}
-	*c.value = T(word)
-	return nil
-}
-
-func (c choice[T]) words() []string {
-	words := make([]string, len(c.allowed))
-	for i, word := range c.allowed {
-		words[i] = string(word)
-	}
-	return words
-}
 
 // ref names obj as kubectl does: function.simmer.dev/hello.
 func (a *app) ref(obj client.Object) string {
@@ -107,10 +71,7 @@ func (a *app) printDocuments(output format, documents []map[string]any) error {
 		if len(documents) != 1 {
 			documents = listOf(documents)
 		}
-		encoder := json.NewEncoder(a.data)
-		encoder.SetIndent("", "    ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(documents[0])
+		return a.printJSON(documents[0])
 	}
 	// The usual way to YAML, through JSON, alters some characters in a source file.
 	encoder := yaml.NewEncoder(a.data)
@@ -122,95 +83,21 @@ func (a *app) printDocuments(output format, documents []map[string]any) error {
 	return encoder.Close()
 }
 
-// A listing is the result of a list command, ready for any format.
-type listing struct {
-	// plural names what is listed.
-	plural string
-	// The wide columns follow the others, in --output=wide alone.
-	columns, wideColumns []string
-	rows                 []row
-	objects              []client.Object
-}
-
-type row struct {
-	namespace string
-	cells     []any
-}
-
-func (l *listing) add(obj client.Object, cells ...any) {
-	l.objects = append(l.objects, obj)
-	l.rows = append(l.rows, row{obj.GetNamespace(), cells})
-}
-
-// listFlags are the flags of every list command.
-type listFlags struct {
-	output        format
-	allNamespaces bool
-}
-
-func (f *listFlags) addOutputTo(cmd *cobra.Command) {
-	addChoice(cmd, &f.output, "output", "o", "Output format", formatJSON, formatYAML, formatWide, formatName)
-}
-
-func (f *listFlags) addTo(cmd *cobra.Command) {
-	f.addOutputTo(cmd)
-	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "List every namespace")
-}
-
-func (a *app) scope(flags listFlags) client.InNamespace {
-	if flags.allNamespaces {
-		return metav1.NamespaceAll
+// printValue prints what is no Kubernetes object, as JSON or as YAML with the same fields.
+func (a *app) printValue(output format, value any) error {
+	if output == formatJSON {
+		return a.printJSON(value)
 	}
-	return client.InNamespace(a.namespace)
+	text, err := jsonyaml.Marshal(value)
+	if err == nil {
+		_, err = a.data.Write(text)
+	}
+	return err
 }
 
-func (a *app) printListing(flags listFlags, l *listing) error {
-	columns := l.columns
-	switch flags.output {
-	case formatJSON, formatYAML, formatName:
-		return a.printObjects(flags.output, true, l.objects)
-	case formatWide:
-		columns = slices.Concat(l.columns, l.wideColumns)
-	}
-	if len(l.rows) == 0 {
-		where := "namespace " + a.namespace
-		if flags.allNamespaces {
-			where = "any namespace"
-		}
-		fmt.Fprintf(a.stderr, "No %s in %s.\n", l.plural, where)
-		return nil
-	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 3, ' ', 0)
-	printLine := func(namespace string, cells []string) {
-		if flags.allNamespaces {
-			fmt.Fprint(table, namespace, "\t")
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	printLine("NAMESPACE", columns)
-	for _, row := range l.rows {
-		cells := make([]string, len(columns))
-		for i := range cells {
-			cells[i] = cell(row.cells[i])
-		}
-		printLine(row.namespace, cells)
-	}
-	return table.Flush()
-}
-
-// cell keeps a value on one line, and never leaves a gap that would shift
-// columns for awk.
-func cell(value any) string {
-	words := strings.Fields(fmt.Sprint(value))
-	if len(words) == 0 {
-		return "-"
-	}
-	return strings.Join(words, " ")
-}
-
-func age(created metav1.Time) string {
-	if created.IsZero() {
-		return ""
-	}
-	return duration.HumanDuration(time.Since(created.Time))
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.data)
+	encoder.SetIndent("", "    ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }

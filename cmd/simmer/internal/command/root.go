@@ -2,27 +2,59 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"simmer.dev/simmer/cmd/simmer/internal/terminal"
 )
 
-// Run runs the command that args name and returns its exit code.
-func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	return newApp(streams).run(ctx, args)
+// kubectl runs a plugin, and asks for its completions, by these names.
+const (
+	plugin          = "kubectl-simmer"
+	pluginCompleter = "kubectl_complete-simmer"
+)
+
+// Run runs a command line, which starts with the program's path, and returns its exit code.
+func Run(ctx context.Context, line []string, streams genericiooptions.IOStreams) int {
+	a, args := newApp(streams), line[1:]
+	switch strings.TrimSuffix(strings.ToLower(filepath.Base(line[0])), ".exe") {
+	case plugin:
+		a.program = "kubectl simmer"
+	case pluginCompleter:
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	return a.run(ctx, args)
+}
+
+// Tree returns every command, for the manual to describe. What they print is discarded.
+func Tree() *cobra.Command {
+	return newApp(genericiooptions.NewTestIOStreamsDiscard()).rootCommand()
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
+	// Cobra answers --help before it looks at the arguments.
+	var mistyped error
+	printHelp := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if mistyped = mistypedCommand(cmd); mistyped == nil {
+			printHelp(cmd, args)
+		}
+	})
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	if err = cmp.Or(err, mistyped); err == nil {
 		return 0
 	}
-	fmt.Fprintln(a.stderr, "error:", explain(err))
+	a.complain(terminal.Red, "error:", a.explain(err).Error())
 	code := exitCodeOf(err)
 	if code == exitUsage {
 		fmt.Fprintf(a.stderr, "See '%s --help'.\n", cmd.CommandPath())
@@ -38,8 +70,9 @@ func (a *app) rootCommand() *cobra.Command {
   simmer env create python --image python:3.13-slim --runtime python
   simmer function create hello --env python --code hello.py --route /hello
   simmer function invoke hello`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return a.checkNamespace() },
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 	}, a.optionsCommand())
 	addCommands(root, "Write functions", a.developCommands()...)
 	addCommands(root, "Manage resources", a.functionCommand(), a.routeCommand(), a.triggerCommand(), a.envCommand())
@@ -53,10 +86,13 @@ func (a *app) rootCommand() *cobra.Command {
 
 	// The rarer connection flags would bury each command's own.
 	a.connection.AddFlags(root.PersistentFlags())
-	root.PersistentFlags().StringVar(&a.systemNamespace, "simmer-namespace", "simmer-system", "Namespace in which Simmer is installed, for uploads, checks and the port-forward to a router")
+	root.PersistentFlags().StringVar(&a.systemNamespace, "simmer-namespace", "simmer-system", "Namespace in which Simmer is installed")
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
 	})
+	addBuiltInCommands(root)
+	a.completeFlags(root)
+	a.nameProgram(root)
 	return root
 }
 
@@ -69,16 +105,19 @@ func addCommands(root *cobra.Command, heading string, commands ...*cobra.Command
 	}
 }
 
-func (a *app) optionsCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "options",
-		Short:   "List the connection flags, most of which are kubectl's",
-		Example: "  simmer options",
-		Args:    noArgs,
-		Run: func(cmd *cobra.Command, _ []string) {
-			flags := cmd.Root().PersistentFlags()
-			flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = false })
-			fmt.Fprint(a.stdout, flags.FlagUsages())
-		},
+// everyCommand returns cmd and all the commands below it.
+func everyCommand(cmd *cobra.Command) []*cobra.Command {
+	commands := []*cobra.Command{cmd}
+	for _, child := range cmd.Commands() {
+		commands = append(commands, everyCommand(child)...)
 	}
+	return commands
+}
+
+// checkNamespace is needed where no server will see the namespace, as in a manifest.
+func (a *app) checkNamespace() error {
+	if name := *a.connection.Namespace; name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+		return usagef(`%q is not a valid namespace: use up to 63 lower-case letters, digits and "-"`, name)
+	}
+	return nil
 }

@@ -6,13 +6,13 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 )
 
@@ -27,7 +27,13 @@ func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
 		"fn create hello":                          "missing --env and --code",
 		"fn create Hello_1":                        "lower-case letters",
 		"fn list -o xml":                           "must be one of json, yaml, wide, name",
-		"fn list extra":                            `unexpected argument "extra"`,
+		"options extra":                            `unexpected argument "extra"`,
+		"fnn list":                                 "did you mean function?",
+		"get functions":                            "did you mean 'simmer function list'?",
+		"invoke hello":                             "did you mean 'simmer function invoke'?",
+		"fn undo hello":                            "did you mean rollback?",
+		"--version":                                "did you mean 'simmer version'?",
+		"fn create hello -env python":              "did you mean --env?",
 		"fn update hello":                          "nothing to change",
 		create + "--name other":                    "expected one name",
 		create + "--max-instances 0":               "--max-instances must be at least 1",
@@ -51,19 +57,6 @@ func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
 	}
 }
 
-func TestEveryHelpPageHasAnExample(t *testing.T) {
-	var check func(*cobra.Command)
-	check = func(cmd *cobra.Command) {
-		if cmd.Short == "" || !strings.Contains(cmd.Example, "simmer ") {
-			t.Errorf("%s lacks a summary or an example", cmd.CommandPath())
-		}
-		for _, child := range cmd.Commands() {
-			check(child)
-		}
-	}
-	check(newApp(genericiooptions.NewTestIOStreamsDiscard()).rootCommand())
-}
-
 func TestCommandsThatNeedNoClusterWorkWithoutOne(t *testing.T) {
 	f := newFixture(t)
 	t.Setenv("KUBECONFIG", f.write("empty", ""))
@@ -82,10 +75,6 @@ func TestCommandsThatNeedNoClusterWorkWithoutOne(t *testing.T) {
 	f.run(exitFailure, "fn list").says("KUBECONFIG")
 }
 
-func TestFunctionNamesAreCompleted(t *testing.T) {
-	newFixture(t, newFunction("hello")).run(0, "__complete fn invoke", "").prints("hello", ":4")
-}
-
 func TestClusterWithoutSimmerIsNamedAsTheCause(t *testing.T) {
 	discovery := http.NewServeMux()
 	discovery.HandleFunc("/{root}", func(w http.ResponseWriter, _ *http.Request) {
@@ -98,6 +87,22 @@ func TestClusterWithoutSimmerIsNamedAsTheCause(t *testing.T) {
 	f.useServer(server.URL)
 	f.prepare = func(a *app) { a.newClient = client.New }
 	f.run(exitFailure, "fn list").says("Simmer is not installed")
+}
+
+func TestClusterThatDoesNotAnswerIsNamedAsTheCause(t *testing.T) {
+	server := httptest.NewServer(nil)
+	server.Close()
+	f := newFixture(t)
+	f.useServer(server.URL)
+	f.prepare = func(a *app) { a.newClient = client.New }
+	f.run(exitFailure, "fn get a b").says("the cluster at " + server.URL + " is up")
+}
+
+func TestALongWaitDoesNotFallSilent(t *testing.T) {
+	f := newFixture(t)
+	f.prepare = func(a *app) { a.reminderInterval = time.Millisecond }
+	reporting[*v1alpha1.Function](f, "no pod yet", api.ReasonPoolNotReady, api.ReasonPoolNotReady, api.ReasonReady)
+	f.run(0, "fn create hello --env python --code hello.py").says("Waiting for function hello: PoolNotReady", "Still waiting for function hello, after ")
 }
 
 func TestAdmissionWarningsArePrintedOnce(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
@@ -24,6 +23,13 @@ func (a *app) routeCommand() *cobra.Command {
 		Example: `  simmer route create users --function users --path '/users/{id}' --method GET
   simmer route list`,
 	}, a.routeCreateCommand(), a.routeListCommand(), a.routeDeleteCommand())
+}
+
+func (a *app) routeDeleteCommand() *cobra.Command {
+	return a.withDelete(&cobra.Command{
+		Short:   "Delete routes, and leave their functions",
+		Example: "  simmer route delete hello",
+	}, "Route", a.deleteAndPrint)
 }
 
 // routeFlags are the flags that set a Route's spec.
@@ -87,10 +93,6 @@ func (a *app) whileCatchingUp(ctx context.Context, functions ...string) []api.Re
 		}
 	}
 	return slices.Clone(routeOnItsWay)
-}
-
-func (a *app) completeFunctionFlag(cmd *cobra.Command) {
-	utilruntime.Must(cmd.RegisterFlagCompletionFunc("function", a.completeNames("Function")))
 }
 
 // awaitRoute waits until every router serves route, as it was just read or saved.

@@ -35,7 +35,6 @@ func (a *app) routeCreateCommand() *cobra.Command {
 	}
 	var options routeCreateOptions
 	options.targets.addTo(cmd)
-	a.completeFunctionFlag(cmd)
 	options.guards.addTo(cmd)
 	options.route.addTo(cmd, "path")
 	options.write.addTo(cmd)

@@ -2,7 +2,6 @@ package command
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 
@@ -12,41 +11,24 @@ import (
 )
 
 func (a *app) routeListCommand() *cobra.Command {
-	var flags listFlags
-	cmd := &cobra.Command{
-		Use:     "list",
-		Aliases: []string{"ls", "get"},
-		Short:   "List routes",
+	return a.withList(&cobra.Command{
+		Short: "List routes",
 		Example: `  simmer route list
 
   # In every namespace, with the cause of any conflict
   simmer route list -A -o wide`,
-		Args: noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.listRoutes(cmd.Context(), flags) },
-	}
-	flags.addTo(cmd)
-	return cmd
-}
-
-func (a *app) listRoutes(ctx context.Context, flags listFlags) error {
-	if err := a.connect(); err != nil {
-		return err
-	}
-	var routes v1alpha1.RouteList
-	if err := a.client.List(ctx, &routes, a.scope(flags)); err != nil {
-		return fmt.Errorf("list routes: %w", err)
-	}
-	result := &listing{
-		plural:      "routes",
+	}, "Route", listing{
 		columns:     []string{"NAME", "METHODS", "HOST", "PATH", "FUNCTION", "GUARDS", "READY", "REASON", "AGE"},
 		wideColumns: []string{"MESSAGE"},
+	}, rowsOf(a, routeCells))
+}
+
+func routeCells(route *v1alpha1.Route) []any {
+	ready, reason, message := readiness(route.Status.Conditions, route.Status.ObservedGeneration, route.Generation)
+	return []any{
+		route.Name, methodsOf(&route.Spec), cmp.Or(route.Spec.Host, "*"), pathOf(&route.Spec),
+		targetsOf(&route.Spec), guardsOf(&route.Spec), ready, reason, age(route.CreationTimestamp), message,
 	}
-	for _, route := range routes.Items {
-		ready, reason, message := readiness(route.Status.Conditions, route.Status.ObservedGeneration, route.Generation)
-		result.add(&route, route.Name, methodsOf(&route.Spec), cmp.Or(route.Spec.Host, "*"), pathOf(&route.Spec),
-			targetsOf(&route.Spec), guardsOf(&route.Spec), ready, reason, age(route.CreationTimestamp), message)
-	}
-	return a.printListing(flags, result)
 }
 
 func methodsOf(spec *v1alpha1.RouteSpec) string {

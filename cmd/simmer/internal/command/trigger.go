@@ -21,6 +21,13 @@ func (a *app) triggerCommand() *cobra.Command {
 	}, a.triggerCreateCommand(), a.triggerListCommand(), a.triggerFireCommand(), a.triggerDeleteCommand())
 }
 
+func (a *app) triggerDeleteCommand() *cobra.Command {
+	return a.withDelete(&cobra.Command{
+		Short:   "Delete triggers, and leave their functions",
+		Example: "  simmer trigger delete nightly",
+	}, "Trigger", a.deleteAndPrint)
+}
+
 // awaitTrigger waits until trigger, as it was just read or saved, takes events.
 func (a *app) awaitTrigger(ctx context.Context, flags writeFlags, trigger *v1alpha1.Trigger) error {
 	ctx, cancel := context.WithTimeout(ctx, flags.waitTimeout)

@@ -26,7 +26,6 @@ func (a *app) triggerCreateCommand() *cobra.Command {
 	var flags triggerFlags
 	var write writeFlags
 	flags.addTo(cmd)
-	a.completeFunctionFlag(cmd)
 	write.addTo(cmd)
 	return withName(cmd, func(cmd *cobra.Command, name string) error {
 		if err := required(cmd.Flags(), "function"); err != nil {

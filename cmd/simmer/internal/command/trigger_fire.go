@@ -86,7 +86,10 @@ func (a *app) fire(ctx context.Context, name string, options fireOptions) error 
 	if err := a.connect(); err != nil {
 		return err
 	}
-	id, trigger := rand.Text(), &v1alpha1.Trigger{ObjectMeta: a.objectMeta(name)}
+	id, trigger := rand.Text(), &v1alpha1.Trigger{}
+	if err := a.get(ctx, "Trigger", name, trigger); err != nil {
+		return err
+	}
 	if _, err := a.edit(ctx, dryRunNone, trigger, func() error {
 		metav1.SetMetaDataAnnotation(&trigger.ObjectMeta, api.AnnotationFire, id)
 		delete(trigger.Annotations, api.AnnotationFireBody)
@@ -125,8 +128,7 @@ func (a *app) fire(ctx context.Context, name string, options fireOptions) error 
 		fmt.Fprintf(a.stdout, "%s fired event %s: HTTP %d\n", a.ref(trigger), id, outcome.StatusCode)
 		return nil
 	case api.ReasonFunctionRefused, api.ReasonFunctionError:
-		return withHint(exitFunctionError.wrap(failure), "For the function's log, run 'kubectl logs -n %s -l %s=%s --tail 50'.",
-			a.namespace, api.LabelFunction, trigger.Spec.Function)
+		return withHint(exitFunctionError.wrap(failure), "For the function's log, run %s.", a.suggest("logs %s --tail 50", trigger.Spec.Function))
 	default:
 		return exitPlatformError.wrap(failure)
 	}

@@ -1,50 +1,23 @@
 package command
 
 import (
-	"errors"
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"simmer.dev/simmer/api/v1alpha1"
 )
 
 // group makes cmd the parent of commands. Left to itself, cobra answers a
 // mistyped subcommand with the help page and exit code 0.
 func group(cmd *cobra.Command, commands ...*cobra.Command) *cobra.Command {
 	cmd.AddCommand(commands...)
-	cmd.SuggestionsMinimumDistance = 2
-	// The flags of a mistyped command are not the mistake.
-	cmd.FParseErrWhitelist.UnknownFlags = true
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return nil
-		}
-		return usagef("unknown command %q for %q%s", args[0], cmd.CommandPath(), didYouMean(cmd.SuggestionsFor(args[0])))
-	}
+	cmd.Args = func(cmd *cobra.Command, _ []string) error { return mistypedCommand(cmd) }
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	return cmd
-}
-
-func flagError(cmd *cobra.Command, err error) error {
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok || unknown.GetSpecifiedShortnames() != "" {
-		return exitUsage.wrap(err)
-	}
-	// Cobra offers its spelling suggestions only for the names of commands.
-	names := &cobra.Command{SuggestionsMinimumDistance: 2}
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		names.AddCommand(&cobra.Command{Use: "--" + flag.Name, Hidden: flag.Hidden, Run: func(*cobra.Command, []string) {}})
-	})
-	return usagef("%w%s", err, didYouMean(names.SuggestionsFor("--"+unknown.GetSpecifiedName())))
-}
-
-func didYouMean(suggestions []string) string {
-	if len(suggestions) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %s?", strings.Join(suggestions, " or "))
 }
 
 func noArgs(_ *cobra.Command, args []string) error {
@@ -56,32 +29,52 @@ func noArgs(_ *cobra.Command, args []string) error {
 
 // withName makes cmd act on one object, named by an argument or by --name.
 func withName(cmd *cobra.Command, run func(cmd *cobra.Command, name string) error) *cobra.Command {
-	return withNames(cmd, func(cmd *cobra.Command, names []string) error {
-		if len(names) > 1 {
-			return usagef("expected one name, as an argument or with --name, but got %q", names)
-		}
-		return run(cmd, names[0])
-	})
-}
-
-// withNames makes cmd act on at least one object.
-func withNames(cmd *cobra.Command, run func(cmd *cobra.Command, names []string) error) *cobra.Command {
-	flag := cmd.Flags().String("name", "", "Another way to give NAME")
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if *flag != "" {
-			names = append(names, *flag)
-		}
-		if len(names) == 0 {
+	arguments := addNameFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch names, err := parseNames(cmd, arguments(args)); {
+		case err != nil:
+			return err
+		case len(names) == 0:
 			return usagef("a name is required")
+		case len(names) > 1:
+			return usagef("expected one name, as an argument or with --name, but got %q", names)
+		default:
+			return run(cmd, names[0])
 		}
-		for _, name := range names {
-			if len(validation.IsDNS1123Subdomain(name)) > 0 {
-				return usagef(`%q is not a valid name: use lower-case letters, digits and "-", with no "-" at either end`, name)
-			}
-		}
-		return run(cmd, names)
 	}
 	return cmd
+}
+
+// addNameFlag adds --name, and returns a function that adds its value to the arguments.
+func addNameFlag(cmd *cobra.Command) func(args []string) []string {
+	name := cmd.Flags().String("name", "", "Another way to give NAME")
+	return func(args []string) []string {
+		if *name == "" {
+			return args
+		}
+		return append(args, *name)
+	}
+}
+
+// parseNames checks the names that cmd was given. Each may follow its kind, as -o name prints it.
+func parseNames(cmd *cobra.Command, args []string) ([]string, error) {
+	noun := cmd.Parent()
+	if noun == cmd.Root() {
+		noun, _, _ = noun.Find([]string{"function"}) // as for logs
+	}
+	kinds := append(spellings(noun), noun.Name()+"."+v1alpha1.GroupVersion.Group)
+	names := slices.Clone(args)
+	for i, arg := range args {
+		if kind, name, ok := strings.Cut(arg, "/"); ok && slices.Contains(kinds, kind) {
+			names[i] = name
+		} else if ok {
+			return nil, usagef("%q is not a valid name: give NAME or %s/NAME", arg, noun.Name())
+		}
+		if len(validation.IsDNS1123Subdomain(names[i])) > 0 {
+			return nil, usagef(`%q is not a valid name: use lower-case letters, digits and "-", with no "-" at either end`, names[i])
+		}
+	}
+	return names, nil
 }
 
 // checkLabelValue refuses a name that cannot become the value of a label.

@@ -53,7 +53,8 @@ func stateOf(conditions []metav1.Condition, observed, generation int64, passing 
 func (a *app) await(ctx context.Context, what string, look func(context.Context) (state, error)) (state, error) {
 	pace := wait.Backoff{Duration: 20 * time.Millisecond, Factor: 1.3, Steps: 20, Cap: 500 * time.Millisecond}
 	var last, shown state
-	since := time.Now()
+	began := time.Now()
+	since, spoke := began, began
 	for {
 		current, err := look(ctx)
 		switch {
@@ -76,7 +77,10 @@ func (a *app) await(ctx context.Context, what string, look func(context.Context)
 			return last, exitNotReady.wrap(fmt.Errorf("%s is not ready: %s", what, last))
 		case settled && last != shown:
 			fmt.Fprintf(a.stderr, "Waiting for %s: %s\n", what, last)
-			shown = last
+			shown, spoke = last, time.Now()
+		case time.Since(spoke) >= a.reminderInterval:
+			fmt.Fprintf(a.stderr, "Still waiting for %s, after %s\n", what, time.Since(began).Round(time.Second))
+			spoke = time.Now()
 		}
 		select {
 		case <-time.After(pace.Step()):
@@ -87,13 +91,4 @@ func (a *app) await(ctx context.Context, what string, look func(context.Context)
 			return last, exitTimeout.wrap(fmt.Errorf("%s was not ready within --wait-timeout: %s", what, last))
 		}
 	}
-}
-
-// readiness gives the READY, REASON and MESSAGE cells of a table.
-func readiness(conditions []metav1.Condition, observed, generation int64) (ready metav1.ConditionStatus, reason, message string) {
-	condition := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
-	if condition == nil || observed < generation {
-		return metav1.ConditionUnknown, "", ""
-	}
-	return condition.Status, condition.Reason, condition.Message
 }

@@ -3,10 +3,13 @@ package command
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -22,6 +25,13 @@ const (
 	dryRunServer dryRun = "server"
 )
 
+// addDryRun adds --dry-run, which means client unless it is given one of the other modes.
+func addDryRun(cmd *cobra.Command, mode *dryRun, usage string, modes ...dryRun) {
+	*mode = dryRunNone
+	addChoice(cmd, mode, "dry-run", "", usage, append([]dryRun{dryRunNone}, modes...)...)
+	cmd.Flags().Lookup("dry-run").NoOptDefVal = string(dryRunClient)
+}
+
 // writeFlags are the flags of every command that changes the cluster.
 type writeFlags struct {
 	dryRun      dryRun
@@ -31,10 +41,7 @@ type writeFlags struct {
 }
 
 func (f *writeFlags) addDryRunTo(cmd *cobra.Command) {
-	f.dryRun = dryRunNone
-	addChoice(cmd, &f.dryRun, "dry-run", "", "Save nothing: only show the result, or have the server check it too",
-		dryRunNone, dryRunClient, dryRunServer)
-	cmd.Flags().Lookup("dry-run").NoOptDefVal = string(dryRunClient)
+	addDryRun(cmd, &f.dryRun, "Save nothing: only show the result, or have the server check it too", dryRunClient, dryRunServer)
 }
 
 func (f *writeFlags) addTo(cmd *cobra.Command) {
@@ -63,7 +70,9 @@ func (a *app) printChanges(flags writeFlags, changes ...change) error {
 	if flags.output != "" {
 		objects := make([]client.Object, len(changes))
 		for i, c := range changes {
-			objects[i] = c.object
+			if objects[i] = c.object; flags.dryRun == dryRunClient {
+				objects[i] = asManifest(c.object)
+			}
 		}
 		return a.printObjects(flags.output, false, objects)
 	}
@@ -72,6 +81,24 @@ func (a *app) printChanges(flags writeFlags, changes ...change) error {
 		fmt.Fprintf(a.stdout, "%s %s%s\n", a.ref(c.object), c.verb, suffix)
 	}
 	return nil
+}
+
+// asManifest returns a copy of obj without what a cluster adds, so that it can be kept in Git.
+func asManifest(obj client.Object) client.Object {
+	obj = obj.DeepCopyObject().(client.Object)
+	obj.SetUID("")
+	obj.SetResourceVersion("")
+	obj.SetGeneration(0)
+	obj.SetCreationTimestamp(metav1.Time{})
+	obj.SetOwnerReferences(nil)
+	annotations := obj.GetAnnotations()
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	delete(annotations, "deployment.kubernetes.io/revision")
+	obj.SetAnnotations(annotations)
+	if status := reflect.ValueOf(obj).Elem().FieldByName("Status"); status.IsValid() {
+		status.SetZero()
+	}
+	return obj
 }
 
 func (a *app) writer(mode dryRun) client.Writer {

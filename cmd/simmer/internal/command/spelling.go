@@ -1,0 +1,123 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// maxSuggestions keeps a suggestion from becoming a listing.
+const maxSuggestions = 4
+
+// nearest returns the words that typed is most likely a slip for or, failing that, the start of.
+func nearest(typed string, words []string) []string {
+	typed = strings.ToLower(typed)
+	var near, longer []string
+	limit := min(len(typed)/2, 2)
+	for _, word := range words {
+		switch distance := levenshtein.ComputeDistance(typed, word); {
+		case distance < limit:
+			near, limit = []string{word}, distance
+		case distance == limit:
+			near = append(near, word)
+		case typed != "" && strings.HasPrefix(word, typed):
+			longer = append(longer, word)
+		}
+	}
+	if len(near) == 0 {
+		return longer
+	}
+	return near
+}
+
+func didYouMean(suggestions []string) string {
+	if len(suggestions) == 0 || len(suggestions) > maxSuggestions {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %s?", strings.Join(suggestions, " or "))
+}
+
+// unknownCommand is the error for args, the first of which is no command of parent.
+func unknownCommand(parent *cobra.Command, args []string) error {
+	suggestions := commandsBelow(parent, args)
+	if len(suggestions) == 0 {
+		suggestions = commandsLike(parent, args[0])
+	}
+	return usagef("unknown command %q for %q%s", args[0], parent.CommandPath(), didYouMean(suggestions))
+}
+
+func spellings(cmd *cobra.Command) []string {
+	return slices.Concat([]string{cmd.Name()}, cmd.Aliases, cmd.SuggestFor)
+}
+
+func commandsLike(parent *cobra.Command, typed string) (names []string) {
+	var words []string
+	for _, cmd := range parent.Commands() {
+		words = append(words, spellings(cmd)...)
+	}
+	words = nearest(typed, words)
+	for _, cmd := range parent.Commands() {
+		if !cmd.Hidden && slices.ContainsFunc(spellings(cmd), func(word string) bool { return slices.Contains(words, word) }) {
+			names = append(names, cmd.Name())
+		}
+	}
+	return names
+}
+
+// commandsBelow finds the commands meant by a verb that lacks its noun or, as in
+// kubectl's "get functions", comes before it.
+func commandsBelow(parent *cobra.Command, args []string) (lines []string) {
+	for _, noun := range parent.Commands() {
+		for _, verb := range noun.Commands() {
+			if !slices.Contains(spellings(verb), args[0]) {
+				continue
+			}
+			line := "'" + verb.CommandPath() + "'"
+			if len(args) > 1 && slices.Contains(spellings(noun), args[1]) {
+				return []string{line}
+			}
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// flagError words a command line whose flags cannot be parsed.
+func flagError(cmd *cobra.Command, err error) error {
+	if err := mistypedCommand(cmd); err != nil {
+		return err // The flags of a mistyped command are not the mistake.
+	}
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return exitUsage.wrap(err)
+	}
+	typed := unknown.GetSpecifiedName()
+	if letters := unknown.GetSpecifiedShortnames(); letters != "" {
+		typed, _, _ = strings.Cut(letters, "=") // A long flag with one dash, perhaps.
+	}
+	var names, suggestions []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	for _, name := range nearest(typed, names) {
+		suggestions = append(suggestions, "--"+name)
+	}
+	if command, _, _ := cmd.Find([]string{typed}); command != cmd {
+		suggestions = []string{"'" + command.CommandPath() + "'"}
+	}
+	if len(typed) == 1 {
+		suggestions = nil
+	}
+	return usagef("%w%s", err, didYouMean(suggestions))
+}
+
+// mistypedCommand returns an error if the parsed command line has a word where cmd needs one of its commands.
+func mistypedCommand(cmd *cobra.Command) error {
+	if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
+		return unknownCommand(cmd, cmd.Flags().Args())
+	}
+	return nil
+}
