@@ -1,8 +1,8 @@
 package command
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -26,7 +26,8 @@ func (a *app) injectCommand() *cobra.Command {
 		Use:   "inject -f FILE",
 		Short: "Print what the webhook would make of a manifest",
 		Long: `Print a manifest as its pods would run, with no cluster. Labelled Pods, and the pod
-templates of labelled workloads, get the fetcher. Other objects pass through.
+templates of labelled workloads, get the fetcher. Other objects pass through. A
+wrong field of a pool or of one of Simmer's objects is named with its file and line.
 
 With --policy, pods get the Policies' patches, and pools, Functions, Routes and Triggers
 are judged by their rules. If an enforced Policy is broken, the exit code is 1.`,
@@ -40,7 +41,7 @@ are judged by their rules. If an enforced Policy is broken, the exit code is 1.`
 		Args: noArgs,
 		RunE: func(*cobra.Command, []string) error { return a.inject(&options) },
 	}
-	cmd.Flags().StringArrayVarP(&options.files, "filename", "f", nil, "YAML or JSON file, or - for standard input; may be repeated")
+	cmd.Flags().StringArrayVarP(&options.files, "filename", "f", nil, "YAML or JSON file, folder of them, or - for standard input; may be repeated")
 	cmd.Flags().StringArrayVar(&options.policyFiles, "policy", nil, "File of Policies to apply, and of the Namespaces that they select; may be repeated")
 	cmd.Flags().StringVar(&options.settings.FetcherImage, "fetcher-image", "", "Image of the sidecar (default simmer-fetcher)")
 	addChoice(cmd, &options.output, "output", "o", "Output format", formatYAML, formatJSON)
@@ -71,6 +72,7 @@ func (a *app) inject(options *injectOptions) error {
 
 	var documents []map[string]any
 	var denials []string
+	var faults []error
 	concerned := false
 	for _, object := range objects {
 		rules, assumed := policies.Rules(object, *a.connection.Namespace)
@@ -78,17 +80,20 @@ func (a *app) inject(options *injectOptions) error {
 		settings.Patch = rules.Injection()
 		outcome, err := object.Inject(settings)
 		if err != nil {
-			return fmt.Errorf("%s: %w", object, err)
+			faults = append(faults, err)
+			continue
 		}
 		violations, judged, err := outcome.Judge(rules)
 		if err != nil {
-			return fmt.Errorf("%s: %w", object, err)
+			return errors.New(object.About("", err.Error()))
 		}
-		for _, warning := range slices.Concat(outcome.Warnings, violations.In(v1alpha1.PolicyWarn).Lines(), violations.In(v1alpha1.PolicyAudit).Lines()) {
-			a.warn(fmt.Sprintf("%s: %s", object, warning))
-		}
-		for _, denial := range violations.In(v1alpha1.PolicyEnforce) {
-			denials = append(denials, fmt.Sprintf("%s: %s", object, denial))
+		a.warn(outcome.Warnings...)
+		for _, violation := range violations {
+			if line := object.About(violation.Field, violation.String()); violation.Mode == v1alpha1.PolicyEnforce {
+				denials = append(denials, line)
+			} else {
+				a.warn(line)
+			}
 		}
 		if judged {
 			for _, name := range assumed {
@@ -99,6 +104,8 @@ func (a *app) inject(options *injectOptions) error {
 		documents = append(documents, outcome.Content)
 	}
 	switch {
+	case len(faults) > 0:
+		return errors.Join(faults...)
 	case len(denials) > 0:
 		return fmt.Errorf("the cluster would refuse this manifest:\n%s", strings.Join(denials, "\n"))
 	case concerned:
@@ -127,7 +134,7 @@ func (a *app) readPolicies(files []string, objects []manifest.Object) (*manifest
 			policies.NoteNamespace(object)
 			added, err := policies.Add(object)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", object, err)
+				return nil, err
 			}
 			some = some || added
 		}
@@ -142,10 +149,5 @@ func (a *app) readManifest(name string) ([]manifest.Object, error) {
 	if name == "-" {
 		return manifest.Read(a.stdin, "standard input")
 	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return manifest.Read(file, name)
+	return manifest.ReadPath(name)
 }

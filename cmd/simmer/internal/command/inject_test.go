@@ -54,12 +54,82 @@ func TestInjectPrintsNothingIfAnObjectIsRefused(t *testing.T) {
 	}
 	for manifest, want := range map[string]string{
 		pod("{simmer.dev/runtime: ruby}"):                                "Pod p: metadata.annotations[simmer.dev/runtime]",
-		`{apiVersion: apps/v1, kind: Deployment, spec: {replicas: "3"}}`: "spec.replicas has a value of type string where it needs a whole number",
+		`{apiVersion: apps/v1, kind: Deployment, spec: {replicas: "3"}}`: "spec.replicas: it has a value of type string where it needs a whole number",
 		pod("{simmer.dev/port: 8080}"):                                   "put the value in quotes",
 		"{apiVersion: batch/v1, kind: CronJob, spec: {jobTemplate: {spec: {template: " + poolTemplate + "}}}}": "cannot belong to a Job",
 	} {
 		f.write("app.yaml", pod("{}")+"\n---\n"+manifest)
-		f.run(exitFailure, "inject -f app.yaml").prints().says("app.yaml:3 (document 2)", want)
+		f.run(exitFailure, "inject -f app.yaml").prints().says("app.yaml:3: ", want)
 	}
 	f.run(exitFailure, "inject -f missing.yaml").says("missing.yaml")
+}
+
+func TestInjectReadsAFolder(t *testing.T) {
+	f := newFixture(t)
+	f.write("b.YML", "{apiVersion: v1, kind: B}")
+	f.write("a.json", `{"apiVersion": "v1", "kind": "A"}`)
+	f.write("empty.yaml", "# to do\n")
+	f.write("._b.yaml", "\x00\x05")
+	f.run(0, "inject -f .").prints("apiVersion: v1", "kind: A", "---", "apiVersion: v1", "kind: B")
+	f.run(exitFailure, "inject -f", t.TempDir()).says("holds no Kubernetes objects")
+}
+
+const cleanManifest = `apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: pool
+spec:
+  template:
+    metadata:
+      labels:
+        simmer.dev/environment: python
+      annotations:
+        simmer.dev/container: runtime
+        simmer.dev/runtime: python
+    spec:
+      containers:
+      - name: runtime
+        image: python
+      - name: other
+        image: python
+        ports:
+        - containerPort: 80
+        - containerPort: 81
+        resources:
+          limits:
+            cpu: 1
+---
+apiVersion: simmer.dev/v1alpha1
+kind: Function
+metadata:
+  name: f
+spec:
+  environment: python
+  timeout: 5s
+`
+
+func TestInjectNamesTheLineOfAWrongField(t *testing.T) {
+	f := newFixture(t)
+	f.write("policy.yaml", policyWith("pools: {images: [python]}"))
+	for _, test := range []struct {
+		right, wrong string
+		code         exitCode
+		want         string
+	}{
+		{"Port: 81", "Port: '81'", exitFailure, "21: Deployment pool: spec.template.spec.containers[1].ports[1].containerPort: it has a value of type string"},
+		{"cpu: 1", "cpu: lots", exitFailure, "24: Deployment pool: spec.template.spec.containers[1].resources.limits.cpu: quantities must"},
+		{"runtime: python", "runtime: ruby", exitFailure, "12: Deployment pool: spec.template.metadata.annotations[simmer.dev/runtime]: "},
+		{"image: python\n        ports", "image: perl\n        ports", exitFailure, `18: Deployment pool: policy "p": `},
+		{"timeout: 5s", "timeout: 5", exitFailure, "32: Function f: spec.timeout: time: missing unit"},
+		{"dev/runtime:", "dev/runtim:", 0, `12: Deployment pool: unknown annotation "simmer.dev/runtim"`},
+		{"limits:", "limit:", 0, `23: Deployment pool: unknown field "spec.template.spec.containers[1].resources.limit"`},
+		{"timeout:", "Timeout:", 0, `32: Function f: unknown field "spec.Timeout"`},
+		{"v1alpha1", "v1", 0, `26: Function f: unknown apiVersion "simmer.dev/v1"`},
+		{"Function", "Funtion", 0, `27: Funtion f: unknown kind "Funtion"`},
+	} {
+		f.write("app.yaml", strings.Replace(cleanManifest, test.right, test.wrong, 1))
+		f.run(test.code, "inject -f app.yaml --policy policy.yaml").says("app.yaml:" + test.want)
+	}
+	f.write("app.yaml", strings.NewReplacer("Port: 80", "Port: a", "cpu: 1", "cpu: []", "5s", "soon").Replace(cleanManifest))
+	f.run(exitFailure, "inject -f app.yaml").prints().says("app.yaml:20: ", "app.yaml:24: ", "app.yaml:32: ")
 }

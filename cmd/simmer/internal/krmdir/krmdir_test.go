@@ -97,7 +97,7 @@ var oddFolder = files{
 	"b/old.yml":  configMap("b") + "  annotations:\n    config.kubernetes.io/path: elsewhere.yaml\n# end",
 	"b/Kptfile":  configMap("c") + "  annotations:\n",
 	"d.json":     `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"d"}}`,
-	"chart.yaml": "apiVersion: v1\n{{- if .x }}\nkind: [\n", "list.yaml": "apiVersion: v1\nkind: List\nitems: []\n",
+	"chart.yaml": "apiVersion: v1\n{{- if .x }}\nkind: [\n", "list.yaml": "apiVersion: v1\nkind: List\nitems: [{}]\n",
 	"broken.yaml": "a: [", "empty.yaml": "", "binary.yaml": "\xff\xfe\x00", "notes.txt": configMap("e"), ".git/f.yaml": configMap("f"),
 }
 
@@ -208,6 +208,10 @@ func TestBrokenManifestIsNamed(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "a.yaml, in the document that starts on line 5") {
 		t.Errorf("got %v", err)
 	}
+	_, err = Read(newRoot(t, files{"a.yaml": configMap("a") + "---\n" + configMap("b: c")}), nil)
+	if err == nil || !strings.Contains(err.Error(), "yaml: line 9: ") {
+		t.Errorf("got %v, want the line in the file", err)
+	}
 }
 
 func TestFilesAreWrittenAsTheyWereSaved(t *testing.T) {
@@ -260,4 +264,43 @@ func TestFileThatCannotBeReadWholeIsRefusedWithTheCause(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestListsAndJSONStreamsAreEditedInPlace(t *testing.T) {
+	list := func(names ...string) string {
+		text := "apiVersion: v1\nkind: List\nitems:\n"
+		for _, name := range names {
+			text += "- apiVersion: v1\n  kind: ConfigMap\n  metadata:\n    name: " + name + "\n"
+		}
+		return text
+	}
+	object := func(name string) string {
+		return `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"` + name + `"}}`
+	}
+	root := newRoot(t, files{
+		"1.yaml": list("dropped", "old # kept", "moved", "same") + "---\n" + configMap("old"),
+		"2.yaml": list("dropped"),
+		"3.json": `{"apiVersion":"v1","kind":"List","items":[` + object("old") + "," + object("dropped") + "]}\n",
+		"4.json": object("same") + "\n" + object("dropped") + "\n" + object("old") + "\n",
+	})
+	if folder, changes, err := plan(t, root, strings.Clone); err != nil || len(changes) > 0 || folder.Len() != 11 {
+		t.Fatalf("got %v, the changes %q and %d resources", err, changes, folder.Len())
+	}
+	evaluate(t, root, throughJSON(t, func(items []any) []any {
+		for _, item := range items {
+			switch meta := metadata(item); meta["name"] {
+			case "old":
+				meta["name"] = "new"
+			case "moved":
+				meta["annotations"].(map[string]any)[annotationPath] = "5.yaml"
+			}
+		}
+		return slices.DeleteFunc(items, func(item any) bool { return metadata(item)["name"] == "dropped" })
+	}))
+	mustHold(t, root, files{
+		"1.yaml": list("new # kept", "same") + "---\n" + configMap("new"),
+		"3.json": `{"apiVersion":"v1","kind":"List","items":[` + object("new") + "]}\n",
+		"4.json": object("same") + "\n" + object("new") + "\n",
+		"5.yaml": configMap("moved"),
+	})
 }

@@ -40,6 +40,8 @@ type Change struct {
 type draft struct {
 	// parts are the file's own, of which the removed ones are empty.
 	parts, added []string
+	// staying holds the new state of each item that stays in one of the file's Lists, by its old one.
+	staying map[*yaml.Node]*yaml.Node
 }
 
 // Plan returns the changes that make the folder hold a function's items. It writes nothing.
@@ -54,7 +56,7 @@ func (f *Folder) Plan(output *yaml.Node) ([]Change, error) {
 	}
 	drafts := map[string]*draft{}
 	for name, file := range f.files {
-		drafts[name] = &draft{parts: slices.Clone(file.parts)}
+		drafts[name] = &draft{parts: slices.Clone(file.parts), staying: map[*yaml.Node]*yaml.Node{}}
 	}
 	for _, r := range f.resources {
 		drafts[r.file.path].parts[r.part] = ""
@@ -64,6 +66,13 @@ func (f *Folder) Plan(output *yaml.Node) ([]Change, error) {
 			return nil, fmt.Errorf("item %d, %s %q: %w", i+1, yamledit.Text(items[i], "kind"), yamledit.Text(items[i], "metadata", "name"), err)
 		}
 	}
+	for i, r := range f.resources {
+		if d := drafts[r.file.path]; r.list != nil && (i == 0 || f.resources[i-1].list != r.list) {
+			if d.parts[r.part], err = rewriteList(r.file.path, r.document, r.list, d.staying); err != nil {
+				return nil, fmt.Errorf("the List in %s: %w", r.file.path, err)
+			}
+		}
+	}
 
 	var changes []Change
 	for _, name := range slices.Sorted(maps.Keys(drafts)) {
@@ -71,7 +80,7 @@ func (f *Folder) Plan(output *yaml.Node) ([]Change, error) {
 		content, documents := drafts[name].join(existing)
 		switch {
 		case existing != nil && existing.encoding.encode(content) == existing.original:
-		case isJSON(name) && documents > 1:
+		case isJSON(name) && documents > 1 && len(drafts[name].added) > 0:
 			return nil, fmt.Errorf("%s would hold several resources, which JSON cannot", name)
 		case existing == nil:
 			changes = append(changes, Change{name, Created, content})
@@ -133,11 +142,12 @@ func (f *Folder) place(drafts map[string]*draft, item *yaml.Node, origin *resour
 	unannotate(item, original)
 
 	var text string
-	switch edited := origin != nil && isJSON(name) == isJSON(origin.file.path); {
-	case edited && isJSON(name):
-		text, err = origin.document.WithJSON(item)
-	case edited:
-		text, err = origin.document.With(item)
+	switch {
+	case origin != nil && origin.list != nil && origin.file.path == name:
+		drafts[name].staying[origin.data] = item
+		return nil
+	case origin != nil && origin.list == nil && isJSON(name) == isJSON(origin.file.path):
+		text, err = rewrite(name, origin.document, item)
 	case isJSON(name):
 		text, err = yamledit.NewJSON(item)
 	default:

@@ -52,6 +52,8 @@ type resource struct {
 	index    int // among the file's resources
 	document *yamledit.Document
 	data     *yaml.Node
+	// list is the document's data, if the resource is only one of its items.
+	list *yaml.Node
 }
 
 // Read reads the resources in root's YAML and JSON files and Kptfiles. It passes
@@ -105,6 +107,9 @@ func (f *Folder) readFile(name string, mode fs.FileMode) error {
 		return nil
 	}
 	read := &file{path: name, mode: mode, original: string(content), encoding: savedAs, parts: yamledit.Split(whole)}
+	if isJSON(name) {
+		read.parts = yamledit.SplitJSON(whole)
+	}
 	var found []*resource
 	for i, text := range read.parts {
 		if !strings.Contains(text, "apiVersion") {
@@ -118,8 +123,14 @@ func (f *Folder) readFile(name string, mode fs.FileMode) error {
 			return nil
 		case err != nil:
 			return fmt.Errorf("%s, %w", name, explain(err, read.parts, i))
-		case strings.HasSuffix(yamledit.Text(data, "kind"), "List") && yamledit.Get(data, "items") != nil && !isResource(data):
-			f.warn(name, "a List is not a resource; give each item a document of its own")
+		case isList(data):
+			for n, item := range yamledit.Get(data, "items").Content {
+				if isResource(item) {
+					found = append(found, &resource{file: read, part: i, index: len(found), document: document, data: item, list: data})
+				} else {
+					f.warn(fmt.Sprintf("item %d of the List in %s", n+1, name), "it lacks an apiVersion, a kind or a name")
+				}
+			}
 		case isResource(data):
 			found = append(found, &resource{file: read, part: i, index: len(found), document: document, data: data})
 		}
@@ -141,8 +152,16 @@ func parse(text string) (*yamledit.Document, *yaml.Node, error) {
 
 // explain adds a place and a likely cause to the error of a file's ith part.
 func explain(err error, parts []string, i int) error {
-	line := strings.Count(strings.Join(parts[:i], ""), "\n") + 1
+	line := firstLine(parts, i)
+	// The blank lines make the line numbers in the error those of the file.
+	if _, _, placed := parse(strings.Repeat("\n", line-1) + strings.ReplaceAll(parts[i], byteOrderMark, "")); placed != nil {
+		err = placed
+	}
 	return fmt.Errorf("in the document that starts on line %d: %w", line, manifest.WithLikelyCause(err, parts[i], line))
+}
+
+func firstLine(parts []string, i int) int {
+	return strings.Count(strings.Join(parts[:i], ""), "\n") + 1
 }
 
 func isResource(data *yaml.Node) bool {
@@ -161,7 +180,7 @@ func (f *Folder) Len() int { return len(f.resources) }
 func (f *Folder) Input(functionConfig *yaml.Node) ([]byte, error) {
 	items := &yaml.Node{Kind: yaml.SequenceNode}
 	for id, r := range f.resources {
-		item, err := r.document.Data()
+		item, err := yamledit.Expand(r.data)
 		if err != nil {
 			return nil, err
 		}
@@ -169,7 +188,7 @@ func (f *Folder) Input(functionConfig *yaml.Node) ([]byte, error) {
 			yamledit.Unstyle(item)
 		}
 		if err := annotate(item, r.file.path, strconv.Itoa(r.index), strconv.Itoa(id+1)); err != nil {
-			return nil, fmt.Errorf("%s: %w", r.file.path, err)
+			return nil, fmt.Errorf("%s:%d: %w", r.file.path, firstLine(r.file.parts, r.part)+yamledit.Get(item, "metadata", "annotations").Line-1, err)
 		}
 		items.Content = append(items.Content, item)
 	}

@@ -4,21 +4,26 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/injector"
 )
 
-// templatePaths says where each kind of workload keeps its pod template.
+// templatePaths says where each kind of workload keeps its pod template. A Pod is its own.
 var templatePaths = map[string][]string{
+	"Pod":                   {},
 	"PodTemplate":           {"template"},
 	"ReplicationController": {"spec", "template"},
 	"Deployment.apps":       {"spec", "template"},
@@ -36,25 +41,72 @@ type Outcome struct {
 	Warnings []string
 }
 
-// Inject does to an object what the webhook would do to it and to its pods.
+// Inject does to an object what the webhook would do to it and to its pods. Each
+// warning, and each line of an error, has the place of its field.
 func (o Object) Inject(settings injector.Settings) (Outcome, error) {
-	object := unstructured.Unstructured{Object: runtime.DeepCopyJSON(o.Content)}
-	kind := object.GroupVersionKind().GroupKind()
-	out := Outcome{Content: object.Object}
-	var err error
-	switch kind.String() {
-	case "Pod":
-		out.Content, err = out.admit(injector.Pod, out.Content, settings)
-	case "Deployment.apps":
-		out.Content, err = out.admit(injector.Deployment, out.Content, settings)
+	kind := (&unstructured.Unstructured{Object: o.Content}).GroupVersionKind()
+	path, isWorkload := templatePaths[kind.GroupKind().String()]
+	out := Outcome{Content: runtime.DeepCopyJSON(o.Content)}
+	isSimmers := kind.Group == v1alpha1.GroupVersion.Group
+	if !isWorkload && !isSimmers {
+		return out, nil
 	}
-	if path, ok := templatePaths[kind.String()]; ok && err == nil {
-		err = out.admitTemplate(path, kind.Group == "batch", settings)
+	unknown, err := o.checkFields(kind)
+	if err != nil {
+		return out, err
 	}
-	if out.IsPool {
-		out.Warnings = append(out.Warnings, unknownFields(&object)...)
+	if kindOf(o.Content) == "Deployment.apps" {
+		if out.Content, err = out.admit(injector.Deployment, out.Content, settings); err != nil {
+			return out, o.blame("", err)
+		}
 	}
-	return out, err
+	if isWorkload {
+		if err := out.admitTemplate(path, kind.Group == "batch", settings); err != nil {
+			return out, o.blame(strings.Join(path, "."), err)
+		}
+	}
+	for i, warning := range out.Warnings {
+		out.Warnings[i] = o.About(o.subjectOf(warning, path), warning)
+	}
+	if out.IsPool || isSimmers {
+		out.Warnings = append(out.Warnings, unknown...)
+	}
+	return out, nil
+}
+
+// checkFields returns what it does not know as warnings, since the cluster may be newer than this program.
+func (o Object) checkFields(kind schema.GroupVersionKind) (unknown []string, err error) {
+	typed, err := knownTypes().New(kind)
+	switch {
+	case err == nil:
+		return o.decode(typed)
+	case knownTypes().IsVersionRegistered(kind.GroupVersion()):
+		return []string{o.About("kind", fmt.Sprintf("unknown kind %q", kind.Kind))}, nil
+	default:
+		return []string{o.About("apiVersion", fmt.Sprintf("unknown apiVersion %q", kind.GroupVersion()))}, nil
+	}
+}
+
+var knownTypes = sync.OnceValue(func() *runtime.Scheme {
+	types := runtime.NewScheme()
+	utilruntime.Must(errors.Join(scheme.AddToScheme(types), v1alpha1.AddToScheme(types)))
+	return types
+})
+
+// aboutAnEntry matches how the injector begins a warning about an annotation or a label.
+var aboutAnEntry = regexp.MustCompile(`^(?:unknown )?(annotation|label) "?([^\s"]+)`)
+
+// subjectOf returns the field that a warning is about, or else the pod template.
+func (o Object) subjectOf(warning string, template []string) string {
+	if match := aboutAnEntry.FindStringSubmatch(warning); match != nil {
+		for _, outer := range [][]string{template, nil} {
+			path := slices.Concat(outer, []string{"metadata", match[1] + "s", match[2]})
+			if _, found, _ := unstructured.NestedFieldNoCopy(o.Content, path...); found {
+				return strings.Join(path, ".")
+			}
+		}
+	}
+	return strings.Join(template, ".")
 }
 
 func (out *Outcome) admitTemplate(path []string, ofJob bool, settings injector.Settings) error {
@@ -67,13 +119,15 @@ func (out *Outcome) admitTemplate(path []string, ofJob bool, settings injector.S
 	if ofJob {
 		pod.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Controller: new(true)}})
 	}
-	if template, err = out.admit(injector.Pod, pod.Object, settings); err != nil {
-		return fmt.Errorf("%s: %w", strings.Join(path, "."), err)
+	switch template, err = out.admit(injector.Pod, pod.Object, settings); {
+	case err != nil || ofJob: // A Job that is not refused is not labelled.
+		return err
+	case len(path) == 0:
+		out.Content = template
+		return nil
+	default:
+		return unstructured.SetNestedMap(out.Content, template, path...)
 	}
-	if ofJob {
-		return nil // it was not refused, so it is not labelled
-	}
-	return unstructured.SetNestedMap(out.Content, template, path...)
 }
 
 type admission func([]byte, injector.Settings) (injector.Result, error)
@@ -85,7 +139,7 @@ func (out *Outcome) admit(decide admission, content map[string]any, settings inj
 	}
 	result, err := decide(data, settings)
 	if err != nil {
-		return nil, ExplainType(err)
+		return nil, err
 	}
 	if data, err = result.Apply(data); err != nil {
 		return nil, err
@@ -99,44 +153,4 @@ func (out *Outcome) admit(decide admission, content map[string]any, settings inj
 	var admitted map[string]any
 	err = utiljson.Unmarshal(data, &admitted)
 	return admitted, err
-}
-
-// ExplainType words a value of the wrong type, most often a bare 8080 or true
-// where Kubernetes wants text.
-func ExplainType(err error) error {
-	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	if !ok {
-		return err
-	}
-	var need string
-	switch mismatch.Type.Kind() {
-	case reflect.String:
-		need = "text; put the value in quotes"
-	case reflect.Bool:
-		need = "true or false, without quotes"
-	case reflect.Int32, reflect.Int64:
-		need = "a whole number, without quotes"
-	case reflect.Slice:
-		need = "a list"
-	default:
-		need = "a mapping of names to values"
-	}
-	return fmt.Errorf("%s has a value of type %s where it needs %s", mismatch.Field, mismatch.Value, need)
-}
-
-// unknownFields finds misspelt fields. They are only warnings, since the
-// cluster may be newer than this program.
-func unknownFields(object *unstructured.Unstructured) []string {
-	typed, err := scheme.Scheme.New(object.GroupVersionKind())
-	if err != nil {
-		return []string{fmt.Sprintf("unknown apiVersion %q", object.GetAPIVersion())}
-	}
-	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true)
-	var warnings []string
-	if strict, ok := runtime.AsStrictDecodingError(err); ok {
-		for _, problem := range strict.Errors() {
-			warnings = append(warnings, problem.Error())
-		}
-	}
-	return warnings
 }

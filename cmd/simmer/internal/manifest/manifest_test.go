@@ -26,16 +26,18 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, text := range map[string]string{
-		"plain":           both,
-		"BOMs":            "\ufeff" + first + "\ufeff---\n" + second,
-		"UTF-16":          wide,
-		"CRLF":            strings.ReplaceAll(both, "\n", "\r\n"),
-		"CR":              strings.ReplaceAll(both, "\n", "\r"),
-		"empty documents": "%YAML 1.1\n---\n# nothing\n--- # one\n" + first + "...\n---\n\n---\n" + second + "---",
-		"JSON stream":     firstJSON + "\n" + secondJSON,
-		"JSON in YAML":    "--- " + firstJSON + "\n---\n" + second,
-		"List":            `{"apiVersion": "v1", "kind": "List", "items": [` + firstJSON + "," + secondJSON + "]}",
-		"typed List":      first + "---\napiVersion: v1\nkind: ServiceList\nitems: [{spec: {port: 9007199254740993}}]",
+		"plain":             both,
+		"BOMs":              "\ufeff" + first + "\ufeff---\n" + second,
+		"UTF-16":            wide,
+		"CRLF":              strings.ReplaceAll(both, "\n", "\r\n"),
+		"CR":                strings.ReplaceAll(both, "\n", "\r"),
+		"empty documents":   "%YAML 1.1\n---\n# nothing\n--- # one\n" + first + "...\n---\n\n---\n" + second + "---",
+		"JSON stream":       firstJSON + "\n" + secondJSON,
+		"JSON in YAML":      "--- " + firstJSON + "\n---\n" + second,
+		"List":              `{"apiVersion": "v1", "kind": "List", "items": [` + firstJSON + "," + secondJSON + "]}",
+		"typed List":        first + "---\napiVersion: v1\nkind: ServiceList\nitems: [{spec: {port: 9007199254740993}}]",
+		"empty List":        both + "---\napiVersion: v1\nkind: List\nitems:\n",
+		"merge after a key": first + "---\nkind: Service\n<<: {apiVersion: v1, kind: Pod, spec: {port: 9007199254740993}}",
 		"anchors": "apiVersion: v1\nkind: List\nbase: &base {apiVersion: v1, kind: Service}\nitems:\n" +
 			"- {<<: *base, kind: ConfigMap, data: {text: \"é\\n---\\n\"}}\n- {<<: *base, spec: {port: 9007199254740993}}",
 	} {
@@ -52,22 +54,79 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 
 func TestErrorsSayWhere(t *testing.T) {
 	for text, want := range map[string]string{
-		"# nothing\n---\n":                         "app.yaml holds no Kubernetes objects",
-		first + "---\nkind: Pod\n\tspec: {}\n":     "app.yaml: yaml: line 9:",
-		first + "---\n\nname: x\n":                 "app.yaml:9 (document 2): not a Kubernetes object",
-		first + "---\na: *missing\n":               "document at line 8",
-		first + second:                             `line 7: key "apiVersion" already set`,
-		first + "# caf\xe9\n":                      "app.yaml:7: the text is not UTF-8",
-		secondJSON + "\n{\"kind\": [}":             "app.yaml: yaml: line",
-		"```yaml\n" + first:                        "Line 1 is a Markdown fence",
-		first + "---\nspec:\n\ta: b\n":             "Line 9 is indented with a tab",
-		"a:\u00a0b\nc: d\n":                        "Line 1 has a no-break space",
-		"{\n  // why\n  \"a\": 1}":                 "Line 2 is a comment",
-		"a\x00p\x00":                               "save it as UTF-8",
-		"{apiVersion: v1, kind: List, items: [3]}": "app.yaml:1 (document 1), item 1: not a Kubernetes object",
+		"# nothing\n---\n":                          "app.yaml holds no Kubernetes objects",
+		first + "---\nkind: Pod\n\tspec: {}\n":      "app.yaml: yaml: line 9:",
+		first + "---\n\nname: x\n":                  "app.yaml:9: not a Kubernetes object",
+		first + "---\na: *missing\n":                "document at line 8",
+		first + second:                              `line 7: mapping key "apiVersion" already defined`,
+		first + "a: {<<: {}}\n" + second:            `line 8: mapping key "apiVersion" already defined`,
+		"  apiVersion: v1\n  kind: Pod\nspec: {}\n": "more follows its end",
+		first + "---\nspec:\n    a: b\n  c: d\n":    "line 10: did not find expected key",
+		"apiVersion: v1\nkind: List\nitems: {}":     "app.yaml:3: a List needs a list of items",
+		first + "# caf\xe9\n":                       "app.yaml:7: the text is not UTF-8",
+		secondJSON + "\n{\"kind\": [}":              "app.yaml: yaml: line",
+		"```yaml\n" + first:                         "Line 1 is a Markdown fence",
+		first + "---\nspec:\n\ta: b\n":              "Line 9 is indented with a tab",
+		"a:\u00a0b\nc: d\n":                         "Line 1 has a no-break space",
+		"{\n  // why\n  \"a\": 1}":                  "Line 2 is a comment",
+		"a\x00p\x00":                                "save it as UTF-8",
+		"apiVersion: v1\nkind: List\nitems:\n- 3":   "app.yaml:4: not a Kubernetes object",
 	} {
 		if _, err := Read(strings.NewReader(text), "app.yaml"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)
+		}
+	}
+}
+
+func TestAMergeChangesNoOtherValue(t *testing.T) {
+	const values = "apiVersion: v1\nkind: A\nv: [yes, 'yes', 0755, '1', 1e3, ~, 2026-01-31, 1:30]\nt: >\n  a\n  b\n\n   c\n"
+	objects, err := Read(strings.NewReader(values+"---\n<<: {}\n"+values), "app.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(objects[0].Content, objects[1].Content); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAFieldIsPlacedWhereItWasWritten(t *testing.T) {
+	const text = `# A comment
+---
+apiVersion: v1
+kind: List
+shared: &shared
+  a.b: 1
+items:
+- apiVersion: v1
+  kind: Pod
+  labels:
+    a: {b: 2}
+    <<: *shared
+  ports:
+  - name: x
+  - name: y
+    Port: 80
+---
+{"apiVersion": "v1", "kind": "Pod"}
+{"apiVersion": "v1", "kind": "Pod",
+	"spec": {
+		"path": "\/\ud83d\ude00",
+		"port": 80}}`
+	for _, newline := range []string{"\n", "\r\n", "\r"} {
+		objects, err := Read(strings.NewReader("\ufeff"+strings.ReplaceAll(text, "\n", newline)), "f")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, places := range []map[string]string{
+			{"": "f:8", "labels.a": "f:11", "labels[a.b]": "f:6", "labels.a.b": "f:6", "ports[1].port": "f:16", "ports[1].absent": "f:15", "ports[2]": "f:13"},
+			{"": "f:18", "spec": "f:18"},
+			{"": "f:19", "spec.port": "f:22"},
+		} {
+			for path, want := range places {
+				if got := objects[i].Place(path); got != want {
+					t.Errorf("with %q, field %q of object %d is at %s, want %s", newline, path, i, got, want)
+				}
+			}
 		}
 	}
 }

@@ -2,7 +2,7 @@ package manifest
 
 import (
 	"cmp"
-	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/policy"
@@ -30,14 +29,13 @@ func (p *Policies) Add(o Object) (bool, error) {
 		return false, nil
 	}
 	added := &v1alpha1.Policy{}
-	if err := decode(o.Content, added); err != nil {
+	if unknown, err := o.decode(added); err != nil {
 		return false, err
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(o.Content, &v1alpha1.Policy{}, true); err != nil {
-		return false, err
+	} else if len(unknown) > 0 {
+		return false, errors.New(strings.Join(unknown, "\n"))
 	}
 	if errs := policy.Validate(added); len(errs) > 0 {
-		return false, errs.ToAggregate()
+		return false, o.blame("", errs.ToAggregate())
 	}
 	p.policies = append(p.policies, added)
 	return true, nil
@@ -100,7 +98,7 @@ func (out Outcome) Judge(rules policy.Rules) (violations policy.Violations, judg
 	default:
 		return nil, false, nil
 	}
-	if err := decode(content, typed); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, typed); err != nil {
 		return nil, false, err
 	}
 	violations = rules.Check(typed)
@@ -108,15 +106,6 @@ func (out Outcome) Judge(rules policy.Rules) (violations policy.Violations, judg
 		violations[i].Field = strings.Join(append(slices.Clone(templatePaths[kind]), violations[i].Field), ".")
 	}
 	return violations, true, nil
-}
-
-// decode goes by way of JSON, whose errors name the field.
-func decode(content map[string]any, into runtime.Object) error {
-	data, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	return ExplainType(utiljson.Unmarshal(data, into))
 }
 
 func kindOf(content map[string]any) string {

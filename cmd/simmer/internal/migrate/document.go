@@ -91,16 +91,22 @@ func (d *document) reference(ref fields) types.NamespacedName {
 }
 
 func (d *document) report(level Level, field, format string, args ...any) {
-	finding := Finding{level, d.String(), field, fmt.Sprintf(format, args...)}
+	finding := Finding{Level: level, Object: d.String(), Field: field, Message: fmt.Sprintf(format, args...)}
+	if field != "" {
+		finding.Place = d.Place(field)
+	}
 	if !slices.Contains(d.findings, finding) {
 		d.findings = append(d.findings, finding)
 	}
 }
 
 // skip leaves the whole document out. The first reason stands.
-func (d *document) skip(format string, args ...any) {
+func (d *document) skip(format string, args ...any) { d.skipFor("", fmt.Sprintf(format, args...)) }
+
+// skipFor is skip where one field is to blame.
+func (d *document) skipFor(field, problem string) {
 	if d.skipped == nil {
-		d.skipped = &Finding{Level: Lost, Message: fmt.Sprintf(format, args...)}
+		d.skipped = &Finding{Level: Lost, Message: strings.TrimPrefix(field+": "+problem, ": "), Place: d.Place(field)}
 	}
 }
 

@@ -68,7 +68,7 @@ func (f fields) children(name string) []fields {
 		path := fmt.Sprintf("%s[%d]", f.pathTo(key), i)
 		content, ok := item.(map[string]any)
 		if !ok {
-			f.doc.skip("%s needs to be a mapping of names to values", path)
+			f.doc.skipFor(path, "it needs to be a mapping of names to values")
 		}
 		children[i] = fields{f.doc, path, content}
 	}
@@ -100,9 +100,11 @@ func (f fields) decode(name string, target any) {
 	delete(f.content, key)
 	var kept any
 	if err := recode(value, target); err != nil {
-		f.doc.skip("%s: %v", f.pathTo(key), strings.TrimSpace(manifest.ExplainType(err).Error()))
+		for _, misfit := range manifest.Misfits(value, f.pathTo(key), target, json.Unmarshal) {
+			f.doc.skipFor(misfit.Field, misfit.Problem)
+		}
 	} else if err := recode(target, &kept); err != nil {
-		f.doc.skip("%s: %v", f.pathTo(key), err)
+		f.doc.skipFor(f.pathTo(key), err.Error())
 	} else if rest := subtract(value, kept); rest != nil {
 		f.content[key] = rest
 	}

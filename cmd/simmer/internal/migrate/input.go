@@ -35,7 +35,7 @@ var specFolderKinds = []string{kindUpload, kindDeploymentConfig}
 
 // An Object is one object of the input.
 type Object struct {
-	Content map[string]any
+	manifest.Object
 	// project is the folder from which an ArchiveUploadSpec's paths start.
 	project string
 	// borrowed is true if it was read only because another object uses it.
@@ -44,7 +44,8 @@ type Object struct {
 
 // ReadStream returns the objects in a manifest that is not a file.
 func ReadStream(r io.Reader, name string) ([]Object, error) {
-	return readManifest(r, name, ".")
+	found, err := manifest.Read(r, name, specFolderKinds...)
+	return inProject(found, "."), err
 }
 
 // ReadPath returns the objects in a manifest, or in the YAML files below a specs folder.
@@ -100,21 +101,16 @@ func isManifest(name string) bool {
 }
 
 func readFile(name, project string) ([]Object, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return readManifest(file, name, project)
+	found, err := manifest.ReadFile(name, specFolderKinds...)
+	return inProject(found, project), err
 }
 
-func readManifest(r io.Reader, name, project string) ([]Object, error) {
-	found, err := manifest.Read(r, name, specFolderKinds...)
+func inProject(found []manifest.Object, project string) []Object {
 	objects := make([]Object, len(found))
 	for i, object := range found {
-		objects[i] = Object{Content: object.Content, project: project}
+		objects[i] = Object{Object: object, project: project}
 	}
-	return objects, err
+	return objects
 }
 
 // ReadCluster returns the objects of the given kinds in a namespace, or in all
@@ -129,7 +125,7 @@ func ReadCluster(ctx context.Context, c client.Reader, kinds []string, namespace
 			return nil, fmt.Errorf("list each %s: %w", kind, err)
 		}
 		for _, item := range list.Items {
-			objects = append(objects, Object{Content: item.Object})
+			objects = append(objects, Object{Object: manifest.Object{Content: item.Object}})
 		}
 	}
 
@@ -150,7 +146,7 @@ func ReadCluster(ctx context.Context, c client.Reader, kinds []string, namespace
 			used.SetGroupVersionKind(kind)
 			switch err := c.Get(ctx, id.key, &used); {
 			case err == nil:
-				objects = append(objects, Object{Content: used.Object, borrowed: true})
+				objects = append(objects, Object{Object: manifest.Object{Content: used.Object}, borrowed: true})
 			case apierrors.IsNotFound(err), meta.IsNoMatchError(err), id.kind == kindSecret && apierrors.IsForbidden(err):
 				// The report says what is missing.
 			default:

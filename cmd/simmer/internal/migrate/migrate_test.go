@@ -378,3 +378,30 @@ func TestSecretOfALiveQueueGivesItsKeysAndNoValue(t *testing.T) {
 		t.Errorf("want only the connector reported:\n%s", result.Report)
 	}
 }
+
+func TestAWrongFieldIsReportedWithItsLine(t *testing.T) {
+	const specs = `apiVersion: fission.io/v1
+kind: Environment
+metadata: {name: e}
+spec:
+  runtime:
+    image: fission/python-env
+    podspec:
+      containers:
+      - name: a
+        image: a
+      - name: b
+        image: b
+        tty: true
+`
+	for wrong, want := range map[string]string{
+		"tty: 'yes'": "containers[1].tty: it has a value of type string where it needs true or false, without quotes (specs.yaml:13)",
+		"ttyy: true": "containers[1].ttyy: Simmer has no place for this field, or does not know it (specs.yaml:13)",
+	} {
+		objects, err := ReadStream(strings.NewReader(strings.Replace(specs, "tty: true", wrong, 1)), "specs.yaml")
+		must(t, err)
+		if got := convertObjects(t, objects, Options{}).Report.String(); !strings.Contains(got, want) {
+			t.Errorf("the report lacks %q:\n%s", want, got)
+		}
+	}
+}

@@ -29,6 +29,8 @@ type Finding struct {
 	// Field is empty if the finding is about the whole object.
 	Field   string
 	Message string
+	// Place is a file and a line, if the object came from a file and has one to point at.
+	Place string
 }
 
 // A Report is all the findings of a conversion, in the order of the input.
@@ -54,7 +56,11 @@ func (r Report) String() string {
 			if i == 0 || finding.Object != findings[i-1].Object {
 				fmt.Fprintf(&text, "  %s\n", finding.Object)
 			}
-			fmt.Fprintf(&text, "    - %s\n", strings.TrimPrefix(finding.Field+": "+finding.Message, ": "))
+			fmt.Fprintf(&text, "    - %s", strings.TrimPrefix(finding.Field+": "+finding.Message, ": "))
+			if finding.Place != "" {
+				fmt.Fprintf(&text, " (%s)", finding.Place)
+			}
+			text.WriteString("\n")
 		}
 		text.WriteString("\n")
 	}

@@ -11,6 +11,21 @@ import (
 
 var jsonIndent = regexp.MustCompile(`\n([ \t]+)\S`)
 
+// SplitJSON is Split for a stream of JSON values, such as jq prints. It leaves what is not JSON to Split.
+func SplitJSON(text string) []string {
+	var parts []string
+	decoder := json.NewDecoder(strings.NewReader(text))
+	start := 0
+	for decoder.Decode(new(json.RawMessage)) == nil {
+		end := len(text) - len(strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n"))
+		parts, start = append(parts, text[start:end]), end
+	}
+	if start < len(text) {
+		return Split(text)
+	}
+	return parts
+}
+
 // NewJSON is New for JSON.
 func NewJSON(data *yaml.Node) (string, error) { return encodeJSON(data, "  ", "\n") }
 
