@@ -25,6 +25,7 @@ import (
 	"simmer.dev/simmer/poolctl/internal/elastic"
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/fetchers"
+	"simmer.dev/simmer/poolctl/internal/invocations"
 	"simmer.dev/simmer/poolctl/internal/objects"
 	"simmer.dev/simmer/poolctl/internal/observe"
 	"simmer.dev/simmer/poolctl/internal/pace"
@@ -70,6 +71,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 			l.routes.Register(mgr),
 			audits.Register(mgr),
 			l.scaler.Register(mgr),
+			invocations.Register(mgr),
 			metrics.Registry.Register(l.engine),
 			mgr.Add(l),
 			mgr.Add(l.routers),

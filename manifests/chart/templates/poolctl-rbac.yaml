@@ -29,6 +29,10 @@
 - apiGroups: [simmer.dev]
   resources: [functions/status, routes/status]
   verbs: [patch]
+# Delete them when they expire.
+- apiGroups: [simmer.dev]
+  resources: [invocations]
+  verbs: [list, watch, delete]
 # Follow, each by its name, the objects that Functions are configured from.
 - apiGroups: [""]
   resources: [secrets, configmaps]
