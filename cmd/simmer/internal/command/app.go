@@ -37,6 +37,8 @@ type app struct {
 	colors terminal.Palette
 	// errorColors is the same for standard error.
 	errorColors terminal.Palette
+	// screen is standard output if that can be redrawn, and otherwise nil.
+	screen *terminal.Screen
 	// data is standard output byte for byte, unless that is a terminal.
 	data io.Writer
 	// progress is standard error if that is a terminal, and otherwise discards.
@@ -76,6 +78,7 @@ func newApp(streams genericiooptions.IOStreams) *app {
 		newClient:        client.New,
 		statusLag:        time.Second,
 		reminderInterval: 15 * time.Second,
+		screen:           terminal.NewScreen(streams.Out),
 	}
 	if printers.IsTerminal(streams.Out) {
 		a.data = a.stdout

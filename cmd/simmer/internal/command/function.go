@@ -23,7 +23,7 @@ func (a *app) functionCommand() *cobra.Command {
 		Example: `  simmer function create hello --env python --code hello.py --route /hello
   simmer fn invoke hello`,
 	},
-		a.functionCreateCommand(), a.functionUpdateCommand(), a.functionListCommand(), a.functionDeleteCommand(),
+		a.functionCreateCommand(), a.functionUpdateCommand(), a.functionListCommand(), a.functionDescribeCommand(), a.functionDeleteCommand(),
 		a.functionInvokeCommand(), a.logsCommand(), a.functionHistoryCommand(), a.functionRollbackCommand())
 }
 

@@ -41,7 +41,7 @@ func (r *reader) news(failure *v1alpha1.InstanceFailure) (lines []Line) {
 	}
 	var told []string
 	if failure.Pod == r.failure.Pod && failure.Time.Equal(&r.failure.Time) {
-		told = causeOf(&r.failure) // poolctl adds the exit code when it learns it
+		told = epitaph(&r.failure) // poolctl adds the exit code when it learns it
 	} else {
 		in.kept = span{}
 	}
@@ -61,7 +61,7 @@ func (r *reader) news(failure *v1alpha1.InstanceFailure) (lines []Line) {
 	if at.Before(r.Since) || r.RequestID != "" && !slices.ContainsFunc(output, r.wants) {
 		return lines
 	}
-	for _, text := range causeOf(failure) {
+	for _, text := range epitaph(failure) {
 		if !slices.Contains(told, text) {
 			lines = append(lines, Line{Pod: failure.Pod, Time: at, Text: text})
 		}
@@ -82,14 +82,25 @@ func Kept(failure *v1alpha1.InstanceFailure) (lines []Line) {
 	return lines
 }
 
-// causeOf words a failure as a loader would, without a traceback that the output has too.
-func causeOf(failure *v1alpha1.InstanceFailure) []string {
+// Cause returns the lines of a failure's message, less a traceback that its output has too.
+// There is at least one.
+func Cause(failure *v1alpha1.InstanceFailure) []string {
 	summary, detail, _ := strings.Cut(failure.Message, "\n")
-	lines := []string{fmt.Sprintf("simmer: revision %s failed with %s: %s", failure.Revision, failure.Reason, summary)}
+	lines := []string{summary}
 	for text := range strings.Lines(detail) {
 		if !strings.Contains(failure.Output, strings.TrimSpace(text)) {
-			lines = append(lines, "simmer: "+strings.TrimSuffix(text, "\n"))
+			lines = append(lines, strings.TrimSuffix(text, "\n"))
 		}
+	}
+	return lines
+}
+
+// epitaph words a failure's cause as a loader would.
+func epitaph(failure *v1alpha1.InstanceFailure) []string {
+	lines := Cause(failure)
+	lines[0] = fmt.Sprintf("revision %s failed with %s: %s", failure.Revision, failure.Reason, lines[0])
+	for i := range lines {
+		lines[i] = "simmer: " + lines[i]
 	}
 	return lines
 }
