@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -14,33 +13,17 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// followReadme runs an example's commands in the test's namespace and on its host,
-// and returns what they print. The pool is the test's own.
-func followReadme(h *harness.Harness, example string, variables ...string) string {
-	readme, err := os.ReadFile("../../examples/" + example + "/README.md")
-	h.Must(err)
-	script := []string{
-		`kubectl() { command kubectl --namespace "$NAMESPACE" "$@"; }`,
-		`simmer() { command simmer --namespace "$NAMESPACE" "$@"; }`,
-	}
-	for line := range strings.Lines(string(readme)) {
-		if command, ok := strings.CutPrefix(line, "    "); ok && !strings.Contains(command, "examples/pools/") {
-			script = append(script, strings.Replace(command, "route create", "route create --host "+h.Host(), 1))
-		}
-	}
-	variables = append(variables, "NAMESPACE="+h.Namespace, "SIMMER_ROUTER="+h.Service().URL(""))
-	return h.Run("env", append(variables, "bash", "-euo", "pipefail", "-c", strings.Join(script, "\n"))...)
-}
-
-func TestEventExamplesWorkAsTheirReadmesSay(t *testing.T) {
+func TestExamplesWorkAsTheirReadmesSay(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
 	h.Pool("python", harness.Python, 1)
 
+	t.Run("hello", func(t *testing.T) { newReader(t, h).followPage("examples/hello/README.md") })
+
 	t.Run("notifier", func(t *testing.T) {
 		h := h.For(t)
 		chat := newInbox(h, func(string) string { return "ok" })
-		followReadme(h, "notifier", "CHAT_WEBHOOK_URL="+chat.URL)
+		newReader(t, h, "CHAT_WEBHOOK_URL="+chat.URL, "NAMESPACE="+h.Namespace).followPage("examples/notifier/README.md")
 		if got, want := chat.await(h, "shop"), fmt.Sprintf(`{"text": "New Service %s/shop (ClusterIP), ports: 80"}`, h.Namespace); got != want {
 			t.Errorf("the chat got %s, want %s", got, want)
 		}
@@ -48,11 +31,11 @@ func TestEventExamplesWorkAsTheirReadmesSay(t *testing.T) {
 
 	t.Run("webhook", func(t *testing.T) {
 		h := h.For(t)
-		if got := followReadme(h, "webhook", "WEBHOOK_SECRET=sesame-sesame-sesame"); !strings.Contains(got, `"shop/cart"`) {
+		if got := newReader(t, h, "WEBHOOK_SECRET=sesame-sesame-sesame").followPage("examples/webhook/README.md"); !strings.Contains(got, `"shop/cart"`) {
 			t.Errorf("the commands printed\n%s", got)
 		}
 		forged := h.Call(harness.Request{
-			Method: http.MethodPost, Host: h.Host(), Path: "/hooks/github", Body: "{}",
+			Method: http.MethodPost, Path: h.Path("hooks/github"), Body: "{}",
 			Header: http.Header{"X-Hub-Signature-256": {"sha256=" + strings.Repeat("0", 64)}},
 		})
 		if forged.Reason() != api.ReasonUnauthorized {
@@ -66,7 +49,7 @@ func TestEventExamplesWorkAsTheirReadmesSay(t *testing.T) {
 		records := h.Serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { requests <- r.Method + " " + r.URL.RawQuery }))
 		deletion := func() string { return "DELETE before=" + time.Now().UTC().AddDate(0, 0, -30).Format(time.DateOnly) }
 		earliest := deletion() // Midnight may pass.
-		printed := followReadme(h, "nightly", "RECORDS_URL="+records)
+		printed := newReader(t, h, "RECORDS_URL="+records).followPage("examples/nightly/README.md")
 		if !strings.Contains(printed, "HTTP 204") || !strings.Contains(printed, ":15:00Z") || len(requests) == 0 {
 			t.Fatalf("want a call that succeeded, and the next tick; the commands printed\n%s", printed)
 		}

@@ -12,30 +12,6 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-func TestFunctionCreatedByTheCLIAnswersAtOnce(t *testing.T) {
-	t.Parallel()
-	for runtime, code := range map[harness.Runtime]string{
-		harness.Python: "examples/hello/hello.py",
-		harness.Node:   "examples/hello/hello.js",
-	} {
-		t.Run(string(runtime), func(t *testing.T) {
-			t.Parallel()
-			h := harness.New(t)
-			h.Pool("pool", runtime, 1)
-			spare := h.Spares("pool")[0]
-
-			h.Simmer("function", "create", "--name", "hello", "--env", "pool", "--code", code, "--route", h.Path("hello"))
-
-			if got, want := h.Get(h.Path("hello")), "Hello, world!\n"; got != want {
-				t.Errorf("got %q, want %q", got, want)
-			}
-			if instance := h.AwaitInstances("hello", 1)[0]; instance.UID != spare.UID {
-				t.Errorf("the function runs in %s, want the spare pod %s", instance.Name, spare.Name)
-			}
-		})
-	}
-}
-
 // The README's steps, but with the label before the annotation: the first pods
 // then keep ending, and must not be held against the pool once it is corrected.
 func TestPlainRootDeploymentBecomesAPool(t *testing.T) {

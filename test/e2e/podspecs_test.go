@@ -65,6 +65,7 @@ func TestPodSpecExamples(t *testing.T) {
 	h := harness.New(t)
 	files, err := filepath.Glob("../../examples/pod-specs/*.yaml")
 	h.Must(err)
+	t.Run("README", func(t *testing.T) { newReader(t, harness.New(t)).followPage("examples/pod-specs/README.md") })
 	var examples []podSpecExample
 	for _, file := range files {
 		example := readPodSpecExample(t, h, filepath.Base(file))

@@ -173,35 +173,21 @@ func TestPythonPoolRecipeRunsTheGuestbookAndFissionsFunctions(t *testing.T) {
 	// The cluster reaches only a local index. pip installs one more package from it, and finds the recipe's in the image.
 	applyExample(t, h, "pools/python.yaml", "python", "python:3.13-slim", h.Image(harness.Python),
 		"args: [", fmt.Sprintf("args: [--index-url, %q, --trusted-host, %q, oracle, ", h.Serve(origintest.NewIndex(t))+"/simple/", h.NodeAddress()))
-	applyExample(t, h, "guestbook/redis.yaml", "guestbook-redis", "redis:8", os.Getenv("REDIS_IMAGE"))
 
-	readme, err := os.ReadFile("../../examples/guestbook/README.md")
-	h.Must(err)
-	for line := range strings.Lines(string(readme)) {
-		if args, ok := strings.CutPrefix(line, "    simmer function create "); ok {
-			h.Simmer(append([]string{"function", "create", "--host", h.Host()}, strings.Fields(args)...)...)
-		}
-	}
-	show := harness.Request{Host: h.Host(), Path: "/guestbook"}
-	h.Eventually("the book is empty", func() error {
-		if got := h.Call(show); !strings.Contains(got.Body, "Nobody has signed") {
-			return fmt.Errorf("got %s", got)
-		}
-		return nil
-	})
+	newReader(t, h).followPage("examples/guestbook/README.md")
 	for _, entry := range []struct {
 		text   string
 		status int
 	}{{"Zoë was here", http.StatusSeeOther}, {"<script>&", http.StatusSeeOther}, {" ", http.StatusBadRequest}} {
 		got := h.Call(harness.Request{
-			Method: http.MethodPost, Host: h.Host(), Path: "/guestbook", Body: url.Values{"text": {entry.text}}.Encode(),
+			Method: http.MethodPost, Path: h.Path("guestbook"), Body: url.Values{"text": {entry.text}}.Encode(),
 			Header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}},
 		})
 		if got.Status != entry.status {
 			t.Errorf("signing %q: got %s, want %d", entry.text, got, entry.status)
 		}
 	}
-	if got := h.Call(show); !strings.Contains(got.Body, "<ul>\n  <li>&lt;script&gt;&amp;</li>\n  <li>Zoë was here</li>\n</ul>") {
+	if got := h.Get(h.Path("guestbook")); !strings.Contains(got, "<ul>\n  <li>&lt;script&gt;&amp;</li>\n  <li>Zoë was here</li>\n") {
 		t.Errorf("got %s, want both entries, escaped and the newest first", got)
 	}
 
