@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/router/internal/proxy"
 	"simmer.dev/simmer/router/internal/routes"

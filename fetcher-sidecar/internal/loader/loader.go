@@ -22,8 +22,8 @@ import (
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/source"
 	"simmer.dev/simmer/internal/loaders"
-	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/loaders/control"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 const (

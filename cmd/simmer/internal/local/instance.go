@@ -13,9 +13,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/internal/loaders/control"
 	"simmer.dev/simmer/internal/process"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // An instance is a loader that has been started.

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/rpc"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/wakeup"
 	localrouter "simmer.dev/simmer/router/local"
 )
