@@ -11,8 +11,9 @@ SHELL := /usr/bin/env bash
 
 RUN ?= .
 TAG ?= $(shell awk '$$1 == "appVersion:" { print $$2 }' manifests/chart/Chart.yaml)
+PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 
-.PHONY: help up down demo test lint generate verify unit e2e soak bench images
+.PHONY: help up down demo test lint generate verify unit e2e soak bench images dist
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -62,6 +63,7 @@ unit: internal/loaders/node_modules ## Run the unit tests with the race detector
 	go test -vet=off ./router/internal/socket
 
 e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
+	@test/cluster/package '$(value RUN)'
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -parallel 4 -timeout 40m -v -run '$(value RUN)' ./test/e2e
 
 soak: up ## Run the long tests: churn, large code, faults under queued work, and fuzzing
@@ -77,3 +79,7 @@ bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some
 images: ## Push images for amd64 and arm64 to REGISTRY, as TAG
 	$(if $(REGISTRY),,$(error name a registry, as in: make images REGISTRY=registry.example/team))
 	go run ./test/images push '$(REGISTRY)' '$(TAG)'
+
+dist: ## Build the CLI, images, chart and install.yaml of version TAG into dist/
+	@test/tools/install dist
+	go run ./test/dist -version '$(TAG)' -platforms '$(PLATFORMS)' $(if $(REGISTRY),-registry '$(REGISTRY)')

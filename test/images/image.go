@@ -45,9 +45,9 @@ func compile(program, arch string) ([]byte, error) {
 	return os.ReadFile(output)
 }
 
-func programIndex(program string, compile compiler) (v1.ImageIndex, error) {
-	var index v1.ImageIndex = empty.Index
-	for _, arch := range []string{"amd64", "arm64"} {
+func programIndex(program, version string, architectures []string, compile compiler) (v1.ImageIndex, error) {
+	index := mutate.Annotations(empty.Index, map[string]string{"org.opencontainers.image.version": version}).(v1.ImageIndex)
+	for _, arch := range architectures {
 		image, err := programImage(program, arch, compile)
 		if err != nil {
 			return nil, err

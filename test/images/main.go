@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -18,6 +19,7 @@ import (
 
 const usage = `usage:
   images push REGISTRY TAG                 push Simmer's images for amd64 and arm64
+  images archive DIR REGISTRY TAG ARCH...  write them to DIR as OCI archives
   images save DIR PROGRAM                  write DIR/PROGRAM.tar for this machine, tagged by content
   images wrap ROOTFS IMAGE OUT [NAME=VALUE...]  make the image archive OUT from a tar of a root file system`
 
@@ -32,6 +34,9 @@ var packages = map[string]string{
 	"fission":        "./test/images/fission",
 	"pause":          "./test/images/pause",
 }
+
+// released lists the images that an install needs.
+var released = []string{"simmer-server", "simmer-fetcher"}
 
 // companions lists the programs that an image holds beside the one that it is named after.
 var companions = map[string][]string{
@@ -66,8 +71,15 @@ func main() {
 func run(args []string, out io.Writer) error {
 	switch {
 	case len(args) == 3 && args[0] == "push":
-		for _, program := range []string{"simmer-server", "simmer-fetcher"} {
+		for _, program := range released {
 			if err := push(out, args[1], program, args[2], compile); err != nil {
+				return err
+			}
+		}
+		return nil
+	case len(args) >= 5 && args[0] == "archive":
+		for _, program := range released {
+			if err := archive(args[1], args[2], program, args[3], args[4:], compile); err != nil {
 				return err
 			}
 		}
@@ -85,13 +97,21 @@ func run(args []string, out io.Writer) error {
 	}
 }
 
+func reference(registry, program, tag string) (name.Tag, error) {
+	ref, err := name.NewTag(strings.TrimSuffix(registry, "/")+"/"+program+":"+tag, name.StrictValidation)
+	if err != nil {
+		return ref, fmt.Errorf("want a registry such as registry.example/team, and a tag such as 0.1.0: %w", err)
+	}
+	return ref, nil
+}
+
 // push publishes a program's multi-architecture index and prints its reference, with the digest.
 func push(out io.Writer, registry, program, tag string, compile compiler) error {
-	ref, err := name.NewTag(registry+"/"+program+":"+tag, name.StrictValidation)
+	ref, err := reference(registry, program, tag)
 	if err != nil {
-		return fmt.Errorf("want a registry such as registry.example/team, and a tag such as 0.1.0: %w", err)
+		return err
 	}
-	index, err := programIndex(program, compile)
+	index, err := programIndex(program, tag, []string{"amd64", "arm64"}, compile)
 	if err != nil {
 		return err
 	}

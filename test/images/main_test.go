@@ -5,6 +5,8 @@ import (
 	"io"
 	"log"
 	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -13,6 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
@@ -117,5 +120,27 @@ func TestServersImageHasThePathsThatPorchNames(t *testing.T) {
 		if got, err := root.ReadFile(path); err != nil || string(got) != want {
 			t.Errorf("/%s is %q (%v), want %s", path, got, err, want)
 		}
+	}
+}
+
+func TestArchiveHoldsWhatPushPublishes(t *testing.T) {
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	defer server.Close()
+	var pushed strings.Builder
+	must(t, push(&pushed, server.Listener.Addr().String(), "simmer-server", "1.2.3", compileTo("code")))
+
+	dir := t.TempDir()
+	must(t, archive(dir, "registry.example/team/", "simmer-server", "1.2.3", []string{"amd64", "arm64"}, compileTo("code")))
+	if output, err := exec.CommandContext(t.Context(), "tar", "-C", dir, "-xf", filepath.Join(dir, "simmer-server_1.2.3.oci.tar")).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	index, err := layout.ImageIndexFromPath(dir)
+	must(t, err)
+	must(t, validate.Index(index))
+	top, err := index.IndexManifest()
+	must(t, err)
+	if len(top.Manifests) != 1 || !strings.Contains(pushed.String(), "@"+top.Manifests[0].Digest.String()) ||
+		top.Manifests[0].Annotations["io.containerd.image.name"] != "registry.example/team/simmer-server:1.2.3" {
+		t.Errorf("the archive holds %+v, and push published %s", top.Manifests, &pushed)
 	}
 }

@@ -139,8 +139,13 @@ func (a *app) objectMeta(name string) metav1.ObjectMeta {
 // suggest returns a command line that acts in the same place as this one.
 func (a *app) suggest(format string, args ...any) string {
 	line := a.program + " " + fmt.Sprintf(format, args...)
+	systemNamespace := a.systemNamespace
+	if systemNamespace == defaultSystemNamespace {
+		systemNamespace = ""
+	}
 	for _, flag := range []struct{ name, value string }{
 		{"-n", *a.connection.Namespace}, {"--context", *a.connection.Context}, {"--kubeconfig", *a.connection.KubeConfig},
+		{"--simmer-namespace", systemNamespace},
 	} {
 		if strings.Contains(flag.value, " ") {
 			line += " " + flag.name + ` "` + flag.value + `"`

@@ -53,7 +53,7 @@ func (a *app) explain(err error) error {
 	request, _ := errors.AsType[*url.Error](err)
 	switch {
 	case meta.IsNoMatchError(err):
-		return withHint(err, "Simmer is not installed on this cluster. Install it, or choose another cluster with --context.")
+		return withHint(err, "Simmer is not installed on this cluster. See '%s install --help', or choose another cluster with --context.", a.program)
 	case request != nil && a.config != nil && strings.HasPrefix(request.URL, a.config.Host) && !errors.Is(err, context.Canceled):
 		return withHint(err, "Check that the cluster at %s is up, or choose another with --context.", a.config.Host)
 	}

@@ -22,6 +22,8 @@ const (
 	pluginCompleter = "kubectl_complete-simmer"
 )
 
+const defaultSystemNamespace = "simmer-system"
+
 // Run runs a command line, which starts with the program's path, and returns its exit code.
 func Run(ctx context.Context, line []string, streams genericiooptions.IOStreams) int {
 	a, args := newApp(streams), line[1:]
@@ -86,7 +88,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	// The rarer connection flags would bury each command's own.
 	a.connection.AddFlags(root.PersistentFlags())
-	root.PersistentFlags().StringVar(&a.systemNamespace, "simmer-namespace", "simmer-system", "Namespace in which Simmer is installed")
+	root.PersistentFlags().StringVar(&a.systemNamespace, "simmer-namespace", defaultSystemNamespace, "Namespace in which Simmer is installed")
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
 	})

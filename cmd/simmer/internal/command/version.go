@@ -6,19 +6,35 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"simmer.dev/simmer/cmd/simmer/internal/install"
 )
 
-// version is set by the linker in a release build.
+// version is set by the linker in make dist.
 var version string
 
+// currentVersion is also the tag of the images that go with this program. Without
+// a stamp it is the chart's, which is the tag that make images gives them.
 func currentVersion() string {
 	if version != "" {
 		return version
 	}
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
-		return build.Main.Version
+	return install.SourceVersion()
+}
+
+// origin tells a build from source from the release of the same number.
+func origin() string {
+	if version != "" {
+		return ""
 	}
-	return "devel"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range build.Settings {
+			if setting.Key == "vcs.revision" {
+				return fmt.Sprintf("from source at %.12s, ", setting.Value)
+			}
+		}
+	}
+	return "from source, "
 }
 
 func (a *app) versionCommand() *cobra.Command {
@@ -28,7 +44,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  simmer version",
 		Args:    noArgs,
 		Run: func(*cobra.Command, []string) {
-			fmt.Fprintf(a.stdout, "simmer %s (%s, %s/%s)\n", currentVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			fmt.Fprintf(a.stdout, "simmer %s (%s%s, %s/%s)\n", currentVersion(), origin(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	}
 }

@@ -25,6 +25,11 @@ const (
 	dryRunServer dryRun = "server"
 )
 
+// suffix follows the report of a change.
+func (mode dryRun) suffix() string {
+	return map[dryRun]string{dryRunClient: " (dry run)", dryRunServer: " (server dry run)"}[mode]
+}
+
 // addDryRun adds --dry-run, which means client unless it is given one of the other modes.
 func addDryRun(cmd *cobra.Command, mode *dryRun, usage string, modes ...dryRun) {
 	*mode = dryRunNone
@@ -47,8 +52,12 @@ func (f *writeFlags) addDryRunTo(cmd *cobra.Command) {
 func (f *writeFlags) addTo(cmd *cobra.Command) {
 	f.addDryRunTo(cmd)
 	addChoice(cmd, &f.output, "output", "o", "Print the objects in this format", formatJSON, formatYAML, formatName)
-	cmd.Flags().BoolVar(&f.wait, "wait", true, "Wait until the result is ready for calls")
-	cmd.Flags().DurationVar(&f.waitTimeout, "wait-timeout", defaultWaitTimeout, "How long to wait")
+	f.addWaitTo(cmd, "Wait until the result is ready for calls", defaultWaitTimeout)
+}
+
+func (f *writeFlags) addWaitTo(cmd *cobra.Command, usage string, timeout time.Duration) {
+	cmd.Flags().BoolVar(&f.wait, "wait", true, usage)
+	cmd.Flags().DurationVar(&f.waitTimeout, "wait-timeout", timeout, "How long to wait")
 }
 
 func (f *writeFlags) shouldWait() bool { return f.wait && f.dryRun == dryRunNone }
@@ -76,9 +85,8 @@ func (a *app) printChanges(flags writeFlags, changes ...change) error {
 		}
 		return a.printObjects(flags.output, false, objects)
 	}
-	suffix := map[dryRun]string{dryRunClient: " (dry run)", dryRunServer: " (server dry run)"}[flags.dryRun]
 	for _, c := range changes {
-		fmt.Fprintf(a.stdout, "%s %s%s\n", a.ref(c.object), c.verb, suffix)
+		fmt.Fprintf(a.stdout, "%s %s%s\n", a.ref(c.object), c.verb, flags.dryRun.suffix())
 	}
 	return nil
 }

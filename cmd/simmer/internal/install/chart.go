@@ -4,6 +4,7 @@ package install
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,9 +20,11 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/engine"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 	"simmer.dev/simmer/manifests"
@@ -65,6 +68,20 @@ type Target struct {
 	// KubernetesVersion and APIVersions describe the cluster, if there is one.
 	KubernetesVersion string
 	APIVersions       []string
+}
+
+// Discover fills in what describes the cluster.
+func (t *Target) Discover(ctx context.Context, server *discovery.DiscoveryClient) error {
+	running, err := server.ServerVersionWithContext(ctx)
+	if err != nil {
+		return fmt.Errorf("reach the cluster: %w", err)
+	}
+	groups, err := server.ServerGroupsWithContext(ctx)
+	if err != nil {
+		return fmt.Errorf("list the cluster's APIs: %w", err)
+	}
+	t.KubernetesVersion, t.APIVersions = running.GitVersion, metav1.ExtractGroupVersions(groups)
+	return nil
 }
 
 // Manifests returns what a first install would make, without asking a cluster.

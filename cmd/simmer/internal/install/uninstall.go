@@ -159,6 +159,9 @@ func (c *Cluster) list(ctx context.Context, kind string, options ...client.ListO
 	return objects, nil
 }
 
+// Empty reports whether there was nothing to delete.
+func (r *Removal) Empty() bool { return len(r.objects) == 0 }
+
 // Pending names something that has not gone yet, or returns "".
 func (r *Removal) Pending(ctx context.Context) (string, error) {
 	for ; len(r.objects) > 0; r.objects = r.objects[1:] {
