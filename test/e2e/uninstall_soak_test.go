@@ -4,8 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,8 +15,7 @@ import (
 
 func TestSoakUninstallFromAllNamespacesAndInstallAgain(t *testing.T) {
 	kept, dropped := harness.New(t), harness.New(t)
-	values := filepath.Join(t.TempDir(), "values.yaml")
-	kept.Must(os.WriteFile(values, []byte(kept.Helm("get", "values", "simmer", "--output=yaml")), 0o600))
+	values := saveValues(t, kept)
 
 	// One pod leaves its Deployment when it is claimed, and the other never had one.
 	kept.Create(kept.NewPool("python", harness.Python, 1))
@@ -56,4 +53,44 @@ func TestSoakUninstallFromAllNamespacesAndInstallAgain(t *testing.T) {
 			return nil
 		})
 	})
+}
+
+// It deletes every Function on the cluster, which make test should not do to a developer.
+func TestSoakInstallInANewNamespaceAndLeaveNothing(t *testing.T) {
+	admin := harness.New(t)
+	values := saveValues(t, admin)
+	t.Cleanup(func() { installSimmer(admin, values) })
+	h := harness.New(t)
+	cli := installedCLI{h, t, t.TempDir()}
+	h.Run("sh", "-c", `cp "$(command -v simmer)" "$0"`, cli.dir)
+	// The dev cluster may have one volume, and no provisioner.
+	freeVolume := func() {
+		if h.Kubectl("get", "pv/simmer-store", "--ignore-not-found") != "" {
+			h.Kubectl("patch", "pv/simmer-store", "--type=merge", `--patch={"spec":{"claimRef":null}}`)
+		}
+	}
+	leftovers := func() string {
+		return h.Kubectl("get", "crds,persistentvolumeclaims,secrets,configmaps", "--all-namespaces", "--selector=app.kubernetes.io/name=simmer", "--output=name")
+	}
+
+	uninstallSimmer(h, "--all-namespaces")
+	cli.run("uninstall", "--delete-data")
+	if left := leftovers(); left != "" {
+		t.Errorf("after Helm's release there is still:\n%s", left)
+	}
+	freeVolume()
+
+	const own = "--simmer-namespace=functions-platform"
+	t.Cleanup(func() {
+		cli.run("uninstall", "--delete-data", own)
+		freeVolume()
+	})
+	mustHold(t, cli.run("install", own, "--values", values, "--set=async.url=,async.secretName="), "namespace/functions-platform created")
+	cli.run("--namespace", h.Namespace, "env", "create", "python", "--image", h.Image(harness.Python), "--runtime=python", "--replicas=1")
+	cli.runsHelloWorld("hello", own)
+	mustHold(t, cli.run("uninstall", "--delete-data", own), "namespace/functions-platform deleted")
+	awaitNoSimmer(h, "--all-namespaces")
+	if left := leftovers(); left != "" {
+		t.Errorf("after the CLI's install there is still:\n%s", left)
+	}
 }
