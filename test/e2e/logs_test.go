@@ -7,9 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -45,7 +42,7 @@ type viewer struct {
 }
 
 func (v viewer) args(args ...string) []string {
-	return slices.Concat([]string{"--namespace", v.Namespace, "--as", v.Namespace + "-viewer"}, args)
+	return slices.Concat([]string{"--as", v.Namespace + "-viewer"}, args)
 }
 
 // sees waits until a command prints each phrase, and returns all that it printed.
@@ -63,19 +60,11 @@ func (v viewer) sees(line string, phrases ...string) (printed string) {
 
 // follows runs a command until the test ends. Its result is like sees.
 func (v viewer) follows(line string) func(phrases ...string) string {
-	out, err := os.Create(filepath.Join(v.t.TempDir(), "output"))
-	v.Must(err)
-	command := exec.CommandContext(v.t.Context(), "simmer", v.args(strings.Fields(line)...)...)
-	command.Stdout, command.Stderr = out, out
-	v.Must(command.Start())
-	v.t.Cleanup(func() { _, _ = command.Wait(), out.Close() }) // it has been killed
+	command := v.Start(v.args(strings.Fields(line)...)...)
 	return func(phrases ...string) (printed string) {
 		v.t.Helper()
 		v.Eventually("simmer "+line+" prints what it should", func() error {
-			content, err := os.ReadFile(out.Name())
-			if printed = string(content); err != nil {
-				return err
-			}
+			printed = command.Output()
 			return holdsAll(printed, phrases)
 		})
 		return printed

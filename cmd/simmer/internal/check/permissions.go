@@ -48,6 +48,7 @@ var needs = map[string][]need{
 		{verbs: "patch", resource: "routes.simmer.dev", subresource: "status"},
 		{verbs: "list watch", resource: "secrets"},
 		{verbs: "list watch", resource: "configmaps"},
+		{verbs: "list watch delete", resource: "invocations.simmer.dev"},
 		{reach: clustered, verbs: "create", resource: "tokenreviews.authentication.k8s.io"},
 		{reach: own, verbs: "get update", resource: "leases.coordination.k8s.io", name: "simmer-poolctl"},
 		{reach: own, verbs: "list watch", resource: "secrets", name: "simmer-poolctl-tls"},

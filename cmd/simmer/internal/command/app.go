@@ -44,7 +44,7 @@ type app struct {
 	// progress is standard error if that is a terminal, and otherwise discards.
 	progress io.Writer
 	// warned holds, as keys, the warnings that the user has seen.
-	warned sync.Map
+	warned *sync.Map
 
 	connection *genericclioptions.ConfigFlags
 	scheme     *runtime.Scheme
@@ -73,6 +73,7 @@ func newApp(streams genericiooptions.IOStreams) *app {
 		errorColors:      terminal.Colors(streams.ErrOut),
 		data:             streams.Out,
 		progress:         io.Discard,
+		warned:           &sync.Map{},
 		connection:       genericclioptions.NewConfigFlags(true),
 		scheme:           runtime.NewScheme(),
 		newClient:        client.New,

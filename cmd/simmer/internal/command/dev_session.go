@@ -171,7 +171,7 @@ func (s *devSession) cleanUp(ctx context.Context) error {
 	var fn v1alpha1.Function
 	err := s.client.Get(ctx, s.key(s.name), &fn)
 	if err == nil && fn.UID == s.created.UID {
-		err = s.deleteFunction(ctx, writeFlags{dryRun: dryRunNone}, s.name)
+		err = s.deleteFunction(ctx, writeFlags{dryRun: dryRunNone}, &fn)
 	}
 	if client.IgnoreNotFound(err) != nil {
 		return withHint(err, "Function %s is still there. Remove it with %s.", s.name, s.suggest("function delete %s", s.name))

@@ -12,6 +12,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/local"
 	"simmer.dev/simmer/cmd/simmer/internal/project"
+	"simmer.dev/simmer/internal/exechandler"
 )
 
 const (
@@ -102,7 +103,7 @@ func (o *runOptions) parse(cmd *cobra.Command, args []string) error {
 }
 
 func (a *app) runLocally(ctx context.Context, config local.Config) (err error) {
-	if mode, _ := api.SplitExecHandler(config.Handler); mode != "" {
+	if mode, _ := exechandler.Split(config.Handler); mode != "" {
 		config.Runtime = cmp.Or(config.Runtime, api.RuntimeExec)
 	}
 	detected, err := project.Runtime(ctx, config.Source)

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/yaml"
+
+	"simmer.dev/simmer/internal/pause"
 )
 
 const (
@@ -50,6 +52,7 @@ they are printed once, unless you give --watch. Kubernetes' view role is enough.
 	}
 	addChoice(cmd, &flags.output, "output", "o", "Output format", formatJSON, formatYAML, formatWide)
 	cmd.Flags().BoolVarP(&flags.allNamespaces, "all-namespaces", "A", false, "Show every namespace")
+	cmd.Flags().BoolVar(&flags.noHeaders, "no-headers", false, "Leave out the names of the columns")
 	cmd.Flags().BoolVarP(&flags.watch, "watch", "w", false, "Keep going; the default for tables on a terminal")
 	cmd.Flags().DurationVar(&flags.interval, "interval", 2*time.Second, "Time between updates")
 	return cmd
@@ -75,9 +78,7 @@ func (a *app) top(ctx context.Context, flags topFlags) error {
 	}
 	for took := time.Since(shown.Time); ; {
 		// Lists that are slow to come are a burden to the API server, too.
-		select {
-		case <-time.After(max(flags.interval, 2*took)):
-		case <-ctx.Done():
+		if !pause.For(ctx, max(flags.interval, 2*took)) {
 			return nil
 		}
 		began := time.Now()

@@ -14,6 +14,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pause"
 )
 
 // A state is how an object stands at one look.
@@ -82,9 +83,7 @@ func (a *app) await(ctx context.Context, what string, look func(context.Context)
 			fmt.Fprintf(a.stderr, "Still waiting for %s, after %s\n", what, time.Since(began).Round(time.Second))
 			spoke = time.Now()
 		}
-		select {
-		case <-time.After(pace.Step()):
-		case <-ctx.Done():
+		if !pause.For(ctx, pace.Step()) {
 			if errors.Is(ctx.Err(), context.Canceled) {
 				return last, fmt.Errorf("stopped waiting for %s: %w", what, ctx.Err())
 			}

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"simmer.dev/simmer/internal/pause"
 )
 
 const (
@@ -148,7 +150,7 @@ func (f *follower) persist(ctx context.Context, what string, attempt func() (don
 		if time.Since(began) > pace.Cap {
 			pace = newPace()
 		}
-		if !pause(ctx, pace.Step()) {
+		if !pause.For(ctx, pace.Step()) {
 			return ctx.Err()
 		}
 	}

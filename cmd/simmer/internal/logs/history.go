@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"simmer.dev/simmer/internal/pause"
 )
 
 const (
@@ -87,7 +89,7 @@ func (r *reader) readHistory(ctx context.Context, in *instance) (lines []Line, e
 	}
 	pace := newPace()
 	for range attempts {
-		if err = r.readLog(ctx, in, options, take); err == nil || apierrors.IsNotFound(err) || refused(err) || !pause(ctx, pace.Step()) {
+		if err = r.readLog(ctx, in, options, take); err == nil || apierrors.IsNotFound(err) || refused(err) || !pause.For(ctx, pace.Step()) {
 			break
 		}
 	}
