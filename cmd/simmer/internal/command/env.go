@@ -27,8 +27,7 @@ are the spare pods. Scale, change and delete it with kubectl, like any other.`,
 }
 
 func addMarkFlags(cmd *cobra.Command, marks *pool.Marks) {
-	addChoice(cmd, &marks.Runtime, "runtime", "", "Interpreter in the image, or exec for any program; leave out if the image speaks Fission's protocol",
-		api.RuntimePython, api.RuntimeNode, api.RuntimeExec)
+	addRuntimeFlag(cmd, &marks.Runtime, "Interpreter in the image, or exec for any program; leave out if the image speaks Fission's protocol")
 	addChoice(cmd, &marks.Protocol, "protocol", "", "Version of Fission's protocol (default v2)", api.ProtocolV1, api.ProtocolV2)
 	cmd.Flags().Int32Var(&marks.Port, "port", 0, "Port on which the runtime serves calls (default 8888)")
 }

@@ -82,7 +82,7 @@ func TestDescribeExplainsAFunction(t *testing.T) {
 
 	f.run(0, "function describe hello").prints(
 		"Name: hello", "Namespace: team", "Status: Ready: the function has loaded", "Revision: r1", "Environment: python",
-		"Source: files", "Scaling: 1 serving, of 0 to 32", "Age:",
+		"Source: inline", "Scaling: 1 serving, of 0 to 32", "Age:",
 		"", "Instances:", "POD REVISION STATE NODE AGE", "pod-1 r1 Running node-1 -",
 		"", "Routes:", "NAME METHODS HOST PATH FUNCTION GUARDS STATUS", "hello * * /hello hello - RouteConflict: another has it",
 		"", "Triggers:", "NAME SOURCE DELIVERED FAILED STATUS", "nightly @daily - - Ready",
@@ -126,7 +126,7 @@ func TestDescribeAdvisesCommandsThatExist(t *testing.T) {
 			t.Errorf("for %q the advice is %q, want %q", reason, advice, want)
 		}
 		for _, quoted := range regexp.MustCompile(`'simmer ([^']+)'`).FindAllStringSubmatch(advice, -1) {
-			f.run(0, strings.Replace(quoted[1], "DURATION", "1s", 1), "--help")
+			f.run(0, strings.NewReplacer("DURATION", "1s", "RUNTIME", "python").Replace(quoted[1]), "--help")
 		}
 	}
 }

@@ -203,7 +203,7 @@ func TestDeleteTakesOnlyTheFunctionsOwnRoute(t *testing.T) {
 	f.run(0, createHello)
 	f.run(0, "route create extra --function hello --path /extra")
 	f.run(exitFailure, "fn delete missing hello").
-		prints("function.simmer.dev/hello deleted", "route.simmer.dev/hello deleted").says(`"missing" not found`, "route extra still leads")
+		prints("function.simmer.dev/hello deleted", "route.simmer.dev/hello deleted").says(`has no function "missing"`, "route extra still leads")
 	f.run(0, "route list -o name").prints("route.simmer.dev/extra")
 	f.run(0, "route delete extra missing --ignore-not-found").prints("route.simmer.dev/extra deleted")
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"simmer.dev/simmer/cmd/simmer/internal/local"
 	"simmer.dev/simmer/cmd/simmer/internal/terminal"
 )
 
@@ -27,6 +28,9 @@ const defaultSystemNamespace = "simmer-system"
 // Run runs a command line, which starts with the program's path, and returns its exit code.
 func Run(ctx context.Context, line []string, streams genericiooptions.IOStreams) int {
 	a, args := newApp(streams), line[1:]
+	if len(args) > 0 && args[0] == execLoaderName {
+		return local.ExecLoader(args[1:])
+	}
 	switch strings.TrimSuffix(strings.ToLower(filepath.Base(line[0])), ".exe") {
 	case plugin:
 		a.program = "kubectl simmer"
@@ -76,11 +80,11 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 	}, a.optionsCommand())
-	addCommands(root, "Write functions", a.developCommands()...)
+	addCommands(root, "Write functions", a.initCommand(), a.runCommand(), a.devCommand())
 	addCommands(root, "Manage resources", a.functionCommand(), a.routeCommand(), a.triggerCommand(), a.envCommand())
-	addCommands(root, "See what runs", a.observeCommands()...)
+	addCommands(root, "See what runs", a.logsCommand(), a.topCommand())
 	addCommands(root, "Work with manifests", a.injectCommand(), a.migrateCommand(), a.krmCommand())
-	addCommands(root, "Operate Simmer", a.operateCommands()...)
+	addCommands(root, "Operate Simmer", a.installCommand(), a.uninstallCommand(), a.checkCommand(), a.versionCommand())
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	// execLoaderName, as the first argument, has the CLI stand in for simmer-exec, which is not installed beside it.
 	execLoaderName = "exec-loader"
 	// debugTimeout is for a function that may stand at a breakpoint.
 	debugTimeout = 24 * time.Hour
@@ -122,19 +123,6 @@ func (a *app) runLocally(ctx context.Context, config local.Config) (err error) {
 	config.Name, config.ExecLoader = project.Name(config.Source), []string{self, execLoaderName}
 	config.Stdin, config.Stdout, config.Stderr = a.stdin, a.stdout, a.stderr
 	return local.Run(ctx, config)
-}
-
-// execLoaderCommand lets the CLI stand in for simmer-exec, which is not installed beside it.
-func execLoaderCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:                execLoaderName,
-		Short:              "Be the exec runtime's loader, for simmer run",
-		Example:            "  simmer exec-loader --host 127.0.0.1 --port 8888 --control control.sock",
-		Hidden:             true,
-		DisableFlagParsing: true,
-		// The loader has said why it ends, and its status is its own.
-		Run: func(_ *cobra.Command, args []string) { os.Exit(local.ExecLoader(args)) },
-	}
 }
 
 func addRuntimeFlag(cmd *cobra.Command, runtime *string, usage string) {

@@ -18,23 +18,33 @@ func isList(data *yaml.Node) bool {
 // rewriteList returns the text of a List, given the new state of each resource that
 // stays in it. A List that has no item left has no text.
 func rewriteList(name string, document *yamledit.Document, list *yaml.Node, staying map[*yaml.Node]*yaml.Node) (string, error) {
-	items := *yamledit.Get(list, "items")
-	old := items.Content
-	items.Content = nil
-	for _, item := range old {
+	var before, after []*yaml.Node
+	for _, item := range yamledit.Get(list, "items").Content {
 		if !isResource(item) {
-			items.Content = append(items.Content, item)
+			before, after = append(before, item), append(after, item)
 		} else if staying[item] != nil {
-			items.Content = append(items.Content, staying[item])
+			before, after = append(before, item), append(after, staying[item])
 		}
 	}
-	if len(items.Content) == 0 {
+	if len(after) == 0 {
 		return "", nil
 	}
-	changed := *list
-	changed.Content = slices.Clone(list.Content)
+	// Once the others have gone, a changed item is known by its position, and so keeps its comments.
+	text, err := rewrite(name, document, withItems(list, before))
+	if err != nil {
+		return "", err
+	}
+	if document, err = yamledit.Parse(text); err != nil {
+		return "", err
+	}
+	return rewrite(name, document, withItems(list, after))
+}
+
+func withItems(list *yaml.Node, content []*yaml.Node) *yaml.Node {
+	changed, items := *list, *yamledit.Get(list, "items")
+	changed.Content, items.Content = slices.Clone(list.Content), content
 	yamledit.Set(&changed, "items", &items)
-	return rewrite(name, document, &changed)
+	return &changed
 }
 
 // rewrite returns the text of a document of the named file, changed to hold data.
