@@ -81,7 +81,7 @@ func literal(parts []syntax.WordPart) string {
 // varying matches what differs from one run to the next.
 var varying = regexp.MustCompile(strings.Join([]string{
 	`-[a-z0-9]{6,10}-[a-z0-9]{5}\b`,               // the end of a pod's name
-	`\b[0-9a-f]{10,}\b`,                           // a revision or an ID
+	`\b([0-9a-f]{10,}|[A-Z2-7]{26})\b`,            // a revision or an ID
 	`(\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(\.\d+)?Z?`, // a time
 	`\b(\d+(\.\d+)? ?(µs|ms|s|m|h))+\b`,           // a duration
 }, "|"))

@@ -33,7 +33,7 @@ type reader struct {
 func newReader(t *testing.T, h *harness.Harness, variables ...string) *reader {
 	t.Helper()
 	changes := []string{"python:3.13-slim", h.Image(harness.Python), "redis:8", os.Getenv("REDIS_IMAGE")}
-	for _, beforePath := range []string{"--route ", "--path ", " path: ", "$SIMMER_ROUTER"} {
+	for _, beforePath := range []string{"--route ", "--route '", "--path ", " path: ", "$SIMMER_ROUTER"} {
 		changes = append(changes, beforePath+"/", beforePath+h.Path(""))
 	}
 	r := &reader{Harness: h.For(t), t: t, dir: t.TempDir(), adapt: strings.NewReplacer(changes...)}

@@ -20,6 +20,7 @@ var completionExamples = map[string]string{
 func addBuiltInCommands(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})
+	help.Long = "Print the help page of any command."
 	help.Example = "  simmer help function create"
 	help.Args = func(_ *cobra.Command, args []string) error {
 		if topic, rest, _ := root.Find(args); len(rest) > 0 {

@@ -30,7 +30,7 @@ func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
 		"options extra":                            `unexpected argument "extra"`,
 		"fnn list":                                 "did you mean function?",
 		"get functions":                            "did you mean 'simmer function list'?",
-		"invoke hello":                             "did you mean 'simmer function invoke'?",
+		"invoke hello":                             "did you mean 'simmer function invoke' or 'simmer trigger fire'?",
 		"fn undo hello":                            "did you mean rollback?",
 		"--version":                                "did you mean 'simmer version'?",
 		"fn create hello -env python":              "did you mean --env?",
@@ -62,7 +62,7 @@ func TestCommandsThatNeedNoClusterWorkWithoutOne(t *testing.T) {
 	t.Setenv("KUBECONFIG", f.write("empty", ""))
 	for line, want := range map[string]string{
 		"":                                 "Manage resources:",
-		"version":                          "simmer devel (go",
+		"version":                          " (from source, go",
 		"options":                          "--request-timeout",
 		"env create e --image i --dry-run": "deployment.apps/e created (dry run)",
 		"route create r --function f --path / --dry-run":     "route.simmer.dev/r created (dry run)",

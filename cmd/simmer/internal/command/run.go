@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/local"
 	"simmer.dev/simmer/cmd/simmer/internal/project"
 	"simmer.dev/simmer/internal/exechandler"
@@ -92,7 +93,8 @@ func (o *runOptions) parse(cmd *cobra.Command, args []string) error {
 			}
 		}
 	}
-	o.Route.Prefix = "/"
+	o.Name = project.Name(o.Source)
+	o.Route = v1alpha1.RouteSpec{Function: o.Name, Prefix: "/"}
 	if err := cmp.Or(o.route.applyTo(&o.Route), o.variables.parse()); err != nil {
 		return err
 	}
@@ -120,7 +122,7 @@ func (a *app) runLocally(ctx context.Context, config local.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	config.Name, config.ExecLoader = project.Name(config.Source), []string{self, execLoaderName}
+	config.ExecLoader = []string{self, execLoaderName}
 	config.Stdin, config.Stdout, config.Stderr = a.stdin, a.stdout, a.stderr
 	return local.Run(ctx, config)
 }

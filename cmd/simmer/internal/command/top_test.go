@@ -32,7 +32,7 @@ func TestTopPrintsOnceOffATerminal(t *testing.T) {
 		"other far python - 0/0 - - - - - - - - -", "team asleep python - 0/0 - - - - - - - - -")
 	f.run(0, "top -n empty").prints().says("No environments", "No functions")
 	f.run(exitUsage, "top --interval 0s").says("--interval")
-	if got := f.run(0, "top -o yaml").stdout; !strings.Contains(got, "\n  claimed: 2\n") {
+	if got := f.run(0, "top -o yaml").stdout; !strings.Contains(got, "\npools:\n- claimed: 2\n") {
 		t.Errorf("the YAML is\n%s", got)
 	}
 }

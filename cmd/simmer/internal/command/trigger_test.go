@@ -97,7 +97,7 @@ func TestFireReportsItsOwnOutcome(t *testing.T) {
 	}
 
 	answer(v1alpha1.Delivery{StatusCode: 400, Reason: string(api.ReasonFunctionRefused), Message: "no thanks"})
-	f.run(exitFunctionError, "trigger fire t").prints().says("FunctionRefused: no thanks", "kubectl logs")
+	f.run(exitFunctionError, "trigger fire t").prints().says("FunctionRefused: no thanks", "simmer logs f")
 	if body, kept := stored[v1alpha1.Trigger](f, "t").Annotations[api.AnnotationFireBody]; kept {
 		t.Errorf("the earlier body %q was sent again", body)
 	}
@@ -109,5 +109,5 @@ func TestFireReportsItsOwnOutcome(t *testing.T) {
 	}
 	f.run(exitTimeout, "trigger fire t --wait-timeout 1ms").prints()
 	f.run(0, "trigger fire t --wait=false")
-	f.run(exitFailure, "trigger fire absent").says("not found")
+	f.run(exitFailure, "trigger fire absent").says(`has no trigger "absent"`)
 }

@@ -34,9 +34,8 @@ type router struct {
 }
 
 // newRouter returns a router that works until ctx ends.
-func newRouter(ctx context.Context, function string, route v1alpha1.RouteSpec) *router {
-	route.Function = function
-	handler, exchange, urgent := localrouter.New(&v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: function}, Spec: route})
+func newRouter(ctx context.Context, route v1alpha1.RouteSpec) *router {
+	handler, exchange, urgent := localrouter.New(&v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: route.Function}, Spec: route})
 	r := &router{Handler: handler, exchange: exchange, starved: wakeup.New()}
 	go func() {
 		for {

@@ -49,7 +49,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	s := &supervisor{
 		Config: config, loader: loader, scratch: scratch,
-		router: newRouter(ctx, config.Name, config.Route), changes: watch.Changes(ctx, config.Source),
+		router: newRouter(ctx, config.Route), changes: watch.Changes(ctx, config.Source),
 	}
 	server := &http.Server{Handler: s.router, BaseContext: func(net.Listener) context.Context { return ctx }}
 	defer server.Close()
