@@ -62,6 +62,7 @@ func TestInstallNamesAWrongValueWithItsLine(t *testing.T) {
 	f.run(exitFailure, printInstall+" -f values.yaml").prints().says(
 		"values.yaml:4: router.replicsa: the chart has no such value", "values.yaml:6: router.service.type: ")
 	f.run(exitFailure, printInstall+" --set router.replicas=many").prints().says("error: router.replicas: ")
+	f.run(exitFailure, printInstall+" -f", f.write("tab.yaml", "router:\n\treplicas: 3\n")).prints().says("Line 2 is indented with a tab")
 	f.run(exitFailure, printInstall+" -f absent.yaml").prints().says("absent.yaml")
 	f.run(exitFailure, printInstall+" -f", f.write("twice.yaml", "logLevel: info\nlogLevel: debug\n")).prints().says("twice.yaml", "line 2")
 }

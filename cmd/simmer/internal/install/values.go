@@ -18,6 +18,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 	"simmer.dev/simmer/internal/charset"
 )
 
@@ -56,7 +57,7 @@ func (v *Values) Read(r io.Reader, name string) error {
 		if err := decoder.Decode(&tree); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+			return fmt.Errorf("%s: %w", name, manifest.WithLikelyCause(err, string(data), 1))
 		}
 		// This refuses a repeated key, and a document that is not a mapping.
 		if err := tree.Decode(&map[string]any{}); err != nil {
