@@ -15,6 +15,7 @@ import (
 	authenticationv1 "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/pace"
 )
@@ -134,10 +135,8 @@ func (s *Set) keep(ctx context.Context, l *link, pod types.UID) {
 		} else {
 			logger.V(1).Info("Lost a fetcher", "cause", err.Error())
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, delay) {
 			return
-		case <-time.After(delay):
 		}
 	}
 }

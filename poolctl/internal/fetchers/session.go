@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/rpc"
 )
@@ -132,12 +133,10 @@ func (s *Set) authenticate(ctx context.Context, token string, pod types.UID) err
 		if err == nil {
 			return checkReview(review.Status, pod)
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, delay) {
 			return ctx.Err()
-		case <-time.After(delay):
-			log.FromContext(ctx).Error(err, "Cannot check a fetcher's token", "podUID", pod)
 		}
+		log.FromContext(ctx).Error(err, "Cannot check a fetcher's token", "podUID", pod)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"simmer.dev/simmer/internal/clip"
 	"simmer.dev/simmer/internal/redact"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
@@ -71,9 +72,7 @@ func lastLines(log string) string {
 	var lines []string
 	size := 0
 	for line := range strings.Lines(strings.ToValidUTF8(log, "\uFFFD")) {
-		if line = strings.TrimSuffix(line, "\n"); len(line) > maxLineBytes {
-			line = strings.ToValidUTF8(line[:maxLineBytes-len("…")], "") + "…"
-		}
+		line = clip.To(strings.TrimSuffix(line, "\n"), maxLineBytes)
 		lines, size = append(lines, line+"\n"), size+len(line)+1
 		for size > maxOutputBytes {
 			lines, size = lines[1:], size-len(lines[0])

@@ -19,6 +19,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/pooltemplate"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/core"
@@ -122,11 +123,9 @@ func persist(ctx context.Context, write func() (final bool, err error)) error {
 		if final {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, delay) {
 			return err
-		case <-time.After(delay):
-			log.FromContext(ctx).Info("Trying a write again", "cause", err.Error())
 		}
+		log.FromContext(ctx).Info("Trying a write again", "cause", err.Error())
 	}
 }

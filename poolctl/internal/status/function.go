@@ -22,6 +22,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/clip"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/revision"
@@ -68,7 +69,7 @@ func (w *Functions) Record(event core.Record) {
 	}
 	function := &v1alpha1.Function{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: event.Function.Name, UID: event.UID}}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: event.Pod.Name, UID: event.Pod.UID}}
-	w.Events.Eventf(function, pod, kind, string(event.Reason), "Scale", "%s", clip(event.Message, maxNoteBytes))
+	w.Events.Eventf(function, pod, kind, string(event.Reason), "Scale", "%s", clip.To(event.Message, maxNoteBytes))
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -140,7 +141,7 @@ func failureOf(failure core.Postmortem) *v1alpha1.InstanceFailure {
 	}
 	return &v1alpha1.InstanceFailure{
 		Time: metav1.NewTime(failure.Time).Rfc3339Copy(), Pod: failure.Pod, Revision: failure.Revision,
-		Reason: string(failure.Reason), Message: clip(failure.Message, maxMessageBytes), Output: failure.Output,
+		Reason: string(failure.Reason), Message: clip.To(failure.Message, maxMessageBytes), Output: failure.Output,
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/clip"
 	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/internal/wakeup"
@@ -174,7 +175,7 @@ func (w *Policies) audit(ctx context.Context, name string, selected map[string]p
 					continue
 				}
 				found = append(found, v1alpha1.PolicyViolation{
-					Namespace: object.GetNamespace(), Kind: kind.name, Name: object.GetName(), Field: v.Field, Message: clip(v.Message, maxNoteBytes),
+					Namespace: object.GetNamespace(), Kind: kind.name, Name: object.GetName(), Field: v.Field, Message: clip.To(v.Message, maxNoteBytes),
 				})
 				if _, ok := object.(*appsv1.Deployment); ok {
 					listedPools[client.ObjectKeyFromObject(object)] = true

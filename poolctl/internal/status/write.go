@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +16,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/clip"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 
@@ -56,7 +56,7 @@ func setReady(conditions *[]metav1.Condition, generation int64, reason api.Reaso
 		Status:             conditionStatus(reason == api.ReasonReady),
 		ObservedGeneration: generation,
 		Reason:             string(reason),
-		Message:            clip(message, maxMessageBytes),
+		Message:            clip.To(message, maxMessageBytes),
 	})
 	return reason != before
 }
@@ -73,12 +73,5 @@ func announce(recorder events.EventRecorder, object client.Object, reason api.Re
 	if reason == api.ReasonReady || reason == api.ReasonUpdating || core.Passing(reason) {
 		kind = corev1.EventTypeNormal
 	}
-	recorder.Eventf(object, nil, kind, string(reason), "UpdateStatus", "%s", clip(message, maxNoteBytes))
-}
-
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit-len("…")] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
+	recorder.Eventf(object, nil, kind, string(reason), "UpdateStatus", "%s", clip.To(message, maxNoteBytes))
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/rpc"
 )
 
@@ -69,10 +70,7 @@ func (c *Client) Run(ctx context.Context) {
 			complained = time.Now()
 			log.FromContext(ctx).Info("No stream to poolctl; serving on the slots already held", "cause", err.Error())
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryDelay/2 + rand.N(retryDelay)):
-		}
+		pause.For(ctx, retryDelay/2+rand.N(retryDelay))
 	}
 }
 
