@@ -69,7 +69,7 @@ func TestColdStartIsSplitIntoPhasesThatAddUp(t *testing.T) {
 					t.Errorf("the function's tally for %s is %+v, want one of %s", Phase(phase), got, test.want[phase])
 				}
 			}
-			if got := w.core.Usage()[testPool].ColdStarts; got.Count != 1 || got.Sum != 3*time.Second {
+			if got := w.core.PoolUsage()[testPool].ColdStarts; got.Count != 1 || got.Sum != 3*time.Second {
 				t.Errorf("the pool's tally is %+v, want one of 3s", got)
 			}
 		})

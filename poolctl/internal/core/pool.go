@@ -1,15 +1,13 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/utils/ptr"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/rpc"
 )
 
 // A PoolKey names all the pods of a namespace that share a value of
@@ -103,7 +101,7 @@ func (c *Core) planPool(pl *pool) {
 	if pl.stock.spares.len() == 0 {
 		c.hastenRelabels(pl)
 	}
-	if problem := pl.diagnose(); !sameProblem(problem, pl.problem) {
+	if problem := pl.diagnose(); !ptr.Equal(problem, pl.problem) {
 		pl.problem = problem
 		c.replan(pl.functions)
 	}
@@ -114,91 +112,6 @@ func (c *Core) planPool(pl *pool) {
 	if pl.Deployments == 0 && len(pl.pods) == 0 && len(pl.functions) == 0 && c.pools[pl.key] == pl {
 		delete(c.pools, pl.key)
 	}
-}
-
-func (p *pod) claimable() bool {
-	return p.state == spare && p.Ready && (p.Problem == nil || p.Problem.Reason != api.ReasonPolicyViolation)
-}
-
-// handOut gives spares to functions in turn.
-func (c *Core) handOut(pl *pool) {
-	var passedOver []*function
-	for spares := pl.stock.spares; spares.len() > 0; {
-		f, want := pl.line.call()
-		if f == nil {
-			break
-		}
-		// Planning a function takes time for each of its instances, so while there
-		// are plenty of spares it takes several in one turn.
-		left := spares.len()
-		for range min(want.pods, max(left/(2*len(pl.line.tickets)), 1)) {
-			p := c.choose(want, spares)
-			if p == nil {
-				break
-			}
-			c.claim(f, want, p)
-		}
-		if spares.len() == left {
-			passedOver = append(passedOver, f)
-			continue
-		}
-		c.planFunction(f)
-		pl.line.join(f)
-	}
-	for _, f := range passedOver {
-		pl.line.join(f)
-	}
-}
-
-// choose returns the spare to claim, or nil. One that does not suit comes last:
-// it is used up, so that its pool makes one that does. Of equals it takes the
-// oldest, because a ReplicaSet that shrinks deletes the newest.
-func (c *Core) choose(want request, spares shelf) (best *pod) {
-	for p := range spares.oldest() {
-		if want.extra && p.stale() || c.bars(want.revision, p.Template) {
-			continue
-		}
-		if best == nil || cmp.Or(
-			falseFirst(!p.suits(want.revision), !best.suits(want.revision)),
-			falseFirst(c.cordoned[p.Node], c.cordoned[best.Node]),
-			falseFirst(p.stale(), best.stale()),
-			olderFirst(p, best),
-		) < 0 {
-			best = p
-		}
-	}
-	return best
-}
-
-func (c *Core) claim(f *function, want request, p *pod) {
-	spec := want.revision.Spec
-	p.claim = &rpc.Claim{
-		Token:             c.newToken(),
-		FunctionNamespace: f.Name.Namespace,
-		FunctionName:      f.Name.Name,
-		FunctionUid:       string(f.uid),
-		Revision:          want.revision.Name,
-		ConfigVersion:     want.revision.version,
-		Concurrency:       int32(want.revision.concurrency(p.runtime.GetLoader())),
-		SingleUse:         spec.Scaling.SingleUse,
-		Timeout:           durationpb.New(spec.Timeout.Duration),
-		LoadTimeout:       durationpb.New(spec.LoadTimeout.Duration),
-		RuntimeRestarts:   p.Restarts[p.runtime.GetContainer()],
-	}
-	p.config = want.revision.config
-	p.state, p.extra, p.bulky, p.claimedAt = loading, want.extra, want.revision.bulky(), c.now
-	if !p.RelabelFirst {
-		p.relabelAt = c.now.Add(relabelAfterClaim)
-	}
-	c.attach(p, f)
-	c.beginColdStart(f, p)
-	c.claims++
-	f.askingSince, f.lastTurn = c.now, c.claims
-	if !p.suits(want.revision) {
-		c.lose(p, oldFetcher)
-		return
-	}
-	c.do(Claim{Pod: p.Pod, Claim: p.claim, Revision: want.revision.Revision, Config: want.revision.config, RelabelFirst: p.RelabelFirst})
 }
 
 // ProtocolHint is the likely remedy when a pod without a loader does not come up.
@@ -249,31 +162,4 @@ func (pl *pool) diagnose() *Problem {
 func (pl *pool) hopeless() bool {
 	return pl.problem != nil &&
 		(pl.problem.Reason == api.ReasonEnvironmentNotFound || pl.problem.Reason == api.ReasonPoolEmpty)
-}
-
-func sameProblem(a, b *Problem) bool {
-	return a == b || a != nil && b != nil && *a == *b
-}
-
-// PoolUsage counts what one pool holds.
-type PoolUsage struct {
-	Spare, Claimed, Shortage, Desired int
-	ColdStarts                        Histogram
-}
-
-// Usage returns the counts for every pool.
-func (c *Core) Usage() map[PoolKey]PoolUsage {
-	usage := make(map[PoolKey]PoolUsage, len(c.pools))
-	for key, pl := range c.pools {
-		counts := PoolUsage{Shortage: pl.shortage, Desired: pl.Replicas, ColdStarts: pl.coldStarts}
-		for p := range pl.pods {
-			if p.claimable() {
-				counts.Spare++
-			} else if p.function != nil {
-				counts.Claimed++
-			}
-		}
-		usage[key] = counts
-	}
-	return usage
 }

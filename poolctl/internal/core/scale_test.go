@@ -34,7 +34,7 @@ func BenchmarkLargePool(b *testing.B) {
 					c.Plan()
 					longest = max(longest, time.Since(start))
 				}
-				if claimed := c.Usage()[testPool].Claimed; claimed != pods {
+				if claimed := c.PoolUsage()[testPool].Claimed; claimed != pods {
 					b.Fatalf("%d pods were claimed, want %d", claimed, pods)
 				}
 			}

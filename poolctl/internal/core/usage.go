@@ -91,6 +91,29 @@ func (c *Core) FunctionUsage() map[types.NamespacedName]*FunctionUsage {
 	return usage
 }
 
+// PoolUsage counts what one pool holds.
+type PoolUsage struct {
+	Spare, Claimed, Shortage, Desired int
+	ColdStarts                        Histogram
+}
+
+// PoolUsage returns the counts for every pool.
+func (c *Core) PoolUsage() map[PoolKey]PoolUsage {
+	usage := make(map[PoolKey]PoolUsage, len(c.pools))
+	for key, pl := range c.pools {
+		counts := PoolUsage{Shortage: pl.shortage, Desired: pl.Replicas, ColdStarts: pl.coldStarts}
+		for p := range pl.pods {
+			if p.claimable() {
+				counts.Spare++
+			} else if p.function != nil {
+				counts.Claimed++
+			}
+		}
+		usage[key] = counts
+	}
+	return usage
+}
+
 // Routers counts the routers that have a stream to this leader, and those that run without one.
 func (c *Core) Routers() (connected, absent int) {
 	for _, r := range c.routers {

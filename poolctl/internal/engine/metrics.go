@@ -55,7 +55,7 @@ func (e *Engine) Collect(metrics chan<- prometheus.Metric) {
 		connected, absent int
 	)
 	e.View(func(c *core.Core) {
-		leading, pools, functions = e.perform != nil, c.Usage(), c.FunctionUsage()
+		leading, pools, functions = e.perform != nil, c.PoolUsage(), c.FunctionUsage()
 		connected, absent = c.Routers()
 	})
 	if !leading {
