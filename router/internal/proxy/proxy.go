@@ -4,10 +4,7 @@ package proxy
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -20,16 +17,11 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/router/internal/routes"
 	"simmer.dev/simmer/router/internal/telemetry"
 	"simmer.dev/simmer/router/internal/upstream"
 )
-
-// A slot whose instance turned a call away is left alone for this long. Its
-// loader may be busy with the calls of a router that died.
-const slotRest = 25 * time.Millisecond
 
 // Directory knows the routes and the functions.
 type Directory interface {
@@ -151,38 +143,21 @@ func (c *call) serve() *failure {
 	}
 }
 
-func (c *call) serveRoute() *failure {
-	if c.preflight() {
+func (c *call) checkLimits() *failure {
+	size := len(c.r.RequestURI) + len(c.r.Host)
+	for name, values := range c.r.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + len(": \r\n")
+		}
+	}
+	switch {
+	case size > c.Limits.MaxHeaderBytes:
+		return &failure{api.ReasonHeadersTooLarge, fmt.Sprintf("the URL and headers exceed the limit of %d bytes", c.Limits.MaxHeaderBytes)}
+	case c.r.ContentLength > c.Limits.MaxBodyBytes:
+		return c.bodyFailure(&http.MaxBytesError{Limit: c.Limits.MaxBodyBytes})
+	default:
 		return nil
 	}
-	c.locate()
-	match, failed := c.route()
-	if failed != nil {
-		if c.fallsBack(failed) {
-			return c.fallBack()
-		}
-		return failed
-	}
-	header := c.endToEnd(c.reserved()...)
-	if g := match.Route.Guard; g != nil {
-		if failed := c.admit(g, header); failed != nil {
-			return failed
-		}
-	}
-	function := c.Directory.Function(match.Route.Function(header))
-	if function == nil {
-		return &failure{api.ReasonFunctionNotFound, "the route's function does not exist; create it, or change the route"}
-	}
-	request := c.outbound(function, match.Path, header)
-	addParams(request, match.Params)
-	return c.dispatch(function, request)
-}
-
-func (c *call) dispatch(function *metav1.ObjectMeta, request *upstream.Request) *failure {
-	if prefersAsync(c.r.Header) {
-		return c.store(function, request)
-	}
-	return c.send(function, request)
 }
 
 func (c *call) checkTarget() *failure {
@@ -197,141 +172,4 @@ func (c *call) checkTarget() *failure {
 		return &failure{api.ReasonBadRequest, "the method CONNECT is never passed to a function"}
 	}
 	return nil
-}
-
-// match finds the route that would take the call if it had this method.
-func (c *call) match(method string) routes.Match {
-	if c.port == internalPort {
-		return c.Directory.Routes().MatchInternal(method, c.path)
-	}
-	host := c.r.Host
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	match := c.Directory.Routes().Match(host, method, c.path)
-	if c.pass != nil && !opens(c.pass, match.Route) {
-		return routes.Match{}
-	}
-	return match
-}
-
-func (c *call) route() (routes.Match, *failure) {
-	match := c.match(c.r.Method)
-	if match.Route != nil {
-		c.namespace, c.record.Route = match.Route.Namespace, match.Route.Route
-	}
-	switch {
-	case len(match.Allow) > 0:
-		allow := strings.Join(match.Allow, ", ")
-		c.w.Header().Set("Allow", allow)
-		return match, &failure{api.ReasonMethodNotAllowed, "the route for this path takes only " + allow}
-	case match.Route == nil && c.port == internalPort:
-		return match, &failure{api.ReasonRouteNotFound, "no internal route matches this path, which must start with the route's namespace"}
-	case match.Route == nil && c.pass != nil:
-		return match, &failure{api.ReasonRouteNotFound, "the route " + c.pass.Spec.Route + " does not take this call to the function; a more specific one may"}
-	case match.Route == nil:
-		return match, &failure{api.ReasonRouteNotFound, "no route matches this host and path"}
-	case isControlPath(match.Path):
-		return match, controlPath
-	default:
-		return match, nil
-	}
-}
-
-// send tries instances until one runs the call.
-func (c *call) send(function *metav1.ObjectMeta, request *upstream.Request) *failure {
-	if failed := c.takeBody(request); failed != nil {
-		return failed
-	}
-	ctx, since := c.r.Context(), time.Now()
-	c.record.Function = function
-	for attempt := 0; ; attempt++ {
-		slot := c.Slots.RequestFor(c.record.Caller(), string(function.UID), attempt > 0)
-		if err := c.record.Wait(ctx, slot, since); err != nil {
-			slot.Release(rpc.Fault_FAULT_NONE)
-			if refusal, ok := errors.AsType[*slots.Refusal](err); ok {
-				return &failure{refusal.Reason, refusal.Message}
-			}
-			return callerLeft
-		}
-		instance := slot.Backend()
-		err := c.run(slot, request)
-		notRun, again := errors.AsType[*upstream.NotRunError](err)
-		switch {
-		case err == nil:
-			return nil
-		case again && ctx.Err() != nil:
-			return callerLeft
-		case !again:
-			return c.report(err, function, instance)
-		case attempt == 0:
-			// The time for moving the call starts now, however long it has queued.
-			since = time.Now()
-		case time.Since(since) > c.Limits.QueueTimeout && notRun.Fault == rpc.Fault_FAULT_NONE:
-			return &failure{api.ReasonAtCapacity, "the function's instances are too busy to take the call; raise its maxInstances"}
-		case time.Since(since) > c.Limits.QueueTimeout:
-			return &failure{api.ReasonInstanceUnreachable, "no instance of the function could be reached; see its Events"}
-		}
-	}
-}
-
-// run makes one attempt, and releases the slot with what it learnt of the instance.
-func (c *call) run(slot *slots.Call[*upstream.Instance], request *upstream.Request) error {
-	instance := slot.Backend()
-	response, err := instance.Call(c.r.Context(), request)
-	if notRun, ok := errors.AsType[*upstream.NotRunError](err); ok {
-		if notRun.Fault == rpc.Fault_FAULT_NONE {
-			time.AfterFunc(slotRest, func() { slot.Release(rpc.Fault_FAULT_NONE) })
-		} else {
-			slot.Release(notRun.Fault)
-		}
-		return err
-	}
-
-	if err == nil {
-		err = c.relay(response)
-		response.Close()
-	}
-	switch {
-	case errors.Is(err, upstream.ErrTimeout) && !c.stream.keptWaiting():
-		slot.Release(rpc.Fault_FAULT_STUCK)
-	case instance.GetSingleUse():
-		slot.Release(rpc.Fault_FAULT_SPENT)
-	default:
-		slot.Release(rpc.Fault_FAULT_NONE)
-	}
-	return err
-}
-
-// report logs a call that failed through no fault of its caller's. It returns
-// what to answer with, or aborts the call if it is too late to.
-func (c *call) report(err error, function *metav1.ObjectMeta, instance *upstream.Instance) *failure {
-	failed := c.explain(err, instance)
-	c.record.Reason = failed.reason
-	if failed.status() >= http.StatusInternalServerError {
-		c.Log.Info("A call failed", "requestID", c.id, "namespace", function.Namespace, "function", function.Name,
-			"address", instance.GetAddress(), "cause", err.Error())
-	}
-	if c.answered {
-		c.abort()
-	}
-	return failed
-}
-
-func (c *call) explain(err error, instance *upstream.Instance) *failure {
-	switch {
-	case c.stream.failure() != nil:
-		return c.stream.failure()
-	case errors.Is(err, upstream.ErrTimeout) && c.stream.keptWaiting():
-		return &failure{api.ReasonClientTimeout, fmt.Sprintf(
-			"the body had not arrived within the function's timeout of %s", instance.GetTimeout().AsDuration())}
-	case errors.Is(err, upstream.ErrTimeout):
-		return &failure{api.ReasonTimeout, fmt.Sprintf(
-			"the function did not answer within its timeout of %s", instance.GetTimeout().AsDuration())}
-	case errors.Is(err, context.Canceled):
-		return callerLeft
-	default:
-		return &failure{api.ReasonInstanceLost,
-			"the function's process ended or gave no valid response; it may have run, so the call was not repeated"}
-	}
 }

@@ -62,7 +62,7 @@ func (in *Instance) Call(ctx context.Context, request *Request) (*Response, erro
 			c.closeWrite()
 		}
 	})
-	if request.Stream != nil && !in.HasLoader() {
+	if request.Stream != nil && !in.hasLoader() {
 		r.upload(request)
 	}
 
@@ -112,7 +112,7 @@ func (r *Response) readHead(request *Request) error {
 // notRun recognises the loader's refusal by the token, which no function sees.
 func (r *Response) notRun() error {
 	in := r.instance
-	if r.StatusCode != http.StatusServiceUnavailable || !in.HasLoader() || r.Header.Get(rpc.HeaderToken) != in.GetToken() {
+	if r.StatusCode != http.StatusServiceUnavailable || !in.hasLoader() || r.Header.Get(rpc.HeaderToken) != in.GetToken() {
 		return nil
 	}
 	if r.uploaded != nil {

@@ -72,8 +72,8 @@ func (in *Instance) Close() {
 	in.idle = nil
 }
 
-// HasLoader reports whether the instance runs one of Simmer's loaders.
-func (in *Instance) HasLoader() bool { return in.GetToken() != "" }
+// hasLoader reports whether the instance runs one of Simmer's loaders.
+func (in *Instance) hasLoader() bool { return in.GetToken() != "" }
 
 // conn returns a connection that no call is using.
 func (in *Instance) conn(ctx context.Context) (*conn, error) {
@@ -81,7 +81,7 @@ func (in *Instance) conn(ctx context.Context) (*conn, error) {
 		return nil, &NotRunError{Cause: err}
 	}
 	for c := in.takeIdle(); c != nil; c = in.takeIdle() {
-		if (in.HasLoader() || time.Since(c.idleSince) < foreignIdleLimit) && c.quiet() {
+		if (in.hasLoader() || time.Since(c.idleSince) < foreignIdleLimit) && c.quiet() {
 			return c, nil
 		}
 		c.Close()
@@ -113,7 +113,7 @@ func (in *Instance) dial(ctx context.Context) (*conn, rpc.Fault, error) {
 	if err != nil {
 		return nil, rpc.Fault_FAULT_NONE, err
 	}
-	if !in.HasLoader() {
+	if !in.hasLoader() {
 		return c, rpc.Fault_FAULT_NONE, nil
 	}
 	stop := context.AfterFunc(ctx, c.Close)

@@ -56,12 +56,12 @@ func (in *Instance) writeHead(c *conn, r *Request) error {
 	}
 	line(r.Method, " ", r.Target, " HTTP/1.1")
 	// Fission's runtimes are used to their own address as the host.
-	if (in.HasLoader() || r.KeepHost) && r.Host != "" {
+	if (in.hasLoader() || r.KeepHost) && r.Host != "" {
 		line("Host: ", r.Host)
 	} else {
 		line("Host: ", in.GetAddress())
 	}
-	if in.HasLoader() {
+	if in.hasLoader() {
 		line(rpc.HeaderToken, ": ", in.GetToken())
 		if r.Params != "" {
 			line(rpc.HeaderParams, ": ", r.Params)

@@ -1,0 +1,75 @@
+package proxy
+
+import (
+	"net"
+	"strings"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/router/internal/routes"
+)
+
+func (c *call) serveRoute() *failure {
+	if c.preflight() {
+		return nil
+	}
+	c.locate()
+	match, failed := c.route()
+	if failed != nil {
+		if c.fallsBack(failed) {
+			return c.fallBack()
+		}
+		return failed
+	}
+	header := c.endToEnd(c.reserved()...)
+	if g := match.Route.Guard; g != nil {
+		if failed := c.admit(g, header); failed != nil {
+			return failed
+		}
+	}
+	function := c.Directory.Function(match.Route.Function(header))
+	if function == nil {
+		return &failure{api.ReasonFunctionNotFound, "the route's function does not exist; create it, or change the route"}
+	}
+	request := c.outbound(function, match.Path, header)
+	addParams(request, match.Params)
+	return c.dispatch(function, request)
+}
+
+func (c *call) route() (routes.Match, *failure) {
+	match := c.match(c.r.Method)
+	if match.Route != nil {
+		c.namespace, c.record.Route = match.Route.Namespace, match.Route.Route
+	}
+	switch {
+	case len(match.Allow) > 0:
+		allow := strings.Join(match.Allow, ", ")
+		c.w.Header().Set("Allow", allow)
+		return match, &failure{api.ReasonMethodNotAllowed, "the route for this path takes only " + allow}
+	case match.Route == nil && c.port == internalPort:
+		return match, &failure{api.ReasonRouteNotFound, "no internal route matches this path, which must start with the route's namespace"}
+	case match.Route == nil && c.pass != nil:
+		return match, &failure{api.ReasonRouteNotFound, "the route " + c.pass.Spec.Route + " does not take this call to the function; a more specific one may"}
+	case match.Route == nil:
+		return match, &failure{api.ReasonRouteNotFound, "no route matches this host and path"}
+	case isControlPath(match.Path):
+		return match, controlPath
+	default:
+		return match, nil
+	}
+}
+
+// match finds the route that would take the call if it had this method.
+func (c *call) match(method string) routes.Match {
+	if c.port == internalPort {
+		return c.Directory.Routes().MatchInternal(method, c.path)
+	}
+	host := c.r.Host
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	match := c.Directory.Routes().Match(host, method, c.path)
+	if c.pass != nil && !opens(c.pass, match.Route) {
+		return routes.Match{}
+	}
+	return match
+}

@@ -1,0 +1,125 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/slots"
+	"simmer.dev/simmer/router/internal/upstream"
+)
+
+// A slot whose instance turned a call away is left alone for this long. Its
+// loader may be busy with the calls of a router that died.
+const slotRest = 25 * time.Millisecond
+
+func (c *call) dispatch(function *metav1.ObjectMeta, request *upstream.Request) *failure {
+	if prefersAsync(c.r.Header) {
+		return c.store(function, request)
+	}
+	return c.send(function, request)
+}
+
+// send tries instances until one runs the call.
+func (c *call) send(function *metav1.ObjectMeta, request *upstream.Request) *failure {
+	if failed := c.takeBody(request); failed != nil {
+		return failed
+	}
+	ctx, since := c.r.Context(), time.Now()
+	c.record.Function = function
+	for attempt := 0; ; attempt++ {
+		slot := c.Slots.RequestFor(c.record.Caller(), string(function.UID), attempt > 0)
+		if err := c.record.Wait(ctx, slot, since); err != nil {
+			slot.Release(rpc.Fault_FAULT_NONE)
+			if refusal, ok := errors.AsType[*slots.Refusal](err); ok {
+				return &failure{refusal.Reason, refusal.Message}
+			}
+			return callerLeft
+		}
+		instance := slot.Backend()
+		err := c.run(slot, request)
+		notRun, again := errors.AsType[*upstream.NotRunError](err)
+		switch {
+		case err == nil:
+			return nil
+		case again && ctx.Err() != nil:
+			return callerLeft
+		case !again:
+			return c.report(err, function, instance)
+		case attempt == 0:
+			// The time for moving the call starts now, however long it has queued.
+			since = time.Now()
+		case time.Since(since) > c.Limits.QueueTimeout && notRun.Fault == rpc.Fault_FAULT_NONE:
+			return &failure{api.ReasonAtCapacity, "the function's instances are too busy to take the call; raise its maxInstances"}
+		case time.Since(since) > c.Limits.QueueTimeout:
+			return &failure{api.ReasonInstanceUnreachable, "no instance of the function could be reached; see its Events"}
+		}
+	}
+}
+
+// run makes one attempt, and releases the slot with what it learnt of the instance.
+func (c *call) run(slot *slots.Call[*upstream.Instance], request *upstream.Request) error {
+	instance := slot.Backend()
+	response, err := instance.Call(c.r.Context(), request)
+	if notRun, ok := errors.AsType[*upstream.NotRunError](err); ok {
+		if notRun.Fault == rpc.Fault_FAULT_NONE {
+			time.AfterFunc(slotRest, func() { slot.Release(rpc.Fault_FAULT_NONE) })
+		} else {
+			slot.Release(notRun.Fault)
+		}
+		return err
+	}
+
+	if err == nil {
+		err = c.relay(response)
+		response.Close()
+	}
+	switch {
+	case errors.Is(err, upstream.ErrTimeout) && !c.stream.keptWaiting():
+		slot.Release(rpc.Fault_FAULT_STUCK)
+	case instance.GetSingleUse():
+		slot.Release(rpc.Fault_FAULT_SPENT)
+	default:
+		slot.Release(rpc.Fault_FAULT_NONE)
+	}
+	return err
+}
+
+// report logs a call that failed through no fault of its caller's. It returns
+// what to answer with, or aborts the call if it is too late to.
+func (c *call) report(err error, function *metav1.ObjectMeta, instance *upstream.Instance) *failure {
+	failed := c.explain(err, instance)
+	c.record.Reason = failed.reason
+	if failed.status() >= http.StatusInternalServerError {
+		c.Log.Info("A call failed", "requestID", c.id, "namespace", function.Namespace, "function", function.Name,
+			"address", instance.GetAddress(), "cause", err.Error())
+	}
+	if c.answered {
+		c.abort()
+	}
+	return failed
+}
+
+func (c *call) explain(err error, instance *upstream.Instance) *failure {
+	switch {
+	case c.stream.failure() != nil:
+		return c.stream.failure()
+	case errors.Is(err, upstream.ErrTimeout) && c.stream.keptWaiting():
+		return &failure{api.ReasonClientTimeout, fmt.Sprintf(
+			"the body had not arrived within the function's timeout of %s", instance.GetTimeout().AsDuration())}
+	case errors.Is(err, upstream.ErrTimeout):
+		return &failure{api.ReasonTimeout, fmt.Sprintf(
+			"the function did not answer within its timeout of %s", instance.GetTimeout().AsDuration())}
+	case errors.Is(err, context.Canceled):
+		return callerLeft
+	default:
+		return &failure{api.ReasonInstanceLost,
+			"the function's process ended or gave no valid response; it may have run, so the call was not repeated"}
+	}
+}
