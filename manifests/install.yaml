@@ -198,6 +198,8 @@ metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/name: simmer
   name: functions.simmer.dev
 spec:
   group: simmer.dev
@@ -1410,6 +1412,8 @@ metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/name: simmer
   name: invocations.simmer.dev
 spec:
   group: simmer.dev
@@ -1493,6 +1497,8 @@ metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/name: simmer
   name: policies.simmer.dev
 spec:
   group: simmer.dev
@@ -2037,6 +2043,8 @@ metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/name: simmer
   name: routes.simmer.dev
 spec:
   group: simmer.dev
@@ -2430,6 +2438,8 @@ metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/name: simmer
   name: triggers.simmer.dev
 spec:
   group: simmer.dev
@@ -3049,7 +3059,7 @@ rules:
   # Check who may call through the API server.
   - apiGroups: [simmer.dev]
     resources: [invocations]
-    verbs: [get]
+    verbs: [list, watch]
   # Check that a JWT issuer is a Service of its Route's namespace.
   - apiGroups: [""]
     resources: [services]
@@ -3154,7 +3164,7 @@ rules:
     verbs: [get, list, watch, create, delete]
 ---
 # Source: simmer/templates/user-roles.yaml
-# For those who may call a namespace's functions, past their guards, but not change them.
+# For those who may call a namespace's functions, past their guards, but not read or change them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -3163,8 +3173,8 @@ metadata:
     app.kubernetes.io/name: simmer
 rules:
   - apiGroups: [simmer.dev]
-    resources: [functions, routes]
-    verbs: [get, list]
+    resources: [routes]
+    verbs: [list]
   - apiGroups: [simmer.dev]
     resources: [invocations]
     verbs: [create]

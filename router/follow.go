@@ -28,8 +28,8 @@ type knowledge struct {
 	identity *certs.Identity
 	guards   *guard.Set
 	view     *watch.View
-	// reader goes to the API server each time.
-	reader client.Reader
+	// invocations is a cache.
+	invocations client.Reader
 }
 
 // follow returns once the router has its certificate and knows the routes.
@@ -50,10 +50,6 @@ func follow(ctx context.Context, cluster *rest.Config, clientset kubernetes.Inte
 	if err := errors.Join(corev1.AddToScheme(options.Scheme), v1alpha1.AddToScheme(options.Scheme)); err != nil {
 		return nil, fmt.Errorf("register types: %w", err)
 	}
-	reader, err := client.New(cluster, client.Options{Scheme: options.Scheme})
-	if err != nil {
-		return nil, fmt.Errorf("create client: %w", err)
-	}
 	informers, err := cache.New(cluster, options)
 	if err != nil {
 		return nil, fmt.Errorf("create cache: %w", err)
@@ -63,6 +59,9 @@ func follow(ctx context.Context, cluster *rest.Config, clientset kubernetes.Inte
 	if err := recorder.Follow(ctx, informers); err != nil {
 		return nil, err
 	}
+	if _, err := informers.GetInformer(ctx, &v1alpha1.Invocation{}); err != nil {
+		return nil, fmt.Errorf("watch Invocations: %w", err)
+	}
 	view, err := watch.Start(ctx, informers, table, guards)
-	return &knowledge{identity, guards, view, reader}, err
+	return &knowledge{identity, guards, view, informers}, err
 }

@@ -143,7 +143,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 			ClientTimeout: config.ClientTimeout, QueueTimeout: config.QueueTimeout,
 		},
 	}
-	gate := invoke.NewGate(known.reader)
+	gate := invoke.NewGate(known.invocations)
 	ports := portsFor(config, handler, gate, known.identity)
 	if config.TLSSecret != "" {
 		ports = append(ports, &port{number: config.TLSPort, handler: handler, tls: certs.WatchKeyPair(background, clientset, config.Namespace, config.TLSSecret)})

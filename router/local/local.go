@@ -1,5 +1,8 @@
 // Package local is a router with no cluster, for simmer run. Calls take the same
 // path through it as in a cluster, and so get the same headers and errors.
+//
+// It is importable only because the CLI is outside router/. It speaks in internal
+// types, so it is no part of the public API, and may change in any release.
 package local
 
 import (

@@ -77,6 +77,8 @@ func TestInstallFromAReleaseAndFromGit(t *testing.T) {
 
 	released.refuses("missing --registry", "install")
 	released.refuses("the cluster has no such kind", "install", "--registry=localhost", "--set=monitoring.serviceMonitor.enabled=true")
+	h.Kubectl("annotate", "namespace", h.Namespace, "helm.sh/resource-policy=keep")
+	released.refuses("namespace/"+h.Namespace+" exists and is not Simmer's", "install", "--registry=localhost", "--set=krm.enabled=true,krm.podNamespace="+h.Namespace)
 	small := "--set=readinessPeriodSeconds=1,router.shutdownDelay=0s,webhook.replicas=1,poolctl.replicas=1,router.replicas=1,triggers.replicas=1,builder.replicas=1"
 	mustHold(t, released.run("install", "--registry=localhost", small, "--set=router.ingress.enabled=true"),
 		"deployment.apps/simmer-router in simmer-system created", "ingress.networking.k8s.io/simmer-router in simmer-system created")

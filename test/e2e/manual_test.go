@@ -47,7 +47,7 @@ func newReader(t *testing.T, h *harness.Harness, variables ...string) *reader {
 	kubeconfigFile := filepath.Join(r.dir, ".dev/kubeconfig")
 	r.Must(clientcmd.WriteToFile(*kubeconfig, kubeconfigFile))
 	r.save(".dev/env", "") // Its variables are set already.
-	r.variables = append(variables, "KUBECONFIG="+kubeconfigFile, "SIMMER_ROUTER="+h.Service().URL(""))
+	r.variables = slices.Concat(variables, []string{"KUBECONFIG=" + kubeconfigFile, "SIMMER_ROUTER=" + h.Service().URL("")})
 	return r
 }
 

@@ -96,6 +96,8 @@ func exportsOf(t *testing.T, module fs.FS) (lines []string) {
 			return err
 		case entry.IsDir() && (base[0] == '.' || slices.Contains([]string{"internal", "testdata", "node_modules"}, base)):
 			return fs.SkipDir
+		case name == "router/local": // See its comment.
+			return fs.SkipDir
 		case path.Ext(base) != ".go" || strings.HasSuffix(base, "_test.go"):
 			return nil
 		}

@@ -119,7 +119,12 @@ func push(out io.Writer, registry, program, tag string, compile compiler) error 
 	if err != nil {
 		return fmt.Errorf("hash %s: %w", ref, err)
 	}
-	if err := remote.WriteIndex(ref, index, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+	login := remote.WithAuthFromKeychain(authn.DefaultKeychain)
+	// An upgrade to the same tag would roll no pod, and nodes would keep the image that they have.
+	if pushed, err := remote.Head(ref, login); err == nil && pushed.Digest != digest {
+		return fmt.Errorf("%s is taken by another build; give this one a tag of its own, with make images TAG=..., and then simmer install --tag", ref)
+	}
+	if err := remote.WriteIndex(ref, index, login); err != nil {
 		return fmt.Errorf("push %s: %w", ref, err)
 	}
 	_, err = fmt.Fprintf(out, "%s@%s\n", ref, digest)

@@ -144,3 +144,16 @@ func TestArchiveHoldsWhatPushPublishes(t *testing.T) {
 		t.Errorf("the archive holds %+v, and push published %s", top.Manifests, &pushed)
 	}
 }
+
+func TestPushNeverMovesATag(t *testing.T) {
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	defer server.Close()
+	pushOf := func(code string) error {
+		return push(io.Discard, server.Listener.Addr().String(), "simmer-server", "1.2.3", compileTo(code))
+	}
+	must(t, pushOf("one"))
+	if err := pushOf("two"); err == nil || !strings.Contains(err.Error(), "a tag of its own") {
+		t.Errorf("got %v for other code, want a refusal", err)
+	}
+	must(t, pushOf("one"))
+}

@@ -8,7 +8,7 @@
 # Check who may call through the API server.
 - apiGroups: [simmer.dev]
   resources: [invocations]
-  verbs: [get]
+  verbs: [list, watch]
 # Check that a JWT issuer is a Service of its Route's namespace.
 - apiGroups: [""]
   resources: [services]

@@ -32,7 +32,7 @@ rules:
     resources: [invocations]
     verbs: [get, list, watch, create, delete]
 ---
-# For those who may call a namespace's functions, past their guards, but not change them.
+# For those who may call a namespace's functions, past their guards, but not read or change them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -41,8 +41,8 @@ metadata:
     app.kubernetes.io/name: simmer
 rules:
   - apiGroups: [simmer.dev]
-    resources: [functions, routes]
-    verbs: [get, list]
+    resources: [routes]
+    verbs: [list]
   - apiGroups: [simmer.dev]
     resources: [invocations]
     verbs: [create]

@@ -13,39 +13,36 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/invocation"
+	"simmer.dev/simmer/internal/pause"
 )
 
-const (
-	// Each handshake costs the API server a read, and anyone may try one.
-	handshakesPerSecond = 50
-	handshakeBurst      = 200
-	lookupTimeout       = 10 * time.Second
-)
+// maxWatchLag is how long a key may wait for the cache to hear of its Invocation.
+const maxWatchLag = 5 * time.Second
 
 // A Gate is an HTTP handler that takes WebSockets from the holders of Invocations,
 // and a listener that yields each as a connection.
 type Gate struct {
 	invocations client.Reader
-	handshakes  *rate.Limiter
+	patience    time.Duration
 	admitted    chan net.Conn
 	closed      chan struct{}
 	close       func()
 }
 
-// NewGate returns a Gate. It reads each Invocation just after its creation, so
-// invocations must not be a cache.
+// NewGate returns a Gate. Anyone may try a key, so invocations must be a cache: reads
+// of the API server would need a limit, which strangers could then use up.
 func NewGate(invocations client.Reader) *Gate {
 	closed := make(chan struct{})
 	return &Gate{
-		invocations: invocations, handshakes: rate.NewLimiter(handshakesPerSecond, handshakeBurst),
+		invocations: invocations, patience: maxWatchLag,
 		admitted: make(chan net.Conn), closed: closed, close: sync.OnceFunc(func() { close(closed) }),
 	}
 }
@@ -91,21 +88,21 @@ func (g *Gate) authorize(r *http.Request) (*v1alpha1.Invocation, *apierrors.Stat
 	if key == "" || len(validation.IsDNS1123Label(namespace)) > 0 {
 		return nil, apierrors.NewBadRequest(`this port takes only the calls of "simmer function invoke"`)
 	}
-	if !g.handshakes.Allow() {
-		return nil, apierrors.NewTooManyRequests("this router is taking too many calls through the API server; call the function's route instead", 1)
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), lookupTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), g.patience)
 	defer cancel()
-	var pass v1alpha1.Invocation
-	switch err := g.invocations.Get(ctx, client.ObjectKey{Namespace: namespace, Name: invocation.Name(key)}, &pass); {
-	case apierrors.IsNotFound(err):
-		return nil, apierrors.NewUnauthorized("no Invocation in namespace " + namespace + " has this key")
-	case apierrors.IsForbidden(err):
-		return nil, apierrors.NewUnauthorized("Simmer does not serve namespace " + namespace)
-	case err != nil:
-		return nil, apierrors.NewServiceUnavailable("the router cannot read the Invocation from the API server")
+	name := client.ObjectKey{Namespace: namespace, Name: invocation.Name(key)}
+	for pace := (wait.Backoff{Duration: 2 * time.Millisecond, Factor: 2, Steps: 8}); ; {
+		var pass v1alpha1.Invocation
+		switch err := g.invocations.Get(r.Context(), name, &pass); {
+		case err == nil:
+			return &pass, nil
+		case !apierrors.IsNotFound(err):
+			// A synced cache fails only for a namespace that it does not hold.
+			return nil, apierrors.NewUnauthorized("Simmer does not serve namespace " + namespace)
+		case !pause.For(ctx, pace.Step()):
+			return nil, apierrors.NewUnauthorized("the router knows of no Invocation in namespace " + namespace + " with this key")
+		}
 	}
-	return &pass, nil
 }
 
 // refuse answers as the API server does, so that a client reads both alike.

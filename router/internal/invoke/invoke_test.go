@@ -2,6 +2,7 @@ package invoke
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -14,7 +15,9 @@ import (
 	"go.uber.org/goleak"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/invocation"
@@ -75,6 +78,7 @@ func TestKeyOpensAConnectionThatKnowsItsInvocation(t *testing.T) {
 
 func TestHandshakeWithoutTheKeyIsRefused(t *testing.T) {
 	gate, url := start(t)
+	gate.patience = 0
 	refused := func(path, key string, want metav1.StatusReason) {
 		t.Helper()
 		_, response, err := dial(t, url+path, key)
@@ -91,6 +95,30 @@ func TestHandshakeWithoutTheKeyIsRefused(t *testing.T) {
 	refused("/team", "wrong", metav1.StatusReasonUnauthorized)
 	refused("/team", invocation.Name("open"), metav1.StatusReasonUnauthorized) // what a reader of Invocations learns
 	refused("/strangers", "open", metav1.StatusReasonUnauthorized)
-	gate.handshakes.SetBurst(0)
-	refused("/team", "open", metav1.StatusReasonTooManyRequests)
+	for range 300 {
+		refused("/team", "junk", metav1.StatusReasonUnauthorized)
+	}
+	socket, _, err := dial(t, url+"/team", "open")
+	if err != nil {
+		t.Fatalf("after many wrong keys the right one got %v", err)
+	}
+	_ = socket.CloseNow()
+}
+
+func TestKeyWaitsForTheCacheToCatchUp(t *testing.T) {
+	gate, url := start(t)
+	misses := 3
+	gate.invocations = interceptor.NewClient(gate.invocations.(client.WithWatch), interceptor.Funcs{
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+			if misses--; misses >= 0 {
+				key.Name = "absent"
+			}
+			return c.Get(ctx, key, obj)
+		},
+	})
+	socket, _, err := dial(t, url+"/team", "open")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = socket.CloseNow()
 }

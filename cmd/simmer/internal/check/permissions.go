@@ -57,7 +57,7 @@ var needs = map[string][]need{
 		{verbs: "list watch", resource: "pods"},
 		{verbs: "list watch", resource: "functions.simmer.dev"},
 		{verbs: "list watch", resource: "routes.simmer.dev"},
-		{verbs: "get", resource: "invocations.simmer.dev"},
+		{verbs: "list watch", resource: "invocations.simmer.dev"},
 		{reach: own, verbs: "list watch", resource: "secrets", name: "simmer-router-tls"},
 	},
 	"store": {

@@ -139,7 +139,7 @@ func (a *app) objectMeta(name string) metav1.ObjectMeta {
 
 // suggest returns a command line that acts in the same place as this one.
 func (a *app) suggest(format string, args ...any) string {
-	line := a.program + " " + fmt.Sprintf(format, args...)
+	words := []string{a.program, fmt.Sprintf(format, args...)}
 	systemNamespace := a.systemNamespace
 	if systemNamespace == defaultSystemNamespace {
 		systemNamespace = ""
@@ -149,12 +149,12 @@ func (a *app) suggest(format string, args ...any) string {
 		{"--simmer-namespace", systemNamespace},
 	} {
 		if strings.Contains(flag.value, " ") {
-			line += " " + flag.name + ` "` + flag.value + `"`
+			words = append(words, flag.name, `"`+flag.value+`"`)
 		} else if flag.value != "" {
-			line += " " + flag.name + " " + flag.value
+			words = append(words, flag.name, flag.value)
 		}
 	}
-	return "'" + line + "'"
+	return "'" + strings.Join(words, " ") + "'"
 }
 
 // warn prints each warning once.

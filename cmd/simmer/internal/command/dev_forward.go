@@ -9,12 +9,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/cmd/simmer/internal/local"
 )
 
 func listenOnLoopback(ctx context.Context, port int) (net.Listener, error) {
@@ -53,21 +52,8 @@ func (a *app) forwardCalls(ctx context.Context, listener net.Listener, function 
 			}
 		},
 	}
-	server := &http.Server{Handler: onlyAsLoopback(proxy), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: local.OnlyAsLoopback(proxy), ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	fmt.Fprintf(a.stderr, "Serving %s at http://%s%s\n", function, listener.Addr(), path)
 	return server.Serve(listener)
-}
-
-// onlyAsLoopback refuses other hosts' names. A web page could point its own name
-// at loopback, and then read the function's answers with the user's rights.
-func onlyAsLoopback(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-		if name != "localhost" && !strings.HasSuffix(name, ".localhost") && !net.ParseIP(name).IsLoopback() {
-			http.Error(w, "simmer dev takes calls only for localhost and 127.0.0.1", http.StatusMisdirectedRequest)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }

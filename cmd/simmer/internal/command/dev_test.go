@@ -45,7 +45,7 @@ func TestDevForwardsOnlyCallsThatNameThisMachine(t *testing.T) {
 	for host, want := range map[string]string{
 		"127.0.0.1:8080":         "200 {hello } GET /a%2Fb?c=1;d ",
 		"shop.localhost":         "200 {hello } GET /a%2Fb?c=1;d ",
-		"localhost.evil.example": "421 simmer dev takes calls only for localhost and 127.0.0.1\n",
+		"localhost.evil.example": "421 this port takes calls only for localhost and 127.0.0.1\n",
 	} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+listener.Addr().String()+"/a%2Fb?c=1;d", nil)
 		f.must(err)

@@ -22,8 +22,8 @@ import (
 // busyFunction has loaded in 100 ms, and crashed before that.
 func busyFunction(name string, instances int32) *v1alpha1.Function {
 	fn := newFunction(name)
-	millis := func(n time.Duration) metav1.Duration { return metav1.Duration{Duration: n * time.Millisecond} }
-	hoursAgo := func(n time.Duration) metav1.Time { return metav1.NewTime(time.Now().Add(-n * time.Hour)) }
+	millis := func(n int) metav1.Duration { return metav1.Duration{Duration: time.Duration(n) * time.Millisecond} }
+	hoursAgo := func(n int) metav1.Time { return metav1.NewTime(time.Now().Add(-time.Duration(n) * time.Hour)) }
 	fn.Spec.Scaling.MaxInstances = 32
 	fn.Status = v1alpha1.FunctionStatus{
 		Revision: "r1", LatestRevision: "r1", Instances: instances,

@@ -125,7 +125,7 @@ func TestInjectNamesTheLineOfAWrongField(t *testing.T) {
 		{"limits:", "limit:", 0, `23: Deployment pool: unknown field "spec.template.spec.containers[1].resources.limit"`},
 		{"timeout:", "Timeout:", 0, `32: Function f: unknown field "spec.Timeout"`},
 		{"v1alpha1", "v1", 0, `26: Function f: unknown apiVersion "simmer.dev/v1"`},
-		{"Function", "Funtion", 0, `27: Funtion f: unknown kind "Funtion"`},
+		{"Function", "Functon", 0, `27: Functon f: unknown kind "Functon"`},
 	} {
 		f.write("app.yaml", strings.Replace(cleanManifest, test.right, test.wrong, 1))
 		f.run(test.code, "inject -f app.yaml --policy policy.yaml").says("app.yaml:" + test.want)

@@ -86,7 +86,7 @@ func (a *app) top(ctx context.Context, flags topFlags) error {
 		took = min(time.Since(began), topLookLimit/4)
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // Ctrl-C is how it is meant to end.
 		case apierrors.IsForbidden(fault), apierrors.IsUnauthorized(fault):
 			return fault
 		case fault == nil:

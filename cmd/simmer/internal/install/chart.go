@@ -195,4 +195,9 @@ func stageOf(kind string) stage {
 	return stageSupport
 }
 
-func holdsData(obj *object) bool { return obj.GetAnnotations()[annotationPolicy] == "keep" }
+func isSimmers(obj *object) bool { return obj.GetLabels()[labelName] == "simmer" }
+
+// holdsData needs the label too, since people put the annotation on whatever they hold dear.
+func holdsData(obj *object) bool {
+	return isSimmers(obj) && obj.GetAnnotations()[annotationPolicy] == "keep"
+}

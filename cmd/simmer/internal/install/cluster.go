@@ -96,8 +96,6 @@ func (c *Cluster) checkSameInstallation(live *object) error {
 	return nil
 }
 
-func isSimmers(live *object) bool { return live.GetLabels()[labelName] == "simmer" }
-
 // remove deletes the very object that was read, not a namesake made since.
 func (c *Cluster) remove(ctx context.Context, live *object) error {
 	if !c.DryRun {

@@ -80,7 +80,7 @@ func (c *Cluster) plan(ctx context.Context, values Values, options Options) (*pl
 	}
 	for _, r := range p.record.objects {
 		// An uninstall would delete it, and krm.podNamespace can name any namespace.
-		if live := p.live[r]; live != nil && !isSimmers(live) && !holdsData(live) {
+		if live := p.live[r]; live != nil && !isSimmers(live) {
 			return nil, fmt.Errorf("%s exists and is not Simmer's, so nothing was changed", r)
 		}
 	}

@@ -86,7 +86,7 @@ func (c *Cluster) survey(ctx context.Context, last record) ([]*object, error) {
 func inOrderOfDeletion(live map[reference]*object, references []reference) []*object {
 	var objects []*object
 	for _, r := range references {
-		if obj := live[r]; obj != nil && (isSimmers(obj) || holdsData(obj)) {
+		if obj := live[r]; obj != nil && isSimmers(obj) {
 			objects = append(objects, obj)
 		}
 	}

@@ -268,11 +268,8 @@ func TestFileThatCannotBeReadWholeIsRefusedWithTheCause(t *testing.T) {
 
 func TestListsAndJSONStreamsAreEditedInPlace(t *testing.T) {
 	list := func(names ...string) string {
-		text := "apiVersion: v1\nkind: List\nitems:\n"
-		for _, name := range names {
-			text += "- apiVersion: v1\n  kind: ConfigMap\n  metadata:\n    name: " + name + "\n"
-		}
-		return text
+		const item = "\n- apiVersion: v1\n  kind: ConfigMap\n  metadata:\n    name: "
+		return "apiVersion: v1\nkind: List\nitems:" + item + strings.Join(names, item) + "\n"
 	}
 	object := func(name string) string {
 		return `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"` + name + `"}}`

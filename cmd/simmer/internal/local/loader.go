@@ -43,9 +43,12 @@ func installLoader(config Config, scratch string) (loader, error) {
 		return l, err
 	}
 	l.Args = loaders.Command(config.Runtime, dir)
+	if len(config.Interpreter) > 0 {
+		l.Args = slices.Concat(config.Interpreter, l.Args[len(l.Args)-1:])
+	}
 	switch config.Runtime {
 	case api.RuntimePython:
-		if found := findUpwards(project, ".venv/bin/python3"); len(found) > 0 {
+		if found := findUpwards(project, ".venv/bin/python3"); len(found) > 0 && len(config.Interpreter) == 0 {
 			l.Args[0] = found[0]
 		}
 		if config.Debug {
@@ -53,12 +56,9 @@ func installLoader(config Config, scratch string) (loader, error) {
 		}
 	case api.RuntimeNode:
 		l.addToNodePath(findUpwards(project, "node_modules"))
-		if config.Debug {
-			l.Args = slices.Insert(l.Args, 1, "--inspect")
+		if config.Debug && !slices.ContainsFunc(l.Args, func(arg string) bool { return strings.HasPrefix(arg, "--inspect") }) {
+			l.Args = slices.Insert(l.Args, len(l.Args)-1, "--inspect")
 		}
-	}
-	if len(config.Interpreter) > 0 {
-		l.Args = slices.Concat(config.Interpreter, l.Args[len(l.Args)-1:])
 	}
 	interpreter, err := exec.LookPath(l.Args[0])
 	if err != nil {

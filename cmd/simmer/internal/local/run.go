@@ -52,6 +52,9 @@ func Run(ctx context.Context, config Config) (err error) {
 		router: newRouter(ctx, config.Route), changes: watch.Changes(ctx, config.Source),
 	}
 	server := &http.Server{Handler: s.router, BaseContext: func(net.Listener) context.Context { return ctx }}
+	if config.Route.Host == "" { // Otherwise the route itself refuses other names.
+		server.Handler = OnlyAsLoopback(s.router)
+	}
 	defer server.Close()
 	go server.Serve(listener) //nolint:errcheck // It ends only when it is closed.
 
@@ -113,7 +116,7 @@ func (s *supervisor) run(ctx context.Context) error {
 		}
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // Ctrl-C is how it is meant to end.
 		case errors.Is(err, errChanged):
 			s.revision++
 		case !errors.Is(err, errStarved):

@@ -5,6 +5,7 @@ package local_test
 import (
 	"errors"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -78,6 +79,15 @@ def show(context):
 	u.gets("/users/a%20b/orders", "a b /orders users a=b")
 	u.getsError("GET", "/", 404, api.ReasonRouteNotFound, "")
 	u.getsError("POST", "/users/1", 405, api.ReasonMethodNotAllowed, "GET")
+
+	rebound, err := http.NewRequest(http.MethodGet, u.url+"/users/1", nil)
+	u.must(err)
+	rebound.Host = "page.example"
+	response, err := http.DefaultClient.Do(rebound)
+	u.must(err)
+	if response.Body.Close(); response.StatusCode != http.StatusMisdirectedRequest {
+		t.Errorf("a call for another host got %s, want a refusal", response.Status)
+	}
 }
 
 func TestLostInstanceIsReplacedForTheNextCall(t *testing.T) {

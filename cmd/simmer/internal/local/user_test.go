@@ -30,7 +30,7 @@ const patience = time.Minute
 
 func TestMain(m *testing.M) {
 	if os.Getenv("TEST_IS_SIMMER") != "" {
-		ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt) //nolint:govet // The process exits.
+		ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt)
 		os.Exit(command.Run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 	}
 	m.Run()

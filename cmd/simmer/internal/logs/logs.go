@@ -68,7 +68,7 @@ func Read(ctx context.Context, config *rest.Config, function types.NamespacedNam
 		err = r.follow(ctx)
 	}
 	if options.Follow && ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // Ctrl-C is how it is meant to end.
 	}
 	return err
 }
