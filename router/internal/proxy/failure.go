@@ -58,6 +58,19 @@ func (f *failure) status() int {
 	}
 }
 
+// report logs a call that failed through no fault of its caller's. It returns
+// what to answer with, or aborts the call if it is too late to.
+func (c *call) report(f *failure, message string, fields ...any) *failure {
+	c.record.Reason = f.reason
+	if f.status() >= http.StatusInternalServerError {
+		c.Log.Info(message, append([]any{"requestID", c.id}, fields...)...)
+	}
+	if c.answered {
+		c.abort()
+	}
+	return f
+}
+
 func (c *call) fail(f *failure) {
 	header, status := c.w.Header(), f.status()
 	header.Set(api.HeaderError, string(f.reason))

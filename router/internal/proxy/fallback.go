@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"strconv"
 	"time"
@@ -81,15 +80,7 @@ func (c *call) fallBack() *failure {
 	if err == nil {
 		return nil
 	}
-	failed := c.explainFallback(err)
-	c.record.Reason = failed.reason
-	if failed.status() >= http.StatusInternalServerError {
-		c.Log.Info("A call to the fallback upstream failed", "requestID", c.id, "address", c.Fallback.GetAddress(), "cause", err.Error())
-	}
-	if c.answered {
-		c.abort()
-	}
-	return failed
+	return c.report(c.explainFallback(err), "A call to the fallback upstream failed", "address", c.Fallback.GetAddress(), "cause", err.Error())
 }
 
 func (c *call) explainFallback(err error) *failure {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +34,10 @@ func (c *call) send(function *metav1.ObjectMeta, request *upstream.Request) *fai
 	c.record.Function = function
 	for attempt := 0; ; attempt++ {
 		slot := c.Slots.RequestFor(c.record.Caller(), string(function.UID), attempt > 0)
-		if err := c.record.Wait(ctx, slot, since); err != nil {
+		began := time.Now()
+		err := slot.Wait(ctx, since)
+		c.record.Waited(slot, began, err)
+		if err != nil {
 			slot.Release(rpc.Fault_FAULT_NONE)
 			if refusal, ok := errors.AsType[*slots.Refusal](err); ok {
 				return &failure{refusal.Reason, refusal.Message}
@@ -43,7 +45,7 @@ func (c *call) send(function *metav1.ObjectMeta, request *upstream.Request) *fai
 			return callerLeft
 		}
 		instance := slot.Backend()
-		err := c.run(slot, request)
+		err = c.run(slot, request)
 		notRun, again := errors.AsType[*upstream.NotRunError](err)
 		switch {
 		case err == nil:
@@ -51,7 +53,8 @@ func (c *call) send(function *metav1.ObjectMeta, request *upstream.Request) *fai
 		case again && ctx.Err() != nil:
 			return callerLeft
 		case !again:
-			return c.report(err, function, instance)
+			return c.report(c.explain(err, instance), "A call failed",
+				"namespace", function.Namespace, "function", function.Name, "address", instance.GetAddress(), "cause", err.Error())
 		case attempt == 0:
 			// The time for moving the call starts now, however long it has queued.
 			since = time.Now()
@@ -89,21 +92,6 @@ func (c *call) run(slot *slots.Call[*upstream.Instance], request *upstream.Reque
 		slot.Release(rpc.Fault_FAULT_NONE)
 	}
 	return err
-}
-
-// report logs a call that failed through no fault of its caller's. It returns
-// what to answer with, or aborts the call if it is too late to.
-func (c *call) report(err error, function *metav1.ObjectMeta, instance *upstream.Instance) *failure {
-	failed := c.explain(err, instance)
-	c.record.Reason = failed.reason
-	if failed.status() >= http.StatusInternalServerError {
-		c.Log.Info("A call failed", "requestID", c.id, "namespace", function.Namespace, "function", function.Name,
-			"address", instance.GetAddress(), "cause", err.Error())
-	}
-	if c.answered {
-		c.abort()
-	}
-	return failed
 }
 
 func (c *call) explain(err error, instance *upstream.Instance) *failure {

@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"context"
 	"net/http"
 	"time"
 
@@ -46,10 +45,8 @@ func (r *Recorder) Begin(request *http.Request, id string) Call {
 // Caller is how poolctl names the call, should it cause a cold start.
 func (c *Call) Caller() slots.Caller { return c.caller }
 
-// Wait does what slot.Wait does, and notes how it went.
-func (c *Call) Wait(ctx context.Context, slot *slots.Call[*upstream.Instance], since time.Time) error {
-	began := time.Now()
-	err := slot.Wait(ctx, since)
+// Waited notes a wait for slot that has just ended with err.
+func (c *Call) Waited(slot *slots.Call[*upstream.Instance], began time.Time, err error) {
 	if err == nil {
 		c.instance = slot.Backend()
 	}
@@ -58,7 +55,6 @@ func (c *Call) Wait(ctx context.Context, slot *slots.Call[*upstream.Instance], s
 		c.queued += max(time.Since(began), 1)
 		c.traceQueue(began)
 	}
-	return err
 }
 
 // End records the call. It allocates nothing unless the call is sampled or logged.

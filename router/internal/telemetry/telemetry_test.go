@@ -103,9 +103,11 @@ func TestCallsAreCountedByFunctionAndRoute(t *testing.T) {
 	f, table := newFixture(t.Context(), logr.Discard()), newTable()
 	cold, slot := f.begin(http.StatusOK, ""), table.Request("f", false)
 	grant(table)
-	if err := cold.Wait(t.Context(), slot, time.Now()); err != nil {
+	began := time.Now()
+	if err := slot.Wait(t.Context(), began); err != nil {
 		t.Fatal(err)
 	}
+	cold.Waited(slot, began, nil)
 	cold.End()
 	f.call(http.StatusNoContent, "")
 	f.call(999, "")
@@ -161,7 +163,7 @@ func warmCall(ctx context.Context) func() {
 	slot, since := table.Request("f", false), time.Now()
 	return func() {
 		c := f.begin(http.StatusOK, "")
-		_ = c.Wait(ctx, slot, since) // It has its slot.
+		c.Waited(slot, since, slot.Wait(ctx, since))
 		c.End()
 	}
 }
