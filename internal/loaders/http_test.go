@@ -154,6 +154,7 @@ func TestExceptionIsLoggedAndNotShown(t *testing.T) {
 		lacks(t, "the response", r.body, "secret")
 		p.awaitLog("secret exception text")
 		contains(t, "the log", p.log(), "request "+requestID+" failed", "deployarchive/probe.")
+		lacks(t, "the log", p.log(), "flask/app.py")
 		c.call("GET /", "").isOK()
 	})
 }

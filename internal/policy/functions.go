@@ -17,7 +17,7 @@ import (
 
 // The API server's defaults, for a manifest that has not been through it.
 const (
-	defaultMaxInstances = 32
+	DefaultMaxInstances = 32
 	defaultTimeout      = time.Minute
 )
 
@@ -29,7 +29,7 @@ func (j *judge) function(function *v1alpha1.Function) {
 	if build := spec.Build; build != nil && !build.Disabled {
 		j.build(build, at.Child("build"))
 	}
-	if instances := cmp.Or(spec.Scaling.MaxInstances, defaultMaxInstances); limits.MaxInstances > 0 && instances > limits.MaxInstances {
+	if instances := cmp.Or(spec.Scaling.MaxInstances, DefaultMaxInstances); limits.MaxInstances > 0 && instances > limits.MaxInstances {
 		j.refuse(at.Child("scaling", "maxInstances"), "%d is too many (allowed: at most %d)", instances, limits.MaxInstances)
 	}
 	timeout := ptr.Deref(spec.Timeout, metav1.Duration{Duration: defaultTimeout}).Duration

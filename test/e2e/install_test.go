@@ -73,7 +73,15 @@ func TestInstallFromAReleaseAndFromGit(t *testing.T) {
 	released.refuses("belongs to the Helm release simmer", "install", "--registry=localhost")
 	released.refuses("belongs to the Helm release simmer", "uninstall")
 	h.Helm("uninstall", "simmer", "--no-hooks")
-	t.Cleanup(func() { released.run("uninstall") })
+	// An uninstall keeps its record, which would outrank the next install's version and values.
+	forget := func() {
+		h.Kubectl("delete", "configmap/simmer-install", "--namespace", harness.SystemNamespace, "--ignore-not-found")
+	}
+	forget()
+	t.Cleanup(func() {
+		released.run("uninstall")
+		forget()
+	})
 
 	released.refuses("missing --registry", "install")
 	released.refuses("the cluster has no such kind", "install", "--registry=localhost", "--set=monitoring.serviceMonitor.enabled=true")

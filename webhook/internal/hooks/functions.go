@@ -7,14 +7,14 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/configuration"
-	"simmer.dev/simmer/webhook/internal/validate"
+	"simmer.dev/simmer/internal/functionspec"
 )
 
 // functionValidator admits a valid Function whose author may read the Secrets that it names.
 func functionValidator(cluster client.Writer) validator[*v1alpha1.Function] {
 	return validator[*v1alpha1.Function]{
 		kind:     "Function",
-		check:    func(f *v1alpha1.Function) field.ErrorList { return validate.Function(&f.Spec) },
+		check:    func(f *v1alpha1.Function) field.ErrorList { return functionspec.Validate(&f.Spec) },
 		harmless: func(old, f *v1alpha1.Function) bool { return equality.Semantic.DeepEqual(old.Spec, f.Spec) },
 		needs:    functionNeeds,
 		cluster:  cluster,

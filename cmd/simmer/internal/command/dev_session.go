@@ -115,6 +115,10 @@ func (s *devSession) awaitSaved(ctx context.Context, began time.Time) error {
 	if err == nil {
 		err = s.awaitFunction(ctx, writeFlags{dryRun: dryRunNone, wait: true, waitTimeout: defaultWaitTimeout}, fn, nil)
 	}
+	// The log has the whole of a failed load, and the remedy is to save again, not to roll back.
+	if failure := fn.Status.LastFailure; exitCodeOf(err) == exitNotReady && failure != nil && failure.Revision == fn.Status.LatestRevision {
+		return fmt.Errorf("the function did not load (%s)", failure.Reason)
+	}
 	if err == nil {
 		fmt.Fprintf(s.stderr, "Ready in %v\n", time.Since(began).Round(10*time.Millisecond))
 	}

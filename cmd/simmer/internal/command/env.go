@@ -16,9 +16,10 @@ const defaultReplicas = 3
 
 func (a *app) envCommand() *cobra.Command {
 	return group(&cobra.Command{
-		Use:     "env",
-		Aliases: []string{"environment", "environments", "envs"},
-		Short:   "Make pools of warm pods",
+		Use:         "env",
+		Aliases:     []string{"environment", "environments", "envs", "pool", "pools"},
+		Annotations: map[string]string{annotationOtherVerbs: "A pool is a Deployment: scale, change and delete it with kubectl."},
+		Short:       "Make pools of warm pods",
 		Long: `An environment is a Deployment with the label simmer.dev/environment. Its replicas
 are the spare pods. Scale, change and delete it with kubectl, like any other.`,
 		Example: `  simmer env create python --image python:3.13-slim --runtime python

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 )
 
@@ -48,13 +50,23 @@ func exitCodeOf(err error) exitCode {
 	return exitFailure
 }
 
+var (
+	// cancellation matches Go's words for Ctrl-C, with the request that it cut short.
+	cancellation   = regexp.MustCompile(`(\w+ "[^"]*": )?context canceled`)
+	simmersWebhook = regexp.MustCompile(`failed calling webhook "[^"]*simmer\.dev"`)
+)
+
 // explain adds the remedy to the errors that any command can meet.
 func (a *app) explain(err error) error {
 	request, _ := errors.AsType[*url.Error](err)
 	switch {
+	case errors.Is(err, context.Canceled):
+		return errors.New(cancellation.ReplaceAllString(err.Error(), "interrupted"))
+	case apierrors.IsInternalError(err) && simmersWebhook.MatchString(err.Error()):
+		return withHint(err, "Simmer's webhook does not answer. To find out why, run %s.", a.suggest("check"))
 	case meta.IsNoMatchError(err):
 		return withHint(err, "Simmer is not installed on this cluster. See '%s install --help', or choose another cluster with --context.", a.program)
-	case request != nil && a.config != nil && strings.HasPrefix(request.URL, a.config.Host) && !errors.Is(err, context.Canceled):
+	case request != nil && a.config != nil && strings.HasPrefix(request.URL, a.config.Host):
 		return withHint(err, "Check that the cluster at %s is up, or choose another with --context.", a.config.Host)
 	}
 	return err

@@ -5,13 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/cmd/simmer/internal/pool"
+	"simmer.dev/simmer/cmd/simmer/internal/project"
 )
 
 // functionOptions are the flags of function create and function update.
@@ -66,15 +70,36 @@ func (a *app) createFunction(ctx context.Context, name string, options *function
 	if err != nil {
 		return err
 	}
+	a.warnOfOtherLanguage(ctx, options)
 	created := "The function and its route were created"
 	if route == nil {
-		created = "The function was created, but has no route"
+		created = "The function was created"
 	}
 	if err := a.awaitFunction(ctx, options.write, fn, route); err != nil {
 		return withHint(err, "%s. Change it with %s, or remove it with %s.",
 			created, a.suggest("function update %s", name), a.suggest("function delete %s", name))
 	}
 	return nil
+}
+
+// warnOfOtherLanguage catches a slip that would otherwise show only at the first call.
+func (a *app) warnOfOtherLanguage(ctx context.Context, options *functionOptions) {
+	flags := &options.function
+	if flags.code == "" || options.write.dryRun == dryRunClient {
+		return
+	}
+	// Whatever cannot be learned gives no warning.
+	language, _ := project.Runtime(ctx, flags.code)
+	other, known := map[string]string{api.RuntimePython: api.RuntimeNode, api.RuntimeNode: api.RuntimePython}[language]
+	if !known {
+		return
+	}
+	pools, _ := pool.List(ctx, a.client, a.namespace)
+	for _, p := range pools {
+		if p.Environment == flags.environment && slices.Equal(p.Runtimes, []string{other}) {
+			a.warn(fmt.Sprintf("%s looks like code for the %s runtime, but environment %s has the %s runtime", flags.code, language, p.Environment, other))
+		}
+	}
 }
 
 // saveNewFunction returns what it created, even if it then fails to send the code.

@@ -94,13 +94,28 @@ func (a *app) invoke(ctx context.Context, name string, options *invokeOptions) e
 	if response.Header.Get(api.HeaderError) != "" {
 		return exitPlatformError.wrap(a.platformError(ctx, fn, response))
 	}
-	if _, err := io.Copy(a.data, response.Body); err != nil {
+	var end lastByte
+	_, err = io.Copy(io.MultiWriter(a.data, &end), response.Body)
+	if end != 0 && end != '\n' && a.data == a.stdout {
+		fmt.Fprintln(a.progress) // On a terminal, the prompt or the error gets a line of its own.
+	}
+	if err != nil {
 		return fmt.Errorf("the response broke off: %w", err)
 	}
 	if response.StatusCode >= http.StatusBadRequest {
 		return exitFunctionError.wrap(fmt.Errorf("function %s answered %s", name, response.Status))
 	}
 	return nil
+}
+
+// A lastByte remembers the end of what is written to it.
+type lastByte byte
+
+func (b *lastByte) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		*b = lastByte(p[len(p)-1])
+	}
+	return len(p), nil
 }
 
 // send picks the way to a function, and sends request along it.

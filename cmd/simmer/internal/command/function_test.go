@@ -277,3 +277,14 @@ func TestRollbackToNowhereIsRefused(t *testing.T) {
 	withHistory(t).run(exitFailure, "fn rollback hello --to namesake").says(`no revision "namesake"`, "function history hello")
 	newFixture(t, newFunction("hello")).run(exitFailure, "fn rollback hello").says("no earlier revision")
 }
+
+func TestCreateWarnsOfAPoolForAnotherLanguage(t *testing.T) {
+	f := newFixture(t)
+	for _, runtime := range []string{"node", "python", "exec"} {
+		f.run(0, "env create --image i --wait=false --runtime", runtime, runtime)
+		got := f.run(0, "fn create --code hello.py --env", runtime, runtime).stderr
+		if strings.Contains(got, "hello.py looks like code for the python runtime") != (runtime == "node") {
+			t.Errorf("Python on the %s runtime got %q", runtime, got)
+		}
+	}
+}

@@ -17,6 +17,7 @@ import (
 type injectOptions struct {
 	files, policyFiles []string
 	output             format
+	strict             bool
 	settings           injector.Settings
 }
 
@@ -34,7 +35,7 @@ are judged by their rules. If an enforced Policy is broken, the exit code is 1.`
 		Example: `  simmer inject -f pool.yaml
 
   # Check a team's manifests against the cluster's Policies
-  simmer inject -f app.yaml -n shop --policy policies.yaml >/dev/null
+  simmer inject -f app.yaml -n shop --strict --policy policies.yaml >/dev/null
 
   # Give a policy checker the pods that the cluster will see
   kustomize build . | simmer inject -f - -o json`,
@@ -44,6 +45,7 @@ are judged by their rules. If an enforced Policy is broken, the exit code is 1.`
 	cmd.Flags().StringArrayVarP(&options.files, "filename", "f", nil, "YAML or JSON file, folder of them, or - for standard input; may be repeated")
 	cmd.Flags().StringArrayVar(&options.policyFiles, "policy", nil, "File of Policies to apply, and of the Namespaces that they select; may be repeated")
 	cmd.Flags().StringVar(&options.settings.FetcherImage, "fetcher-image", "", "Image of the sidecar (default simmer-fetcher)")
+	cmd.Flags().BoolVar(&options.strict, "strict", false, "Fail on what would be a warning about a field, such as a name that is not known")
 	addChoice(cmd, &options.output, "output", "o", "Output format", formatYAML, formatJSON)
 	return cmd
 }
@@ -86,6 +88,10 @@ func (a *app) inject(options *injectOptions) error {
 		violations, judged, err := outcome.Judge(rules)
 		if err != nil {
 			return errors.New(object.About("", err.Error()))
+		}
+		if options.strict && len(outcome.Warnings) > 0 {
+			faults = append(faults, errors.New(strings.Join(outcome.Warnings, "\n")))
+			continue
 		}
 		a.warn(outcome.Warnings...)
 		for _, violation := range violations {

@@ -8,9 +8,9 @@ import (
 const policedManifest = `
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: pool}, spec: {template: ` + poolTemplate + `}}
 ---
-{apiVersion: simmer.dev/v1alpha1, kind: Function, metadata: {name: f}, spec: {source: {files: {a: b}}}}
+{apiVersion: simmer.dev/v1alpha1, kind: Function, metadata: {name: f}, spec: {environment: e, source: {files: {a: b}}}}
 ---
-{apiVersion: simmer.dev/v1alpha1, kind: Route, metadata: {name: r}, spec: {path: /shop/a}}
+{apiVersion: simmer.dev/v1alpha1, kind: Route, metadata: {name: r}, spec: {function: f, path: /shop/a}}
 `
 
 func policyWith(spec string) string {

@@ -106,6 +106,7 @@ metadata:
 spec:
   environment: python
   timeout: 5s
+  source: {files: {main.py: "def main(): pass"}}
 `
 
 func TestInjectNamesTheLineOfAWrongField(t *testing.T) {
@@ -121,6 +122,7 @@ func TestInjectNamesTheLineOfAWrongField(t *testing.T) {
 		{"runtime: python", "runtime: ruby", exitFailure, "12: Deployment pool: spec.template.metadata.annotations[simmer.dev/runtime]: "},
 		{"image: python\n        ports", "image: perl\n        ports", exitFailure, `18: Deployment pool: policy "p": `},
 		{"timeout: 5s", "timeout: 5", exitFailure, "32: Function f: spec.timeout: time: missing unit"},
+		{"timeout: 5s", "scaling: {minInstances: 33}", exitFailure, "32: Function f: spec.scaling.minInstances: Invalid value: 33: must not be above maxInstances, which is 32"},
 		{"dev/runtime:", "dev/runtim:", 0, `12: Deployment pool: unknown annotation "simmer.dev/runtim"`},
 		{"limits:", "limit:", 0, `23: Deployment pool: unknown field "spec.template.spec.containers[1].resources.limit"`},
 		{"timeout:", "Timeout:", 0, `32: Function f: unknown field "spec.Timeout"`},
@@ -129,7 +131,12 @@ func TestInjectNamesTheLineOfAWrongField(t *testing.T) {
 	} {
 		f.write("app.yaml", strings.Replace(cleanManifest, test.right, test.wrong, 1))
 		f.run(test.code, "inject -f app.yaml --policy policy.yaml").says("app.yaml:" + test.want)
+		f.run(exitFailure, "inject -f app.yaml --policy policy.yaml --strict").prints().says("app.yaml:" + test.want)
 	}
+	f.write("app.yaml", strings.Replace(cleanManifest, "environment: python\n  timeout", "environmnt: python\n  timeout", 1))
+	f.run(exitFailure, "inject -f app.yaml").prints().says(`app.yaml:31: Function f: unknown field "spec.environmnt"`, "spec.environment: Invalid value")
+	f.write("app.yaml", "apiVersion: simmer.dev/v1alpha1\nkind: Route\nmetadata: {name: r}\nspec:\n  function: f\n  path: g\n")
+	f.run(exitFailure, "inject -f app.yaml").prints().says("app.yaml:6: Route r: spec.path: ")
 	f.write("app.yaml", strings.NewReplacer("Port: 80", "Port: a", "cpu: 1", "cpu: []", "5s", "soon").Replace(cleanManifest))
 	f.run(exitFailure, "inject -f app.yaml").prints().says("app.yaml:20: ", "app.yaml:24: ", "app.yaml:32: ")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -61,6 +62,9 @@ to Helm.`,
 func (a *app) install(ctx context.Context, flags *installFlags) error {
 	if flags.output != "" && flags.dryRun != dryRunClient {
 		return usagef("--output prints manifests in place of installing them, so it needs --dry-run=client")
+	}
+	if strings.Contains(flags.registry, "://") {
+		return usagef("--registry takes no URL, but what comes before an image's name, such as registry.example/team")
 	}
 	values, err := a.readValues(flags)
 	if err != nil {

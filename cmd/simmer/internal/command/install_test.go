@@ -70,6 +70,7 @@ func TestInstallNamesAWrongValueWithItsLine(t *testing.T) {
 func TestInstallRefusesWhatWouldSurprise(t *testing.T) {
 	f := newFixture(t)
 	f.run(exitUsage, "install --dry-run").prints().says("missing --registry")
+	f.run(exitUsage, "install --registry https://a.example --dry-run").prints().says("takes no URL")
 	f.run(exitUsage, "install --registry a.example -o yaml").prints().says("needs --dry-run=client")
 	for _, line := range []string{"install --registry a.example", "uninstall"} {
 		f.run(exitUsage, line+" -n platform").prints().says("--simmer-namespace platform")

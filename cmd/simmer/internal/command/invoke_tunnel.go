@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -109,6 +110,8 @@ func (a *app) explainHandshake(err error, response *http.Response) error {
 		return withHint(err, "If Simmer is not installed in namespace %s, give --simmer-namespace.", a.systemNamespace)
 	case apierrors.IsUnauthorized(err), apierrors.IsTooManyRequests(err):
 		return err
+	case strings.Contains(err.Error(), "no endpoints available"):
+		return withHint(err, "No router is Ready. To find out why, run %s.", a.suggest("check"))
 	default:
 		return withHint(err, "The API server must be able to reach the routers' pods on port 10250. Run %s.", a.suggest("check"))
 	}

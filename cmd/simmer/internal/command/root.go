@@ -85,6 +85,10 @@ func (a *app) rootCommand() *cobra.Command {
 	addCommands(root, "See what runs", a.logsCommand(), a.topCommand())
 	addCommands(root, "Work with manifests", a.injectCommand(), a.migrateCommand(), a.krmCommand())
 	addCommands(root, "Operate Simmer", a.installCommand(), a.uninstallCommand(), a.checkCommand(), a.versionCommand())
+	// Without cobra's -v, which to kubectl means something else.
+	root.Flags().Bool("version", false, "Print the version of this program")
+	root.Version = versionLine()
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -1,13 +1,17 @@
 package command
 
 import (
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,7 +36,6 @@ func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
 		"get functions":                            "did you mean 'simmer function list'?",
 		"invoke hello":                             "did you mean 'simmer function invoke' or 'simmer trigger fire'?",
 		"fn undo hello":                            "did you mean rollback?",
-		"--version":                                "did you mean 'simmer version'?",
 		"fn create hello -env python":              "did you mean --env?",
 		"fn update hello":                          "nothing to change",
 		create + "--name other":                    "expected one name",
@@ -48,6 +51,7 @@ func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
 		"env create e --image i --limits cpu=lots": "cpu=lots is not a quantity",
 		"env create e --image i --run-as-user 0":   "above 0",
 		"env create e --image i --port 70000":      "from 1 to 65535",
+		"pool delete python":                       "delete it with kubectl",
 		"inject":                                   "missing -f",
 	} {
 		f.run(exitUsage, line).prints().says(want, "--help")
@@ -63,6 +67,7 @@ func TestCommandsThatNeedNoClusterWorkWithoutOne(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                                 "Manage resources:",
 		"version":                          " (from source, go",
+		"--version":                        " (from source, go",
 		"options":                          "--request-timeout",
 		"env create e --image i --dry-run": "deployment.apps/e created (dry run)",
 		"route create r --function f --path / --dry-run":     "route.simmer.dev/r created (dry run)",
@@ -132,4 +137,17 @@ func TestAdmissionWarningsArePrintedOnce(t *testing.T) {
 	if want := "Warning: mind the gap\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestCommonFailuresAreWordedForPeople(t *testing.T) {
+	f := newFixture(t)
+	const create = "fn create hello --env python --code hello.py"
+	f.admit = func(client.Object, bool) error {
+		return apierrors.NewInternalError(errors.New(`failed calling webhook "functions.simmer.dev": no endpoints available`))
+	}
+	f.run(exitFailure, create).says("Simmer's webhook does not answer", "'simmer check'")
+	f.admit = func(client.Object, bool) error {
+		return &url.Error{Op: "Post", URL: "https://127.0.0.1:1/a", Err: context.Canceled}
+	}
+	f.run(exitInterrupted, create).says("error: interrupted\nNothing was created.")
 }

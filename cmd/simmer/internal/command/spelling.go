@@ -14,6 +14,9 @@ import (
 // maxSuggestions keeps a suggestion from becoming a listing.
 const maxSuggestions = 4
 
+// annotationOtherVerbs holds what a group of commands says of a verb that it lacks.
+const annotationOtherVerbs = "other-verbs"
+
 // nearest returns the words that typed is most likely a slip for or, failing that, the start of.
 func nearest(typed string, words []string) []string {
 	typed = strings.ToLower(typed)
@@ -48,7 +51,11 @@ func unknownCommand(parent *cobra.Command, args []string) error {
 	if len(suggestions) == 0 {
 		suggestions = commandsLike(parent, args[0])
 	}
-	return usagef("unknown command %q for %q%s", args[0], parent.CommandPath(), didYouMean(suggestions))
+	err := usagef("unknown command %q for %q%s", args[0], parent.CommandPath(), didYouMean(suggestions))
+	if hint := parent.Annotations[annotationOtherVerbs]; hint != "" && len(suggestions) == 0 {
+		return withHint(err, "%s", hint)
+	}
+	return err
 }
 
 func spellings(cmd *cobra.Command) []string {

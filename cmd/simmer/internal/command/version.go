@@ -37,6 +37,10 @@ func origin() string {
 	return "from source, "
 }
 
+func versionLine() string {
+	return fmt.Sprintf("simmer %s (%s%s, %s/%s)", currentVersion(), origin(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
@@ -44,7 +48,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  simmer version",
 		Args:    noArgs,
 		Run: func(*cobra.Command, []string) {
-			fmt.Fprintf(a.stdout, "simmer %s (%s%s, %s/%s)\n", currentVersion(), origin(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			fmt.Fprintln(a.stdout, versionLine())
 		},
 	}
 }

@@ -1,7 +1,6 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +42,10 @@ func (c *Cluster) Install(ctx context.Context, given Values, options Options) ([
 	if err != nil {
 		return nil, fmt.Errorf("%w\nNothing was changed", err)
 	}
-	if err := c.carryOut(ctx, p, outcomes); err != nil {
+	if err := c.carryOut(ctx, p, outcomes); apierrors.IsInvalid(err) {
+		// A dry run allocates nothing, and so does not try a node port.
+		return nil, fmt.Errorf("%w\nThe install is not finished. Run the command again with that value corrected", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%w\nRun the command again to finish", err)
 	}
 	return p.objects, nil
@@ -54,20 +56,20 @@ func (c *Cluster) plan(ctx context.Context, values Values, options Options) (*pl
 	if err != nil {
 		return nil, err
 	}
+	// Whoever has another installation should hear of that before all else.
+	if _, err := c.survey(ctx, last); err != nil {
+		return nil, err
+	}
 	installed, installedErr := version.ParseSemantic(last.version)
 	own, ownErr := version.ParseSemantic(c.Version)
 	if errors.Join(installedErr, ownErr) == nil && own.LessThan(installed) && !options.AllowDowngrade {
-		return nil, fmt.Errorf("the cluster has Simmer %s, and this program installs %s, which would drop the fields that it does not know from your resources\nUse a newer one, or pass --allow-downgrade", installed, own)
+		return nil, fmt.Errorf("the last install, which ConfigMap %s records, was of Simmer %s; this program installs %s, which would drop the fields that it does not know from your resources\nUse a newer one, or pass --allow-downgrade", recordName, installed, own)
 	}
 	if !options.ResetValues {
 		values.remembered = c.reusable(last)
 	}
 	p := &plan{record: record{version: c.Version}}
-	if p.objects, err = c.renderForInstall(values); errors.Is(err, ErrNoRegistry) {
-		// Whoever has a Helm release should hear of that first.
-		_, surveyErr := c.survey(ctx, last)
-		return nil, cmp.Or(surveyErr, err)
-	} else if err != nil {
+	if p.objects, err = c.renderForInstall(values); err != nil {
 		return nil, err
 	}
 	if p.record.values, err = values.merged(); err != nil {

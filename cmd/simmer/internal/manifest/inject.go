@@ -79,7 +79,15 @@ func (o Object) checkFields(kind schema.GroupVersionKind) (unknown []string, err
 	typed, err := knownTypes().New(kind)
 	switch {
 	case err == nil:
-		return o.decode(typed)
+		if unknown, err = o.decode(typed); err != nil {
+			return nil, err
+		}
+		errs := validate(typed)
+		if len(errs) == 0 {
+			return unknown, nil
+		}
+		// A misspelt field is the likeliest cause of a missing one.
+		return nil, errors.New(strings.Join(append(unknown, o.blame("", errs.ToAggregate()).Error()), "\n"))
 	case knownTypes().IsVersionRegistered(kind.GroupVersion()):
 		return []string{o.About("kind", fmt.Sprintf("unknown kind %q", kind.Kind))}, nil
 	default:

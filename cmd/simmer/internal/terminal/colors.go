@@ -14,7 +14,6 @@ type Color string
 // These are the colours that every terminal has, in the shades that its user chose.
 const (
 	Plain   Color = ""
-	Bold    Color = "1"
 	Faint   Color = "2"
 	Red     Color = "31"
 	Green   Color = "32"

@@ -17,12 +17,12 @@ def log(message: str, request_id: str = "") -> None:
 
 
 def describe(error: BaseException) -> str:
-    """Returns the traceback without the frames of the loader and the import system."""
+    """Returns the traceback without the frames of the loader, Flask's dispatch and the import system."""
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame
         for frame in report.stack
         if not frame.filename.startswith((_LOADER_DIR, "<frozen importlib"))
-        and not frame.filename.endswith("importlib/__init__.py")
+        and not frame.filename.endswith(("importlib/__init__.py", "/flask/app.py"))
     ]
     return "".join(report.format()).rstrip()

@@ -1,7 +1,7 @@
-// Package validate checks what a CRD's schema cannot. It looks at one object
+// Package functionspec checks what a Function's schema cannot. It looks at one object
 // alone: a reference to a missing one shows in status and is never refused, so
 // that manifests apply in any order.
-package validate
+package functionspec
 
 import (
 	"fmt"
@@ -22,8 +22,8 @@ const (
 	maxIdleTimeoutHours = 30 * 24
 )
 
-// Function returns all that is wrong with a Function's spec.
-func Function(spec *v1alpha1.FunctionSpec) field.ErrorList {
+// Validate returns all that is wrong with a Function's spec.
+func Validate(spec *v1alpha1.FunctionSpec) field.ErrorList {
 	at := field.NewPath("spec")
 	var errs field.ErrorList
 	if spec.Environment == "" || len(validation.IsValidLabelValue(spec.Environment)) > 0 {

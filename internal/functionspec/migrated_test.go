@@ -1,4 +1,4 @@
-package validate
+package functionspec
 
 import (
 	"os"
@@ -14,7 +14,7 @@ import (
 )
 
 func TestWhatMigrateWritesIsValid(t *testing.T) {
-	goldens, err := filepath.Glob("../../../cmd/simmer/internal/migrate/testdata/*.golden")
+	goldens, err := filepath.Glob("../../cmd/simmer/internal/migrate/testdata/*.golden")
 	if err != nil || len(goldens) == 0 {
 		t.Fatalf("found no golden files: %v", err)
 	}
@@ -30,7 +30,7 @@ func TestWhatMigrateWritesIsValid(t *testing.T) {
 			case "kind: Function":
 				var fn v1alpha1.Function
 				err = yaml.UnmarshalStrict([]byte(document), &fn)
-				errs = Function(&fn.Spec)
+				errs = Validate(&fn.Spec)
 			case "kind: Route":
 				var route v1alpha1.Route
 				err = yaml.UnmarshalStrict([]byte(document), &route)

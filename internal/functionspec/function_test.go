@@ -1,4 +1,4 @@
-package validate
+package functionspec
 
 import (
 	"strconv"
@@ -21,7 +21,7 @@ func check(change func(*spec)) []string {
 	}
 	change(&s)
 	var messages []string
-	for _, err := range Function(&s) {
+	for _, err := range Validate(&s) {
 		messages = append(messages, err.Error())
 	}
 	return messages
