@@ -66,7 +66,7 @@ func TestCallThatIsGivenUpCanBeReadAndRetried(t *testing.T) {
 	r.awaitWaiting(0)
 
 	letters := r.deadLetters("shop")
-	want := []*DeadLetter{{Call: second.Call, Failure: Failure{500, api.ReasonFunctionError, "no Simmer-Id: other"}, Attempts: 2}}
+	want := []*DeadLetter{{Call: second.Call, Failure: Failure{500, api.ReasonFunctionError, "no Simmer-Id: other …"}, Attempts: 2}}
 	if diff := cmp.Diff(want, letters, cmpopts.IgnoreFields(DeadLetter{}, "Time", "sequence")); diff != "" {
 		t.Fatalf("-want +got:\n%s", diff)
 	}

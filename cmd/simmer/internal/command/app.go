@@ -11,17 +11,15 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/terminal"
+	"simmer.dev/simmer/internal/kinds"
 )
 
 // app is what the commands share: the terminal and the way to the cluster.
@@ -75,7 +73,7 @@ func newApp(streams genericiooptions.IOStreams) *app {
 		progress:         io.Discard,
 		warned:           &sync.Map{},
 		connection:       genericclioptions.NewConfigFlags(true),
-		scheme:           runtime.NewScheme(),
+		scheme:           kinds.Scheme(),
 		newClient:        client.New,
 		statusLag:        time.Second,
 		reminderInterval: 15 * time.Second,
@@ -88,8 +86,6 @@ func newApp(streams genericiooptions.IOStreams) *app {
 		a.progress = streams.ErrOut
 	}
 	a.connection.CacheDir = nil // nothing is cached, so there is no such flag
-	utilruntime.Must(clientgoscheme.AddToScheme(a.scheme))
-	utilruntime.Must(v1alpha1.AddToScheme(a.scheme))
 	return a
 }
 

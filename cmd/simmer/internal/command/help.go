@@ -67,6 +67,9 @@ func (a *app) asTyped(text string) string {
 
 // nameProgram does that to every help page.
 func (a *app) nameProgram(root *cobra.Command) {
+	if a.program == root.Name() {
+		return
+	}
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: a.program}
 	for _, cmd := range everyCommand(root) {
 		cmd.Long, cmd.Example = a.asTyped(cmd.Long), a.asTyped(cmd.Example)

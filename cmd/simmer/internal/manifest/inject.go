@@ -7,18 +7,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/injector"
+	"simmer.dev/simmer/internal/kinds"
 )
 
 // templatePaths says where each kind of workload keeps its pod template. A Pod is its own.
@@ -76,7 +74,7 @@ func (o Object) Inject(settings injector.Settings) (Outcome, error) {
 
 // checkFields returns what it does not know as warnings, since the cluster may be newer than this program.
 func (o Object) checkFields(kind schema.GroupVersionKind) (unknown []string, err error) {
-	typed, err := knownTypes().New(kind)
+	typed, err := kinds.Scheme().New(kind)
 	switch {
 	case err == nil:
 		if unknown, err = o.decode(typed); err != nil {
@@ -88,18 +86,12 @@ func (o Object) checkFields(kind schema.GroupVersionKind) (unknown []string, err
 		}
 		// A misspelt field is the likeliest cause of a missing one.
 		return nil, errors.New(strings.Join(append(unknown, o.blame("", errs.ToAggregate()).Error()), "\n"))
-	case knownTypes().IsVersionRegistered(kind.GroupVersion()):
+	case kinds.Scheme().IsVersionRegistered(kind.GroupVersion()):
 		return []string{o.About("kind", fmt.Sprintf("unknown kind %q", kind.Kind))}, nil
 	default:
 		return []string{o.About("apiVersion", fmt.Sprintf("unknown apiVersion %q", kind.GroupVersion()))}, nil
 	}
 }
-
-var knownTypes = sync.OnceValue(func() *runtime.Scheme {
-	types := runtime.NewScheme()
-	utilruntime.Must(errors.Join(scheme.AddToScheme(types), v1alpha1.AddToScheme(types)))
-	return types
-})
 
 // aboutAnEntry matches how the injector begins a warning about an annotation or a label.
 var aboutAnEntry = regexp.MustCompile(`^(?:unknown )?(annotation|label) "?([^\s"]+)`)
