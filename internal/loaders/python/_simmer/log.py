@@ -17,7 +17,7 @@ def log(message: str, request_id: str = "") -> None:
 
 
 def describe(error: BaseException) -> str:
-    """Returns the traceback without the frames of the loader, Flask's dispatch and the import system."""
+    """Returns the traceback without the frames of the loader, Flask and the import system."""
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame
