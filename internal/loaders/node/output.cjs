@@ -112,7 +112,7 @@ let stderr;
 function markOutput(current) {
   stderr ??= new Log(process.stderr);
   for (const log of [new Log(process.stdout), stderr]) {
-    log.stream.write = (/** @type {any} */ chunk, /** @type {any} */ encoding, /** @type {any} */ callback) => {
+    log.stream.write = (/** @type {any[]} */ ...[chunk, encoding, callback]) => {
       if (typeof encoding === "function") [encoding, callback] = [undefined, encoding];
       const bytes = ArrayBuffer.isView(chunk)
         ? Buffer.from(chunk.buffer, chunk.byteOffset, chunk.byteLength)
