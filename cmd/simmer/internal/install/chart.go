@@ -25,6 +25,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
+	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 	"simmer.dev/simmer/manifests"
@@ -57,8 +58,13 @@ var embeddedChart = sync.OnceValue(func() *chart.Chart {
 	return loaded
 })
 
-// SourceVersion returns the version that the embedded chart gives.
-func SourceVersion() string { return embeddedChart().Metadata.AppVersion }
+// SourceVersion returns the version that the embedded chart gives. Every command asks, so it reads no more than Chart.yaml.
+var SourceVersion = sync.OnceValue(func() string {
+	data, err := manifests.Files.ReadFile("chart/Chart.yaml")
+	var metadata chart.Metadata
+	utilruntime.Must(errors.Join(err, yaml.Unmarshal(data, &metadata)))
+	return metadata.AppVersion
+})
 
 // A Target is where, and as what, the chart is rendered.
 type Target struct {
