@@ -55,6 +55,8 @@ const (
 	ReasonLoadTimeout         Reason = "LoadTimeout"
 	ReasonLoadInterrupted     Reason = "LoadInterrupted"
 	ReasonRuntimeExited       Reason = "RuntimeExited"
+	ReasonCrashLoop           Reason = "CrashLoop"
+	ReasonVolumeFull          Reason = "VolumeFull"
 	ReasonInstanceUnreachable Reason = "InstanceUnreachable"
 )
 
@@ -64,6 +66,9 @@ const (
 	ReasonRouteConflict    Reason = "RouteConflict"
 	ReasonFunctionNotFound Reason = "FunctionNotFound"
 )
+
+// ReasonOverBudget is for what a namespace asks of a shared component beyond its share.
+const ReasonOverBudget Reason = "OverBudget"
 
 // Reasons that come from a Policy.
 const (

@@ -27,15 +27,15 @@ type Function struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec is the code and how to run it. A change to anything but minInstances,
-	// maxInstances and idleTimeout makes a new revision.
+	// spec is the code and how to run it. A change to anything but lazy,
+	// minInstances, maxInstances and idleTimeout makes a new revision.
 	Spec FunctionSpec `json:"spec"`
 	// status is what Simmer last observed of the function.
 	// +optional
 	Status FunctionStatus `json:"status,omitzero"`
 }
 
-// FunctionSpec is the code and how to run it. A change to anything but
+// FunctionSpec is the code and how to run it. A change to anything but lazy,
 // minInstances, maxInstances and idleTimeout makes a new revision.
 type FunctionSpec struct {
 	// environment is the value of the label simmer.dev/environment on the pool
@@ -98,6 +98,11 @@ type FunctionSpec struct {
 	// +optional
 	LoadTimeout *metav1.Duration `json:"loadTimeout,omitempty"`
 
+	// lazy leaves the first load to the first call. By default each new revision is
+	// loaded once before the function is Ready, so that broken code is found at deploy.
+	// +optional
+	Lazy bool `json:"lazy,omitempty"`
+
 	// scaling says how many pods the function gets.
 	// +kubebuilder:default={}
 	// +optional
@@ -112,6 +117,13 @@ type Scaling struct {
 	// +kubebuilder:validation:Maximum=10000
 	// +optional
 	Concurrency *int32 `json:"concurrency,omitempty"`
+
+	// connections is how many WebSockets one pod holds open, apart from its calls.
+	// One pod is filled before the next is used. The default is 1000.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000
+	// +optional
+	Connections *int32 `json:"connections,omitempty"`
 
 	// minInstances is how many pods stay loaded with no calls, up to maxInstances. It
 	// is what "kubectl scale" sets.

@@ -1126,6 +1126,11 @@ func (in *Scaling) DeepCopyInto(out *Scaling) {
 		*out = new(int32)
 		**out = **in
 	}
+	if in.Connections != nil {
+		in, out := &in.Connections, &out.Connections
+		*out = new(int32)
+		**out = **in
+	}
 	if in.IdleTimeout != nil {
 		in, out := &in.IdleTimeout, &out.IdleTimeout
 		*out = new(metav1.Duration)

@@ -37,6 +37,7 @@ func Of(function *v1alpha1.Function) core.Revision {
 // Prepared is Of for a spec whose code is source's artifact.
 func Prepared(function *v1alpha1.Function, source *v1alpha1.SourceStatus) core.Revision {
 	spec := function.Spec
+	spec.Lazy = false
 	spec.Scaling.MinInstances, spec.Scaling.MaxInstances, spec.Scaling.IdleTimeout = 0, 0, nil
 	if spec.Source.Git != nil {
 		spec.Source.Git = spec.Source.Git.DeepCopy()
