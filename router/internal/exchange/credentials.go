@@ -3,9 +3,6 @@ package exchange
 import (
 	"fmt"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"simmer.dev/simmer/internal/routeauth"
 	"simmer.dev/simmer/internal/rpc"
 )
@@ -23,10 +20,6 @@ func (c *Client) catchUp(stream rpc.Credentials_FollowClient) (follow func() err
 	mentioned := map[routeauth.Key]bool{}
 	for {
 		update, err := stream.Recv()
-		if status.Code(err) == codes.Unimplemented {
-			// An older poolctl can still grant slots, which most routes need alone.
-			return func() error { return nil }, nil
-		}
 		if err != nil {
 			return nil, fmt.Errorf("receive credentials: %w", err)
 		}

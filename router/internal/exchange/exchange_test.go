@@ -57,6 +57,7 @@ type stream struct {
 // A fixture is a client, and a poolctl that the test speaks for.
 type fixture struct {
 	rpc.UnimplementedSlotsServer
+	rpc.UnimplementedCredentialsServer
 	t *testing.T
 	// standbys is how many streams will yet be turned away.
 	standbys  atomic.Int32
@@ -79,6 +80,12 @@ func (f *fixture) Exchange(server rpc.Slots_ExchangeServer) error {
 	return nil
 }
 
+func (*fixture) Follow(_ *rpc.FollowCredentials, server rpc.Credentials_FollowServer) error {
+	err := server.Send(&rpc.CredentialUpdate{Complete: true})
+	<-server.Context().Done()
+	return err
+}
+
 // start connects a client. wrap may come between it and poolctl.
 func start(t *testing.T, standbys int32, wrap func(net.Listener) net.Listener) *fixture {
 	f := &fixture{t: t, streams: make(chan stream, 8), connected: make(chan struct{}, 8), routes: verdicts{news: make(chan struct{}, 1)}}
@@ -94,11 +101,12 @@ func start(t *testing.T, standbys int32, wrap func(net.Listener) net.Listener) *
 	}
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(&tls.Config{Certificates: donor.TLS.Certificates})))
 	rpc.RegisterSlotsServer(server, f)
+	rpc.RegisterCredentialsServer(server, f)
 	go func() { _ = server.Serve(wrap(listener)) }()
 
 	client := &Client{
 		Name: "router-1", Address: listener.Addr().String(), TLS: donor.Client().Transport.(*http.Transport).TLSClientConfig,
-		Slots: f.table, Routes: &f.routes, Connected: func() { f.connected <- struct{}{} },
+		Slots: f.table, Routes: &f.routes, Credentials: held{}, Connected: func() { f.connected <- struct{}{} },
 	}
 	// The timeout ends any read that a failing test is stuck in.
 	ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
