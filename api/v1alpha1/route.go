@@ -88,7 +88,16 @@ type RouteSpec struct {
 	// counts alone.
 	// +optional
 	RateLimit *RateLimit `json:"rateLimit,omitempty"`
+
+	// async lets anyone have a call stored with Prefer: respond-async. Without it, a
+	// public route with no auth ignores that header. Other routes always obey it.
+	// +optional
+	Async bool `json:"async,omitempty"`
 }
+
+// TakesAsync reports whether the route obeys Prefer: respond-async. A stored call
+// outlasts its caller, so strangers may make one only if the route says so.
+func (s *RouteSpec) TakesAsync() bool { return s.Async || s.Auth != nil || s.Internal }
 
 // Functions names every Function that the route may call.
 func (s *RouteSpec) Functions() []string {

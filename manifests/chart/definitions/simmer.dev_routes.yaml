@@ -73,6 +73,11 @@ spec:
               spec says which requests go where. Set exactly one of path and prefix, and
               exactly one of function and targets.
             properties:
+              async:
+                description: |-
+                  async lets anyone have a call stored with Prefer: respond-async. Without it, a
+                  public route with no auth ignores that header. Other routes always obey it.
+                type: boolean
               auth:
                 description: |-
                   auth says how callers prove who they are, which is checked before a request can

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -34,5 +35,18 @@ func (c *call) deliver() *failure {
 	dropPrefixed(header, rpc.HeaderFunction, rpc.HeaderToken, rpc.HeaderChallenge, rpc.HeaderParams)
 	request := c.outbound(function, c.path, header)
 	request.Params = c.r.Header.Get(rpc.HeaderParams)
+	// Nobody watches a delivery's answer, so one that never ends would hold its trigger for ever.
+	request.TimeoutCoversBody = true
 	return c.send(function, request)
+}
+
+// loaderReasons are those with which a loader answers in its function's place.
+var loaderReasons = []api.Reason{api.ReasonFunctionError, api.ReasonBadRequest, api.ReasonBodyTooLarge, api.ReasonHeadersTooLarge}
+
+// dropForgedReason leaves a function no way to pass for the platform, whose
+// reasons decide whether a delivery uses up an attempt.
+func dropForgedReason(response http.Header) {
+	if !slices.Contains(loaderReasons, api.Reason(response.Get(api.HeaderError))) {
+		response.Del(api.HeaderError)
+	}
 }

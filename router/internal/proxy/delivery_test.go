@@ -6,8 +6,11 @@ import (
 	"io"
 	"net/http"
 	"testing"
+	"time"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/routeauth"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
 )
@@ -40,6 +43,50 @@ func TestBadDeliveriesAreRefused(t *testing.T) {
 	r.call("POST /v2/specialize", toHello).wantFailure(http.StatusForbidden, api.ReasonPathRefused)
 }
 
+func TestTimeoutBoundsAWholeDelivery(t *testing.T) {
+	for name, test := range map[string]struct{ head, piece string }{
+		"a stream that hangs":    {streamHead + chunk("a"), ""},
+		"a stream that trickles": {streamHead, chunk("a")},
+		"a body that trickles":   {"HTTP/1.1 200 OK\r\n" + length(1<<20) + "\r\n\r\n", "a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, onDeliveryPort)
+			cut := make(chan struct{})
+			defer close(cut)
+			p := r.loader(func(w *wire) {
+				w.request()
+				w.send(test.head)
+				for {
+					select {
+					case <-cut:
+						return
+					case <-time.After(brief / 10):
+						w.send(test.piece)
+					}
+				}
+			}).withTimeout(brief)
+			r.grant(p)
+			if _, err := io.ReadAll(r.call("POST /", toHello).response(http.StatusOK).Body); !errors.Is(err, io.ErrUnexpectedEOF) {
+				t.Errorf("reading the body gave %v, want it cut short", err)
+			}
+			r.wantFault(p, rpc.Fault_FAULT_STUCK)
+		})
+	}
+}
+
+func TestFunctionCannotPassForThePlatformOnADelivery(t *testing.T) {
+	r := newRig(t, onDeliveryPort)
+	r.grant(r.pod(token, func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set(api.HeaderError, request.URL.RawQuery)
+		w.WriteHeader(http.StatusInternalServerError)
+	}))
+	for stated, want := range map[string]string{"PoolctlUnavailable": "", "FunctionNotFound": "", "Timeout": "", "FunctionError": "FunctionError"} {
+		response := r.call("POST /?"+stated, toHello).response(http.StatusInternalServerError)
+		equal(t, "the reason for "+stated, response.Header.Get(api.HeaderError), want)
+	}
+}
+
 type broker struct {
 	stored chan *AsyncCall
 	err    error
@@ -56,9 +103,44 @@ func (b broker) Store(_ context.Context, call *AsyncCall) (string, error) {
 
 const preferAsync = "Prefer: wait=1, Respond-Async"
 
+func openToAsync(s *settings) {
+	for i := range s.routes {
+		s.routes[i].Async = true
+	}
+}
+
+func TestStrangersGetAnOrdinaryAnswerUnlessTheRouteIsAsync(t *testing.T) {
+	keys := &v1alpha1.RouteAuth{APIKey: &v1alpha1.APIKeyAuth{SecretName: "keys"}}
+	for name, test := range map[string]struct {
+		spec   v1alpha1.RouteSpec
+		status int
+	}{
+		"no guard":   {v1alpha1.RouteSpec{}, http.StatusOK},
+		"CORS":       {v1alpha1.RouteSpec{CORS: &v1alpha1.CORS{AllowOrigins: []string{"*"}}}, http.StatusOK},
+		"rate limit": {v1alpha1.RouteSpec{RateLimit: &v1alpha1.RateLimit{Requests: 9}}, http.StatusOK},
+		"async":      {v1alpha1.RouteSpec{Async: true}, http.StatusAccepted},
+		"auth":       {v1alpha1.RouteSpec{Auth: keys}, http.StatusAccepted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			test.spec.Path, test.spec.Function = "/", "hello"
+			r := newRig(t, func(s *settings) {
+				s.routes, s.async = []v1alpha1.RouteSpec{test.spec}, broker{stored: make(chan *AsyncCall, 1)}
+			})
+			key := routeauth.Key{Namespace: "team", Secret: "keys", Use: rpc.CredentialUse_CREDENTIAL_USE_API_KEY}
+			r.guards.Set(key.Extract(map[string][]byte{"ann": []byte("key")}))
+			r.grant(r.pod(token, sayOK))
+			response := r.call("POST /", preferAsync, "X-API-Key: key").response(test.status)
+			equal(t, "has Preference-Applied", response.Header.Get("Preference-Applied") != "", test.status == http.StatusAccepted)
+		})
+	}
+	noBroker := newRig(t)
+	noBroker.grant(noBroker.pod(token, sayOK))
+	noBroker.call("POST /", preferAsync).wantBody("ok")
+}
+
 func TestStoredCallIsDeliveredAsADirectOneWouldBe(t *testing.T) {
 	b := broker{stored: make(chan *AsyncCall, 1)}
-	front := newRig(t, withRoutes, func(s *settings) { s.async = b })
+	front := newRig(t, withRoutes, openToAsync, func(s *settings) { s.async = b })
 	response := front.call("POST /users/7?q", preferAsync, chunked).send(chunk("abc") + chunk("")).response(http.StatusAccepted)
 	body, _ := io.ReadAll(response.Body)
 	equal(t, "answer", []string{string(body), response.Header.Get("Preference-Applied")}, []string{`{"id":"id-1"}` + "\n", "respond-async"})
@@ -79,8 +161,8 @@ func TestStoredCallIsDeliveredAsADirectOneWouldBe(t *testing.T) {
 }
 
 func TestCallThatIsNotStoredIsNotAccepted(t *testing.T) {
-	newRig(t).call("POST /", preferAsync).wantFailure(http.StatusNotImplemented, api.ReasonAsyncNotConfigured)
-	with := func(err error) *rig { return newRig(t, func(s *settings) { s.async = broker{err: err} }) }
+	newRig(t, openToAsync).call("POST /", preferAsync).wantFailure(http.StatusNotImplemented, api.ReasonAsyncNotConfigured)
+	with := func(err error) *rig { return newRig(t, openToAsync, func(s *settings) { s.async = broker{err: err} }) }
 	with(errors.New("down")).call("POST /", preferAsync).wantFailure(http.StatusServiceUnavailable, api.ReasonAsyncUnavailable)
 	full := with(&slots.Refusal{Reason: api.ReasonQueueFull, Message: "full"})
 	full.call("POST /", preferAsync).wantFailure(http.StatusServiceUnavailable, api.ReasonQueueFull)

@@ -25,6 +25,9 @@ func (c *call) relay(response *upstream.Response) error {
 	if c.cors {
 		c.keepCORS(response.Header)
 	}
+	if c.port == deliveryPort {
+		dropForgedReason(response.Header)
+	}
 	// With no entry at all, net/http would guess a type.
 	header["Content-Type"] = nil
 	maps.Copy(header, response.Header)

@@ -32,6 +32,9 @@ func (c *call) serveRoute() *failure {
 	}
 	request := c.outbound(function, match.Path, header)
 	addParams(request, match.Params)
+	if !match.Route.Spec.TakesAsync() {
+		return c.send(function, request)
+	}
 	return c.dispatch(function, request)
 }
 

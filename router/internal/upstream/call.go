@@ -14,7 +14,7 @@ import (
 )
 
 // ErrTimeout says that the function's timeout passed with no response, or in
-// the middle of one of a declared length.
+// the middle of one that it bounds.
 var ErrTimeout = errors.New("the function did not answer in time")
 
 const maxInformational = 8
@@ -35,6 +35,8 @@ type Response struct {
 	uploaded chan struct{}
 	stream   Stream
 	ended    bool
+	// fixedDeadline is true if the call's first deadline holds to the response's end.
+	fixedDeadline bool
 }
 
 // Call sends a request and waits for its response to begin. Any error but a
@@ -49,7 +51,7 @@ func (in *Instance) Call(ctx context.Context, request *Request) (*Response, erro
 	}
 	c.written = 0
 	c.setDeadline(time.Now().Add(in.GetTimeout().AsDuration()))
-	r := &Response{instance: in, conn: c, stream: request.Stream, owesBody: request.Stream != nil}
+	r := &Response{instance: in, conn: c, stream: request.Stream, owesBody: request.Stream != nil, fixedDeadline: request.TimeoutCoversBody}
 	// A failed write may still have been answered.
 	if err := in.writeHead(c, request); err != nil && c.written == 0 {
 		c.Close()
@@ -80,7 +82,7 @@ func (in *Instance) Call(ctx context.Context, request *Request) (*Response, erro
 		r.endUpload()
 		return nil, timeoutOr(err)
 	}
-	if r.IsStream() {
+	if r.IsStream() && !r.fixedDeadline {
 		c.setDeadline(time.Time{})
 	}
 	return r, nil
@@ -158,7 +160,7 @@ func (r *Response) IsStream() bool {
 
 // Read reads the response's body.
 func (r *Response) Read(p []byte) (int, error) {
-	if !r.IsStream() && r.conn.reader.Buffered() == 0 {
+	if !r.IsStream() && !r.fixedDeadline && r.conn.reader.Buffered() == 0 {
 		r.conn.setDeadline(time.Now().Add(r.instance.GetTimeout().AsDuration()))
 	}
 	n, err := r.Body.Read(p)

@@ -23,6 +23,10 @@ type Request struct {
 	// Params is the route's parameters in the form of a query.
 	Params string
 
+	// TimeoutCoversBody makes the function's timeout bound the whole response, and
+	// not just the wait for its start.
+	TimeoutCoversBody bool
+
 	// Body is a body held in memory. Stream, if not nil, is one that is not. It is
 	// not read while the request can still go to another instance.
 	Body   []byte
