@@ -17,6 +17,7 @@ import (
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/test/internal/harness"
 )
 
@@ -49,7 +50,7 @@ func TestTraceAndLogsFollowACallThroughItsColdStart(t *testing.T) {
 time.sleep(0.3)
 def main(context): return context.headers["Traceparent"] + " " + context.headers["Tracestate"]`})
 	h.Function("broken", "python", harness.Files{"main.py": "def main(:"})
-	h.Route("echo")
+	h.Route("echo", func(route *v1alpha1.Route) { route.Spec.Async = true })
 	h.Route("broken")
 	// The cluster's DNS may take a while to learn of the collector.
 	var probes []string

@@ -39,7 +39,7 @@ type routeFlags struct {
 	pathFlag string
 
 	path, prefix, host string
-	keepPrefix         bool
+	keepPrefix, async  bool
 	methods            []string
 }
 
@@ -50,6 +50,7 @@ func (f *routeFlags) addTo(cmd *cobra.Command, pathFlag string) {
 	f.set.BoolVar(&f.keepPrefix, "keep-prefix", false, "Let the function see the prefix as part of the path")
 	f.set.StringVar(&f.host, "host", "", "Serve only this host name")
 	f.set.StringSliceVar(&f.methods, "method", nil, "Serve only these HTTP methods")
+	f.set.BoolVar(&f.async, "async", false, "Let callers who are not authenticated store a call with Prefer: respond-async")
 	cmd.Flags().AddFlagSet(f.set)
 }
 
@@ -75,6 +76,7 @@ func (f *routeFlags) applyTo(spec *v1alpha1.RouteSpec) error {
 	setIfGiven(f.set, "method", &spec.Methods, methods)
 	setIfGiven(f.set, "keep-prefix", &spec.KeepPrefix, f.keepPrefix)
 	setIfGiven(f.set, "host", &spec.Host, f.host)
+	setIfGiven(f.set, "async", &spec.Async, f.async)
 	if _, problems := routepath.Compile(spec); len(problems) > 0 {
 		return usagef("invalid route: %w", problems.ToAggregate())
 	}

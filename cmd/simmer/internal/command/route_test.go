@@ -33,9 +33,9 @@ func TestRouteFlagsSetTargetsAndGuards(t *testing.T) {
 		auth: {jwt: {issuer: "https://id.example", audience: shop, jwksURL: "https://id.example/keys", secretName: ca}},
 		cors: {allowOrigins: ["https://a.example"], allowHeaders: [X-A], exposeHeaders: [ETag], allowCredentials: true, maxAge: 10m}}`)
 
-	f.run(0, "route create c --path /c --function f --internal --hmac slack --hmac-secret signing --rate-limit 7")
+	f.run(0, "route create c --path /c --function f --internal --hmac slack --hmac-secret signing --rate-limit 7 --async")
 	wantSpec(f, stored[v1alpha1.Route](f, "c").Spec,
-		`{path: /c, function: f, internal: true, auth: {hmac: {format: slack, secretName: signing}}, rateLimit: {requests: 7}}`)
+		`{path: /c, function: f, internal: true, auth: {hmac: {format: slack, secretName: signing}}, rateLimit: {requests: 7}, async: true}`)
 
 	f.run(0, "route list").prints("NAME METHODS HOST PATH FUNCTION GUARDS READY REASON AGE",
 		"a * * /a old=90,new=10+header apikey,100/1m Unknown - -",

@@ -48,6 +48,7 @@ func (c *converter) httpTrigger(d *document) {
 	spec.ignore("ingressconfig")
 	spec.drop("routeConfig", "Simmer makes no Ingress or HTTPRoute; point your own at the Service simmer-router")
 	if mode := spec.text("invocationMode"); mode != "" && mode != "sync" {
+		out.Spec.Async = true
 		spec.report(Lost, "invocationMode", "a call is %s only if its caller sends Prefer: respond-async", mode)
 	}
 
