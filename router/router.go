@@ -191,6 +191,7 @@ func registerMetrics(usage func() slots.Usage, calls prometheus.Collector) error
 	if err := errors.Join(
 		metrics.Registry.Register(calls),
 		gauge("simmer_router_slots", "Slots that this router holds.", func(u slots.Usage) int { return u.Slots }),
+		gauge("simmer_router_open_websockets", "WebSockets that have a connection slot.", func(u slots.Usage) int { return u.Connections }),
 		gauge("simmer_router_running_calls", "Calls that have a slot.", func(u slots.Usage) int { return u.Running }),
 		gauge("simmer_router_waiting_calls", "Calls that wait for a slot.", func(u slots.Usage) int { return u.Waiting }),
 	); err != nil {

@@ -108,6 +108,7 @@ func (c *call) answer(ctx context.Context, abandon func(), tunnel chan<- io.Writ
 			case <-done:
 			}
 		}()
+		c.ticket.upgrade()
 		writeTunnel(c.conn.writer, response)
 		c.ticket.release()
 		return false

@@ -36,13 +36,15 @@ type instance struct {
 	claimed, retired bool
 	spent            bool // a single-use function has had its call
 	slots            int
+	busy             int // the calls that have a slot, and the open WebSockets
 	idleSince        time.Time
 }
 
 // A ticket is a call's admission. The call releases it just before its last byte
 // is sent, so that the router's next call finds room, and closes it just after,
-// so that the process does not exit in between. Both may be repeated.
-type ticket struct{ release, close func() }
+// so that the process does not exit in between. A call that becomes a WebSocket
+// gives up its slot sooner, by upgrade. Each may be repeated.
+type ticket struct{ upgrade, release, close func() }
 
 func newInstance(onRetired func(cause string)) *instance {
 	return &instance{onRetired: onRetired}
@@ -52,7 +54,7 @@ func (in *instance) state() string {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
-	case in.retired || in.spent && in.slots == 0:
+	case in.retired || in.spent && in.busy == 0:
 		return "retired"
 	case in.function.Load() != nil:
 		return "serving"
@@ -91,14 +93,21 @@ func (in *instance) admit(f *function) (t ticket, refusal string) {
 	}
 	in.spent = f.singleUse
 	in.slots++
+	in.busy++
 	in.open.Add(1)
-	release := sync.OnceFunc(func() {
+	freeSlot := sync.OnceFunc(func() {
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		in.slots--
+	})
+	release := sync.OnceFunc(func() {
+		freeSlot()
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.busy--
 		in.idleSince = time.Now()
 	})
-	return ticket{release: release, close: sync.OnceFunc(func() {
+	return ticket{upgrade: freeSlot, release: release, close: sync.OnceFunc(func() {
 		release()
 		in.open.Done()
 	})}, ""
@@ -107,7 +116,7 @@ func (in *instance) admit(f *function) (t ticket, refusal string) {
 func (in *instance) retireIfIdle(idle time.Duration) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.function.Load() != nil && in.slots == 0 && (in.spent || time.Since(in.idleSince) >= idle) {
+	if in.function.Load() != nil && in.busy == 0 && (in.spent || time.Since(in.idleSince) >= idle) {
 		in.retired = true
 	}
 	return in.retired

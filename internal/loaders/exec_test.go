@@ -222,13 +222,13 @@ func TestServerGetsTheRequestAsItWasSent(t *testing.T) {
 	equal(t, "the cookies and the trailer", []any{r.Header["Set-Cookie"], r.Trailer.Get("X-Sum")}, []any{[]string{"a=1", "b=2"}, "7"})
 }
 
-func TestServersWebSocketIsACall(t *testing.T) {
+func TestServersWebSocketTakesNoSlot(t *testing.T) {
 	t.Parallel()
-	p := serveProbe(t, server, message{"concurrency": 2, "timeoutMs": 1000})
+	p := serveProbe(t, server, message{"concurrency": 1, "timeoutMs": 1000})
 	dropped, kept := p.openSocket(), p.openSocket()
-	p.get("/").isNotRun("full")
+	equal(t, "the status of a call beside them", p.get("/").StatusCode, http.StatusOK)
 	must(t, dropped.CloseNow())
-	eventually(t, "its slot is free", func() bool { return p.get("/").StatusCode == http.StatusOK })
+	equal(t, "retired with a socket open", p.retire(0), false)
 
 	kept.hear("welcome")
 	p.terminate()

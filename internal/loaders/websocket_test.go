@@ -74,7 +74,7 @@ func TestWebSocketFunctionGetsItsSocketAndTheOthers(t *testing.T) {
   if (String(data) === "throw") throw new Error("from the function");
   for (const client of clients) client.send(String(data));
 })`},
-		}[img.runtime], message{"concurrency": 2})
+		}[img.runtime], message{"concurrency": 1})
 
 		first := p.openSocket()
 		first.say("alone")
@@ -83,7 +83,6 @@ func TestWebSocketFunctionGetsItsSocketAndTheOthers(t *testing.T) {
 		second.say("é")
 		first.hear("é")
 		second.hear("é")
-		p.connect().call("GET /", "", upgrade...).isNotRun("full")
 		stranger := p.dial()
 		stranger.write("GET / HTTP/1.1\r\nHost: pod\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
 		stranger.reply().is(http.StatusForbidden, "")

@@ -227,6 +227,8 @@ type Runtime struct {
 	Loader bool `protobuf:"varint,3,opt,name=loader,proto3" json:"loader,omitempty"`
 	// Whether the fetcher knows Config and Blob. One that does not ignores them.
 	KnowsConfigAndBlob bool `protobuf:"varint,4,opt,name=knows_config_and_blob,json=knowsConfigAndBlob,proto3" json:"knows_config_and_blob,omitempty"`
+	// Whether an open WebSocket leaves room for a call.
+	FreesUpgradedCalls bool `protobuf:"varint,5,opt,name=frees_upgraded_calls,json=freesUpgradedCalls,proto3" json:"frees_upgraded_calls,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -289,6 +291,13 @@ func (x *Runtime) GetKnowsConfigAndBlob() bool {
 	return false
 }
 
+func (x *Runtime) GetFreesUpgradedCalls() bool {
+	if x != nil {
+		return x.FreesUpgradedCalls
+	}
+	return false
+}
+
 // Claim is what a fetcher remembers across restarts.
 type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -306,6 +315,8 @@ type Claim struct {
 	FunctionNamespace string `protobuf:"bytes,10,opt,name=function_namespace,json=functionNamespace,proto3" json:"function_namespace,omitempty"`
 	// Identifies the values in ClaimRequest.config.
 	ConfigVersion string `protobuf:"bytes,11,opt,name=config_version,json=configVersion,proto3" json:"config_version,omitempty"`
+	// How many WebSockets it holds open. With 0, each takes a call's slot.
+	Connections   int32 `protobuf:"varint,12,opt,name=connections,proto3" json:"connections,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -415,6 +426,13 @@ func (x *Claim) GetConfigVersion() string {
 		return x.ConfigVersion
 	}
 	return ""
+}
+
+func (x *Claim) GetConnections() int32 {
+	if x != nil {
+		return x.Connections
+	}
+	return 0
 }
 
 type Failure struct {
@@ -1001,12 +1019,13 @@ const file_fetcher_proto_rawDesc = "" +
 	"\aSERVING\x10\x04\x12\n" +
 	"\n" +
 	"\x06FAILED\x10\x05\x12\v\n" +
-	"\aRETIRED\x10\x06\"\x86\x01\n" +
+	"\aRETIRED\x10\x06\"\xb8\x01\n" +
 	"\aRuntime\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x16\n" +
 	"\x06loader\x18\x03 \x01(\bR\x06loader\x121\n" +
-	"\x15knows_config_and_blob\x18\x04 \x01(\bR\x12knowsConfigAndBlob\"\xb6\x03\n" +
+	"\x15knows_config_and_blob\x18\x04 \x01(\bR\x12knowsConfigAndBlob\x120\n" +
+	"\x14frees_upgraded_calls\x18\x05 \x01(\bR\x12freesUpgradedCalls\"\xd8\x03\n" +
 	"\x05Claim\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12#\n" +
 	"\rfunction_name\x18\x02 \x01(\tR\ffunctionName\x12!\n" +
@@ -1020,7 +1039,8 @@ const file_fetcher_proto_rawDesc = "" +
 	"\x10runtime_restarts\x18\t \x01(\x05R\x0fruntimeRestarts\x12-\n" +
 	"\x12function_namespace\x18\n" +
 	" \x01(\tR\x11functionNamespace\x12%\n" +
-	"\x0econfig_version\x18\v \x01(\tR\rconfigVersion\"S\n" +
+	"\x0econfig_version\x18\v \x01(\tR\rconfigVersion\x12 \n" +
+	"\vconnections\x18\f \x01(\x05R\vconnections\"S\n" +
 	"\aFailure\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12\x16\n" +

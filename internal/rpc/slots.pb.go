@@ -22,6 +22,54 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// The two kinds of slot are counted, reported and granted apart.
+type SlotKind int32
+
+const (
+	SlotKind_SLOT_KIND_CALL SlotKind = 0
+	// A router is allotted these only after it has asked for one.
+	SlotKind_SLOT_KIND_CONNECTION SlotKind = 1
+)
+
+// Enum value maps for SlotKind.
+var (
+	SlotKind_name = map[int32]string{
+		0: "SLOT_KIND_CALL",
+		1: "SLOT_KIND_CONNECTION",
+	}
+	SlotKind_value = map[string]int32{
+		"SLOT_KIND_CALL":       0,
+		"SLOT_KIND_CONNECTION": 1,
+	}
+)
+
+func (x SlotKind) Enum() *SlotKind {
+	p := new(SlotKind)
+	*p = x
+	return p
+}
+
+func (x SlotKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SlotKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_slots_proto_enumTypes[0].Descriptor()
+}
+
+func (SlotKind) Type() protoreflect.EnumType {
+	return &file_slots_proto_enumTypes[0]
+}
+
+func (x SlotKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SlotKind.Descriptor instead.
+func (SlotKind) EnumDescriptor() ([]byte, []int) {
+	return file_slots_proto_rawDescGZIP(), []int{0}
+}
+
 // Fault is why a router stopped using an instance unasked.
 type Fault int32
 
@@ -66,11 +114,11 @@ func (x Fault) String() string {
 }
 
 func (Fault) Descriptor() protoreflect.EnumDescriptor {
-	return file_slots_proto_enumTypes[0].Descriptor()
+	return file_slots_proto_enumTypes[1].Descriptor()
 }
 
 func (Fault) Type() protoreflect.EnumType {
-	return &file_slots_proto_enumTypes[0]
+	return &file_slots_proto_enumTypes[1]
 }
 
 func (x Fault) Number() protoreflect.EnumNumber {
@@ -79,7 +127,7 @@ func (x Fault) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Fault.Descriptor instead.
 func (Fault) EnumDescriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{0}
+	return file_slots_proto_rawDescGZIP(), []int{1}
 }
 
 type Report struct {
@@ -143,7 +191,7 @@ func (x *Report) GetRoutes() []*RouteVerdict {
 	return nil
 }
 
-// Demand is one router's use of one function.
+// Demand is one router's use of one kind of a function's slots.
 type Demand struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	FunctionUid string                 `protobuf:"bytes,1,opt,name=function_uid,json=functionUid,proto3" json:"function_uid,omitempty"`
@@ -158,7 +206,8 @@ type Demand struct {
 	// Confirms Allotment.withdraw: no new call goes to these instances.
 	Withdrawn []string `protobuf:"bytes,7,rep,name=withdrawn,proto3" json:"withdrawn,omitempty"`
 	// One of the calls that wait, and a sampled one if there is any.
-	Caller        *Caller `protobuf:"bytes,8,opt,name=caller,proto3" json:"caller,omitempty"`
+	Caller        *Caller  `protobuf:"bytes,8,opt,name=caller,proto3" json:"caller,omitempty"`
+	Kind          SlotKind `protobuf:"varint,9,opt,name=kind,proto3,enum=simmer.rpc.v1.SlotKind" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,6 +296,13 @@ func (x *Demand) GetCaller() *Caller {
 		return x.Caller
 	}
 	return nil
+}
+
+func (x *Demand) GetKind() SlotKind {
+	if x != nil {
+		return x.Kind
+	}
+	return SlotKind_SLOT_KIND_CALL
 }
 
 // Caller names a call in the log and the trace of the cold start that it waits for.
@@ -469,10 +525,12 @@ func (x *RouteVerdict) GetMessage() string {
 }
 
 type Update struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Functions     []*Allotment           `protobuf:"bytes,1,rep,name=functions,proto3" json:"functions,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Functions []*Allotment           `protobuf:"bytes,1,rep,name=functions,proto3" json:"functions,omitempty"`
+	// The sender grants connection slots. Until one says so, WebSockets take call slots.
+	GrantsConnections bool `protobuf:"varint,2,opt,name=grants_connections,json=grantsConnections,proto3" json:"grants_connections,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Update) Reset() {
@@ -512,7 +570,14 @@ func (x *Update) GetFunctions() []*Allotment {
 	return nil
 }
 
-// Allotment is one router's share of one function.
+func (x *Update) GetGrantsConnections() bool {
+	if x != nil {
+		return x.GrantsConnections
+	}
+	return false
+}
+
+// Allotment is one router's share of one kind of a function's slots.
 type Allotment struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	FunctionUid string                 `protobuf:"bytes,1,opt,name=function_uid,json=functionUid,proto3" json:"function_uid,omitempty"`
@@ -524,8 +589,12 @@ type Allotment struct {
 	// than this. It picks them, as only it knows which call ends first.
 	Limit int32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Calls wait somewhere, so the router reports each change at once.
-	Contended     bool    `protobuf:"varint,5,opt,name=contended,proto3" json:"contended,omitempty"`
-	Notice        *Notice `protobuf:"bytes,6,opt,name=notice,proto3" json:"notice,omitempty"`
+	Contended bool     `protobuf:"varint,5,opt,name=contended,proto3" json:"contended,omitempty"`
+	Notice    *Notice  `protobuf:"bytes,6,opt,name=notice,proto3" json:"notice,omitempty"`
+	Kind      SlotKind `protobuf:"varint,7,opt,name=kind,proto3,enum=simmer.rpc.v1.SlotKind" json:"kind,omitempty"`
+	// The function's instances have no connection slots, so the WebSockets that
+	// wait now take call slots.
+	UseCallSlots  bool `protobuf:"varint,8,opt,name=use_call_slots,json=useCallSlots,proto3" json:"use_call_slots,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -602,6 +671,20 @@ func (x *Allotment) GetNotice() *Notice {
 	return nil
 }
 
+func (x *Allotment) GetKind() SlotKind {
+	if x != nil {
+		return x.Kind
+	}
+	return SlotKind_SLOT_KIND_CALL
+}
+
+func (x *Allotment) GetUseCallSlots() bool {
+	if x != nil {
+		return x.UseCallSlots
+	}
+	return false
+}
+
 type Grant struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance *Instance              `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -669,8 +752,10 @@ type Instance struct {
 	// The function is lost if this container restarts more often than this.
 	RuntimeContainer string `protobuf:"bytes,7,opt,name=runtime_container,json=runtimeContainer,proto3" json:"runtime_container,omitempty"`
 	RuntimeRestarts  int32  `protobuf:"varint,8,opt,name=runtime_restarts,json=runtimeRestarts,proto3" json:"runtime_restarts,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// How many calls it runs at once, for all routers together.
+	Concurrency   int32 `protobuf:"varint,9,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Instance) Reset() {
@@ -759,6 +844,13 @@ func (x *Instance) GetRuntimeRestarts() int32 {
 	return 0
 }
 
+func (x *Instance) GetConcurrency() int32 {
+	if x != nil {
+		return x.Concurrency
+	}
+	return 0
+}
+
 // Notice says why calls wait, in words fit for anonymous callers.
 type Notice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -839,7 +931,7 @@ const file_slots_proto_rawDesc = "" +
 	"\x06Report\x12\x16\n" +
 	"\x06router\x18\x01 \x01(\tR\x06router\x123\n" +
 	"\tfunctions\x18\x02 \x03(\v2\x15.simmer.rpc.v1.DemandR\tfunctions\x123\n" +
-	"\x06routes\x18\x03 \x03(\v2\x1b.simmer.rpc.v1.RouteVerdictR\x06routes\"\xae\x02\n" +
+	"\x06routes\x18\x03 \x03(\v2\x1b.simmer.rpc.v1.RouteVerdictR\x06routes\"\xdb\x02\n" +
 	"\x06Demand\x12!\n" +
 	"\ffunction_uid\x18\x01 \x01(\tR\vfunctionUid\x12\x16\n" +
 	"\x06active\x18\x02 \x01(\x05R\x06active\x12\x12\n" +
@@ -849,7 +941,8 @@ const file_slots_proto_rawDesc = "" +
 	"stalledFor\x122\n" +
 	"\bholdings\x18\x06 \x03(\v2\x16.simmer.rpc.v1.HoldingR\bholdings\x12\x1c\n" +
 	"\twithdrawn\x18\a \x03(\tR\twithdrawn\x12-\n" +
-	"\x06caller\x18\b \x01(\v2\x15.simmer.rpc.v1.CallerR\x06caller\"J\n" +
+	"\x06caller\x18\b \x01(\v2\x15.simmer.rpc.v1.CallerR\x06caller\x12+\n" +
+	"\x04kind\x18\t \x01(\x0e2\x17.simmer.rpc.v1.SlotKindR\x04kind\"J\n" +
 	"\x06Caller\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12!\n" +
@@ -869,19 +962,22 @@ const file_slots_proto_rawDesc = "" +
 	"generation\x18\x04 \x01(\x03R\n" +
 	"generation\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x06 \x01(\tR\amessage\"@\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"o\n" +
 	"\x06Update\x126\n" +
-	"\tfunctions\x18\x01 \x03(\v2\x18.simmer.rpc.v1.AllotmentR\tfunctions\"\xdb\x01\n" +
+	"\tfunctions\x18\x01 \x03(\v2\x18.simmer.rpc.v1.AllotmentR\tfunctions\x12-\n" +
+	"\x12grants_connections\x18\x02 \x01(\bR\x11grantsConnections\"\xae\x02\n" +
 	"\tAllotment\x12!\n" +
 	"\ffunction_uid\x18\x01 \x01(\tR\vfunctionUid\x12,\n" +
 	"\x06grants\x18\x02 \x03(\v2\x14.simmer.rpc.v1.GrantR\x06grants\x12\x1a\n" +
 	"\bwithdraw\x18\x03 \x03(\tR\bwithdraw\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\x05R\x05limit\x12\x1c\n" +
 	"\tcontended\x18\x05 \x01(\bR\tcontended\x12-\n" +
-	"\x06notice\x18\x06 \x01(\v2\x15.simmer.rpc.v1.NoticeR\x06notice\"R\n" +
+	"\x06notice\x18\x06 \x01(\v2\x15.simmer.rpc.v1.NoticeR\x06notice\x12+\n" +
+	"\x04kind\x18\a \x01(\x0e2\x17.simmer.rpc.v1.SlotKindR\x04kind\x12$\n" +
+	"\x0euse_call_slots\x18\b \x01(\bR\fuseCallSlots\"R\n" +
 	"\x05Grant\x123\n" +
 	"\binstance\x18\x01 \x01(\v2\x17.simmer.rpc.v1.InstanceR\binstance\x12\x14\n" +
-	"\x05slots\x18\x02 \x01(\x05R\x05slots\"\x92\x02\n" +
+	"\x05slots\x18\x02 \x01(\x05R\x05slots\"\xb4\x02\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -891,12 +987,16 @@ const file_slots_proto_rawDesc = "" +
 	"\n" +
 	"single_use\x18\x06 \x01(\bR\tsingleUse\x12+\n" +
 	"\x11runtime_container\x18\a \x01(\tR\x10runtimeContainer\x12)\n" +
-	"\x10runtime_restarts\x18\b \x01(\x05R\x0fruntimeRestarts\"\x89\x01\n" +
+	"\x10runtime_restarts\x18\b \x01(\x05R\x0fruntimeRestarts\x12 \n" +
+	"\vconcurrency\x18\t \x01(\x05R\vconcurrency\"\x89\x01\n" +
 	"\x06Notice\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06refuse\x18\x03 \x01(\bR\x06refuse\x125\n" +
-	"\bpatience\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bpatience*`\n" +
+	"\bpatience\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bpatience*8\n" +
+	"\bSlotKind\x12\x12\n" +
+	"\x0eSLOT_KIND_CALL\x10\x00\x12\x18\n" +
+	"\x14SLOT_KIND_CONNECTION\x10\x01*`\n" +
 	"\x05Fault\x12\x0e\n" +
 	"\n" +
 	"FAULT_NONE\x10\x00\x12\x0e\n" +
@@ -920,42 +1020,45 @@ func file_slots_proto_rawDescGZIP() []byte {
 	return file_slots_proto_rawDescData
 }
 
-var file_slots_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_slots_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_slots_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_slots_proto_goTypes = []any{
-	(Fault)(0),                  // 0: simmer.rpc.v1.Fault
-	(*Report)(nil),              // 1: simmer.rpc.v1.Report
-	(*Demand)(nil),              // 2: simmer.rpc.v1.Demand
-	(*Caller)(nil),              // 3: simmer.rpc.v1.Caller
-	(*Holding)(nil),             // 4: simmer.rpc.v1.Holding
-	(*RouteVerdict)(nil),        // 5: simmer.rpc.v1.RouteVerdict
-	(*Update)(nil),              // 6: simmer.rpc.v1.Update
-	(*Allotment)(nil),           // 7: simmer.rpc.v1.Allotment
-	(*Grant)(nil),               // 8: simmer.rpc.v1.Grant
-	(*Instance)(nil),            // 9: simmer.rpc.v1.Instance
-	(*Notice)(nil),              // 10: simmer.rpc.v1.Notice
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(SlotKind)(0),               // 0: simmer.rpc.v1.SlotKind
+	(Fault)(0),                  // 1: simmer.rpc.v1.Fault
+	(*Report)(nil),              // 2: simmer.rpc.v1.Report
+	(*Demand)(nil),              // 3: simmer.rpc.v1.Demand
+	(*Caller)(nil),              // 4: simmer.rpc.v1.Caller
+	(*Holding)(nil),             // 5: simmer.rpc.v1.Holding
+	(*RouteVerdict)(nil),        // 6: simmer.rpc.v1.RouteVerdict
+	(*Update)(nil),              // 7: simmer.rpc.v1.Update
+	(*Allotment)(nil),           // 8: simmer.rpc.v1.Allotment
+	(*Grant)(nil),               // 9: simmer.rpc.v1.Grant
+	(*Instance)(nil),            // 10: simmer.rpc.v1.Instance
+	(*Notice)(nil),              // 11: simmer.rpc.v1.Notice
+	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
 }
 var file_slots_proto_depIdxs = []int32{
-	2,  // 0: simmer.rpc.v1.Report.functions:type_name -> simmer.rpc.v1.Demand
-	5,  // 1: simmer.rpc.v1.Report.routes:type_name -> simmer.rpc.v1.RouteVerdict
-	11, // 2: simmer.rpc.v1.Demand.stalled_for:type_name -> google.protobuf.Duration
-	4,  // 3: simmer.rpc.v1.Demand.holdings:type_name -> simmer.rpc.v1.Holding
-	3,  // 4: simmer.rpc.v1.Demand.caller:type_name -> simmer.rpc.v1.Caller
-	0,  // 5: simmer.rpc.v1.Holding.fault:type_name -> simmer.rpc.v1.Fault
-	7,  // 6: simmer.rpc.v1.Update.functions:type_name -> simmer.rpc.v1.Allotment
-	8,  // 7: simmer.rpc.v1.Allotment.grants:type_name -> simmer.rpc.v1.Grant
-	10, // 8: simmer.rpc.v1.Allotment.notice:type_name -> simmer.rpc.v1.Notice
-	9,  // 9: simmer.rpc.v1.Grant.instance:type_name -> simmer.rpc.v1.Instance
-	11, // 10: simmer.rpc.v1.Instance.timeout:type_name -> google.protobuf.Duration
-	11, // 11: simmer.rpc.v1.Notice.patience:type_name -> google.protobuf.Duration
-	1,  // 12: simmer.rpc.v1.Slots.Exchange:input_type -> simmer.rpc.v1.Report
-	6,  // 13: simmer.rpc.v1.Slots.Exchange:output_type -> simmer.rpc.v1.Update
-	13, // [13:14] is the sub-list for method output_type
-	12, // [12:13] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	3,  // 0: simmer.rpc.v1.Report.functions:type_name -> simmer.rpc.v1.Demand
+	6,  // 1: simmer.rpc.v1.Report.routes:type_name -> simmer.rpc.v1.RouteVerdict
+	12, // 2: simmer.rpc.v1.Demand.stalled_for:type_name -> google.protobuf.Duration
+	5,  // 3: simmer.rpc.v1.Demand.holdings:type_name -> simmer.rpc.v1.Holding
+	4,  // 4: simmer.rpc.v1.Demand.caller:type_name -> simmer.rpc.v1.Caller
+	0,  // 5: simmer.rpc.v1.Demand.kind:type_name -> simmer.rpc.v1.SlotKind
+	1,  // 6: simmer.rpc.v1.Holding.fault:type_name -> simmer.rpc.v1.Fault
+	8,  // 7: simmer.rpc.v1.Update.functions:type_name -> simmer.rpc.v1.Allotment
+	9,  // 8: simmer.rpc.v1.Allotment.grants:type_name -> simmer.rpc.v1.Grant
+	11, // 9: simmer.rpc.v1.Allotment.notice:type_name -> simmer.rpc.v1.Notice
+	0,  // 10: simmer.rpc.v1.Allotment.kind:type_name -> simmer.rpc.v1.SlotKind
+	10, // 11: simmer.rpc.v1.Grant.instance:type_name -> simmer.rpc.v1.Instance
+	12, // 12: simmer.rpc.v1.Instance.timeout:type_name -> google.protobuf.Duration
+	12, // 13: simmer.rpc.v1.Notice.patience:type_name -> google.protobuf.Duration
+	2,  // 14: simmer.rpc.v1.Slots.Exchange:input_type -> simmer.rpc.v1.Report
+	7,  // 15: simmer.rpc.v1.Slots.Exchange:output_type -> simmer.rpc.v1.Update
+	15, // [15:16] is the sub-list for method output_type
+	14, // [14:15] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_slots_proto_init() }
@@ -968,7 +1071,7 @@ func file_slots_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slots_proto_rawDesc), len(file_slots_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,

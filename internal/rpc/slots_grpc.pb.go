@@ -27,7 +27,7 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Slots is served by the leading poolctl, to routers. A slot is the right to
-// run one call at a time on one instance.
+// run one call at a time, or to hold one WebSocket open, on one instance.
 type SlotsClient interface {
 	// Exchange lasts as long as both ends do. The first report states all that
 	// the router holds; after it, both sides send only changes. A slot in transit
@@ -61,7 +61,7 @@ type Slots_ExchangeClient = grpc.BidiStreamingClient[Report, Update]
 // for forward compatibility.
 //
 // Slots is served by the leading poolctl, to routers. A slot is the right to
-// run one call at a time on one instance.
+// run one call at a time, or to hold one WebSocket open, on one instance.
 type SlotsServer interface {
 	// Exchange lasts as long as both ends do. The first report states all that
 	// the router holds; after it, both sides send only changes. A slot in transit

@@ -13,12 +13,12 @@ import (
 // A Call is one request's place in the queue, and then its slot. Every Call
 // must end in Release.
 type Call[B Backend] struct {
-	table    *Table[B]
-	function *function[B]
-	decided  chan struct{}
-	caller   Caller
+	table   *Table[B]
+	decided chan struct{}
+	caller  Caller
 
 	// Guarded by the table's lock until decided is closed.
+	function *function[B]
 	place    *list.Element
 	instance *instance[B]
 	backend  B
@@ -41,9 +41,29 @@ func (t *Table[B]) Request(uid string, again bool) *Call[B] {
 func (t *Table[B]) RequestFor(caller Caller, uid string, again bool) *Call[B] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	f := t.function(uid)
+	return t.request(t.function(key{uid, rpc.SlotKind_SLOT_KIND_CALL}), caller, again)
+}
+
+// RequestConnection is RequestFor for a WebSocket. It may get a call's slot if
+// there are no connection slots to be had.
+func (t *Table[B]) RequestConnection(caller Caller, uid string, again bool) *Call[B] {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	calls, connections := key{uid, rpc.SlotKind_SLOT_KIND_CALL}, key{uid, rpc.SlotKind_SLOT_KIND_CONNECTION}
+	if !t.grantsConnections || !t.connected && !t.hasFreeSlot(connections) && t.hasFreeSlot(calls) {
+		return t.request(t.function(calls), caller, again)
+	}
+	return t.request(t.function(connections), caller, again)
+}
+
+func (t *Table[B]) hasFreeSlot(k key) bool {
+	f := t.functions[k]
+	return f != nil && f.pick() != nil
+}
+
+func (t *Table[B]) request(f *function[B], caller Caller, again bool) *Call[B] {
 	call := &Call[B]{table: t, function: f, decided: alreadyDecided, caller: caller}
-	if in := f.leastBusy(); in != nil {
+	if in := f.pick(); in != nil {
 		call.take(in)
 		t.touch(f, false)
 		return call
@@ -64,6 +84,20 @@ func (t *Table[B]) RequestFor(caller Caller, uid string, again bool) *Call[B] {
 	}
 	t.touch(f, true)
 	return call
+}
+
+// useCallSlots moves the WebSockets that wait to the queue of their function's calls.
+func (t *Table[B]) useCallSlots(connections *function[B]) {
+	calls := t.function(key{connections.uid, rpc.SlotKind_SLOT_KIND_CALL})
+	if calls.waiting.Len() == 0 {
+		calls.stalledSince = t.config.Now()
+	}
+	for connections.waiting.Len() > 0 {
+		call := connections.dequeue(connections.waiting.Front())
+		call.function, call.place = calls, calls.waiting.PushBack(call)
+	}
+	t.dispatch(calls)
+	t.touch(calls, true)
 }
 
 // Queued reports whether the call found no free slot, and joined the queue.
@@ -112,12 +146,16 @@ func (c *Call[B]) err() error {
 // Backend returns where the call may run, once Wait has succeeded.
 func (c *Call[B]) Backend() B { return c.backend }
 
+// Kind returns the kind of the call's slot, once Wait has succeeded.
+func (c *Call[B]) Kind() rpc.SlotKind { return c.function.kind }
+
 // Release gives up the call's slot, or its place in the queue. With a fault,
 // the instance gets no more calls and poolctl replaces it.
 func (c *Call[B]) Release(fault rpc.Fault) {
-	t, f := c.table, c.function
+	t := c.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	f := c.function
 	if c.place != nil {
 		f.dequeue(c.place)
 		t.touch(f, true)

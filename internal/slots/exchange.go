@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -20,8 +21,8 @@ func (t *Table[B]) Snapshot() []*rpc.Demand {
 	defer t.mu.Unlock()
 	t.changed = nil
 	demands := make([]*rpc.Demand, 0, len(t.functions))
-	for _, uid := range slices.Sorted(maps.Keys(t.functions)) {
-		f := t.functions[uid]
+	inOrder := func(a, b *function[B]) int { return cmp.Or(cmp.Compare(a.uid, b.uid), cmp.Compare(a.kind, b.kind)) }
+	for _, f := range slices.SortedFunc(maps.Values(t.functions), inOrder) {
 		f.withdrawn = nil
 		var holdings []*rpc.Holding
 		for _, in := range f.instances {
@@ -58,6 +59,7 @@ func (t *Table[B]) Report() []*rpc.Demand {
 func (t *Table[B]) flush(f *function[B], holdings []*rpc.Holding) *rpc.Demand {
 	demand := &rpc.Demand{
 		FunctionUid: f.uid,
+		Kind:        f.kind,
 		Active:      int32(f.active()),
 		Peak:        int32(f.peak),
 		Waiting:     int32(f.waiting.Len()),
@@ -71,21 +73,32 @@ func (t *Table[B]) flush(f *function[B], holdings []*rpc.Holding) *rpc.Demand {
 	f.changed, f.peak, f.withdrawn = false, f.active(), nil
 	f.instances = slices.DeleteFunc(f.instances, func(in *instance[B]) bool {
 		in.returned, in.fault = 0, rpc.Fault_FAULT_NONE
-		return in.closed && in.held == 0
+		gone := in.closed && in.held == 0
+		if gone {
+			t.unindex(f, in.GetId())
+		}
+		return gone
 	})
 	if len(f.instances) == 0 && f.waiting.Len() == 0 {
-		delete(t.functions, f.uid)
+		delete(t.functions, f.key)
 	}
 	return demand
+}
+
+func (t *Table[B]) unindex(f *function[B], id string) {
+	t.byInstance[id] = slices.DeleteFunc(t.byInstance[id], func(other *function[B]) bool { return other == f })
+	if len(t.byInstance[id]) == 0 {
+		delete(t.byInstance, id)
+	}
 }
 
 // Apply carries out an update from poolctl.
 func (t *Table[B]) Apply(update *rpc.Update) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.connected = true
+	t.connected, t.grantsConnections = true, update.GetGrantsConnections()
 	for _, allotment := range update.GetFunctions() {
-		f := t.function(allotment.GetFunctionUid())
+		f := t.function(key{allotment.GetFunctionUid(), allotment.GetKind()})
 		f.limit, f.contended, f.notice = int(allotment.GetLimit()), allotment.GetContended(), allotment.GetNotice()
 		for _, grant := range allotment.GetGrants() {
 			t.accept(f, grant)
@@ -101,6 +114,9 @@ func (t *Table[B]) Apply(update *rpc.Update) {
 		waiting := f.waiting.Len()
 		t.dispatch(f)
 		f.trim()
+		if allotment.GetUseCallSlots() {
+			t.useCallSlots(f)
+		}
 		if f.notice.GetRefuse() {
 			f.refuse(&Refusal{api.Reason(f.notice.GetReason()), f.notice.GetMessage()})
 		}
@@ -116,6 +132,7 @@ func (t *Table[B]) accept(f *function[B], grant *rpc.Grant) {
 	if in == nil {
 		in = &instance[B]{Instance: grant.GetInstance(), backend: t.config.Open(grant.GetInstance())}
 		f.instances = append(f.instances, in)
+		t.byInstance[in.GetId()] = append(t.byInstance[in.GetId()], f)
 	}
 	if in.withdrawn {
 		in.closed, in.withdrawn, in.backend = false, false, t.config.Open(grant.GetInstance())

@@ -1,6 +1,9 @@
 package slots
 
-import "simmer.dev/simmer/api"
+import (
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/rpc"
+)
 
 // A Refusal says why a call got no slot, in words fit for anonymous callers.
 type Refusal struct { //nolint:errname // The word already says that it is an error.
@@ -14,9 +17,11 @@ func (r *Refusal) Error() string { return r.Message }
 func (t *Table[B]) Refuse(uid string, refusal *Refusal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if f := t.functions[uid]; f != nil {
-		f.refuse(refusal)
-		t.touch(f, true)
+	for _, kind := range Kinds {
+		if f := t.functions[key{uid, kind}]; f != nil {
+			f.refuse(refusal)
+			t.touch(f, true)
+		}
 	}
 }
 
@@ -35,6 +40,9 @@ func (t *Table[B]) whyWaiting(f *function[B]) *Refusal {
 			"the router has no free slot for the function and cannot reach poolctl; check the Deployment simmer-poolctl"}
 	case f.notice != nil:
 		return &Refusal{api.Reason(f.notice.GetReason()), f.notice.GetMessage()}
+	case f.kind == rpc.SlotKind_SLOT_KIND_CONNECTION:
+		return &Refusal{api.ReasonAtCapacity,
+			"every instance of the function holds all the WebSockets that it may; raise its maxInstances or connections"}
 	default:
 		return &Refusal{api.ReasonAtCapacity,
 			"every instance of the function is busy; raise its maxInstances or concurrency"}

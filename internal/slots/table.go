@@ -13,6 +13,12 @@ import (
 	"simmer.dev/simmer/internal/wakeup"
 )
 
+// Kinds lists the kinds of slot.
+var Kinds = [...]rpc.SlotKind{rpc.SlotKind_SLOT_KIND_CALL, rpc.SlotKind_SLOT_KIND_CONNECTION}
+
+// DefaultConnections is how many connection slots an instance has, unless its Function says.
+const DefaultConnections = 1000
+
 // A Backend is the caller's means of reaching one instance.
 type Backend interface {
 	// Close says that no new call will come. Calls under way go on.
@@ -36,13 +42,23 @@ type Table[B Backend] struct {
 	urgent wakeup.Signal
 
 	mu        sync.Mutex // guards the fields below, and all that they point to
-	functions map[string]*function[B]
-	changed   []*function[B] // since the last report
-	connected bool
+	functions map[key]*function[B]
+	// byInstance has, for an instance's ID, the functions that list it.
+	byInstance map[string][]*function[B]
+	changed    []*function[B] // since the last report
+	connected  bool
+	// grantsConnections is what the last leader said of itself.
+	grantsConnections bool
 }
 
+type key struct {
+	uid  string
+	kind rpc.SlotKind
+}
+
+// A function is the queue for, and the slots of, one kind.
 type function[B Backend] struct {
-	uid       string
+	key
 	instances []*instance[B]
 	waiting   list.List // of *Call[B]
 	// stalledSince is when the queue last moved, or formed.
@@ -73,9 +89,10 @@ type instance[B Backend] struct {
 // NewTable returns a table that holds no slots.
 func NewTable[B Backend](config Config[B]) *Table[B] {
 	return &Table[B]{
-		config:    config,
-		urgent:    wakeup.New(),
-		functions: map[string]*function[B]{},
+		config:     config,
+		urgent:     wakeup.New(),
+		functions:  map[key]*function[B]{},
+		byInstance: map[string][]*function[B]{},
 	}
 }
 
@@ -84,8 +101,8 @@ func NewTable[B Backend](config Config[B]) *Table[B] {
 func (t *Table[B]) Drop(id string, lost func(*rpc.Instance) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, f := range t.functions {
-		if in := f.instance(id); in != nil && !in.closed && lost(in.Instance) {
+	for _, f := range t.byInstance[id] {
+		if in := f.instance(id); !in.closed && lost(in.Instance) {
 			in.fault = rpc.Fault_FAULT_GONE
 			in.close()
 			t.touch(f, true)
@@ -93,9 +110,10 @@ func (t *Table[B]) Drop(id string, lost func(*rpc.Instance) bool) {
 	}
 }
 
-// Usage counts, over all functions, what a table holds.
+// Usage counts, over all functions, what a table holds. Slots and Running are
+// those of calls, and Connections the connection slots in use.
 type Usage struct {
-	Slots, Running, Waiting int
+	Slots, Running, Connections, Waiting int
 }
 
 // Usage returns the current counts.
@@ -106,6 +124,10 @@ func (t *Table[B]) Usage() Usage {
 	for _, f := range t.functions {
 		usage.Waiting += f.waiting.Len()
 		for _, in := range f.instances {
+			if f.kind == rpc.SlotKind_SLOT_KIND_CONNECTION {
+				usage.Connections += in.busy
+				continue
+			}
 			usage.Slots += in.held
 			usage.Running += in.busy
 		}
@@ -113,11 +135,11 @@ func (t *Table[B]) Usage() Usage {
 	return usage
 }
 
-func (t *Table[B]) function(uid string) *function[B] {
-	f := t.functions[uid]
+func (t *Table[B]) function(k key) *function[B] {
+	f := t.functions[k]
 	if f == nil {
-		f = &function[B]{uid: uid}
-		t.functions[uid] = f
+		f = &function[B]{key: k}
+		t.functions[k] = f
 	}
 	return f
 }
@@ -138,7 +160,7 @@ func (t *Table[B]) touch(f *function[B], urgent bool) {
 // dispatch hands free slots to waiting calls, oldest first.
 func (t *Table[B]) dispatch(f *function[B]) {
 	for f.waiting.Len() > 0 {
-		in := f.leastBusy()
+		in := f.pick()
 		if in == nil {
 			return
 		}
@@ -163,11 +185,12 @@ func (f *function[B]) instance(id string) *instance[B] {
 	return f.instances[at]
 }
 
-// leastBusy returns the instance on which a new call should run, if any has a free slot.
-func (f *function[B]) leastBusy() *instance[B] {
+// pick returns the instance on which a new call should run, if any has a free slot.
+// Calls go to the least busy. WebSockets fill the first, so that they see each other.
+func (f *function[B]) pick() *instance[B] {
 	var best *instance[B]
 	for _, in := range f.instances {
-		if in.busy < in.held && (best == nil || in.busy < best.busy) {
+		if in.busy < in.held && (best == nil || f.kind == rpc.SlotKind_SLOT_KIND_CALL && in.busy < best.busy) {
 			best = in
 		}
 	}

@@ -30,26 +30,24 @@ var limits = proxy.Limits{
 
 // New returns a router for one route, which must be valid and name one function.
 //
-// The caller stands in for poolctl. exchange applies an allotment for the function,
-// unless it is nil, and returns the function's demand, or nil if there is no news.
+// The caller stands in for poolctl. exchange applies allotments for the function,
+// and returns what has changed in its demand.
 // It should be called whenever urgent receives, and by one goroutine at a time.
-func New(route *v1alpha1.Route) (handler http.Handler, exchange func(*rpc.Allotment) *rpc.Demand, urgent <-chan struct{}) {
+func New(route *v1alpha1.Route) (handler http.Handler, exchange func(...*rpc.Allotment) []*rpc.Demand, urgent <-chan struct{}) {
 	function := &metav1.ObjectMeta{Namespace: route.Namespace, Name: route.Spec.Function, UID: uuid.NewUUID(), ResourceVersion: "1"}
 	set := routes.NewSet()
 	set.Apply(map[types.NamespacedName]*routes.Route{{Namespace: route.Namespace, Name: route.Name}: routes.Compile(route)})
 	table := slots.NewTable(slots.Config[*upstream.Instance]{
 		QueueDepth: queueDepth, QueueTimeout: limits.QueueTimeout, Open: upstream.Open, Now: time.Now,
 	})
-	exchange = func(allotment *rpc.Allotment) *rpc.Demand {
-		if allotment != nil {
+	exchange = func(allotments ...*rpc.Allotment) []*rpc.Demand {
+		for _, allotment := range allotments {
 			allotment.FunctionUid = string(function.UID)
-			table.Apply(&rpc.Update{Functions: []*rpc.Allotment{allotment}})
 		}
-		if demands := table.Report(); len(demands) > 0 {
-			return demands[0]
-		}
-		return nil
+		table.Apply(&rpc.Update{Functions: allotments, GrantsConnections: true})
+		return table.Report()
 	}
+	exchange()
 	return &proxy.Handler{Directory: directory{set.Table(), function}, Slots: table, Limits: limits}, exchange, table.Urgent()
 }
 

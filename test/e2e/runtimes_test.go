@@ -44,14 +44,15 @@ func wantError(t *testing.T, got harness.Response, reason api.Reason, words stri
 	}
 }
 
-// wantBroadcast opens sockets, and checks that what the last one says reaches them all as text.
+// wantBroadcast opens sockets through each router in turn, and checks that what the last one says reaches them all as text.
 func wantBroadcast(t *testing.T, h *harness.Harness, path string, count int) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
+	routers := h.Routers()
 	var sockets []*websocket.Conn
 	for i := range count {
-		ws, _, err := websocket.Dial(ctx, h.Service().URL(path), &websocket.DialOptions{HTTPClient: harness.HTTP})
+		ws, _, err := websocket.Dial(ctx, routers[i%len(routers)].URL(path), &websocket.DialOptions{HTTPClient: harness.HTTP})
 		h.Must(err)
 		defer ws.CloseNow() //nolint:errcheck // The test is over.
 		sockets = append(sockets, ws)

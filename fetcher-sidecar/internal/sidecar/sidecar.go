@@ -95,7 +95,7 @@ func Run(ctx context.Context, cfg Config) error {
 
 	controlServer, err := control.NewServer(control.Config{
 		Instance:  in,
-		Runtime:   &rpc.Runtime{Container: cfg.RuntimeContainer, Port: int32(cfg.RuntimePort), Loader: cfg.Loader != "", KnowsConfigAndBlob: true},
+		Runtime:   &rpc.Runtime{Container: cfg.RuntimeContainer, Port: int32(cfg.RuntimePort), Loader: cfg.Loader != "", KnowsConfigAndBlob: true, FreesUpgradedCalls: true},
 		Roots:     cfg.Roots,
 		StateDir:  statedir.Dir(cfg.StateDir),
 		TokenFile: cfg.TokenFile,

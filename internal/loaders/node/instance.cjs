@@ -21,7 +21,7 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
  *
  * @typedef {object} Ticket An admitted call. Each step implies those before it, and may be repeated.
  * @property {() => void} begin The response has begun, so the call is not stuck.
- * @property {() => void} release The response is complete, so its slot is free.
+ * @property {() => void} release The response is complete, or is an open WebSocket, so its slot is free.
  * @property {() => void} linger The function runs on, and gets one more timeout before it is forgotten.
  * @property {() => void} close The function is done too, so the process may exit.
  *

@@ -25,7 +25,7 @@ let server;
  */
 function callWithWebSocket({ handler, dir }, ticket, request, head) {
   const { socket, requestId } = request;
-  // The router sees the end of the connection before "close" fires here.
+  // The router sees the end of a refused handshake before "close" fires here.
   socket.once("finish", ticket.release).once("close", ticket.close);
   try {
     server ??= new (createRequire(dir + path.sep)("ws").Server)({ noServer: true });
@@ -35,7 +35,7 @@ function callWithWebSocket({ handler, dir }, ticket, request, head) {
     return;
   }
   server?.handleUpgrade(request, socket, head, (ws) => {
-    ticket.begin();
+    ticket.release();
     const fail = (/** @type {unknown} */ error) => {
       log(`request ${requestId} failed:\n${describe(error)}`, requestId);
       ws.close(INTERNAL_ERROR);

@@ -73,6 +73,7 @@ func (c *Core) claim(f *function, want request, p *pod) {
 		Revision:          want.revision.Name,
 		ConfigVersion:     want.revision.version,
 		Concurrency:       int32(want.revision.concurrency(p.runtime.GetLoader())),
+		Connections:       int32(want.revision.connections(p.runtime)),
 		SingleUse:         spec.Scaling.SingleUse,
 		Timeout:           durationpb.New(spec.Timeout.Duration),
 		LoadTimeout:       durationpb.New(spec.LoadTimeout.Duration),

@@ -45,7 +45,7 @@ func (ColdStart) action() {}
 // beginColdStart is called as p is claimed for f.
 func (c *Core) beginColdStart(f *function, p *pod) {
 	start := &ColdStart{Function: f.Name, Revision: p.claim.GetRevision(), Began: f.askingSince}
-	for _, r := range c.routers {
+	for r := range c.holders() {
 		s := f.shares[r]
 		// No call waits for a pod that replaces another.
 		if s == nil || s.waiting == 0 || p.extra {

@@ -45,7 +45,7 @@ type function struct {
 	// revision known to load: latest itself, an older one, or nil.
 	latest, good *revision
 	instances    []*pod // oldest first
-	shares       map[*router]*share
+	shares       map[holder]*share
 	pools        []*pool     // those of latest and good
 	objects      []ObjectKey // likewise
 
@@ -119,7 +119,7 @@ func (c *Core) RemoveFunction(uid types.UID) {
 func (c *Core) function(uid types.UID) *function {
 	f := c.functions[uid]
 	if f == nil {
-		f = &function{uid: uid, shares: map[*router]*share{}}
+		f = &function{uid: uid, shares: map[holder]*share{}}
 		c.functions[uid] = f
 	}
 	return f

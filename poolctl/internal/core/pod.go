@@ -74,7 +74,7 @@ type pod struct {
 	extra     bool
 	claimedAt time.Time
 	loadedAt  time.Time
-	holdings  map[*router]*holding
+	holdings  map[holder]*holding
 	// coldStart is set while a claim of this leader's loads.
 	coldStart *ColdStart
 	// config is what its claim gave it, unless that was another leader's claim.
@@ -123,7 +123,7 @@ func (c *Core) SetPod(next Pod) {
 	c.now = c.clock()
 	p := c.pods[next.UID]
 	if p == nil {
-		p = &pod{Pod: next, holdings: map[*router]*holding{}, pool: c.pool(next.Pool)}
+		p = &pod{Pod: next, holdings: map[holder]*holding{}, pool: c.pool(next.Pool)}
 		c.pods[next.UID] = p
 		p.pool.pods[p] = true
 		if c.started.IsZero() && next.Reachable {

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/slots"
 )
 
 // absenceLimit is how long a running router may be out of touch before others
@@ -26,14 +28,38 @@ type router struct {
 	update      *rpc.Update // to send at the end of this Plan
 }
 
-// A holding is one router's slots on one instance, those in transit included.
+const (
+	callSlot       = rpc.SlotKind_SLOT_KIND_CALL
+	connectionSlot = rpc.SlotKind_SLOT_KIND_CONNECTION
+)
+
+// A holder is a router as the holder of one kind of slot.
+type holder struct {
+	*router
+	kind rpc.SlotKind
+}
+
+// holders yields every router with each kind, in an order that a seeded run repeats.
+func (c *Core) holders() iter.Seq[holder] {
+	return func(yield func(holder) bool) {
+		for _, r := range c.routers {
+			for _, kind := range slots.Kinds {
+				if !yield(holder{r, kind}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// A holding is one holder's slots on one instance, those in transit included.
 type holding struct {
 	slots int
 	// withdrawing is true once the router has been told to stop, and closed once it has.
 	withdrawing, closed bool
 }
 
-// A share is one connected router's use of one function.
+// A share is one connected holder's use of one function.
 type share struct {
 	active, waiting int
 	// recent is the most calls that were active since the function was last sized.
@@ -44,7 +70,7 @@ type share struct {
 	sent         *rpc.Allotment
 }
 
-func (f *function) share(r *router) *share {
+func (f *function) share(r holder) *share {
 	if f.shares[r] == nil {
 		f.shares[r] = &share{}
 	}
@@ -79,17 +105,18 @@ func (c *Core) RouterConnected(name string, snapshot []*rpc.Demand) {
 	before := c.takeHoldings(r)
 	for _, demand := range snapshot {
 		f := c.function(types.UID(demand.GetFunctionUid()))
+		by := holder{r, demand.GetKind()}
 		for _, held := range demand.GetHoldings() {
-			c.restore(f, r, held)
+			c.restore(f, by, held)
 		}
-		c.noteDemand(f, r, demand)
+		c.noteDemand(f, by, demand)
 	}
 	c.afterLostHoldings(r, before)
 	// Even an empty update tells the router that it has found the leader.
 	r.update = &rpc.Update{}
 }
 
-func (c *Core) restore(f *function, r *router, held *rpc.Holding) {
+func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 	p := c.pods[types.UID(held.GetInstanceId())]
 	if p != nil && p.function == nil && p.state == unheard {
 		// The router's word keeps it counted until its fetcher speaks.
@@ -103,7 +130,7 @@ func (c *Core) restore(f *function, r *router, held *rpc.Holding) {
 		return
 	}
 	// Its slots may have gone to others while it was away.
-	overbooked := p.claim != nil && c.bookedSlots(p)+int(held.GetHeld()) > int(p.claim.GetConcurrency())
+	overbooked := p.claim != nil && c.bookedSlots(p, r.kind)+int(held.GetHeld()) > p.slots(r.kind)
 	h := &holding{slots: int(held.GetHeld()), closed: held.GetClosed()}
 	p.holdings[r] = h
 	if overbooked || h.closed {
@@ -115,8 +142,8 @@ func (c *Core) restore(f *function, r *router, held *rpc.Holding) {
 // RouterReported records a later report.
 func (c *Core) RouterReported(name string, report []*rpc.Demand) {
 	c.now = c.clock()
-	r := c.router(name)
 	for _, demand := range report {
+		r := holder{c.router(name), demand.GetKind()}
 		f := c.function(types.UID(demand.GetFunctionUid()))
 		for _, change := range demand.GetHoldings() {
 			if p, h := c.holding(f, r, change.GetInstanceId()); h != nil {
@@ -133,14 +160,14 @@ func (c *Core) RouterReported(name string, report []*rpc.Demand) {
 	}
 }
 
-func (c *Core) holding(f *function, r *router, id string) (*pod, *holding) {
+func (c *Core) holding(f *function, r holder, id string) (*pod, *holding) {
 	if p := c.pods[types.UID(id)]; p != nil && p.function == f {
 		return p, p.holdings[r]
 	}
 	return nil, nil
 }
 
-func (c *Core) noteDemand(f *function, r *router, demand *rpc.Demand) {
+func (c *Core) noteDemand(f *function, r holder, demand *rpc.Demand) {
 	s := f.share(r)
 	s.recent = max(s.recent, s.active, int(demand.GetPeak()))
 	s.active, s.waiting = int(demand.GetActive()), int(demand.GetWaiting())
@@ -185,10 +212,12 @@ func (c *Core) RouterDisconnected(name string) {
 
 func (c *Core) dropShares(r *router) {
 	for _, f := range c.activeFunctions() {
-		if s := f.shares[r]; s != nil && s.active > 0 {
-			f.need(1, c.now)
+		for _, kind := range slots.Kinds {
+			if s := f.shares[holder{r, kind}]; s != nil && s.active > 0 {
+				f.need(1, c.now)
+			}
+			delete(f.shares, holder{r, kind})
 		}
-		delete(f.shares, r)
 		c.dirtyFunctions.add(f)
 	}
 }
@@ -213,14 +242,16 @@ func (c *Core) forgetIfGone(r *router) {
 	c.afterLostHoldings(r, c.takeHoldings(r))
 }
 
-// takeHoldings forgets what r holds, and returns the instances on which it had slots.
+// takeHoldings forgets what r holds, and returns the instances on which it had call slots.
 func (c *Core) takeHoldings(r *router) []*pod {
 	var held []*pod
 	for _, p := range c.pods {
-		if h := p.holdings[r]; h != nil && h.slots > 0 {
+		if h := p.holdings[holder{r, callSlot}]; h != nil && h.slots > 0 {
 			held = append(held, p)
 		}
-		delete(p.holdings, r)
+		for _, kind := range slots.Kinds {
+			delete(p.holdings, holder{r, kind})
+		}
 	}
 	slices.SortFunc(held, olderFirst)
 	return held
@@ -230,7 +261,7 @@ func (c *Core) takeHoldings(r *router) []*pod {
 // mentions: the report of their one call may be what was lost.
 func (c *Core) afterLostHoldings(r *router, held []*pod) {
 	for _, p := range held {
-		if h := p.holdings[r]; p.claim.GetSingleUse() && (h == nil || h.slots == 0) {
+		if h := p.holdings[holder{r, callSlot}]; p.claim.GetSingleUse() && (h == nil || h.slots == 0) {
 			c.drain(p, "it may have had its one call")
 		}
 	}
@@ -254,6 +285,7 @@ func (c *Core) hasAbsentHolder(p *pod) bool {
 func (c *Core) flushUpdates() {
 	for _, r := range c.routers {
 		if r.update != nil {
+			r.update.GrantsConnections = true
 			c.do(Send{Router: r.name, Update: r.update})
 			r.update = nil
 		}

@@ -37,6 +37,7 @@ func TestPromisesHoldUnderRandomSchedules(t *testing.T) {
 			most := rapid.IntRange(1, 3).Draw(t, "maxInstances")
 			w.addFunction(
 				concurrency(rapid.IntRange(1, 3).Draw(t, "concurrency")),
+				connections(rapid.IntRange(1, 3).Draw(t, "connections")),
 				instances(rapid.SampledFrom([]int{0, 0, 1}).Draw(t, "minInstances"), most),
 				idleFor(rapid.SampledFrom([]time.Duration{time.Second, 20 * time.Second}).Draw(t, "idleTimeout")),
 				func(f *Function) { f.Latest.Spec.Scaling.SingleUse = rapid.IntRange(0, 4).Draw(t, "singleUse") == 4 },
@@ -63,7 +64,7 @@ func pick[T any](t *rapid.T, from []T, label string) T {
 }
 
 var events = slices.Concat(
-	slices.Repeat([]string{"call", "call", "end call", "tick", "settle"}, 4),
+	slices.Repeat([]string{"call", "call", "open socket", "end call", "tick", "settle"}, 4),
 	[]string{
 		"kill leader", "kill router", "break stream", "cut or heal", "kill runtime", "restart fetcher", "delete pod",
 		"force-delete pod", "update", "break function", "roll back", "roll out", "deny relabel",
@@ -83,6 +84,8 @@ func disturb(t *rapid.T, w *world) {
 	switch rapid.SampledFrom(events).Draw(t, "event") {
 	case "call":
 		w.call(f, r)
+	case "open socket":
+		w.openSocket(f, r)
 	case "end call":
 		if live := slices.DeleteFunc(slices.Clone(w.calls), func(c *simCall) bool { return c.over }); len(live) > 0 {
 			w.end(pick(t, live, "call"))

@@ -109,7 +109,9 @@ func (c *Core) shrink(f *function, keep int) {
 			candidates = append(candidates, p)
 		}
 	}
-	slices.SortStableFunc(candidates, func(a, b *pod) int { return falseFirst(f.outdated(b), f.outdated(a)) })
+	slices.SortStableFunc(candidates, func(a, b *pod) int {
+		return cmp.Or(falseFirst(f.outdated(b), f.outdated(a)), cmp.Compare(a.openSlots(connectionSlot), b.openSlots(connectionSlot)))
+	})
 
 	left := len(candidates)
 	for _, p := range candidates {

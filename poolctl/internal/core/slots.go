@@ -17,7 +17,7 @@ import (
 // the slots that make up its share may be held by streams that never end.
 const stallLimit = 20 * time.Millisecond
 
-// load sums the routers' use of a function.
+// load sums the routers' use of a function, counted in calls.
 type load struct {
 	active, waiting int
 	// recent is the most calls that may have been active since the last sum.
@@ -27,8 +27,21 @@ type load struct {
 }
 
 func (c *Core) load(f *function) load {
+	calls, connections := c.loadOf(f, callSlot), c.loadOf(f, connectionSlot)
+	return load{
+		active:   max(calls.active, c.asCalls(f, connections.active)),
+		recent:   max(calls.recent, c.asCalls(f, connections.recent)),
+		waiting:  calls.waiting + connections.waiting,
+		stranded: calls.stranded,
+	}
+}
+
+func (c *Core) loadOf(f *function, kind rpc.SlotKind) load {
 	var sum load
-	for _, s := range f.shares {
+	for r, s := range f.shares {
+		if r.kind != kind {
+			continue
+		}
 		sum.active += s.active
 		sum.waiting += s.waiting
 		sum.recent += max(s.recent, s.active)
@@ -38,11 +51,17 @@ func (c *Core) load(f *function) load {
 		if p.state != serving {
 			continue
 		}
+		if kind == connectionSlot {
+			// Routers leave these out, but they fill an instance that the function keeps.
+			sum.active += p.closedSlots(kind)
+			sum.recent += p.closedSlots(kind)
+			continue
+		}
 		if c.mayHaveUnknownHolder(p) && c.due(f, c.started.Add(absenceLimit)) && !p.runtime.GetLoader() {
-			sum.stranded += max(int(p.claim.GetConcurrency())-c.bookedSlots(p), 0)
+			sum.stranded += max(p.slots(kind)-c.bookedSlots(p, kind), 0)
 		}
 		for r, h := range p.holdings {
-			if !r.connected && c.due(f, r.absentSince.Add(absenceLimit)) {
+			if r.kind == kind && !r.connected && c.due(f, r.absentSince.Add(absenceLimit)) {
 				sum.stranded += h.slots
 			}
 		}
@@ -50,30 +69,61 @@ func (c *Core) load(f *function) load {
 	return sum
 }
 
+// slots is how many of that kind p has.
+func (p *pod) slots(kind rpc.SlotKind) int {
+	if kind == connectionSlot {
+		return int(p.claim.GetConnections())
+	}
+	return int(p.claim.GetConcurrency())
+}
+
+// openSlots counts the slots on p that routers hold and may use again.
+func (p *pod) openSlots(kind rpc.SlotKind) (n int) {
+	for r, h := range p.holdings {
+		if r.kind == kind && !h.withdrawing {
+			n += h.slots
+		}
+	}
+	return n
+}
+
+// closedSlots counts the slots on p that are in use, and that routers give back afterwards.
+func (p *pod) closedSlots(kind rpc.SlotKind) (n int) {
+	for r, h := range p.holdings {
+		if r.kind == kind && h.closed {
+			n += h.slots
+		}
+	}
+	return n
+}
+
 // bookedSlots counts the slots on p that are known not to be free.
-func (c *Core) bookedSlots(p *pod) int {
+func (c *Core) bookedSlots(p *pod, kind rpc.SlotKind) int {
 	booked := 0
 	for r, h := range p.holdings {
-		if r.connected || !p.sharable() || !c.due(p.function, r.absentSince.Add(absenceLimit)) {
+		if r.kind == kind && (r.connected || !p.sharable(kind) || !c.due(p.function, r.absentSince.Add(absenceLimit))) {
 			booked += h.slots
 		}
 	}
 	return booked
 }
 
-// sharable reports whether p's runtime enforces its own concurrency, so that
-// two routers can safely believe that they hold one slot.
-func (p *pod) sharable() bool { return p.runtime.GetLoader() }
-
-func (c *Core) freeSlots(p *pod) int {
-	if p.state != serving ||
-		c.mayHaveUnknownHolder(p) && (!p.sharable() || !c.due(p.function, c.started.Add(absenceLimit))) {
-		return 0
-	}
-	return max(int(p.claim.GetConcurrency())-c.bookedSlots(p), 0)
+// sharable reports whether two routers can safely believe that they hold one slot.
+// A loader enforces its own concurrency, and a WebSocket too many does less harm
+// than one that is parted from the others.
+func (p *pod) sharable(kind rpc.SlotKind) bool {
+	return p.runtime.GetLoader() || kind == connectionSlot
 }
 
-func (f *function) withdraw(r *router, p *pod, h *holding) {
+func (c *Core) freeSlots(p *pod, kind rpc.SlotKind) int {
+	if p.state != serving ||
+		c.mayHaveUnknownHolder(p) && (!p.sharable(kind) || !c.due(p.function, c.started.Add(absenceLimit))) {
+		return 0
+	}
+	return max(p.slots(kind)-c.bookedSlots(p, kind), 0)
+}
+
+func (f *function) withdraw(r holder, p *pod, h *holding) {
 	h.withdrawing = true
 	s := f.share(r)
 	s.withdraw = append(s.withdraw, string(p.UID))
@@ -83,20 +133,28 @@ func (f *function) withdraw(r *router, p *pod, h *holding) {
 type seat struct {
 	claimant
 	*share
-	router *router
+	holder holder
 	grants []*rpc.Grant
+	// useCallSlots is true if its WebSockets must wait among the calls.
+	useCallSlots bool
 }
 
 // shareSlots divides f's slots among the connected routers, and tells each what has changed.
 func (c *Core) shareSlots(f *function) {
 	c.recall(f)
-	free := make([]int, len(f.instances))
+	c.allot(f, callSlot, f.instances, c.seats(f, callSlot))
+	c.shareConnections(f)
+}
+
+// allot divides the slots of one kind that seats hold, and the free ones of
+// instances, which it grants in that order.
+func (c *Core) allot(f *function, kind rpc.SlotKind, instances []*pod, seats []*seat) {
+	free := make([]int, len(instances))
 	capacity := 0
-	for i, p := range f.instances {
-		free[i] = c.freeSlots(p)
+	for i, p := range instances {
+		free[i] = c.freeSlots(p, kind)
 		capacity += free[i]
 	}
-	seats := c.seats(f)
 	claimants := make([]*claimant, len(seats))
 	for i, s := range seats {
 		capacity += s.held
@@ -105,7 +163,7 @@ func (c *Core) shareSlots(f *function) {
 	divide(capacity, claimants)
 
 	grant := func(s *seat, slots int) {
-		for i, p := range f.instances {
+		for i, p := range instances {
 			if n := min(slots, free[i]); n > 0 && s.take(p, n, c.now) {
 				free[i] -= n
 				slots -= n
@@ -142,7 +200,8 @@ func (c *Core) recall(f *function) {
 	for _, p := range f.instances {
 		// Nobody vouches that an inherited single-use pod has not had its call.
 		if p.inherited && p.state == serving && p.claim.GetSingleUse() && !c.mayHaveUnknownHolder(p) {
-			if p.inherited = false; c.bookedSlots(p) == 0 {
+			p.inherited = false
+			if c.bookedSlots(p, callSlot) == 0 {
 				c.drain(p, "it may have had its one call")
 			}
 		}
@@ -158,15 +217,15 @@ func (c *Core) recall(f *function) {
 }
 
 // seats returns the routers that have a part in f, the longest stalled first.
-// While it has an instance that is all of them, so that a first call
-// through any router finds a slot.
-func (c *Core) seats(f *function) []*seat {
+// While it has an instance all of them get call slots, so that a first call
+// through any router finds one.
+func (c *Core) seats(f *function, kind rpc.SlotKind) []*seat {
 	var seats []*seat
-	for _, r := range c.routers {
-		if !r.connected {
+	for r := range c.holders() {
+		if !r.connected || r.kind != kind || kind == connectionSlot && f.shares[r] == nil {
 			continue
 		}
-		s := &seat{router: r}
+		s := &seat{holder: r}
 		for _, p := range f.instances {
 			if h := p.holdings[r]; h != nil && p.open() && !h.withdrawing {
 				s.held += h.slots
@@ -193,10 +252,10 @@ func (c *Core) stalled(f *function, s *seat) bool {
 
 // take books slots on p, unless the router has yet to confirm that it gave p up.
 func (s *seat) take(p *pod, slots int, now time.Time) bool {
-	h := p.holdings[s.router]
+	h := p.holdings[s.holder]
 	if h == nil {
 		h = &holding{}
-		p.holdings[s.router] = h
+		p.holdings[s.holder] = h
 	}
 	if h.withdrawing && !h.closed {
 		return false
@@ -219,6 +278,7 @@ func (p *pod) instance() *rpc.Instance {
 		Address:          net.JoinHostPort(p.IP, strconv.Itoa(int(p.runtime.GetPort()))),
 		Revision:         p.claim.GetRevision(),
 		Timeout:          p.claim.GetTimeout(),
+		Concurrency:      p.claim.GetConcurrency(),
 		SingleUse:        p.claim.GetSingleUse(),
 		RuntimeContainer: p.runtime.GetContainer(),
 		RuntimeRestarts:  p.claim.GetRuntimeRestarts(),
@@ -231,26 +291,27 @@ func (p *pod) instance() *rpc.Instance {
 
 // tell sends a router its allotment, if there is anything new in it.
 func (c *Core) tell(f *function, s *seat, contended bool) {
-	standing := &rpc.Allotment{FunctionUid: string(f.uid), Limit: int32(s.target), Contended: contended}
+	standing := &rpc.Allotment{FunctionUid: string(f.uid), Kind: s.holder.kind, Limit: int32(s.target), Contended: contended}
 	if s.waiting > 0 {
 		standing.Notice = c.notice(f)
 	}
-	news := len(s.grants) > 0 || len(s.withdraw) > 0 || standing.GetNotice().GetRefuse()
-	idle := s.active == 0 && !slices.ContainsFunc(f.instances, func(p *pod) bool { return p.holdings[s.router] != nil })
+	emptiesQueue := standing.GetNotice().GetRefuse() || s.useCallSlots && s.waiting > 0
+	news := len(s.grants) > 0 || len(s.withdraw) > 0 || emptiesQueue
+	idle := s.active == 0 && !slices.ContainsFunc(f.instances, func(p *pod) bool { return p.holdings[s.holder] != nil })
 	if news || !idle && !proto.Equal(standing, s.sent) {
 		allotment := proto.CloneOf(standing)
-		allotment.Grants, allotment.Withdraw = s.grants, s.withdraw
-		if s.router.update == nil {
-			s.router.update = &rpc.Update{}
+		allotment.Grants, allotment.Withdraw, allotment.UseCallSlots = s.grants, s.withdraw, s.useCallSlots
+		if s.holder.update == nil {
+			s.holder.update = &rpc.Update{}
 		}
-		s.router.update.Functions = append(s.router.update.Functions, allotment)
+		s.holder.update.Functions = append(s.holder.update.Functions, allotment)
 		s.sent, s.withdraw = standing, nil
 	}
-	if standing.GetNotice().GetRefuse() {
+	if emptiesQueue {
 		s.active, s.waiting = s.active-s.waiting, 0
 		c.dirtyFunctions.add(f)
 	}
 	if idle {
-		delete(f.shares, s.router)
+		delete(f.shares, s.holder)
 	}
 }

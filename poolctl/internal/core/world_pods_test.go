@@ -26,7 +26,9 @@ type simPod struct {
 	link      mailbox
 
 	running, served int
-	lastUsed        time.Time
+	// sockets counts those of running that are WebSockets with a connection slot.
+	sockets  int
+	lastUsed time.Time
 }
 
 func (w *world) pod(uid types.UID) *simPod {
@@ -75,7 +77,7 @@ func (w *world) publish(p *simPod) {
 func (w *world) announce(p *simPod) {
 	status := &rpc.FetcherStatus{
 		State: p.state, Claim: p.claim, Failure: p.failure,
-		Runtime: &rpc.Runtime{Container: "runtime", Port: 8888, Loader: w.pool.Loader, KnowsConfigAndBlob: !p.oldFetcher},
+		Runtime: &rpc.Runtime{Container: "runtime", Port: 8888, Loader: w.pool.Loader, FreesUpgradedCalls: !w.socketsAreCalls, KnowsConfigAndBlob: !p.oldFetcher},
 	}
 	p.link.post(func() { w.tell(func(c *Core) { c.FetcherSaid(p.UID, status) }) })
 }

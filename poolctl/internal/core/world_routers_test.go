@@ -93,6 +93,7 @@ type simCall struct {
 	function *simFunction
 	status   Status // when it was made
 	router   *simRouter
+	socket   bool
 	slot     *slots.Call[backend]
 	// resting is a slot that turned it away, and is given up when time passes.
 	resting *slots.Call[backend]
@@ -105,8 +106,26 @@ type simCall struct {
 func (c *simCall) waiting() bool { return c.pod == nil && !c.over }
 func (c *simCall) running() bool { return c.pod != nil && !c.over }
 
+func (c *simCall) connected() bool { return c.slot.Kind() == connectionSlot }
+
+func (c *simCall) request(again bool) {
+	if c.socket {
+		c.slot = c.router.table.RequestConnection(slots.Caller{}, string(c.function.uid), again)
+	} else {
+		c.slot = c.router.table.Request(string(c.function.uid), again)
+	}
+}
+
 func (w *world) call(f *simFunction, r *simRouter) *simCall {
-	c := &simCall{function: f, status: f.status, router: r, slot: r.table.Request(string(f.uid), false)}
+	return w.begin(&simCall{function: f, status: f.status, router: r})
+}
+
+func (w *world) openSocket(f *simFunction, r *simRouter) *simCall {
+	return w.begin(&simCall{function: f, status: f.status, router: r, socket: true})
+}
+
+func (w *world) begin(c *simCall) *simCall {
+	c.request(false)
 	w.calls = append(w.calls, c)
 	w.startCalls()
 	return c
@@ -141,13 +160,13 @@ func (w *world) startCalls() {
 		case p == nil || p.Ending || p.state != rpc.FetcherStatus_SERVING,
 			w.pool.Loader && p.claim.GetSingleUse() && p.served > 0:
 			c.slot.Release(rpc.Fault_FAULT_GONE)
-		case w.pool.Loader && p.running == int(p.claim.GetConcurrency()):
+		case w.pool.Loader && !c.connected() && p.running-p.sockets == int(p.claim.GetConcurrency()):
 			c.resting = c.slot
 		default:
 			w.admit(c, p)
 			continue
 		}
-		c.slot = c.router.table.Request(string(c.function.uid), true)
+		c.request(true)
 		w.startCalls()
 		return
 	}
@@ -158,7 +177,7 @@ func (w *world) admit(c *simCall, p *simPod) {
 	switch {
 	case p.claim.GetFunctionUid() != string(f.uid):
 		w.t.Fatalf("a call to %s reaches %s, which runs %s", f.uid, p.Name, p.claim.GetFunctionUid())
-	case p.running == int(p.claim.GetConcurrency()):
+	case !c.connected() && p.running-p.sockets == int(p.claim.GetConcurrency()):
 		w.t.Fatalf("%s gets a call beyond its concurrency of %d", p.Name, p.running)
 	case p.claim.GetSingleUse() && p.served > 0:
 		w.t.Fatalf("the single-use %s gets a second call", p.Name)
@@ -168,6 +187,9 @@ func (w *world) admit(c *simCall, p *simPod) {
 	c.pod = p
 	p.running++
 	p.served++
+	if c.connected() {
+		p.sockets++
+	}
 }
 
 // end finishes a call that runs, or gives up one that waits.
@@ -186,6 +208,9 @@ func (w *world) finish(c *simCall) {
 	fault := rpc.Fault_FAULT_NONE
 	if c.pod != nil {
 		c.pod.running--
+		if c.connected() {
+			c.pod.sockets--
+		}
 		c.pod.lastUsed = w.now
 		if c.pod.claim.GetSingleUse() {
 			fault = rpc.Fault_FAULT_SPENT

@@ -32,6 +32,8 @@ type world struct {
 	calls     []*simCall
 	// denyRelabel makes the API server refuse every relabel.
 	denyRelabel bool
+	// socketsAreCalls gives pods a loader that keeps a call's slot for each WebSocket.
+	socketsAreCalls bool
 	// frozen stops the pool from getting new pods.
 	frozen bool
 	// password is what the one Secret holds, or empty if that does not exist.

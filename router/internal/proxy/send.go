@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,8 +33,12 @@ func (c *call) send(function *metav1.ObjectMeta, request *upstream.Request) *fai
 	}
 	ctx, since := c.r.Context(), time.Now()
 	c.record.Function = function
+	requestSlot := c.Slots.RequestFor
+	if c.wantsWebSocket() {
+		requestSlot = c.Slots.RequestConnection
+	}
 	for attempt := 0; ; attempt++ {
-		slot := c.Slots.RequestFor(c.record.Caller(), string(function.UID), attempt > 0)
+		slot := requestSlot(c.record.Caller(), string(function.UID), attempt > 0)
 		began := time.Now()
 		err := slot.Wait(ctx, since)
 		c.record.Waited(slot, began, err)
@@ -55,7 +60,7 @@ func (c *call) send(function *metav1.ObjectMeta, request *upstream.Request) *fai
 		case !again:
 			return c.report(c.explain(err, instance), "A call failed",
 				"namespace", function.Namespace, "function", function.Name, "address", instance.GetAddress(), "cause", err.Error())
-		case attempt == 0:
+		case attempt == 0 && (slot.Kind() == rpc.SlotKind_SLOT_KIND_CALL || notRun.Fault != rpc.Fault_FAULT_NONE):
 			// The time for moving the call starts now, however long it has queued.
 			since = time.Now()
 		case time.Since(since) > c.Limits.QueueTimeout && notRun.Fault == rpc.Fault_FAULT_NONE:
@@ -69,7 +74,18 @@ func (c *call) send(function *metav1.ObjectMeta, request *upstream.Request) *fai
 // run makes one attempt, and releases the slot with what it learnt of the instance.
 func (c *call) run(slot *slots.Call[*upstream.Instance], request *upstream.Request) error {
 	instance := slot.Backend()
-	response, err := instance.Call(c.r.Context(), request)
+	var response *upstream.Response
+	var err error
+	if slot.Kind() == rpc.SlotKind_SLOT_KIND_CONNECTION {
+		var done func()
+		response, done, err = instance.Handshake(c.r.Context(), request, c.Limits.QueueTimeout)
+		defer done()
+		if err == nil && response.StatusCode == http.StatusSwitchingProtocols {
+			done()
+		}
+	} else {
+		response, err = instance.Call(c.r.Context(), request)
+	}
 	if notRun, ok := errors.AsType[*upstream.NotRunError](err); ok {
 		if notRun.Fault == rpc.Fault_FAULT_NONE {
 			time.AfterFunc(slotRest, func() { slot.Release(rpc.Fault_FAULT_NONE) })

@@ -48,6 +48,8 @@ type Instance struct {
 	// open ends when the instance gets no more calls.
 	open  context.Context
 	close context.CancelFunc
+	// handshakes has an element for each WebSocket that the function has yet to answer.
+	handshakes chan struct{}
 
 	mu           sync.Mutex
 	idle         []*conn // the most recently used last
@@ -57,7 +59,7 @@ type Instance struct {
 // Open returns an instance with no connections yet.
 func Open(instance *rpc.Instance) *Instance {
 	open, cancel := context.WithCancel(context.Background())
-	return &Instance{Instance: instance, open: open, close: cancel}
+	return &Instance{Instance: instance, open: open, close: cancel, handshakes: make(chan struct{}, max(instance.GetConcurrency(), 1))}
 }
 
 // Close closes idle connections now and the others as their calls end, which

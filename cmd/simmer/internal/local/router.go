@@ -14,6 +14,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/internal/wakeup"
 	localrouter "simmer.dev/simmer/router/local"
 )
@@ -29,7 +30,7 @@ type router struct {
 	starved wakeup.Signal
 
 	mu       sync.Mutex // guards the rest, and orders signals
-	exchange func(*rpc.Allotment) *rpc.Demand
+	exchange func(...*rpc.Allotment) []*rpc.Demand
 	instance string // the ID of the one that takes calls, if any
 }
 
@@ -44,7 +45,7 @@ func newRouter(ctx context.Context, route v1alpha1.RouteSpec) *router {
 				return
 			case <-urgent:
 				r.mu.Lock()
-				r.heed(r.exchange(nil))
+				r.heed(r.exchange())
 				r.mu.Unlock()
 			}
 		}
@@ -54,42 +55,56 @@ func newRouter(ctx context.Context, route v1alpha1.RouteSpec) *router {
 
 // grant sends calls to an instance, that many at a time.
 func (r *router) grant(instance *rpc.Instance, concurrency int32) {
-	r.allot(instance.GetId(), &rpc.Allotment{Grants: []*rpc.Grant{{Instance: instance, Slots: concurrency}}, Limit: concurrency})
+	instance.Concurrency = concurrency
+	all := func(n int32) *rpc.Allotment {
+		return &rpc.Allotment{Grants: []*rpc.Grant{{Instance: instance, Slots: n}}, Limit: n}
+	}
+	r.allot(instance.GetId(), all(concurrency), all(slots.DefaultConnections))
 }
 
 // hold makes calls wait for the next instance.
 func (r *router) hold() {
-	r.allot("", &rpc.Allotment{})
+	r.allot("", &rpc.Allotment{}, &rpc.Allotment{})
 }
 
 // refuse answers the calls that wait with an error. Later ones wait.
 func (r *router) refuse(reason api.Reason, message string) {
-	r.allot("", &rpc.Allotment{Notice: &rpc.Notice{Reason: string(reason), Message: message, Refuse: true}})
+	notice := &rpc.Notice{Reason: string(reason), Message: message, Refuse: true}
+	r.allot("", &rpc.Allotment{Notice: notice}, &rpc.Allotment{Notice: notice})
 }
 
-func (r *router) allot(instance string, allotment *rpc.Allotment) {
+func (r *router) allot(instance string, calls, connections *rpc.Allotment) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	connections.Kind = rpc.SlotKind_SLOT_KIND_CONNECTION
 	if r.instance != "" {
-		allotment.Withdraw = []string{r.instance}
+		calls.Withdraw, connections.Withdraw = []string{r.instance}, []string{r.instance}
 	}
 	r.instance = instance
 	select {
 	case <-r.starved: // It told of the time before.
 	default:
 	}
-	r.heed(r.exchange(allotment))
+	r.heed(r.exchange(calls, connections))
 }
 
-func (r *router) heed(demand *rpc.Demand) {
-	for _, holding := range demand.GetHoldings() {
-		if holding.GetInstanceId() == r.instance && holding.GetFault() != rpc.Fault_FAULT_NONE {
-			r.instance = ""
+func (r *router) heed(demands []*rpc.Demand) {
+	for len(demands) > 0 {
+		demand := demands[0]
+		demands = demands[1:]
+		for _, holding := range demand.GetHoldings() {
+			if holding.GetInstanceId() == r.instance && holding.GetFault() != rpc.Fault_FAULT_NONE {
+				// The instance is no better for the other kind of slot.
+				gone := []string{r.instance}
+				r.instance = ""
+				demands = append(demands, r.exchange(
+					&rpc.Allotment{Withdraw: gone}, &rpc.Allotment{Kind: rpc.SlotKind_SLOT_KIND_CONNECTION, Withdraw: gone})...)
+			}
 		}
-	}
-	if r.instance == "" && demand.GetWaiting() > 0 {
-		// The router forgets a notice while no call waits. With no instance, the answer holds nothing new.
-		r.exchange(&rpc.Allotment{Notice: loading})
-		r.starved.Send()
+		if r.instance == "" && demand.GetWaiting() > 0 {
+			// The router forgets a notice while no call waits. With no instance, the answer holds nothing new.
+			r.exchange(&rpc.Allotment{Kind: demand.GetKind(), Notice: loading})
+			r.starved.Send()
+		}
 	}
 }

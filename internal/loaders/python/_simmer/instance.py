@@ -70,10 +70,12 @@ class Instance:
         # the process does not exit in between.
         self._slots: set[Call] = set()
         self._open: set[Call] = set()
+        # An open WebSocket has given up its slot, and still keeps the instance busy.
+        self._upgraded: set[Call] = set()
 
     def state(self) -> str:
         with self._changed:
-            if self._retired or (self._spent and not self._slots):
+            if self._retired or (self._spent and not self._busy()):
                 return "retired"
             if self.function:
                 return "serving"
@@ -109,16 +111,26 @@ class Instance:
                 self._slots.remove(call)
                 self._idle_since = time.monotonic()
 
+    def upgrade(self, call: Call) -> None:
+        """Frees the slot of a call that has become a WebSocket."""
+        with self._changed:
+            if call in self._slots:
+                self._slots.remove(call)
+                self._upgraded.add(call)
+
     def close(self, call: Call) -> None:
         self.release(call)
         with self._changed:
+            if call in self._upgraded:
+                self._upgraded.remove(call)
+                self._idle_since = time.monotonic()
             self._open.discard(call)
             if self._retired:
                 self._changed.notify_all()
 
     def retire_if_idle(self, seconds: float) -> bool:
         with self._changed:
-            idle = self.function is not None and not self._slots
+            idle = self.function is not None and not self._busy()
             if idle and (self._spent or time.monotonic() - self._idle_since >= seconds):
                 self._retired = True
             return self._retired
@@ -132,6 +144,9 @@ class Instance:
         """Waits, once retired, for every call that is not stuck."""
         with self._changed:
             self._changed.wait_for(lambda: not self._open)
+
+    def _busy(self) -> bool:
+        return bool(self._slots or self._upgraded)
 
     def watch_for_stuck_calls(self, timeout: float) -> None:
         """Runs for ever. All calls share a timeout, so a new one never needs to wake it."""

@@ -73,10 +73,12 @@ class Response:
     def finish(self) -> None:
         self._send(self._pending)
 
-    def lend_socket(self) -> socket.socket:
+    def lend_socket(self, on_taken_over: Callable[[], None]) -> socket.socket:
         """Returns a socket for a WebSocket library. Sending on it takes the response over."""
 
         def on_send() -> None:
+            if not self.taken_over:
+                on_taken_over()
             self.taken_over = True
             self._call.begin()
 

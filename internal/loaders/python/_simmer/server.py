@@ -123,8 +123,9 @@ class Server:
         try:
             with ExitStack() as stack:
                 if request.wants_websocket:
+                    lent = response.lend_socket(lambda: self._instance.upgrade(call))
                     # The name under which simple-websocket looks for the connection.
-                    environ["werkzeug.socket"] = stack.enter_context(response.lend_socket())
+                    environ["werkzeug.socket"] = stack.enter_context(lent)
                 response.run(function.app, environ)
         except CallerGoneError:
             return False
