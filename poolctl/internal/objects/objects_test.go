@@ -37,6 +37,7 @@ func configure(t *testing.T, cluster *fake.Clientset) *engine.Engine {
 	e.Change(func(c *core.Core) {
 		c.SetPool(core.PoolKey{Namespace: "team"}, core.Pool{Deployments: 1, Elastic: true})
 		c.SetFunction("uid", core.Function{
+			Lazy:   true,
 			Name:   types.NamespacedName{Namespace: "team", Name: "shop"},
 			Latest: core.Revision{Name: "r1", Spec: &v1alpha1.FunctionSpec{Secrets: []v1alpha1.Mount{{Name: "db"}}}},
 		})

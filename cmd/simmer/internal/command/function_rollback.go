@@ -122,6 +122,7 @@ func pinned(spec v1alpha1.FunctionSpec, status *v1alpha1.SourceStatus) v1alpha1.
 // a revision taken from current.
 func (r revision) restoredOver(current *v1alpha1.FunctionSpec) v1alpha1.FunctionSpec {
 	spec := *r.spec.DeepCopy()
+	spec.Lazy = current.Lazy
 	spec.Scaling.MinInstances = current.Scaling.MinInstances
 	spec.Scaling.MaxInstances = current.Scaling.MaxInstances
 	spec.Scaling.IdleTimeout = current.Scaling.IdleTimeout
