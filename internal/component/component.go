@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"time"
 
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/admin"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/kinds"
 )
 
@@ -35,6 +38,8 @@ type Config struct {
 	// AdminPort serves probes and metrics.
 	AdminPort int
 	Cache     cache.Options
+	// Budgets bound each namespace's part of the cache. The leader reports any excess.
+	Budgets []informer.Budget
 }
 
 // Parts are what a component is built on.
@@ -42,6 +47,8 @@ type Parts struct {
 	Manager   manager.Manager
 	Clientset kubernetes.Interface
 	Identity  *certs.Identity
+	// Events limits the rate of each namespace's Events.
+	Events events.EventRecorder
 }
 
 // Run has setUp add the component's work to a manager, and runs that until ctx
@@ -60,9 +67,13 @@ func Run(ctx context.Context, cluster *rest.Config, config Config, setUp func(Pa
 	if err != nil {
 		return err
 	}
+	limiter, err := informer.NewLimiter(cluster, config.Budgets...)
+	if err != nil {
+		return err
+	}
 	mgr, err := manager.New(cluster, manager.Options{
 		Scheme:                        kinds.Scheme(),
-		Cache:                         config.Cache,
+		Cache:                         limiter.Apply(config.Cache),
 		Metrics:                       metricsserver.Options{BindAddress: "0"},
 		LeaderElection:                true,
 		LeaderElectionID:              config.Lease,
@@ -77,7 +88,10 @@ func Run(ctx context.Context, cluster *rest.Config, config Config, setUp func(Pa
 	if err != nil {
 		return fmt.Errorf("create manager: %w", err)
 	}
-	if err := errors.Join(setUp(Parts{mgr, clientset, identity}), mgr.Add(probes)); err != nil {
+	recorder := mgr.GetEventRecorder(config.Lease)
+	parts := Parts{Manager: mgr, Clientset: clientset, Identity: identity, Events: &limitedRecorder{next: recorder}}
+	reporter := &excessReporter{component: config.Lease, excess: limiter.Excess, client: mgr.GetClient(), events: recorder, reminded: utilcache.NewExpiring()}
+	if err := errors.Join(setUp(parts), mgr.Add(reporter), mgr.Add(probes)); err != nil {
 		return fmt.Errorf("set up %s: %w", config.Lease, err)
 	}
 	return mgr.Start(ctx)
