@@ -16,10 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"simmer.dev/simmer/internal/memlimit"
 	"simmer.dev/simmer/internal/tracing"
 )
 
 func main() {
+	memlimit.Set()
 	root := &cobra.Command{
 		Use:               "simmer-server",
 		Short:             "Run one of Simmer's components",

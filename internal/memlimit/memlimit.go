@@ -1,0 +1,34 @@
+// Package memlimit tells the Go runtime of its container's memory limit. Without
+// that, the heap grows to twice what is live, and the kernel ends the process.
+package memlimit
+
+import (
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"strings"
+)
+
+// percent of the container's limit goes to the runtime. The rest is for what it
+// does not count, such as the program's text and sockets' buffers.
+const percent = 85
+
+// Set sets the runtime's limit, unless GOMEMLIMIT has, or the container has none.
+func Set() {
+	if limit, ok := limitIn(os.DirFS("/sys/fs/cgroup")); ok && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(limit)
+	}
+}
+
+// limitIn reads a container's view of cgroup v2 or v1. With no limit, v2 says "max",
+// and v1 a number that is never reached.
+func limitIn(cgroup fs.FS) (bytes int64, ok bool) {
+	for _, name := range []string{"memory.max", "memory/memory.limit_in_bytes"} {
+		if text, err := fs.ReadFile(cgroup, name); err == nil {
+			limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+			return limit / 100 * percent, err == nil && limit > 0
+		}
+	}
+	return 0, false
+}

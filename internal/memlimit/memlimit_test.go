@@ -1,0 +1,23 @@
+package memlimit
+
+import (
+	"testing"
+	"testing/fstest"
+)
+
+func TestLimitLeavesHeadroomInTheContainer(t *testing.T) {
+	for _, test := range []struct {
+		file, text string
+		want       int64
+	}{
+		{"memory.max", "1000000\n", 850000},
+		{"memory/memory.limit_in_bytes", "1000000\n", 850000},
+		{"memory.max", "max\n", 0},
+		{"cpu.max", "1000000\n", 0},
+	} {
+		got, ok := limitIn(fstest.MapFS{test.file: {Data: []byte(test.text)}})
+		if got != test.want || ok != (test.want > 0) {
+			t.Errorf("with %q in %s the limit is %d (%t), want %d", test.text, test.file, got, ok, test.want)
+		}
+	}
+}
