@@ -1,0 +1,284 @@
+//go:build e2e && soak
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"simmer.dev/simmer/internal/origintest"
+	"simmer.dev/simmer/test/internal/harness"
+)
+
+const (
+	// lastReleaseDir is filled by test/cluster/last-release.
+	lastReleaseDir = ".dev/build/last-release"
+	// inSystem overrides the test's namespace, which install and uninstall refuse.
+	inSystem = "--namespace=" + harness.SystemNamespace
+)
+
+// An upgrade takes one namespace from the last release to the working tree.
+type upgrade struct {
+	t *testing.T
+	h *harness.Harness
+	// released is the last release's CLI.
+	released installedCLI
+	// ordersURL is the NATS server that a Trigger reads.
+	ordersURL string
+	done      atomic.Bool
+}
+
+// A storedCheck finds, after the upgrade, what was stored before it.
+type storedCheck func(*testing.T, *harness.Harness)
+
+// storedState lists what the last release stores. Whatever a new release stores gets a row once it is the last.
+var storedState = []struct {
+	name  string
+	store func(*upgrade) storedCheck
+}{
+	{"a grown pool", (*upgrade).storeGrownPool},
+	{"inline code and its revisions", (*upgrade).storeInlineCode},
+	{"uploaded code and its revisions", (*upgrade).storeUploads},
+	{"a build", (*upgrade).storeBuild},
+	{"a fetched source", (*upgrade).storeFetchedSource},
+	{"a function that was never called, and its route", (*upgrade).storeUncalledFunction},
+	{"a spare pod", (*upgrade).storeSparePod},
+	{"a Policy", (*upgrade).storePolicy},
+	{"a Fission-protocol pool", (*upgrade).storeFissionPool},
+	{"the positions of triggers", (*upgrade).storeTriggers},
+	{"async calls and a dead letter", (*upgrade).storeAsyncCalls},
+}
+
+// stepsBefore takes the steps that CHANGELOG.md asks of a user before upgrading.
+func (u *upgrade) stepsBefore() {
+	// The Trigger's server is neither at a public address nor behind a Service of the namespace.
+	createPolicy(u.t, u.h, fmt.Sprintf("connections: {hosts: [%q]}", strings.TrimPrefix(u.ordersURL, "nats://")))
+}
+
+// stepsAfter takes those that it asks for afterwards.
+func (u *upgrade) stepsAfter() {
+}
+
+// It deletes every Function on the cluster, so that the last release starts from nothing.
+func TestSoakUpgradeFromTheLastRelease(t *testing.T) {
+	workingTree := vacateCluster(t)
+	h := harness.New(t)
+	u := &upgrade{t: t, h: h, released: installedCLI{h, t, lastReleaseDir}}
+	began := time.Now()
+	progress := func(what string) { t.Logf("After %.0f s, %s", time.Since(began).Seconds(), what) }
+
+	// The dev cluster's broker has the working tree's streams.
+	broker := h.NATS()
+	u.released.run("install", "--values=images.yaml", "--set=readinessPeriodSeconds=1,poolctl.shrinkDelay=1h,async.url="+broker.URL)
+	progress("the last release is installed")
+
+	u.createPool("python", harness.Python, "--replicas=2")
+	warm, cold := u.startLoad()
+	checks := make([]storedCheck, len(storedState))
+	for i, state := range storedState {
+		checks[i] = state.store(u)
+	}
+	stored, instance := storedFields(h), h.AwaitInstances("warm", 1)[0]
+	progress("it has stored one of everything")
+
+	u.stepsBefore()
+	// The other values must come from the record of the last install.
+	h.Simmer("install", inSystem, "--values", workingTree, "--set=poolctl.shrinkDelay=1s")
+	awaitOnlyNewPods(t, h)
+	u.stepsAfter()
+	u.done.Store(true)
+	progress("the working tree has replaced it")
+
+	awaitCalls(h, warm, cold)
+	now := storedFields(h)
+	for field, value := range stored {
+		if now[field] != value {
+			t.Errorf("%s was %.100q, and is now %.100q", field, value, now[field])
+		}
+	}
+	if kept := h.AwaitInstances("warm", 1)[0]; kept.UID != instance.UID {
+		t.Errorf("the upgrade replaced the instance %s with %s", instance.Name, kept.Name)
+	}
+	for i, state := range storedState {
+		t.Run(state.name, func(t *testing.T) { checks[i](t, h.For(t)) })
+	}
+	t.Run("the record of the install", func(t *testing.T) {
+		h := h.For(t)
+		mustHold(t, h.Kubectl("get", "configmap/simmer-install", "--namespace", harness.SystemNamespace, "--output=yaml"), broker.URL)
+		for line := range strings.Lines(h.Simmer("install", inSystem, "--dry-run=server")) {
+			if !strings.Contains(line, " unchanged") {
+				t.Errorf("installing again reports %s", line)
+			}
+		}
+	})
+	progress("all that it stored is checked")
+
+	h.Kubectl("rollout", "restart", "deployment/python")
+	h.Eventually("the warm function has moved to a pod with the new fetcher", func() error {
+		if pods := h.Instances("warm"); len(pods) != 1 || pods[0].Spec.InitContainers[0].Image == instance.Spec.InitContainers[0].Image {
+			return errors.New("it still has its old pod")
+		}
+		return nil
+	})
+	awaitCalls(h, warm, cold)
+	warm.Finish(nil)
+	cold.Finish(nil)
+	h.Simmer("check")
+}
+
+// vacateCluster takes all of Simmer off the cluster until the test ends. It returns a file of values that name the working tree's images.
+func vacateCluster(t *testing.T) (images string) {
+	h := harness.New(t)
+	values := saveValues(t, h)
+	var own struct {
+		Image map[string]any `json:"image"`
+	}
+	h.Must(yaml.Unmarshal([]byte(h.Run("cat", values)), &own))
+	text, err := json.Marshal(own)
+	h.Must(err)
+
+	deleteAll := func() {
+		h.Simmer("uninstall", inSystem, "--delete-data")
+		awaitNoSimmer(h, "--all-namespaces")
+		freeStoreVolume(h)
+	}
+	uninstallSimmer(h, "--all-namespaces")
+	t.Cleanup(func() { installSimmer(h, values) })
+	t.Cleanup(deleteAll)
+	deleteAll()
+	return origintest.Write(t, t.TempDir(), harness.Files{"images.json": string(text)}) + "/images.json"
+}
+
+// freeStoreVolume lets a new claim bind. The dev cluster may have one volume, and no provisioner.
+func freeStoreVolume(h *harness.Harness) {
+	if h.Kubectl("get", "pv/simmer-store", "--ignore-not-found") != "" {
+		h.Kubectl("patch", "pv/simmer-store", "--type=merge", `--patch={"spec":{"claimRef":null}}`)
+	}
+}
+
+// simmer runs the last release's CLI in the test's namespace.
+func (u *upgrade) simmer(args ...string) string {
+	u.t.Helper()
+	return u.released.run(append([]string{"--namespace", u.h.Namespace}, args...)...)
+}
+
+// folder returns a new folder that holds the files.
+func (u *upgrade) folder(files harness.Files) string {
+	return origintest.Write(u.t, u.t.TempDir(), files)
+}
+
+func (u *upgrade) createPool(name string, runtime harness.Runtime, flags ...string) {
+	u.t.Helper()
+	if runtime != harness.Fission {
+		flags = append(flags, "--runtime", string(runtime))
+	}
+	u.simmer(append([]string{"env", "create", name, "--image", u.h.Image(runtime)}, flags...)...)
+}
+
+// createFunction creates a function with a route. Unless the flags say otherwise, it is
+// of the pool python, and is soon unloaded, so that its next call is a cold start.
+func (u *upgrade) createFunction(name string, flags ...string) {
+	u.t.Helper()
+	u.simmer(append([]string{"function", "create", name, "--env=python", "--route", u.h.Path(name), "--idle-timeout=1s"}, flags...)...)
+}
+
+// startLoad calls one function that stays loaded, and one that each call loads from the store.
+func (u *upgrade) startLoad() (warm, cold *harness.Load) {
+	ledger, via := u.h.NewLedger(), []harness.Endpoint{u.h.Service()}
+	u.createFunction("warm", "--code", u.folder(ledger.Code("warm", "v1", "")), "--min-instances=1")
+	u.createPool("churn", harness.Python, "--replicas=1")
+	u.createFunction("cold", "--env=churn", "--code", u.folder(tooLargeToInline(ledger.Code("cold", "v1", ""))), "--single-use")
+	return u.h.StartLoad(ledger, via, "warm"), u.h.StartLoad(ledger, via, "cold")
+}
+
+// awaitCalls waits until each load has made a whole call from now on.
+func awaitCalls(h *harness.Harness, loads ...*harness.Load) {
+	since := time.Now()
+	h.Eventually("the calls go on", func() error {
+		for _, load := range loads {
+			if !slices.ContainsFunc(load.Outcomes(), func(o harness.Outcome) bool { return o.Started.After(since) }) {
+				return errors.New("one has not ended")
+			}
+		}
+		return nil
+	})
+}
+
+// repeat calls step with 0, 1 and so on, a few times a second, until stop is called. stop returns the number of calls, and their errors.
+func (u *upgrade) repeat(step func(i int) error) (stop func() (int, error)) {
+	ctx, cancel := context.WithTimeout(u.t.Context(), 10*time.Minute)
+	var steps sync.WaitGroup
+	var errs []error
+	steps.Go(func() {
+		for pace := time.Tick(200 * time.Millisecond); ctx.Err() == nil; <-pace {
+			errs = append(errs, step(len(errs)))
+		}
+	})
+	u.t.Cleanup(steps.Wait)
+	return func() (int, error) {
+		cancel()
+		steps.Wait()
+		return len(errs), errors.Join(errs...)
+	}
+}
+
+// awaitOnlyNewPods waits until the last release's components have stopped, and fails if a new one has crashed.
+func awaitOnlyNewPods(t *testing.T, h *harness.Harness) {
+	var pods corev1.PodList
+	h.Eventually("the old components have stopped", func() error {
+		err := h.Client.List(h.Context(), &pods, client.InNamespace(harness.SystemNamespace))
+		if slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }) {
+			return errors.New("one is still stopping")
+		}
+		return err
+	})
+	for _, pod := range pods.Items {
+		if status := pod.Status.ContainerStatuses[0]; status.RestartCount > 0 {
+			t.Errorf("%s has restarted: %v", pod.Name, status.LastTerminationState.Terminated)
+		}
+	}
+}
+
+// storedFields returns each value that an upgrade must leave alone, by object and path. An upgrade may add others.
+func storedFields(h *harness.Harness) map[string]string {
+	fields := map[string]string{}
+	var add func(path string, value any)
+	add = func(path string, value any) {
+		switch value := value.(type) {
+		case nil:
+		case map[string]any:
+			for key, child := range value {
+				add(path+"."+key, child)
+			}
+		case []any:
+			for i, child := range value {
+				add(fmt.Sprintf("%s[%d]", path, i), child)
+			}
+		default:
+			fields[path] = fmt.Sprint(value)
+		}
+	}
+	var list unstructured.UnstructuredList
+	h.Must(list.UnmarshalJSON([]byte(h.Kubectl("get", "functions.simmer.dev,routes.simmer.dev,triggers.simmer.dev,policies.simmer.dev,controllerrevisions", "--output=json"))))
+	for _, object := range list.Items {
+		for _, path := range []string{"metadata.uid", "spec", "revision", "status.revision", "status.latestRevision", "status.tenure"} {
+			value, _, err := unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
+			h.Must(err)
+			add(object.GetKind()+" "+object.GetName()+": "+path, value)
+		}
+	}
+	return fields
+}
