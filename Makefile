@@ -66,9 +66,10 @@ e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
 	@test/cluster/package '$(value RUN)'
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -parallel 4 -timeout 40m -v -run '$(value RUN)' ./test/e2e
 
-soak: up ## Run the long tests: churn, large code, faults under queued work, and fuzzing
+soak: up ## Run the long tests: churn, large code, faults under queued work, an upgrade from the last release, and fuzzing
 	@test/tools/install soak
-	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -count 1 -timeout 40m -v -run Soak ./test/e2e
+	@test/cluster/last-release
+	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -count 1 -timeout 60m -v -run Soak ./test/e2e
 	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 1m ./internal/archive
 
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some

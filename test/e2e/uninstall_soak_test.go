@@ -63,12 +63,6 @@ func TestSoakInstallInANewNamespaceAndLeaveNothing(t *testing.T) {
 	h := harness.New(t)
 	cli := installedCLI{h, t, t.TempDir()}
 	h.Run("sh", "-c", `cp "$(command -v simmer)" "$0"`, cli.dir)
-	// The dev cluster may have one volume, and no provisioner.
-	freeVolume := func() {
-		if h.Kubectl("get", "pv/simmer-store", "--ignore-not-found") != "" {
-			h.Kubectl("patch", "pv/simmer-store", "--type=merge", `--patch={"spec":{"claimRef":null}}`)
-		}
-	}
 	leftovers := func() string {
 		return h.Kubectl("get", "crds,persistentvolumeclaims,secrets,configmaps", "--all-namespaces", "--selector=app.kubernetes.io/name=simmer", "--output=name")
 	}
@@ -78,12 +72,12 @@ func TestSoakInstallInANewNamespaceAndLeaveNothing(t *testing.T) {
 	if left := leftovers(); left != "" {
 		t.Errorf("after Helm's release there is still:\n%s", left)
 	}
-	freeVolume()
+	freeStoreVolume(h)
 
 	const own = "--simmer-namespace=functions-platform"
 	t.Cleanup(func() {
 		cli.run("uninstall", "--delete-data", own)
-		freeVolume()
+		freeStoreVolume(h)
 	})
 	mustHold(t, cli.run("install", own, "--values", values, "--set=async.url=,async.secretName="), "namespace/functions-platform created")
 	cli.run("--namespace", h.Namespace, "env", "create", "python", "--image", h.Image(harness.Python), "--runtime=python", "--replicas=1")
