@@ -56,21 +56,25 @@ func (c *call) route() (routes.Match, *failure) {
 		return match, &failure{api.ReasonRouteNotFound, "no route matches this host and path"}
 	case isControlPath(match.Path):
 		return match, controlPath
+	case c.evadesAuth(match.Route):
+		return match, guardedPath
 	default:
 		return match, nil
 	}
 }
 
 // match finds the route that would take the call if it had this method.
-func (c *call) match(method string) routes.Match {
+func (c *call) match(method string) routes.Match { return c.matchPath(method, c.path) }
+
+func (c *call) matchPath(method, path string) routes.Match {
 	if c.port == internalPort {
-		return c.Directory.Routes().MatchInternal(method, c.path)
+		return c.Directory.Routes().MatchInternal(method, path)
 	}
 	host := c.r.Host
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name
 	}
-	match := c.Directory.Routes().Match(host, method, c.path)
+	match := c.Directory.Routes().Match(host, method, path)
 	if c.pass != nil && !opens(c.pass, match.Route) {
 		return routes.Match{}
 	}

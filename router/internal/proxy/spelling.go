@@ -1,0 +1,46 @@
+package proxy
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/router/internal/routes"
+)
+
+var guardedPath = &failure{api.ReasonPathRefused, "the function may take this path for one that needs authentication; spell it as its route does"}
+
+// evadesAuth reports whether a call that an open route takes is, to a lenient
+// server, one that another route to the same function authenticates.
+func (c *call) evadesAuth(taken *routes.Route) bool {
+	if taken.Spec.Auth != nil || taken.Spec.Path == c.path || isPlain(c.path) {
+		return false
+	}
+	return slices.ContainsFunc(plainSpellings(c.path), func(path string) bool {
+		other := c.matchPath(c.r.Method, path).Route
+		return other != nil && other.Spec.Auth != nil && shareFunction(other, taken)
+	})
+}
+
+// isPlain reports whether every server reads an escaped path in the same way.
+func isPlain(path string) bool {
+	return path == "/" ||
+		!strings.ContainsAny(path, "%;") && !strings.Contains(path, "//") && !strings.HasSuffix(path, "/") && path == strings.ToLower(path)
+}
+
+// plainSpellings returns the escaped paths that a server may take one for. Express, for one, ignores case and a final slash.
+func plainSpellings(escaped string) []string {
+	path, _ := url.PathUnescape(escaped) // net/http has refused any request with a bad escape.
+	var spellings []string
+	for _, cased := range slices.Compact([]string{path, strings.ToLower(path)}) {
+		plain := (&url.URL{Path: "/" + strings.Join(segments(cased), "/")}).EscapedPath()
+		spellings = append(spellings, plain, plain+"/")
+	}
+	return spellings
+}
+
+func shareFunction(a, b *routes.Route) bool {
+	theirs := b.Spec.Functions()
+	return a.Namespace == b.Namespace && slices.ContainsFunc(a.Spec.Functions(), func(name string) bool { return slices.Contains(theirs, name) })
+}

@@ -1,0 +1,33 @@
+package proxy
+
+import (
+	"net/http"
+	"testing"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
+)
+
+func TestNoSpellingOfAPathPassesItsGuard(t *testing.T) {
+	r := newRig(t, func(s *settings) {
+		s.routes = []v1alpha1.RouteSpec{
+			{Function: "hello", Prefix: "/"},
+			{Function: "hello", Prefix: "/admin", KeepPrefix: true, Auth: byKey},
+			{Function: "hello", Path: "/report", Methods: []string{http.MethodPost}, Auth: byKey},
+			{Function: "other", Prefix: "/other", Auth: byKey},
+		}
+	})
+	for _, request := range []string{
+		"GET //admin", "GET /%2Fadmin", "GET /admin%2Fusers", "GET /admin%5Cusers", "GET /admin;x/users", "GET /ADMIN/users", "POST /report/",
+	} {
+		t.Log(request)
+		r.call(request).wantFailure(http.StatusForbidden, api.ReasonPathRefused)
+	}
+	r.wantNoDemand()
+
+	r.grant(r.pod(token, sayOK))
+	for _, request := range []string{"GET /", "GET //shop/", "GET /Administration", "GET /shop%2Fadmin", "GET /report/", "GET //other"} {
+		t.Log(request)
+		r.call(request).wantBody("ok")
+	}
+}
