@@ -98,8 +98,9 @@ type FunctionSpec struct {
 	// +optional
 	LoadTimeout *metav1.Duration `json:"loadTimeout,omitempty"`
 
-	// lazy leaves the first load to the first call. By default each new revision is
-	// loaded once before the function is Ready, so that broken code is found at deploy.
+	// lazy leaves the load of a new revision to the next call, unless the function has
+	// instances. By default each new revision is loaded once before the function is Ready,
+	// so that broken code is found at deploy.
 	// +optional
 	Lazy bool `json:"lazy,omitempty"`
 
@@ -161,9 +162,9 @@ type FunctionStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions holds Ready, which is true if the pool is usable and nothing is known
-	// against the code; and Drainable, which is false if a node drain could cut a call
-	// short.
+	// conditions holds Ready, which is true if the pool is usable, nothing is known
+	// against the code, and the latest revision has loaded or the function is lazy; and
+	// Drainable, which is false if a node drain could cut a call short.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -174,6 +175,11 @@ type FunctionStatus struct {
 	// function has loaded for the first time.
 	// +optional
 	Revision string `json:"revision,omitempty"`
+
+	// lastLoadedRevision is the newest revision that has loaded. New instances get it
+	// until latestRevision has loaded too.
+	// +optional
+	LastLoadedRevision string `json:"lastLoadedRevision,omitempty"`
 
 	// latestRevision is the revision of the current spec. Until the builder has
 	// prepared that spec's source, it is the one before.

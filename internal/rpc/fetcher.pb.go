@@ -225,7 +225,8 @@ type Runtime struct {
 	Port      int32                  `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
 	// Whether it runs one of Simmer's loaders.
 	Loader bool `protobuf:"varint,3,opt,name=loader,proto3" json:"loader,omitempty"`
-	// Whether the fetcher knows Config and Blob. One that does not ignores them.
+	// Always true, and read only by the first release's poolctl. That may lead during an
+	// upgrade, and without this would refuse functions with a Config or a Blob.
 	KnowsConfigAndBlob bool `protobuf:"varint,4,opt,name=knows_config_and_blob,json=knowsConfigAndBlob,proto3" json:"knows_config_and_blob,omitempty"`
 	// Whether an open WebSocket leaves room for a call.
 	FreesUpgradedCalls bool `protobuf:"varint,5,opt,name=frees_upgraded_calls,json=freesUpgradedCalls,proto3" json:"frees_upgraded_calls,omitempty"`

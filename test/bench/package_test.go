@@ -71,7 +71,7 @@ func BenchmarkLargePackage(b *testing.B) {
 			h := h.For(b)
 			archive := filepath.Join(scratch, kind.name+".zip")
 			unpacked := writePackage(b, archive, kind.material, kind.bytes)
-			h.Simmer("function", "create", kind.name, "--env="+kind.pool, "--code="+archive)
+			h.Simmer("function", "create", kind.name, "--env="+kind.pool, "--code="+archive, "--lazy")
 			uploaded := h.NewFunction(kind.name, kind.pool, nil)
 			h.Must(h.Refresh(uploaded))
 			b.Logf("the zip has %.1f MiB, and unpacks to %.1f", float64(uploaded.Spec.Source.Upload.Size)/(1<<20), float64(unpacked)/(1<<20))

@@ -128,7 +128,7 @@ func (u cliUser) status(function string, reason api.Reason) string {
 func (u cliUser) changesAFunction() {
 	path := u.Path("hello")
 	u.Simmer("function", "create", "--name", "hello", "--env", "python", "--code", u.returning(`"one"`), "--route", path, "--timeout", "7s")
-	u.sees(u.Simmer("fn", "list"), `hello +python +True +Ready +0 `)
+	u.sees(u.Simmer("fn", "list"), `hello +python +True +Ready +\d +[0-9a-f]{10} `)
 	u.sees(u.Get(path), "^one$")
 	u.sees(u.Run("env", "SIMMER_ROUTER=", "simmer", "-n", u.Namespace, "fn", "invoke", "hello"), "^one$") // through the API server
 	u.AwaitInstances("hello", 1)
@@ -262,12 +262,19 @@ func (u cliUser) sendsBrokenCode() {
 		name, code string
 		reason     api.Reason
 		cause      string
+		lazy       bool
 	}{
-		{"python2", "def main():\n    print 'hunter2'\n", api.ReasonSyntaxError, `main\.py\D+2`},
-		{"no-handler", "password = 'hunter2'\n", api.ReasonHandlerNotFound, "main"},
-		{"no-module", "import left_pad  # hunter2\n", api.ReasonModuleNotFound, "left_pad"},
+		{"python2", "def main():\n    print 'hunter2'\n", api.ReasonSyntaxError, `main\.py\D+2`, false},
+		{"no-handler", "password = 'hunter2'\n", api.ReasonHandlerNotFound, "main", false},
+		{"no-module", "import left_pad  # hunter2\n", api.ReasonModuleNotFound, "left_pad", true},
 	} {
-		u.Simmer("fn", "create", broken.name, "--env", "python", "--code", u.file("main.py", broken.code), "--route", u.Path(broken.name))
+		create := []string{"fn", "create", broken.name, "--env", "python", "--code", u.file("main.py", broken.code), "--route", u.Path(broken.name)}
+		if broken.lazy {
+			u.Simmer(append(create, "--lazy")...)
+		} else {
+			u.sees(u.fails(cliNotReady, create...), string(broken.reason), broken.cause)
+			u.AwaitReason(u.NewRoute(broken.name), api.ReasonReady)
+		}
 		u.sees(u.fails(cliPlatformError, u.invoke(broken.name)...), string(broken.reason), broken.cause, `Request ID: \S{8}`, "Status of function")
 		u.sees(u.status(broken.name, broken.reason), broken.cause)
 		u.sees(u.publicError(broken.name, broken.reason), broken.cause)

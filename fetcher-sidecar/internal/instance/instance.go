@@ -21,9 +21,6 @@ import (
 	"simmer.dev/simmer/internal/rpc"
 )
 
-// defaultLoadTimeout applies to a claim that gives none.
-const defaultLoadTimeout = time.Minute
-
 var (
 	// ErrTaken means that the pod can never be given to this claim.
 	ErrTaken = errors.New("the pod has already been claimed")
@@ -116,9 +113,6 @@ func (in *Instance) Claim(req *rpc.ClaimRequest) error {
 		return fmt.Errorf("record the claim: %w", err)
 	}
 	timeout := claim.GetLoadTimeout().AsDuration()
-	if timeout <= 0 {
-		timeout = defaultLoadTimeout
-	}
 	ctx, cancel := context.WithTimeout(in.life, timeout)
 	in.claim, in.claimedAt, in.stopLoad, in.log = claim, claimedAt, cancel, withClaim(in.log, claim)
 	in.secrets = secretsOf(req.GetConfig())

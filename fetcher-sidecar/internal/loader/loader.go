@@ -26,12 +26,8 @@ import (
 	"simmer.dev/simmer/internal/rpc"
 )
 
-const (
-	// helloTimeout is how long a connection may keep the next one waiting.
-	helloTimeout = 5 * time.Second
-	// defaultTimeout applies to calls when the claim gives no timeout.
-	defaultTimeout = time.Minute
-)
+// helloTimeout is how long a connection may keep the next one waiting.
+const helloTimeout = 5 * time.Second
 
 // A Runtime is an instance.Runtime that runs a loader.
 type Runtime struct {
@@ -176,7 +172,7 @@ func (r *Runtime) Load(ctx context.Context, req *rpc.ClaimRequest) {
 		Token:        claim.GetToken(),
 		Concurrency:  max(claim.GetConcurrency(), 1),
 		SingleUse:    claim.GetSingleUse(),
-		TimeoutMs:    cmp.Or(claim.GetTimeout().AsDuration(), defaultTimeout).Milliseconds(),
+		TimeoutMs:    claim.GetTimeout().AsDuration().Milliseconds(),
 		Env:          map[string]string{},
 		Confidential: instance.HasSecrets(req.GetConfig()),
 	}

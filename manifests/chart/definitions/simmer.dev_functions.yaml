@@ -65,8 +65,8 @@ spec:
             type: object
           spec:
             description: |-
-              spec is the code and how to run it. A change to anything but minInstances,
-              maxInstances and idleTimeout makes a new revision.
+              spec is the code and how to run it. A change to anything but lazy,
+              minInstances, maxInstances and idleTimeout makes a new revision.
             properties:
               build:
                 description: |-
@@ -666,6 +666,12 @@ spec:
                   when there is one obvious entry point.
                 maxLength: 512
                 type: string
+              lazy:
+                description: |-
+                  lazy leaves the load of a new revision to the next call, unless the function has
+                  instances. By default each new revision is loaded once before the function is Ready,
+                  so that broken code is found at deploy.
+                type: boolean
               loadTimeout:
                 default: 60s
                 description: |-
@@ -681,6 +687,14 @@ spec:
                     description: |-
                       concurrency is how many calls one pod runs at once. The default is 16
                       with simmer.dev/runtime, and 1 on images that speak Fission's protocol.
+                    format: int32
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  connections:
+                    description: |-
+                      connections is how many WebSockets one pod holds open, apart from its calls.
+                      One pod is filled before the next is used. The default is 1000.
                     format: int32
                     maximum: 10000
                     minimum: 1
@@ -900,9 +914,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  conditions holds Ready, which is true if the pool is usable and nothing is known
-                  against the code; and Drainable, which is false if a node drain could cut a call
-                  short.
+                  conditions holds Ready, which is true if the pool is usable, nothing is known
+                  against the code, and the latest revision has loaded or the function is lazy; and
+                  Drainable, which is false if a node drain could cut a call short.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1038,6 +1052,11 @@ spec:
                 - revision
                 - time
                 type: object
+              lastLoadedRevision:
+                description: |-
+                  lastLoadedRevision is the newest revision that has loaded. New instances get it
+                  until latestRevision has loaded too.
+                type: string
               latestRevision:
                 description: |-
                   latestRevision is the revision of the current spec. Until the builder has

@@ -140,3 +140,48 @@ func TestCorrectedTemplateIsNotBlamedForTheOldOnesPods(t *testing.T) {
 	w.settle()
 	w.expectReason(f, api.ReasonPoolNotReady)
 }
+
+// startUpdate has a second revision replace the first of three instances, and no more.
+func startUpdate(w *world, f *simFunction) {
+	w.run(time.Second)
+	w.frozen = true
+	w.update(f)
+	w.settle()
+}
+
+func (w *world) expectRevision(f *simFunction, pods int, want string) {
+	w.t.Helper()
+	for _, p := range w.expectPods(f, pods) {
+		if p.claim.GetRevision() != want {
+			w.t.Fatalf("%s runs %s, want %s", p.Name, p.claim.GetRevision(), want)
+		}
+	}
+}
+
+func TestLeaderChangeNeverRollsAFunctionBack(t *testing.T) {
+	for _, recorded := range []bool{true, false} {
+		w := newWorld(t, 1, 1, true)
+		f := w.addFunction(instances(3, 3))
+		w.run(time.Second)
+		first := f.status.Good
+		startUpdate(w, f)
+		second := f.Latest.Name
+		if f.status.Serving != first.Name || f.status.Good.Name != second {
+			t.Fatalf("status is %+v, want %s in the midst of replacing %s", f.status, second, first.Name)
+		}
+		w.update(f, failing(api.ReasonSyntaxError))
+		if recorded {
+			w.settle()
+		} else {
+			f.status.Good = first
+		}
+
+		w.replaceLeader()
+		w.run(time.Second)
+		w.expectPods(f, 3)
+		w.frozen = false
+		w.run(5 * time.Second)
+		w.expectRevision(f, 3, second)
+		w.expectMessage(f, api.ReasonSyntaxError, second+" keeps serving")
+	}
+}

@@ -17,7 +17,7 @@ func (p *pod) claimable() bool {
 func (c *Core) handOut(pl *pool) {
 	var passedOver []*function
 	for spares := pl.stock.spares; spares.len() > 0; {
-		f, want := pl.line.call()
+		f, want := pl.line.call(c.admitsTrial(pl))
 		if f == nil {
 			break
 		}
@@ -43,16 +43,14 @@ func (c *Core) handOut(pl *pool) {
 	}
 }
 
-// choose returns the spare to claim, or nil. One that does not suit comes last:
-// it is used up, so that its pool makes one that does. Of equals it takes the
-// oldest, because a ReplicaSet that shrinks deletes the newest.
+// choose returns the spare to claim, or nil. Of equals it takes the oldest,
+// because a ReplicaSet that shrinks deletes the newest.
 func (c *Core) choose(want request, spares shelf) (best *pod) {
 	for p := range spares.oldest() {
 		if want.extra && p.stale() || c.bars(want.revision, p.Template) {
 			continue
 		}
 		if best == nil || cmp.Or(
-			falseFirst(!p.suits(want.revision), !best.suits(want.revision)),
 			falseFirst(c.cordoned[p.Node], c.cordoned[best.Node]),
 			falseFirst(p.stale(), best.stale()),
 			olderFirst(p, best),
@@ -85,12 +83,12 @@ func (c *Core) claim(f *function, want request, p *pod) {
 		p.relabelAt = c.now.Add(relabelAfterClaim)
 	}
 	c.attach(p, f)
-	c.beginColdStart(f, p)
+	c.beginColdStart(f, p, want.priority)
 	c.claims++
-	f.askingSince, f.lastTurn = c.now, c.claims
-	if !p.suits(want.revision) {
-		c.lose(p, oldFetcher)
-		return
+	f.askingSince[want.priority], f.lastTurn = c.now, c.claims
+	p.pool.line.servedAt[want.priority] = c.now
+	if want.priority == forTrial {
+		p.pool.trials[p] = true
 	}
 	c.do(Claim{Pod: p.Pod, Claim: p.claim, Revision: want.revision.Revision, Config: want.revision.config, RelabelFirst: p.RelabelFirst})
 }

@@ -43,8 +43,12 @@ type ColdStart struct {
 func (ColdStart) action() {}
 
 // beginColdStart is called as p is claimed for f.
-func (c *Core) beginColdStart(f *function, p *pod) {
-	start := &ColdStart{Function: f.Name, Revision: p.claim.GetRevision(), Began: f.askingSince}
+func (c *Core) beginColdStart(f *function, p *pod, class priority) {
+	start := &ColdStart{Function: f.Name, Revision: p.claim.GetRevision(), Began: f.askingSince[class]}
+	if class == forTrial {
+		// It waits by design, and would hide how long calls do.
+		start.Began = c.now
+	}
 	for r := range c.holders() {
 		s := f.shares[r]
 		// No call waits for a pod that replaces another.

@@ -138,12 +138,3 @@ func (c *Core) rotating(f *function) bool {
 		return p.claim.GetRevision() == f.good.Name && !f.good.configures(p) && c.audible(p)
 	})
 }
-
-// suits reports whether p's fetcher understands all of a claim for r. One from
-// before Config existed would run the function without it.
-func (p *pod) suits(r *revision) bool {
-	return p.runtime.GetKnowsConfigAndBlob() || r.config == nil && r.Source == nil
-}
-
-var oldFetcher = Problem{Reason: api.ReasonPoolNotInjected,
-	Summary: "the pool's pods have the fetcher of an older Simmer, which cannot load this function; restart the pool's Deployment"}

@@ -138,32 +138,6 @@ func TestSecretThatCannotBeReadIsNotTakenForMissing(t *testing.T) {
 	w.expectRunning([]*simCall{c}, 1)
 }
 
-func TestOlderFetchersArePassedOverOrReplaced(t *testing.T) {
-	w := newWorld(t, 3, 1, true)
-	w.rotate("first")
-	age := func(pods ...*simPod) {
-		for _, p := range pods {
-			p.oldFetcher = true
-			w.announce(p)
-		}
-		w.settle()
-	}
-	age(w.pods[:2]...)
-	w.warm(w.addFunction(withPassword))
-	if plain := w.warm(w.addFunction()); !plain.oldFetcher {
-		t.Error("a function with no configuration did not get the oldest pod")
-	}
-
-	age(w.pods...)
-	f := w.addFunction(withPassword)
-	w.settle()
-	w.expectRefusal(f, api.ReasonPoolNotInjected)
-	w.expectMessage(f, api.ReasonPoolNotInjected, "restart")
-	w.run(firstBackoff)
-	w.warm(f)
-	w.expectReason(f, api.ReasonReady)
-}
-
 // firstBuild makes a function whose source has never been prepared.
 func firstBuild(f *Function) {
 	f.Latest.Name = ""

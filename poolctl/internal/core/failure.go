@@ -52,6 +52,9 @@ type failure struct {
 	templates []string
 }
 
+// retriedAtOnce reports whether the last load failed, but may have been unlucky. f may be nil.
+func (f *failure) retriedAtOnce() bool { return f != nil && f.strikes > 0 && !f.until.After(f.last) }
+
 // trouble is a problem that shows in status but holds back no claim.
 type trouble struct {
 	Problem

@@ -79,7 +79,7 @@ func (c *Core) inherit(p *pod, claim *rpc.Claim) bool {
 	c.attach(p, f)
 	p.claim, p.state, p.inherited, p.extra = claim, loading, true, false
 	p.claimedAt, p.relabelAt, p.inheritedConfig = c.now, c.now, true
-	if f.revision(claim.GetRevision()) == nil {
+	if !f.inheritsRevision(claim.GetRevision()) {
 		c.drain(p, "its revision has been replaced")
 	}
 	f.need(f.census().live(), c.now)

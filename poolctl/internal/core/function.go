@@ -27,14 +27,27 @@ type Function struct {
 	Latest     Revision
 	// Unprepared says why the current spec has no revision yet. Latest is then an
 	// earlier one, or has no name, and the core stays with the last that it knows.
-	Unprepared   *Problem
+	Unprepared *Problem
+	// Lazy leaves the load of a new revision to the next call.
+	Lazy         bool
 	MinInstances int
 	MaxInstances int
 	IdleTimeout  time.Duration
 
-	// What an earlier leader left in status. Only the first SetFunction reads it.
-	LastServed  *Revision
-	LastFailure *Problem
+	// Only the first SetFunction reads Recorded.
+	Recorded Recorded
+}
+
+// Recorded is what an earlier leader left in a Function's status.
+type Recorded struct {
+	// Good is the newest revision that it knew to load.
+	Good *Revision
+	// Tried came after Good and before the latest. It may have loaded too late for the record.
+	Tried *Revision
+	// Serving is the oldest revision that a call could reach.
+	Serving string
+	// Failure is what was known against the latest revision.
+	Failure *Problem
 }
 
 type function struct {
@@ -49,11 +62,16 @@ type function struct {
 	pools        []*pool     // those of latest and good
 	objects      []ObjectKey // likewise
 
+	// tried is Recorded.Tried, until the inherited pods have shown whether it loaded.
+	tried *Revision
+	// oldestServing is the oldest revision that status says a call may reach.
+	oldestServing string
+
 	history sizing.History
 	// requests are the pods that it wants, the most useful first.
 	requests []request
-	// askingSince is its place in the queue for pods.
-	askingSince time.Time
+	// askingSince is its place in each of the queues for pods.
+	askingSince [priorities]time.Time
 	// lastTurn is the number of its latest claim, among all of the core's.
 	lastTurn int
 
@@ -79,17 +97,18 @@ func (c *Core) SetFunction(uid types.UID, next Function) {
 	f := c.function(uid)
 	first := f.latest == nil
 	f.Function = next
-	adopt := func(r Revision) *revision {
-		return &revision{Revision: r, pool: PoolKey{next.Name.Namespace, r.Spec.Environment}}
-	}
-	if first && next.LastServed != nil {
-		f.good = adopt(*next.LastServed)
+	f.Recorded = Recorded{}
+	if first {
+		f.tried, f.oldestServing = next.Recorded.Tried, next.Recorded.Serving
+		if good := next.Recorded.Good; good != nil {
+			f.good = f.adopt(*good)
+		}
 	}
 	if known := cmp.Or(f.latest, f.good); next.Latest.Name == "" && known != nil && known.Name != "" {
 		next.Latest = known.Revision
 	}
 	if first || f.latest.Name != next.Latest.Name || next.Latest.Name == "" {
-		f.latest = adopt(next.Latest)
+		f.latest = f.adopt(next.Latest)
 		if f.good != nil && f.good.Name == next.Latest.Name {
 			f.latest = f.good
 		}
@@ -98,17 +117,21 @@ func (c *Core) SetFunction(uid types.UID, next Function) {
 	if f.latest.Name == "" {
 		f.latest.obstacle = next.Unprepared
 	}
-	if first && next.LastFailure != nil && f.good == nil {
-		f.latest.failure = &failure{Problem: *next.LastFailure}
+	if problem := next.Recorded.Failure; first && problem != nil {
+		f.latest.failure = &failure{Problem: *problem}
 	}
 	c.depend(f)
 	c.dirtyFunctions.add(f)
 }
 
+func (f *function) adopt(r Revision) *revision {
+	return &revision{Revision: r, pool: PoolKey{f.Name.Namespace, r.Spec.Environment}}
+}
+
 // RemoveFunction says that a Function is gone. Its instances drain.
 func (c *Core) RemoveFunction(uid types.UID) {
 	if f := c.functions[uid]; f != nil {
-		f.latest, f.good, f.status = nil, nil, nil
+		f.latest, f.good, f.tried, f.status = nil, nil, nil, nil
 		c.depend(f)
 		c.dirtyFunctions.add(f)
 	}
@@ -157,12 +180,7 @@ func (c *Core) planFunction(f *function) {
 	if slices.ContainsFunc(f.pools, func(pl *pool) bool { return pl.unheard > 0 }) {
 		return
 	}
-	if f.latest != nil && f.good != f.latest && slices.ContainsFunc(f.instances, func(p *pod) bool {
-		return p.state == serving && p.claim.GetRevision() == f.latest.Name
-	}) {
-		f.good = f.latest
-		c.depend(f)
-	}
+	c.promote(f)
 	for _, p := range f.instances {
 		c.tend(f, p)
 	}
@@ -178,6 +196,34 @@ func (c *Core) planFunction(f *function) {
 	} else if len(f.instances) == 0 && len(f.shares) == 0 && c.functions[f.uid] == f {
 		delete(c.functions, f.uid)
 	}
+}
+
+// promote makes a newer revision the good one, once an instance has loaded it.
+func (c *Core) promote(f *function) {
+	serves := func(name string) bool {
+		return slices.ContainsFunc(f.instances, func(p *pod) bool { return p.state == serving && p.claim.GetRevision() == name })
+	}
+	tried := f.tried
+	f.tried = nil
+	switch {
+	case f.latest == nil || f.good == f.latest:
+		return
+	case serves(f.latest.Name):
+		f.good = f.latest
+	case tried != nil && serves(tried.Name):
+		f.good = f.adopt(*tried)
+	default:
+		return
+	}
+	c.depend(f)
+}
+
+// inheritsRevision reports whether another leader's instance of that revision may go on serving.
+func (f *function) inheritsRevision(name string) bool {
+	if f.latest == nil || name == "" {
+		return false
+	}
+	return f.revision(name) != nil || name == f.oldestServing || f.tried != nil && f.good != f.latest && name == f.tried.Name
 }
 
 // census counts a function's instances, leaving out those that drain.

@@ -31,8 +31,12 @@ func (w *world) checkIndexes() {
 				}
 			}
 		}
-		if pl.line.order.Len() != requests || pl.line.pods != pods {
-			w.t.Fatalf("the line has %d requests for %d pods, want %d for %d", pl.line.order.Len(), pl.line.pods, requests, pods)
+		queued := 0
+		for _, order := range pl.line.order {
+			queued += order.Len()
+		}
+		if queued != requests || pl.line.pods != pods {
+			w.t.Fatalf("the line has %d requests for %d pods, want %d for %d", queued, pl.line.pods, requests, pods)
 		}
 	}
 }

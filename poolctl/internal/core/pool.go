@@ -41,6 +41,8 @@ type pool struct {
 	line      line
 	// deferred has the pods whose relabel waits because there are spares.
 	deferred map[*pod]bool
+	// trials has the pods that were claimed for a trial, until they get a call or go.
+	trials map[*pod]bool
 	// unheard counts the inherited pods whose fetchers have yet to be tried.
 	unheard int
 
@@ -79,7 +81,7 @@ func (c *Core) pool(key PoolKey) *pool {
 	if pl == nil {
 		pl = &pool{
 			key: key, pods: map[*pod]bool{}, functions: map[*function]bool{}, deferred: map[*pod]bool{},
-			stock: newStock(), line: newLine(key),
+			trials: map[*pod]bool{}, stock: newStock(), line: newLine(key),
 		}
 		pl.problem = pl.diagnose()
 		c.pools[key] = pl
@@ -90,6 +92,7 @@ func (c *Core) pool(key PoolKey) *pool {
 func (pl *pool) remove(p *pod) {
 	delete(pl.pods, p)
 	delete(pl.deferred, p)
+	delete(pl.trials, p)
 	pl.stock.remove(p)
 }
 
@@ -97,6 +100,7 @@ func (c *Core) planPool(pl *pool) {
 	pl.hadSpare = pl.hadSpare || pl.stock.spares.len() > 0
 	if pl.unheard == 0 {
 		c.handOut(pl)
+		c.reclaimTrials(pl)
 	}
 	if pl.stock.spares.len() == 0 {
 		c.hastenRelabels(pl)
@@ -118,10 +122,10 @@ func (c *Core) planPool(pl *pool) {
 const ProtocolHint = "unless the image speaks Fission's protocol, annotate the Deployment with " +
 	api.AnnotationRuntime + "=python or =node"
 
-// diagnose says why the pool has no spare.
-func (pl *pool) diagnose() *Problem {
-	if pl.stock.spares.len() > 0 {
-		return nil
+// refillProblem says why the pool cannot make pods, if that is known.
+func (pl *pool) refillProblem() *Problem {
+	if pl.Problem != nil {
+		return pl.Problem
 	}
 	var troubled *pod
 	for p := range pl.stock.troubled.oldest() {
@@ -130,7 +134,18 @@ func (pl *pool) diagnose() *Problem {
 			troubled = p
 		}
 	}
-	name := pl.key.Environment
+	if troubled == nil {
+		return nil
+	}
+	return troubled.Problem
+}
+
+// diagnose says why the pool has no spare.
+func (pl *pool) diagnose() *Problem {
+	if pl.stock.spares.len() > 0 {
+		return nil
+	}
+	name, refill := pl.key.Environment, pl.refillProblem()
 	about := func(problem *Problem) *Problem {
 		return &Problem{problem.Reason, fmt.Sprintf("pool %q has no spare pod: %s", name, problem.Summary), problem.Detail}
 	}
@@ -142,10 +157,8 @@ func (pl *pool) diagnose() *Problem {
 	case pl.Deployments > 0 && pl.Replicas == 0 && !pl.Elastic:
 		return about(&Problem{Reason: api.ReasonPoolEmpty,
 			Summary: "it has 0 replicas; scale its Deployment up, or annotate it with " + api.AnnotationMaxReplicas})
-	case pl.Problem != nil:
-		return about(pl.Problem)
-	case troubled != nil:
-		return about(troubled.Problem)
+	case refill != nil:
+		return about(refill)
 	case len(pl.stock.cutOff) > 0:
 		return about(&Problem{Reason: api.ReasonPoolNotReady, Summary: "its pods are Ready, but poolctl cannot connect to them; " +
 			"check that the NetworkPolicies of their namespace admit it to the port " + api.FetcherName})

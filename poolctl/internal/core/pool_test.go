@@ -64,7 +64,7 @@ func TestFunctionsThatAskTogetherShareTheSpares(t *testing.T) {
 	w := newWorld(t, 4, 1, true)
 	functions := []*simFunction{w.addFunction(instances(4, 4)), w.addFunction(instances(4, 4))}
 	for _, f := range functions {
-		f.status.Serving = f.Latest.Name
+		f.status.Good = f.Latest
 	}
 	w.replaceLeader()
 	w.settle()

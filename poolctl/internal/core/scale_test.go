@@ -19,7 +19,7 @@ func BenchmarkLargePool(b *testing.B) {
 			for b.Loop() {
 				w := newWorld(b, 0, 0, true)
 				facts := w.addFunction(instances(max(pods/functions, 1), pods)).Function
-				facts.LastServed = &facts.Latest
+				facts.Recorded.Good = &facts.Latest
 				c := New(func() time.Time { return w.now }, func() string { return w.name("token") })
 				c.SetPool(testPool, w.pool)
 				for i := range functions {

@@ -27,7 +27,8 @@ func TestMain(m *testing.M) {
 // The world checks, at every step, that no call reaches another function, a pod
 // beyond its concurrency, a used single-use pod or a revision that status has
 // left behind, that no pod lacks its configuration, that maxInstances holds,
-// and that no busy pod is reaped.
+// that no busy pod is reaped, that only a lazy function is Ready before it has
+// loaded, and that no function goes back to an older revision unasked.
 // Afterwards no call may starve and nothing may be left over.
 func TestPromisesHoldUnderRandomSchedules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -41,6 +42,7 @@ func TestPromisesHoldUnderRandomSchedules(t *testing.T) {
 				instances(rapid.SampledFrom([]int{0, 0, 1}).Draw(t, "minInstances"), most),
 				idleFor(rapid.SampledFrom([]time.Duration{time.Second, 20 * time.Second}).Draw(t, "idleTimeout")),
 				func(f *Function) { f.Latest.Spec.Scaling.SingleUse = rapid.IntRange(0, 4).Draw(t, "singleUse") == 4 },
+				pick(t, []func(*Function){func(*Function) {}, eager}, "loading"),
 				pick(t, []func(*Function){func(*Function) {}, withPassword}, "configuration"),
 				pick(t, []func(*Function){func(*Function) {}, stored(bulkyBytes), firstBuild}, "source"),
 			)

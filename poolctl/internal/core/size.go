@@ -24,16 +24,11 @@ type request struct {
 	revision *revision
 	pods     int
 	// extra pods replace others, so they must be of a current template.
-	extra bool
-	// handicap is how much earlier than the most urgent kind of request this one
-	// must have been made to go before it. So none waits for ever.
+	extra    bool
+	priority priority
+	// handicap is how much earlier than another of its class it must have been made to go first.
 	handicap time.Duration
 }
-
-const (
-	growthHandicap     = 2 * time.Second
-	backgroundHandicap = 5 * time.Second
-)
 
 // size retires the instances that f no longer needs, and asks for those it lacks.
 func (c *Core) size(f *function) {
@@ -43,18 +38,34 @@ func (c *Core) size(f *function) {
 	// What was active until this report was needed until now.
 	f.need(min(limits.Instances(load.recent), max(f.census().live(), 1)), c.now)
 	c.takeOver(f)
+	c.endTrials(f, load.recent > 0)
 	c.shrink(f, f.history.Keep(limits, load.active, func(at time.Time) bool { return c.due(f, at) }))
 
 	n := f.census()
 	f.requests = f.requests[:0]
 	c.requestGrowth(f, n, limits.Floor(), limits.Instances(load.active+load.stranded), load.waiting)
+	c.requestLatest(f, n, load.waiting)
 	c.requestReplacements(f, n)
 	c.queueForPods(f)
 }
 
+// target is the revision that f's next instance for calls gets. It is the newest known
+// to load, except that the first call of a lazy function is what tries its latest.
+func (c *Core) target(f *function) *revision {
+	if f.good == nil {
+		return f.latest
+	}
+	r := f.latest
+	untried := f.Lazy && r.failure == nil && r.obstacle == nil && !slices.ContainsFunc(f.instances, (*pod).open)
+	if untried && (r.pool == f.good.pool || c.pool(r.pool).problem == nil) {
+		return r
+	}
+	return f.good
+}
+
 // concurrency is how many calls f's next instance will take.
 func (c *Core) concurrency(f *function) int {
-	r := cmp.Or(f.good, f.latest)
+	r := c.target(f)
 	return r.concurrency(c.pool(r.pool).Loader)
 }
 
@@ -150,30 +161,23 @@ func (c *Core) requestGrowth(f *function, n census, floor, wanted, waiting int) 
 	have := n.live() - n.extra
 	shortSince, short := f.history.Shortage(wanted, have, waiting, c.now)
 
-	want := request{revision: cmp.Or(f.good, f.latest)}
+	want := request{revision: c.target(f)}
 	switch {
 	case short && have == 0:
 		want.pods = wanted
 	case short && (n.serving == 0 || c.due(f, shortSince.Add(settle))):
 		want.pods, want.handicap = wanted-have, growthHandicap
 	case have < floor && c.due(f, f.restoreAfter):
-		want.pods, want.handicap = floor-have, backgroundHandicap
+		want.pods, want.priority = floor-have, background
 	}
 	c.request(f, n, want)
 }
 
 func (c *Core) requestReplacements(f *function, n census) {
-	want := request{extra: true, handicap: backgroundHandicap}
 	if f.good == nil {
 		return
 	}
-	// A new revision is tried at once, on one pod, so that its author hears of
-	// a fault now and not from the next caller.
-	if f.latest != f.good {
-		want.revision, want.pods = f.latest, 1
-		c.request(f, n, want)
-	}
-	want.revision, want.pods = f.good, -n.extra
+	want := request{revision: f.good, pods: -n.extra, extra: true, priority: background}
 	for _, p := range f.instances {
 		if p.state == serving && !p.retiring && f.outdated(p) {
 			want.pods++
@@ -205,10 +209,12 @@ func (c *Core) request(f *function, n census, want request) {
 }
 
 func (c *Core) queueForPods(f *function) {
-	if len(f.requests) == 0 {
-		f.askingSince = time.Time{}
-	} else if f.askingSince.IsZero() {
-		f.askingSince = c.now
+	for class := range priorities {
+		if !slices.ContainsFunc(f.requests, func(want request) bool { return want.priority == class }) {
+			f.askingSince[class] = time.Time{}
+		} else if f.askingSince[class].IsZero() {
+			f.askingSince[class] = c.now
+		}
 	}
 	for _, pl := range f.pools {
 		asked := pl.line.has(f)

@@ -63,20 +63,27 @@ func (c *Core) publish(f *function) {
 	if f.good != nil {
 		status.Good, status.Serving = f.good.Revision, f.good.Name
 	}
+	superseded := false
 	for _, p := range f.instances {
-		if p.claim != nil && p.claim.GetRevision() != f.latest.Name && c.audible(p) {
+		if p.claim == nil || p.claim.GetRevision() == f.latest.Name {
+			continue
+		}
+		superseded = superseded || p.state == loading || c.audible(p)
+		if c.audible(p) && status.Serving == status.Good.Name {
 			status.Serving = p.claim.GetRevision()
-			break
 		}
 	}
-	status.Reason, status.Message = c.readiness(f, n, status.Serving)
+	f.oldestServing = status.Serving
+	// A lazy function's update is complete when its next call would load the latest revision.
+	updating := status.Serving != "" && status.Serving != f.latest.Name && (superseded || !f.Lazy)
+	status.Reason, status.Message = c.readiness(f, n, status.Serving, updating)
 	if f.status == nil || *f.status != status {
 		f.status = &status
 		c.do(Publish{Function: f.Name})
 	}
 }
 
-func (c *Core) readiness(f *function, n census, serving string) (api.Reason, string) {
+func (c *Core) readiness(f *function, n census, serving string, updating bool) (api.Reason, string) {
 	if problem := f.Unprepared; problem != nil {
 		message := cmp.Or(problem.Detail, problem.Summary)
 		if serving != "" {
@@ -85,10 +92,9 @@ func (c *Core) readiness(f *function, n census, serving string) (api.Reason, str
 		return problem.Reason, message
 	}
 	rotating := c.rotating(f)
-	updating := serving != "" && serving != f.latest.Name
-	if problem := c.problem(f, f.latest); problem != nil {
+	if problem := c.problem(f, n); problem != nil {
 		switch {
-		case updating:
+		case serving != "" && serving != f.latest.Name:
 			return problem.Reason, fmt.Sprintf("revision %s keeps serving, because %s cannot load: %s",
 				serving, f.latest.Name, problem.message())
 		case rotating:
@@ -99,7 +105,9 @@ func (c *Core) readiness(f *function, n census, serving string) (api.Reason, str
 			return problem.Reason, problem.message()
 		}
 	}
-	switch {
+	switch fail := f.latest.failure; {
+	case fail != nil && (f.latest != f.good || n.serving == 0):
+		return api.ReasonLoading, fmt.Sprintf("revision %s is being tried again, after %s: %s", f.latest.Name, fail.Reason, fail.message())
 	case updating:
 		return api.ReasonUpdating, fmt.Sprintf("revision %s is replacing %s", f.latest.Name, serving)
 	case rotating:
@@ -107,21 +115,27 @@ func (c *Core) readiness(f *function, n census, serving string) (api.Reason, str
 	case n.serving < min(f.MinInstances, f.MaxInstances) && !f.latest.Spec.Scaling.SingleUse,
 		f.MinInstances > 0 && f.good == nil:
 		return api.ReasonLoading, fmt.Sprintf("%d of %d minInstances have loaded", n.serving, f.MinInstances)
-	case f.good == nil:
-		return api.ReasonReady, "the first call will load the function"
-	default:
+	case f.good == f.latest:
 		return api.ReasonReady, "the function has loaded"
+	case f.Lazy:
+		return api.ReasonReady, "the function is lazy, so the next call will load it"
+	default:
+		// One message for the wait and the load saves a write for each function.
+		return api.ReasonLoading, fmt.Sprintf("revision %s is loading, or waits for a pod that calls can spare", f.latest.Name)
 	}
 }
 
-// problem says why r can have no new instance. A failed load that is being
-// tried again is not yet a problem, unless callers have been refused for it.
-func (c *Core) problem(f *function, r *revision) *Problem {
+// problem says why f's latest revision can have no new instance. A failed load that
+// is tried again at once is not yet a problem, unless it has taken all of its time.
+func (c *Core) problem(f *function, n census) *Problem {
+	r := f.latest
 	if r.obstacle != nil {
 		return r.obstacle
 	}
-	if fail := r.failure; fail != nil && (fail.until.After(fail.last) || fail.strikes == 0) {
-		return &fail.Problem
+	if fail := r.failure; fail != nil {
+		if unproven := r != f.good || n.serving == 0; !fail.retriedAtOnce() || unproven && fail.Reason == api.ReasonLoadTimeout {
+			return &fail.Problem
+		}
 	}
 	if f.trouble != nil && !c.due(f, f.trouble.until) {
 		return &f.trouble.Problem
@@ -135,7 +149,7 @@ func (c *Core) notice(f *function) *rpc.Notice {
 		return nil
 	}
 	n := f.census()
-	r := cmp.Or(f.good, f.latest)
+	r := c.target(f)
 	if n.serving == 0 && n.loading > 0 {
 		return &rpc.Notice{
 			Reason:   string(api.ReasonLoading),

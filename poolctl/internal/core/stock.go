@@ -19,7 +19,7 @@ func newStock() stock {
 func (c *Core) restock(p *pod) {
 	s := &p.pool.stock
 	s.remove(p)
-	kind := podKind{p.Template, c.cordoned[p.Node], p.runtime.GetKnowsConfigAndBlob()}
+	kind := podKind{p.Template, c.cordoned[p.Node]}
 	if p.claimable() {
 		s.spares.add(p, kind)
 	}
@@ -44,9 +44,8 @@ func (s *stock) remove(p *pod) {
 
 // A podKind is all that a choice between pods depends on, apart from their age.
 type podKind struct {
-	template           string
-	cordoned           bool
-	knowsConfigAndBlob bool
+	template string
+	cordoned bool
 }
 
 // A shelf holds pods of a few kinds.

@@ -17,8 +17,7 @@ type simPod struct {
 	claim   *rpc.Claim
 	failure *rpc.Failure
 	// password is the value that its claim gave it.
-	password   string
-	oldFetcher bool
+	password string
 	// slow holds its load back.
 	slow bool
 	// disturbed is true if something other than idleness may end it.
@@ -77,7 +76,7 @@ func (w *world) publish(p *simPod) {
 func (w *world) announce(p *simPod) {
 	status := &rpc.FetcherStatus{
 		State: p.state, Claim: p.claim, Failure: p.failure,
-		Runtime: &rpc.Runtime{Container: "runtime", Port: 8888, Loader: w.pool.Loader, FreesUpgradedCalls: !w.socketsAreCalls, KnowsConfigAndBlob: !p.oldFetcher},
+		Runtime: &rpc.Runtime{Container: "runtime", Port: 8888, Loader: w.pool.Loader, FreesUpgradedCalls: !w.socketsAreCalls},
 	}
 	p.link.post(func() { w.tell(func(c *Core) { c.FetcherSaid(p.UID, status) }) })
 }
@@ -95,7 +94,7 @@ func (w *world) claim(action Claim) {
 	}
 	p.claim, p.state, p.lastUsed = action.Claim, rpc.FetcherStatus_LOADING, w.now
 	p.password = action.Config.GetEnv()[passwordVariable]
-	if needed := len(action.Revision.Spec.Env) > 0; needed && (p.password == "" || p.oldFetcher) || action.Revision.Name == "" {
+	if needed := len(action.Revision.Spec.Env) > 0; needed && p.password == "" || action.Revision.Name == "" {
 		w.t.Fatalf("%s would run the revision %q without its code or its configuration", p.Name, action.Revision.Name)
 	}
 	if p.password == badPassword {
@@ -108,8 +107,9 @@ func (w *world) claim(action Claim) {
 }
 
 func (w *world) finishLoad(p *simPod) {
-	if p.state = rpc.FetcherStatus_SERVING; p.failure != nil {
-		p.state = rpc.FetcherStatus_FAILED
+	p.state = rpc.FetcherStatus_FAILED
+	if p.failure == nil {
+		p.state, w.loaded[p.claim.GetRevision()] = rpc.FetcherStatus_SERVING, true
 	}
 	w.announce(p)
 }

@@ -30,12 +30,16 @@ type world struct {
 	functions []*simFunction
 	routers   []*simRouter
 	calls     []*simCall
+	// loaded has the revisions that some pod has loaded.
+	loaded map[string]bool
 	// denyRelabel makes the API server refuse every relabel.
 	denyRelabel bool
 	// socketsAreCalls gives pods a loader that keeps a call's slot for each WebSocket.
 	socketsAreCalls bool
 	// frozen stops the pool from getting new pods.
 	frozen bool
+	// unchecked skips the checks that take time for each function, in tests that have hundreds.
+	unchecked bool
 	// password is what the one Secret holds, or empty if that does not exist.
 	password string
 
@@ -68,7 +72,7 @@ func (m *mailbox) deliver() {
 var testPool = PoolKey{"team", "python"}
 
 func newWorld(t tester, replicas, routers int, loader bool) *world {
-	w := &world{t: t, now: time.Unix(1e9, 0)}
+	w := &world{t: t, now: time.Unix(1e9, 0), loaded: map[string]bool{}}
 	w.pool = Pool{Deployments: 1, Replicas: replicas, Templates: []string{"python/a"}, Loader: loader}
 	w.refill()
 	for range routers {
@@ -90,9 +94,7 @@ func (w *world) replaceLeader() {
 	w.core = New(func() time.Time { return w.now }, func() string { return w.name("token") })
 	for _, f := range w.functions {
 		facts := f.Function
-		if served, ok := f.history[f.status.Serving]; ok {
-			facts.LastServed = &served
-		}
+		facts.Recorded = f.recorded()
 		w.core.SetFunction(f.uid, facts)
 	}
 	w.core.SetPool(testPool, w.pool)
@@ -119,6 +121,7 @@ func (w *world) tell(input func(*Core)) {
 		case Send:
 			w.send(action)
 		case Claim:
+			w.checkNotOlder(action.Claim.GetFunctionUid(), action.Revision.Name)
 			w.errands = append(w.errands, func() { w.claim(action) })
 		case Relabel:
 			w.errands = append(w.errands, func() { w.relabel(action.Pod.UID) })
@@ -138,8 +141,10 @@ func (w *world) tell(input func(*Core)) {
 			w.errands = append(w.errands, w.writeStatus)
 		}
 	}
-	w.checkLimits()
-	w.checkIndexes()
+	if !w.unchecked {
+		w.checkLimits()
+		w.checkIndexes()
+	}
 }
 
 func (w *world) inform(input func(*Core)) { w.watch.post(func() { w.tell(input) }) }
@@ -230,15 +235,29 @@ type simFunction struct {
 	uid     types.UID
 	history map[string]Revision
 	status  Status
+	// applied names each revision that was asked for, in order, from the one that status last had as good.
+	applied []string
 }
 
-// addFunction makes a function whose handler, unless it is empty, is the reason
+// recorded is what a new leader finds in status.
+func (f *simFunction) recorded() Recorded {
+	recorded := Recorded{Serving: f.status.Serving}
+	if good := f.status.Good; good.Name != "" {
+		recorded.Good = &good
+	}
+	if tried := f.status.Latest; tried.Name != "" && tried.Name != f.Latest.Name && tried.Name != f.status.Good.Name {
+		recorded.Tried = &tried
+	}
+	return recorded
+}
+
+// addFunction makes a lazy function whose handler, unless it is empty, is the reason
 // for which it fails to load.
 func (w *world) addFunction(changes ...func(*Function)) *simFunction {
 	name := w.name("function")
 	f := &simFunction{uid: types.UID(name), history: map[string]Revision{}}
 	f.Function = Function{
-		Name: types.NamespacedName{Namespace: testPool.Namespace, Name: name}, MaxInstances: 32, IdleTimeout: time.Minute,
+		Name: types.NamespacedName{Namespace: testPool.Namespace, Name: name}, MaxInstances: 32, IdleTimeout: time.Minute, Lazy: true,
 		Latest: Revision{Spec: &v1alpha1.FunctionSpec{
 			Environment: testPool.Environment,
 			Timeout:     &metav1.Duration{Duration: 30 * time.Second},
@@ -264,6 +283,8 @@ func failing(reason api.Reason) func(*Function) {
 	return func(f *Function) { f.Latest.Spec.Handler = string(reason) }
 }
 
+func eager(f *Function) { f.Lazy = false }
+
 func singleUse(f *Function) { f.Latest.Spec.Scaling.SingleUse = true }
 
 // update makes a new revision.
@@ -277,6 +298,7 @@ func (w *world) update(f *simFunction, changes ...func(*Function)) {
 
 func (w *world) apply(f *simFunction) {
 	f.Generation++
+	f.applied = append(f.applied, f.Latest.Name)
 	facts := f.Function
 	if f.Unprepared == nil {
 		f.history[f.Latest.Name] = f.Latest
@@ -329,7 +351,30 @@ func (w *world) removeFunction(f *simFunction) {
 func (w *world) writeStatus() {
 	for _, f := range w.functions {
 		if status, ok := w.core.Status(f.uid); ok && status.Generation == f.Generation {
+			w.checkStatus(f, status)
 			f.status = status
+			if good := status.Good.Name; good != "" {
+				f.applied = f.applied[slices.Index(f.applied, good):]
+			}
+		}
+	}
+}
+
+// checkStatus fails if status is Ready too soon, or goes back to an older revision.
+func (w *world) checkStatus(f *simFunction, status Status) {
+	if status.Reason == api.ReasonReady && !f.Lazy && (status.Good.Name != f.Latest.Name || !w.loaded[f.Latest.Name]) {
+		w.t.Fatalf("%s is Ready before %s has loaded", f.uid, f.Latest.Name)
+	}
+	if status.Good.Name != "" || f.status.Good.Name != "" {
+		w.checkNotOlder(string(f.uid), status.Good.Name)
+	}
+}
+
+// checkNotOlder fails if a function goes back to a revision that nobody has asked for again.
+func (w *world) checkNotOlder(uid, revision string) {
+	for _, f := range w.functions {
+		if string(f.uid) == uid && !slices.Contains(f.applied, revision) {
+			w.t.Fatalf("%s goes back from %s to %q", uid, f.status.Good.Name, revision)
 		}
 	}
 }

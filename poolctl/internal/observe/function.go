@@ -2,14 +2,10 @@ package observe
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/revision"
@@ -35,54 +31,22 @@ func (o *Observer) setFunction(ctx context.Context, function *v1alpha1.Function)
 	facts := core.Function{
 		Name:         client.ObjectKeyFromObject(function),
 		Generation:   function.Generation,
+		Lazy:         function.Spec.Lazy,
 		MinInstances: int(scaling.MinInstances),
 		MaxInstances: int(scaling.MaxInstances),
 		IdleTimeout:  scaling.IdleTimeout.Duration,
 	}
-	facts.Latest, facts.Unprepared = latest(function)
-	if !known {
-		o.recall(ctx, function, &facts)
+	if known {
+		facts.Latest, facts.Unprepared = latest(function)
+	} else {
+		facts.Latest, facts.Unprepared, facts.Recorded = resolve(function, func(name string) *core.Revision {
+			return revision.Load(ctx, o.Cache, function, name)
+		})
 	}
 	o.Engine.Change(func(c *core.Core) { c.SetFunction(function.UID, facts) })
-}
-
-// recall adds to facts what an earlier leader left in status.
-func (o *Observer) recall(ctx context.Context, function *v1alpha1.Function, facts *core.Function) {
-	status := &function.Status
-	if facts.Unprepared != nil {
-		if earlier := revision.Load(ctx, o.Cache, function, status.LatestRevision); earlier != nil {
-			facts.Latest = *earlier
-		}
-	}
-	switch status.Revision {
-	case "":
-		// The builder can make a new revision within one generation, and has reasons of its own.
-		if facts.Unprepared == nil && (facts.Latest.Source == nil || facts.Latest.Name == status.LatestRevision) {
-			facts.LastFailure = lastLoadFailure(function)
-		}
-	case facts.Latest.Name:
-		facts.LastServed = &facts.Latest
-	default:
-		facts.LastServed = revision.Load(ctx, o.Cache, function, status.Revision)
-	}
 }
 
 func (o *Observer) removeFunction(function *v1alpha1.Function) {
 	delete(o.functions, function.UID)
 	o.Engine.Change(func(c *core.Core) { c.RemoveFunction(function.UID) })
-}
-
-var loadFailures = []api.Reason{
-	api.ReasonInvalidSource, api.ReasonSyntaxError, api.ReasonHandlerNotFound, api.ReasonModuleNotFound,
-	api.ReasonLoadFailed, api.ReasonLoadTimeout,
-}
-
-// lastLoadFailure keeps a broken function from looking Ready after a change of leader.
-func lastLoadFailure(function *v1alpha1.Function) *core.Problem {
-	ready := meta.FindStatusCondition(function.Status.Conditions, v1alpha1.ConditionReady)
-	if ready == nil || ready.ObservedGeneration != function.Generation || !slices.Contains(loadFailures, api.Reason(ready.Reason)) {
-		return nil
-	}
-	summary, detail, _ := strings.Cut(ready.Message, "\n")
-	return &core.Problem{Reason: api.Reason(ready.Reason), Summary: summary, Detail: detail}
 }

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
@@ -180,21 +179,6 @@ func TestPoolWhosePodsAreRefusedSaysWhy(t *testing.T) {
 		}
 		if got := creationProblem(d); reason(got) != want || got.Detail != message {
 			t.Errorf("%s: got %+v, want %s", message, got, want)
-		}
-	}
-}
-
-func TestNewLeaderRecallsOnlyTheCurrentSpecsLoadFailure(t *testing.T) {
-	for ready, want := range map[metav1.Condition]*core.Problem{
-		{ObservedGeneration: 2, Reason: "SyntaxError", Message: "a.py:1\ntrace\nback"}: {Reason: "SyntaxError", Summary: "a.py:1", Detail: "trace\nback"},
-		{ObservedGeneration: 1, Reason: "SyntaxError"}:                                 nil,
-		{ObservedGeneration: 2, Reason: "PoolEmpty"}:                                   nil,
-	} {
-		ready.Type = v1alpha1.ConditionReady
-		function := &v1alpha1.Function{ObjectMeta: metav1.ObjectMeta{Generation: 2}}
-		function.Status.Conditions = []metav1.Condition{ready}
-		if diff := cmp.Diff(want, lastLoadFailure(function)); diff != "" {
-			t.Errorf("%+v (-want +got):\n%s", ready, diff)
 		}
 	}
 }

@@ -93,7 +93,7 @@ func (w *Functions) Reconcile(ctx context.Context, request reconcile.Request) (r
 func (w *Functions) write(ctx context.Context, function *v1alpha1.Function, state core.Status) error {
 	next := function.Status.DeepCopy()
 	next.ObservedGeneration = state.Generation
-	next.Revision, next.LatestRevision = state.Serving, state.Latest.Name
+	next.Revision, next.LastLoadedRevision, next.LatestRevision = state.Serving, state.Good.Name, state.Latest.Name
 	next.Instances = int32(state.Instances)
 	next.Selector = api.LabelFunction + "=" + function.Name
 	news := setReady(&next.Conditions, state.Generation, state.Reason, state.Message)
@@ -109,7 +109,7 @@ func (w *Functions) write(ctx context.Context, function *v1alpha1.Function, stat
 	if written, err := merge(ctx, w.Client, function, ownFields(next)); !written {
 		return err
 	}
-	if news {
+	if news && (!routine(state.Reason) || w.routine.allows(function.Namespace)) {
 		announce(w.Events, function, state.Reason, state.Message)
 	}
 	return nil
@@ -127,6 +127,7 @@ func ownFields(status *v1alpha1.FunctionStatus) map[string]any {
 		"observedGeneration": status.ObservedGeneration,
 		"conditions":         status.Conditions,
 		"revision":           orNull(status.Revision),
+		"lastLoadedRevision": orNull(status.LastLoadedRevision),
 		"latestRevision":     orNull(status.LatestRevision),
 		"instances":          status.Instances,
 		"selector":           status.Selector,

@@ -125,7 +125,7 @@ func (f *functionFixture) observe(generation int64, pool core.Pool) error {
 	})
 	if state := f.function.Status; state.ObservedGeneration != generation {
 		f.Engine.Change(func(c *core.Core) {
-			c.SetFunction(hello.UID, core.Function{Name: request.NamespacedName, Generation: generation, Latest: revision.Of(f.function), MaxInstances: 1})
+			c.SetFunction(hello.UID, core.Function{Name: request.NamespacedName, Generation: generation, Latest: revision.Of(f.function), MaxInstances: 1, Lazy: true})
 		})
 	}
 	_, err := f.Reconcile(f.t.Context(), request)

@@ -68,9 +68,14 @@ func conditionStatus(holds bool) metav1.ConditionStatus {
 	return metav1.ConditionFalse
 }
 
+// routine reports whether a reason is one that every deploy goes through.
+func routine(reason api.Reason) bool {
+	return reason == api.ReasonReady || reason == api.ReasonUpdating || core.Passing(reason)
+}
+
 func announce(recorder events.EventRecorder, object client.Object, reason api.Reason, message string) {
 	kind := corev1.EventTypeWarning
-	if reason == api.ReasonReady || reason == api.ReasonUpdating || core.Passing(reason) {
+	if routine(reason) {
 		kind = corev1.EventTypeNormal
 	}
 	recorder.Eventf(object, nil, kind, string(reason), "UpdateStatus", "%s", clip.To(message, maxNoteBytes))

@@ -14,11 +14,15 @@ import (
 // Files is a function's source, by file name.
 type Files = map[string]string
 
-// NewFunction returns a Function without creating it.
+// LoadedAtDeploy undoes the laziness of NewFunction's Function, which then has the API's defaults.
+func LoadedAtDeploy(function *v1alpha1.Function) { function.Spec.Lazy = false }
+
+// NewFunction returns a Function without creating it. It is lazy, so that the test's own
+// calls decide when a pod is claimed.
 func (h *Harness) NewFunction(name, environment string, files Files, changes ...func(*v1alpha1.Function)) *v1alpha1.Function {
 	return apply(&v1alpha1.Function{
 		ObjectMeta: metav1.ObjectMeta{Namespace: h.Namespace, Name: name},
-		Spec:       v1alpha1.FunctionSpec{Environment: environment, Source: v1alpha1.Source{Files: files}},
+		Spec:       v1alpha1.FunctionSpec{Environment: environment, Source: v1alpha1.Source{Files: files}, Lazy: true},
 	}, changes)
 }
 

@@ -52,7 +52,7 @@ ends. One that exists is updated, and stays as it was last saved.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.name, "name", "", "Name of the function (default: that of PATH, with "+devSuffix+" after it)")
 	flags.IntVar(&options.port, "port", 8080, "Port on 127.0.0.1 that takes calls; 0 picks a free one")
-	flags.BoolVar(&options.keep, "keep", false, "Leave a new function in the cluster, and load it only when it is called")
+	flags.BoolVar(&options.keep, "keep", false, "Leave a new function in the cluster, and do not keep it loaded")
 
 	// Those of function create, but for the source and the way of saving.
 	create := &cobra.Command{}

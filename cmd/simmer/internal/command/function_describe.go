@@ -169,6 +169,9 @@ func scalingText(fn *v1alpha1.Function) string {
 	} else if scaling.Concurrency != nil {
 		text += fmt.Sprintf("; concurrency %d", *scaling.Concurrency)
 	}
+	if fn.Spec.Lazy {
+		text += "; lazy"
+	}
 	if scaling.IdleTimeout != nil {
 		text += fmt.Sprintf("; idle timeout %s", scaling.IdleTimeout.Duration)
 	}

@@ -24,7 +24,7 @@ type functionFlags struct {
 	environment, code, handler              string
 	timeout, loadTimeout, idleTimeout       time.Duration
 	concurrency, minInstances, maxInstances int32
-	singleUse                               bool
+	singleUse, lazy                         bool
 
 	// local is what load found at --code. The caller of load closes it.
 	local source.Code
@@ -42,6 +42,7 @@ func (f *functionFlags) addTo(cmd *cobra.Command) {
 	f.set.Int32Var(&f.minInstances, "min-instances", 0, "Pods that stay loaded with no calls (initially 0)")
 	f.set.Int32Var(&f.maxInstances, "max-instances", 0, "Most pods that take calls at once (initially 32)")
 	f.set.BoolVar(&f.singleUse, "single-use", false, "Give each call a fresh pod")
+	f.set.BoolVar(&f.lazy, "lazy", false, "Leave the load of new code to the next call, so that it is not tested at deploy")
 	f.remote.addTo(f.set)
 	f.build.addTo(f.set)
 	f.config.addTo(f.set)
@@ -94,6 +95,7 @@ func (f *functionFlags) applyTo(spec *v1alpha1.FunctionSpec) {
 	setIfGiven(f.set, "min-instances", &spec.Scaling.MinInstances, f.minInstances)
 	setIfGiven(f.set, "max-instances", &spec.Scaling.MaxInstances, f.maxInstances)
 	setIfGiven(f.set, "single-use", &spec.Scaling.SingleUse, f.singleUse)
+	setIfGiven(f.set, "lazy", &spec.Lazy, f.lazy)
 	f.remote.applyTo(&spec.Source)
 	f.build.applyTo(spec)
 	f.config.applyTo(spec)

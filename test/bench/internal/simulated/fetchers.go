@@ -150,6 +150,6 @@ func (f *fetcher) status() (*rpc.FetcherStatus, <-chan struct{}) {
 	defer f.mu.Unlock()
 	return &rpc.FetcherStatus{
 		State: f.state, Claim: f.claim,
-		Runtime: &rpc.Runtime{Container: runtimeContainer, Port: runtimePort, Loader: true, KnowsConfigAndBlob: true},
+		Runtime: &rpc.Runtime{Container: runtimeContainer, Port: runtimePort, Loader: true},
 	}, f.changed
 }

@@ -35,6 +35,7 @@ func (c *Cluster) CreateFunctions(n int) *Functions {
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprintf("hello-%d", i)},
 			Spec: v1alpha1.FunctionSpec{
 				Environment: environment,
+				Lazy:        true,
 				Source:      v1alpha1.Source{Files: map[string]string{"hello.py": "def main():\n    return 'Hello, world!'\n"}},
 				// No instance is reaped while the benchmark runs.
 				Scaling: v1alpha1.Scaling{IdleTimeout: &metav1.Duration{Duration: 2 * patience}},

@@ -1,0 +1,117 @@
+package core
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"simmer.dev/simmer/api"
+)
+
+// A trial loads a revision that no call has asked for, so that its author hears of
+// a fault at deploy and not from the first caller. It uses what calls can do without.
+const (
+	// reserveLimit is how long trials leave a pool's reserve alone, if it gets no fuller.
+	reserveLimit = 15 * time.Second
+	// parallelTrials keeps code that is slow to load from filling a pool's nodes.
+	parallelTrials = 16
+	// trialKeep is how long a trial's instance waits for a first call, if idleTimeout allows.
+	trialKeep = 30 * time.Second
+)
+
+// requestLatest asks for one pod on which to try f's latest revision, unless
+// that is known to load or may wait for a call.
+func (c *Core) requestLatest(f *function, n census, waiting int) {
+	r := f.latest
+	if slices.ContainsFunc(f.requests, func(want request) bool { return want.revision == r }) {
+		return
+	}
+	want := request{revision: r, pods: 1, extra: f.good != nil && f.good != r}
+	switch {
+	case n.live() > 0 || waiting > 0 || f.MinInstances > 0:
+		if !want.extra {
+			return
+		}
+		want.priority = background
+	case r.failure.retriedAtOnce(), !f.Lazy && (r != f.good || r.failure != nil):
+		want.priority = forTrial
+	default:
+		return
+	}
+	c.request(f, n, want)
+}
+
+// admitsTrial reports whether pl can spare a pod for a trial. Half of its replicas
+// are a reserve for calls.
+func (c *Core) admitsTrial(pl *pool) bool {
+	first, since := pl.line.head(forTrial)
+	if first == nil {
+		return false
+	}
+	loads := 0
+	for p := range pl.trials {
+		if p.state == loading {
+			loads++
+		}
+	}
+	if pl.stock.spares.len() > pl.Replicas/2 && loads < parallelTrials {
+		return true
+	}
+	// A pool that only lacks room gets its pod back when the trial ends.
+	if problem := pl.refillProblem(); problem != nil && !lacksRoom(problem) {
+		return false
+	}
+	return c.due(first.function, since.Add(reserveLimit))
+}
+
+func lacksRoom(problem *Problem) bool {
+	return problem != nil && (problem.Reason == api.ReasonQuotaExceeded || problem.Reason == api.ReasonUnschedulable)
+}
+
+// needsRoom reports whether p, a trial's pod, should go so that pl can make another.
+func (pl *pool) needsRoom(p *pod) bool {
+	full := lacksRoom(pl.refillProblem())
+	if p.state == loading {
+		return full && pl.line.order[forCalls].Len() > 0
+	}
+	return full || pl.line.pods > 0
+}
+
+// reclaimTrials has the functions planned whose trials are in the way of others.
+func (c *Core) reclaimTrials(pl *pool) {
+	if pl.line.pods == 0 && !lacksRoom(pl.refillProblem()) {
+		return
+	}
+	for _, p := range slices.SortedFunc(maps.Keys(pl.trials), olderFirst) {
+		if p.function == nil {
+			delete(pl.trials, p)
+		} else if pl.needsRoom(p) {
+			c.dirtyFunctions.add(p.function)
+		}
+	}
+}
+
+// endTrials makes f's trials ordinary instances if it has a use for them, and
+// otherwise gives up those whose time is over.
+func (c *Core) endTrials(f *function, called bool) {
+	for _, p := range f.instances {
+		if !p.pool.trials[p] {
+			continue
+		}
+		switch {
+		case called || f.MinInstances > 0 || p.state > serving:
+		case p.state == loading && p.pool.needsRoom(p):
+			c.discard(p)
+		case p.state == loading:
+			continue
+		case p.pool.needsRoom(p):
+			c.release(p, "it has had no call, and its pool needs the room")
+		case c.due(f, p.loadedAt.Add(trialKeep)):
+			c.release(p, "it has had no call since it loaded")
+		default:
+			continue
+		}
+		delete(p.pool.trials, p)
+		c.dirtyPools.add(p.pool)
+	}
+}
