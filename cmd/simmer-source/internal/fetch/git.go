@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/go-git/go-git/v5/config"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
@@ -37,24 +39,58 @@ func (f *fetcher) git(ctx context.Context, source *v1alpha1.GitSource) (Result, 
 	if err != nil {
 		return Result{}, err
 	}
-	repository, err := git.PlainInit(filepath.Join(f.Dir, "repository"), true)
-	if err != nil {
+	c, err := f.checkOut(ctx, source.URL, auth, source.Ref, f.Known)
+	if errors.Is(err, errUnchanged) {
+		return Result{Resolved: f.Known}, nil
+	} else if err != nil {
 		return Result{}, err
 	}
-	remote := git.NewRemote(repository.Storer, &config.RemoteConfig{Name: "origin", URLs: []string{source.URL}})
+	tree, folder := c.root, folderOf(source.Path)
+	if folder != "." {
+		tree, err = tree.Tree(folder)
+	}
+	if err != nil || len(tree.Entries) == 0 {
+		return Result{}, noFolder(folder)
+	}
+	packed, err := f.packEntries(ctx, func(tw *tar.Writer) error { return c.write(ctx, tw, tree, folder, ".") })
+	return Result{Resolved: c.commit.String(), Path: packed}, err
+}
+
+// A checkout is one commit of a source's repository, or of a submodule's.
+type checkout struct {
+	*fetcher
+	address    string
+	auth       transport.AuthMethod
+	repository *git.Repository
+	commit     plumbing.Hash
+	root       *object.Tree
+}
+
+var errUnchanged = errors.New("the ref still names the known commit")
+
+func (f *fetcher) checkOut(ctx context.Context, address string, auth transport.AuthMethod, ref, known string) (*checkout, error) {
+	dir, err := os.MkdirTemp(f.Dir, "repository")
+	if err != nil {
+		return nil, err
+	}
+	repository, err := git.PlainInit(dir, true)
+	if err != nil {
+		return nil, err
+	}
+	remote := git.NewRemote(repository.Storer, &config.RemoteConfig{Name: "origin", URLs: []string{address}})
 	refs, err := remote.ListContext(ctx, &git.ListOptions{Auth: auth, PeelingOption: git.AppendPeeled})
 	if err != nil {
-		return Result{}, gitFailure(source.URL, err)
+		return nil, gitFailure(address, err)
 	}
-	name, id := resolve(refs, source.Ref)
+	name, id := resolve(refs, ref)
 	switch {
 	case id.IsZero():
-		return Result{}, prepare.Fail(api.ReasonSourceNotFound, "%s has no branch or tag %q; set ref to one, or to all 40 digits of a commit", source.URL, cmp.Or(source.Ref, "HEAD"))
-	case id.String() == f.Known:
-		return Result{Resolved: f.Known}, nil
+		return nil, prepare.Fail(api.ReasonSourceNotFound, "%s has no branch or tag %q; set ref to one, or to all 40 digits of a commit", address, cmp.Or(ref, "HEAD"))
+	case id.String() == known:
+		return nil, errUnchanged
 	}
 
-	fmt.Fprintln(f.log, "Fetching", id, "from", source.URL)
+	fmt.Fprintln(f.log, "Fetching", id, "from", address)
 	get := func(depth int, specs ...config.RefSpec) error {
 		return remote.FetchContext(ctx, &git.FetchOptions{Auth: auth, RefSpecs: specs, Depth: depth, Tags: git.NoTags})
 	}
@@ -65,9 +101,9 @@ func (f *fetcher) git(ctx context.Context, source *v1alpha1.GitSource) (Result, 
 		err = get(0, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 	}
 	if err != nil {
-		return Result{}, gitFailure(source.URL, err)
+		return nil, gitFailure(address, err)
 	}
-	if !prepare.IsCommit(source.Ref) {
+	if !prepare.IsCommit(ref) {
 		// A push may have moved the ref since it was listed.
 		if now, err := repository.ResolveRevision(local); err == nil {
 			id = *now
@@ -75,21 +111,10 @@ func (f *fetcher) git(ctx context.Context, source *v1alpha1.GitSource) (Result, 
 	}
 	commit, err := repository.CommitObject(id)
 	if err != nil {
-		return Result{}, prepare.Fail(api.ReasonSourceNotFound, "%s has no commit %s; push it, or correct ref", source.URL, id)
+		return nil, prepare.Fail(api.ReasonSourceNotFound, "%s has no commit %s; push it, or correct ref", address, id)
 	}
-	tree, err := commit.Tree()
-	if err != nil {
-		return Result{}, err
-	}
-	folder := folderOf(source.Path)
-	if folder != "." {
-		tree, err = tree.Tree(folder)
-	}
-	if err != nil || len(tree.Entries) == 0 {
-		return Result{}, noFolder(folder)
-	}
-	path, err := f.packEntries(ctx, func(tw *tar.Writer) error { return f.writeTree(tw, repository, tree) })
-	return Result{Resolved: id.String(), Path: path}, err
+	root, err := commit.Tree()
+	return &checkout{fetcher: f, address: address, auth: auth, repository: repository, commit: id, root: root}, err
 }
 
 // gitAuth prepares for the address's protocol, and refuses those that read local files.
@@ -175,24 +200,51 @@ func gitFailure(address string, err error) error {
 	}
 }
 
-func (f *fetcher) writeTree(tw *tar.Writer, repository *git.Repository, tree *object.Tree) error {
+// write puts a tree, which is the repository's folder from, in the archive's folder to.
+func (c *checkout) write(ctx context.Context, tw *tar.Writer, tree *object.Tree, from, to string) error {
+	large, err := c.newLFS()
+	if err != nil {
+		return err
+	}
 	walker := object.NewTreeWalker(tree, true, nil)
 	defer walker.Close()
 	for {
 		name, entry, err := walker.Next()
+		// Not path.Join, which would hide a name with .. from the unpacker.
+		origin, target := path.Join(from, name), strings.TrimPrefix(to+"/"+name, "./")
 		switch {
 		case errors.Is(err, io.EOF):
-			return nil
+			return large.write(ctx, tw)
 		case err != nil:
 			return err
 		case entry.Mode == filemode.Submodule:
-			fmt.Fprintf(f.log, "Leaving out the submodule %q\n", name)
-		case entry.Mode != filemode.Dir:
-			if err := writeBlob(tw, repository, name, entry); err != nil {
-				return err
-			}
+			err = c.writeSubmodule(ctx, tw, origin, target, entry.Hash)
+		case entry.Mode != filemode.Dir && !large.add(origin, target, entry):
+			err = writeBlob(tw, c.repository, target, entry)
+		}
+		if err != nil {
+			return err
 		}
 	}
+}
+
+// configFile parses a file at the top of the commit, in the syntax of Git's configuration. A missing one is empty.
+func (c *checkout) configFile(name string) (*gitconfig.Config, error) {
+	parsed := gitconfig.New()
+	file, err := c.root.File(name)
+	if errors.Is(err, object.ErrFileNotFound) {
+		return parsed, nil
+	} else if err != nil {
+		return nil, err
+	}
+	text, err := file.Contents()
+	if err != nil {
+		return nil, err
+	}
+	if err := gitconfig.NewDecoder(strings.NewReader(text)).Decode(parsed); err != nil {
+		return nil, prepare.Fail(api.ReasonInvalidSource, "%s of %s does not parse: %v; correct it", name, c.address, err)
+	}
+	return parsed, nil
 }
 
 func writeBlob(tw *tar.Writer, repository *git.Repository, name string, entry object.TreeEntry) error {
