@@ -16,6 +16,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/routeowner"
 )
 
 const createHello = "function create --name hello --env python --code hello.py --route /hello"
@@ -206,6 +207,33 @@ func TestDeleteTakesOnlyTheFunctionsOwnRoute(t *testing.T) {
 		prints("function.simmer.dev/hello deleted", "route.simmer.dev/hello deleted").says(`has no function "missing"`, "route extra still leads")
 	f.run(0, "route list -o name").prints("route.simmer.dev/extra")
 	f.run(0, "route delete extra missing --ignore-not-found").prints("route.simmer.dev/extra deleted")
+}
+
+func TestDeleteKeepsARouteThatNowLeadsElsewhere(t *testing.T) {
+	for _, spec := range []v1alpha1.RouteSpec{
+		{Path: "/hello", Function: "next"},
+		{Path: "/hello", Targets: []v1alpha1.RouteTarget{{Function: "hello", Weight: 1}, {Function: "next", Weight: 9}}},
+	} {
+		f := newFixture(t)
+		f.run(0, createHello)
+		route := stored[v1alpha1.Route](f, "hello")
+		route.Spec = spec
+		f.must(f.store.Update(t.Context(), route))
+		f.run(0, "fn delete hello").prints("function.simmer.dev/hello deleted").says("route hello is kept")
+		if route := stored[v1alpha1.Route](f, "hello"); route == nil || len(route.OwnerReferences) > 0 {
+			t.Errorf("got %+v, want a route that the garbage collector leaves alone", route)
+		}
+	}
+}
+
+func TestDeleteTakesARouteThatPoolctlHasMarkedOrThatWasRestored(t *testing.T) {
+	fn, route := newFunction("hello"), newRoute("hello", v1alpha1.RouteSpec{Function: "hello", Path: "/"})
+	routeowner.Set(route, fn.UID)
+	restored := route.DeepCopy()
+	restored.UID = "new"
+	for _, route := range []*v1alpha1.Route{route, restored} {
+		newFixture(t, fn.DeepCopy(), route).run(0, "fn delete hello").prints("function.simmer.dev/hello deleted", "route.simmer.dev/hello deleted")
+	}
 }
 
 func TestRouteToAMissingFunctionIsCreatedAndReported(t *testing.T) {

@@ -1,0 +1,78 @@
+package cascade
+
+import (
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/kinds"
+	"simmer.dev/simmer/internal/routeowner"
+)
+
+func TestRouteGoesOnlyWithTheFunctionThatItHasMet(t *testing.T) {
+	const deleted = "deleted"
+	for name, test := range map[string]struct {
+		annotation, target string
+		reference          types.UID
+		cached, live       types.UID
+		orphaned           bool
+		// want is the annotation afterwards.
+		want string
+	}{
+		"as the CLI stores it":           {reference: "f", cached: "f", live: "f", want: "f/r"},
+		"newer than the cache":           {reference: "f", live: "f", want: "f/r"},
+		"independent":                    {},
+		"restored before its function":   {annotation: "old/old", want: "old/old"},
+		"restored after its function":    {annotation: "old/old", cached: "f", live: "f", want: "f/r"},
+		"restored beside a stale cache":  {annotation: "old/old", cached: "old", want: "old/old"},
+		"its function is deleted":        {annotation: "f/r", want: deleted},
+		"a namesake has taken its place": {annotation: "f/r", cached: "g", live: "g", want: deleted},
+		"pointed at another function":    {annotation: "f/r", target: "other"},
+		"orphaned":                       {annotation: "f/r", orphaned: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			meta := func(uid types.UID) metav1.ObjectMeta {
+				return metav1.ObjectMeta{Namespace: "shop", Name: "cart", UID: uid}
+			}
+			cluster := func(function types.UID, objects ...client.Object) client.Client {
+				if function != "" {
+					objects = append(objects, &v1alpha1.Function{ObjectMeta: meta(function)})
+				}
+				return fake.NewClientBuilder().WithScheme(kinds.Scheme()).WithObjects(objects...).Build()
+			}
+			route := &v1alpha1.Route{ObjectMeta: meta("r"), Spec: v1alpha1.RouteSpec{Function: "cart"}}
+			if test.target != "" {
+				route.Spec.Function = test.target
+			}
+			if test.annotation != "" {
+				route.Annotations = map[string]string{routeowner.Annotation: test.annotation}
+			}
+			if test.reference != "" {
+				route.OwnerReferences = []metav1.OwnerReference{{APIVersion: "simmer.dev/v1alpha1", Kind: "Function", Name: "cart", UID: test.reference}}
+			}
+			event := &v1alpha1.Function{ObjectMeta: meta("f")}
+			if test.orphaned {
+				event.DeletionTimestamp, event.Finalizers = new(metav1.Now()), []string{metav1.FinalizerOrphanDependents}
+			}
+
+			r := &routes{cached: cluster(test.cached, route), live: cluster(test.live)}
+			if _, err := r.Reconcile(t.Context(), requestsFor(t.Context(), event)[0]); err != nil {
+				t.Fatal(err)
+			}
+			var after v1alpha1.Route
+			err := r.cached.Get(t.Context(), client.ObjectKeyFromObject(route), &after)
+			got := after.Annotations[routeowner.Annotation]
+			if apierrors.IsNotFound(err) {
+				got = deleted
+			}
+			if got != test.want || len(after.OwnerReferences) > 0 {
+				t.Errorf("got %q and the owners %v, want %q and none", got, after.OwnerReferences, test.want)
+			}
+		})
+	}
+}
