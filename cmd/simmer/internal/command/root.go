@@ -48,6 +48,7 @@ func Tree() *cobra.Command {
 func (a *app) run(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return cmp.Or(checkRepeats(cmd, args), a.checkNamespace()) }
 	// Cobra answers --help before it looks at the arguments.
 	var mistyped error
 	printHelp := root.HelpFunc()
@@ -76,9 +77,8 @@ func (a *app) rootCommand() *cobra.Command {
   simmer env create python --image python:3.13-slim --runtime python
   simmer function create hello --env python --code hello.py --route /hello
   simmer function invoke hello`,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.checkNamespace() },
-		SilenceErrors:     true,
-		SilenceUsage:      true,
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}, a.optionsCommand())
 	addCommands(root, "Write functions", a.initCommand(), a.runCommand(), a.devCommand())
 	addCommands(root, "Manage resources", a.functionCommand(), a.routeCommand(), a.triggerCommand(), a.envCommand())
