@@ -1,9 +1,11 @@
 package build
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +21,8 @@ import (
 // from the code, they cannot be mistaken for its entry point.
 const pythonPackages = ".python_packages"
 
-const withoutInstaller = "add it to the image, or set spec.build.image; or set spec.build.disabled if the image has the dependencies"
+// errNoInstaller gives the remedy for an image that lacks a tool.
+var errNoInstaller = errors.New("add it to the image, or set spec.build.image; or set spec.build.disabled if the image has the dependencies")
 
 // installers give the command for each file that lists dependencies. None needs a shell.
 var installers = map[string]func(*workshop, context.Context) ([]string, error){
@@ -36,9 +39,11 @@ func (w *workshop) install(ctx context.Context) error {
 	var missing []error
 	for _, file := range w.Install {
 		command, err := installers[file](w, ctx)
-		if err != nil {
+		if errors.Is(err, errNoInstaller) {
 			missing = append(missing, err)
 			continue
+		} else if err != nil {
+			return err
 		}
 		if err := toUTF8(filepath.Join(w.deploy, file)); err != nil {
 			return prepare.Fail(api.ReasonInvalidSource, "%s %v", file, err)
@@ -56,7 +61,7 @@ func (w *workshop) install(ctx context.Context) error {
 func (w *workshop) pip(ctx context.Context) ([]string, error) {
 	const probe = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pip'))"
 	if exec.CommandContext(ctx, "python3", "-c", probe).Run() != nil {
-		return nil, errors.New("the image has no python3 with pip to install " + prepare.Requirements + "; " + withoutInstaller)
+		return nil, fmt.Errorf("the image has no python3 with pip to install %s; %w", prepare.Requirements, errNoInstaller)
 	}
 	// With this set, bytecode is checked by hash and not by the file's time, which
 	// packing loses. Otherwise every cold start would compile every module.
@@ -72,7 +77,7 @@ func (w *workshop) pip(ctx context.Context) ([]string, error) {
 func (w *workshop) npm(context.Context) ([]string, error) {
 	path, err := exec.LookPath("npm")
 	if err != nil {
-		return nil, errors.New("the image has no npm to install " + prepare.PackageJSON + "; " + withoutInstaller)
+		return nil, fmt.Errorf("the image has no npm to install %s; %w", prepare.PackageJSON, errNoInstaller)
 	}
 	command := []string{"npm"}
 	// The script's first line names env, which a small image lacks.
@@ -81,8 +86,11 @@ func (w *workshop) npm(context.Context) ([]string, error) {
 	}
 	verb := "install"
 	for _, lock := range []string{"package-lock.json", "npm-shrinkwrap.json"} {
-		if toUTF8(filepath.Join(w.deploy, lock)) == nil {
+		switch err := toUTF8(filepath.Join(w.deploy, lock)); {
+		case err == nil:
 			verb = "ci"
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, prepare.Fail(api.ReasonInvalidSource, "%s %v", lock, err)
 		}
 	}
 	return append(command, verb, "--omit=dev", "--no-audit", "--no-fund", "--no-update-notifier"), nil
@@ -95,7 +103,7 @@ func toUTF8(path string) error {
 		return err
 	}
 	text, err := charset.ToUTF8(saved)
-	if err != nil {
+	if err != nil || bytes.Equal(text, saved) {
 		return err
 	}
 	return os.WriteFile(path, text, 0o644)

@@ -129,12 +129,16 @@ func (v Values) merged() (map[string]any, error) {
 	return throughJSON(values)
 }
 
-func throughJSON(values map[string]any) (copied map[string]any, err error) {
+func throughJSON(values map[string]any) (map[string]any, error) {
 	data, err := json.Marshal(values)
 	if err != nil {
 		return nil, fmt.Errorf("encode the values: %w", err)
 	}
-	return copied, json.Unmarshal(data, &copied)
+	var copied map[string]any
+	if err := json.Unmarshal(data, &copied); err != nil {
+		return nil, fmt.Errorf("decode the values: %w", err)
+	}
+	return copied, nil
 }
 
 // validate holds the final values, defaults included, to the chart's schema, and names each that is wrong.

@@ -1,0 +1,27 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/origintest"
+	"simmer.dev/simmer/internal/prepare"
+)
+
+func TestLockFileIsObeyedOrRefused(t *testing.T) {
+	bin := t.TempDir()
+	t.Setenv("PATH", bin)
+	must(t, os.WriteFile(filepath.Join(bin, "npm"), []byte("#!/bin/sh\necho \"ran $1\""), 0o755))
+	with := func(name, content string) run {
+		return built(t, origintest.Zip(t, files{"package.json": "{}", name: content}), prepare.Build{Install: []string{prepare.PackageJSON}})
+	}
+	for name, want := range map[string]string{"index.js": "ran install", "package-lock.json": "ran ci", "npm-shrinkwrap.json": "ran ci"} {
+		if got := with(name, "\ufeff{}").log; !strings.Contains(got, want) {
+			t.Errorf("with %s the log lacks %q:\n%s", name, want, got)
+		}
+	}
+	with("package-lock.json", "{\x00}\x00").fails(api.ReasonInvalidSource, "package-lock.json holds NUL bytes")
+}
