@@ -36,8 +36,8 @@ func (a *app) functionCreateCommand() *cobra.Command {
 		Use:   "create NAME --env ENVIRONMENT --code PATH",
 		Short: "Create a function, and a route to it",
 		Long: `Create a function and, with --route or --prefix, a route of the same name that
-is deleted with it. The command returns once a call would be served. It does not
-run the code, unless --min-instances is above 0.`,
+is deleted with it. The command returns once the code has loaded and a call would
+be served.`,
 		Example: `  # One file, served at /hello
   simmer function create hello --env python --code hello.py --route /hello
 
@@ -82,7 +82,7 @@ func (a *app) createFunction(ctx context.Context, name string, options *function
 	return nil
 }
 
-// warnOfOtherLanguage catches a slip that would otherwise show only at the first call.
+// warnOfOtherLanguage names a slip that would otherwise show only as a failed load.
 func (a *app) warnOfOtherLanguage(ctx context.Context, options *functionOptions) {
 	flags := &options.function
 	if flags.code == "" || options.write.dryRun == dryRunClient {
@@ -106,6 +106,9 @@ func (a *app) warnOfOtherLanguage(ctx context.Context, options *functionOptions)
 func (a *app) saveNewFunction(ctx context.Context, name string, options *functionOptions) (*v1alpha1.Function, *v1alpha1.Route, error) {
 	warnings, err := options.function.load(ctx)
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := a.packForManifest(ctx, options, nil); err != nil {
 		return nil, nil, err
 	}
 	defer options.function.local.Close()
@@ -172,7 +175,7 @@ func (a *app) createTogether(ctx context.Context, mode dryRun, fn *v1alpha1.Func
 	return withHint(err, nothing)
 }
 
-// createOwnedRoute creates a route that is garbage collected with fn.
+// createOwnedRoute creates a route that is deleted with fn, as package routeowner describes.
 func (a *app) createOwnedRoute(ctx context.Context, mode dryRun, fn *v1alpha1.Function, route *v1alpha1.Route) error {
 	// The output of a dry run may be applied later, and a route whose owner's
 	// UID does not exist would be deleted at once.

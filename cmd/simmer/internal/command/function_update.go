@@ -15,8 +15,8 @@ func (a *app) functionUpdateCommand() *cobra.Command {
 		Use:   "update NAME",
 		Short: "Change a function's code, settings or route",
 		Long: `Change what the flags name and leave the rest. The route flags change, or create,
-the route that has the function's name. If the function has run before, the command
-returns once the new revision has taken over. If that cannot load, the old one serves on.`,
+the route that has the function's name. The command returns once the new revision
+has taken over. If that cannot load, the old one serves on.`,
 		Example: `  # New code
   simmer function update hello --code hello.py
 
@@ -46,7 +46,7 @@ func (a *app) updateFunction(ctx context.Context, name string, options *function
 	if err != nil {
 		return err
 	}
-	defer options.function.local.Close()
+	defer func() { _ = options.function.local.Close() }() // packForManifest may replace it.
 	a.warn(warnings...)
 	if err := a.connect(); err != nil {
 		return err
@@ -56,6 +56,9 @@ func (a *app) updateFunction(ctx context.Context, name string, options *function
 		return err
 	}
 	if err := options.function.remote.check(&fn.Spec.Source); err != nil {
+		return err
+	}
+	if err := a.packForManifest(ctx, options, &fn.Spec.Source); err != nil {
 		return err
 	}
 	a.warn(options.function.config.removeFrom(fn.Spec.DeepCopy())...)

@@ -130,15 +130,23 @@ func (a *app) migrate(ctx context.Context, options *migrateOptions) error {
 	if err != nil {
 		return err
 	}
-	for _, object := range result.Objects {
-		if key := client.ObjectKeyFromObject(object); !options.apply && result.Upload(object) != "" {
-			a.warn(fmt.Sprintf("the code of function %s is not in its manifest; run this command with --apply to send it", key))
-		}
+	if !options.apply {
+		a.warnOfManifests(result)
 	}
 	if lost := result.Report.Count(migrate.Lost); lost > 0 {
 		return exitIncomplete.wrap(fmt.Errorf(`the result lacks what the report lists as "Not carried over" (%d)`, lost))
 	}
 	return nil
+}
+
+// warnOfManifests says what a plain kubectl apply of the result would leave undone.
+func (a *app) warnOfManifests(result migrate.Result) {
+	for _, object := range result.Objects {
+		a.warnOfServerSide(object)
+		if result.Upload(object) != "" {
+			a.warn(fmt.Sprintf("the code of function %s is not in its manifest; run this command with --apply to send it", client.ObjectKeyFromObject(object)))
+		}
+	}
 }
 
 func (a *app) readFission(ctx context.Context, options *migrateOptions) ([]migrate.Object, error) {

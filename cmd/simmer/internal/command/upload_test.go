@@ -1,7 +1,6 @@
 package command
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -60,10 +59,8 @@ func newUploadFixture(t *testing.T, troubles ...http.HandlerFunc) (*fixture, *fa
 	server := httptest.NewServer(store)
 	t.Cleanup(server.Close)
 	f.useServer(server.URL)
-	noise := make([]byte, 1<<20)
-	rand.Read(noise)
 	f.must(os.Mkdir("big", 0o700))
-	f.write("big/model.bin", string(noise))
+	f.write("big/model.bin", noise(1<<20))
 	t.Setenv("TMPDIR", scratch)
 	t.Cleanup(func() {
 		if left, _ := os.ReadDir(scratch); len(left) > 0 {

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"simmer.dev/simmer/internal/routeowner"
 )
 
 const defaultWaitTimeout = 2 * time.Minute
@@ -62,6 +64,10 @@ func (f *writeFlags) addWaitTo(cmd *cobra.Command, usage string, timeout time.Du
 
 func (f *writeFlags) shouldWait() bool { return f.wait && f.dryRun == dryRunNone }
 
+func (f *writeFlags) printsManifests() bool {
+	return f.dryRun == dryRunClient && (f.output == formatYAML || f.output == formatJSON)
+}
+
 // A change is what a command did to one object.
 type change struct {
 	object client.Object
@@ -79,8 +85,10 @@ func (a *app) printChanges(flags writeFlags, changes ...change) error {
 	if flags.output != "" {
 		objects := make([]client.Object, len(changes))
 		for i, c := range changes {
-			if objects[i] = c.object; flags.dryRun == dryRunClient {
+			objects[i] = c.object
+			if flags.printsManifests() {
 				objects[i] = asManifest(c.object)
+				a.warnOfServerSide(objects[i])
 			}
 		}
 		return a.printObjects(flags.output, false, objects)
@@ -102,6 +110,7 @@ func asManifest(obj client.Object) client.Object {
 	annotations := obj.GetAnnotations()
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	delete(annotations, "deployment.kubernetes.io/revision")
+	delete(annotations, routeowner.Annotation)
 	obj.SetAnnotations(annotations)
 	if status := reflect.ValueOf(obj).Elem().FieldByName("Status"); status.IsValid() {
 		status.SetZero()

@@ -21,12 +21,14 @@ import (
 	"simmer.dev/simmer/internal/archive"
 )
 
+const maxFileNameBytes = 255
+
 // A shape decides how code lies in a pod.
 type shape int
 
 const (
 	otherFile shape = iota
-	textFile        // that fits in a Function
+	textFile        // that fits in a manifest
 	zipFile
 	jarFile
 	folder
@@ -87,11 +89,15 @@ func (l *local) inspect(d *document, built bool) error {
 			return nil
 		}
 		text, err := io.ReadAll(content)
-		if err == nil && utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 {
-			l.shape = textFile
-			scanText(d, cmp.Or(l.name, "its code"), string(text), codeHazards)
+		if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+			return err
 		}
-		return err
+		scanText(d, cmp.Or(l.name, "its code"), string(text), codeHazards)
+		// Its name is not settled yet, so this allows for the longest.
+		if source.FitsManifest(&v1alpha1.Source{Files: map[string]string{strings.Repeat("x", maxFileNameBytes): string(text)}}) {
+			l.shape = textFile
+		}
+		return nil
 	})
 }
 
@@ -126,7 +132,7 @@ func (c *converter) pack(d *document, spec *v1alpha1.FunctionSpec, p *codePackag
 			return source.Code{}, err
 		}
 	}
-	code, err := source.Read(c.ctx, location, c.Scratch)
+	code, err := source.ReadForManifest(c.ctx, location, c.Scratch)
 	for _, warning := range code.Warnings {
 		p.doc.report(Check, "", "%s", warning)
 	}
@@ -136,14 +142,16 @@ func (c *converter) pack(d *document, spec *v1alpha1.FunctionSpec, p *codePackag
 // verbatim makes a source of a file's very bytes. In a zip, Fission's servers would get a folder.
 func (l *local) verbatim(name string, built bool) (code source.Code, err error) {
 	sum, size, err := l.checksum()
-	switch {
-	case err != nil:
-	case size > v1alpha1.MaxInlineSourceBytes, built: // A build unpacks what is inline.
-		code.Source.Upload, code.Upload = &v1alpha1.UploadSource{SHA256: sum, Size: size, FileName: name}, l.path
-	default:
-		code.Source.Archive, err = os.ReadFile(l.path)
+	if err != nil {
+		return code, err
 	}
-	return code, err
+	if size <= v1alpha1.MaxInlineSourceBytes && !built { // A build unpacks what is inline.
+		code.Source.Archive, err = os.ReadFile(l.path)
+		if err != nil || source.FitsManifest(&code.Source) {
+			return code, err
+		}
+	}
+	return source.Code{Source: v1alpha1.Source{Upload: &v1alpha1.UploadSource{SHA256: sum, Size: size, FileName: name}}, Upload: l.path}, nil
 }
 
 var extensions = map[string]string{api.RuntimePython: ".py", api.RuntimeNode: ".js"}

@@ -13,7 +13,7 @@ import (
 
 // Place makes dir a new folder with what a pod would get of the code at location.
 func Place(ctx context.Context, location, dir string) (warnings []string, err error) {
-	code, err := read(ctx, location, filepath.Dir(dir))
+	code, err := read(ctx, location, filepath.Dir(dir), functionLimits)
 	if err == nil {
 		defer code.Close()
 		err = code.unpack(ctx, dir)

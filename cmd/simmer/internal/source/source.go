@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -46,14 +45,19 @@ func (c Code) Close() error {
 // read and diff. Whatever those cannot hold, or hold in the space, is zipped. A
 // large zip goes in the folder scratch, or if that is empty in the usual one.
 func Read(ctx context.Context, location, scratch string) (Code, error) {
-	code, err := read(ctx, location, scratch)
+	return readFlag(ctx, location, scratch, functionLimits)
+}
+
+// readFlag is read, with errors that name the flag.
+func readFlag(ctx context.Context, location, scratch string, inline limits) (Code, error) {
+	code, err := read(ctx, location, scratch, inline)
 	if err != nil {
 		return Code{}, fmt.Errorf("--code %s: %w", location, err)
 	}
 	return code, nil
 }
 
-func read(ctx context.Context, location, scratch string) (Code, error) {
+func read(ctx context.Context, location, scratch string, inline limits) (Code, error) {
 	var t *tree
 	info, err := os.Stat(location)
 	switch {
@@ -67,7 +71,7 @@ func read(ctx context.Context, location, scratch string) (Code, error) {
 	case !info.Mode().IsRegular():
 		return Code{}, errors.New("not a file or folder; save the code to a file first")
 	case isArchive(location):
-		return readArchive(ctx, location, info.Size())
+		return readArchive(ctx, location, info.Size(), inline.archive)
 	default:
 		t = newTree(filepath.Dir(location))
 		err = t.addFile(filepath.Base(location), info)
@@ -79,8 +83,9 @@ func read(ctx context.Context, location, scratch string) (Code, error) {
 		return Code{}, errors.New("there is no code in it; give the file or folder that holds the function, and see that " + ignoreFile + " leaves it in")
 	}
 	var code Code
-	if code.Source.Files, err = t.asText(); err == nil && code.Source.Files == nil {
-		code, err = t.asZip(ctx, scratch)
+	code.Source.Files, err = t.asText(inline)
+	if err == nil && code.Source.Files == nil {
+		code, err = t.asZip(ctx, scratch, inline.archive)
 	}
 	code.Warnings = t.warnings
 	return code, err
@@ -94,8 +99,8 @@ func isArchive(location string) bool {
 
 // asText returns the files as text, or nil if that would lose something or
 // take too much space.
-func (t *tree) asText() (map[string]string, error) {
-	if t.bytes > v1alpha1.MaxInlineSourceBytes {
+func (t *tree) asText(inline limits) (map[string]string, error) {
+	if t.bytes > inline.files {
 		return nil, nil
 	}
 	files := make(map[string]string, len(t.files))
@@ -109,22 +114,20 @@ func (t *tree) asText() (map[string]string, error) {
 		}
 		files[name] = string(data)
 	}
-	// Measured as it is stored, since escapes can make it six times as long.
-	stored, err := json.Marshal(files)
-	if err != nil || len(stored) > v1alpha1.MaxInlineSourceBytes {
-		return nil, err
+	if !inline.holdsFiles(files) {
+		return nil, nil
 	}
 	return files, nil
 }
 
-func (t *tree) asZip(ctx context.Context, scratch string) (Code, error) {
+func (t *tree) asZip(ctx context.Context, scratch string, maxInline int64) (Code, error) {
 	// The fetcher strips a folder that holds all of a zip, so a tree that is one
 	// folder gets another to lose.
 	wrapper := "."
 	if t.isOneFolder() {
 		wrapper = "source"
 	}
-	packed, sum := &spool{ctx: ctx, scratch: scratch}, sha256.New()
+	packed, sum := &spool{ctx: ctx, scratch: scratch, maxInline: maxInline}, sha256.New()
 	err := archive.PackBelow(io.MultiWriter(packed, sum), wrapper, t, nil)
 	if packed.file == nil {
 		return Code{Source: v1alpha1.Source{Archive: packed.start}}, err
@@ -142,8 +145,9 @@ func declare(sum []byte, size int64) v1alpha1.Source {
 
 // A spool keeps what fits in a Function in memory, and anything longer in a file.
 type spool struct {
-	ctx     context.Context
-	scratch string
+	ctx       context.Context
+	scratch   string
+	maxInline int64
 
 	start []byte
 	file  *os.File
@@ -151,12 +155,13 @@ type spool struct {
 }
 
 func (s *spool) Write(p []byte) (n int, err error) {
-	switch s.size += int64(len(p)); {
+	s.size += int64(len(p))
+	switch {
 	case s.ctx.Err() != nil:
 		return 0, s.ctx.Err()
 	case s.size > blobs.MaxBytes:
 		return 0, errTooLarge
-	case s.size <= v1alpha1.MaxInlineSourceBytes:
+	case s.size <= s.maxInline:
 		s.start = append(s.start, p...)
 		return len(p), nil
 	case s.file == nil:
@@ -171,7 +176,7 @@ func (s *spool) Write(p []byte) (n int, err error) {
 }
 
 // readArchive takes an archive byte for byte, once it has seen that a pod could unpack it.
-func readArchive(ctx context.Context, location string, size int64) (code Code, err error) {
+func readArchive(ctx context.Context, location string, size, maxInline int64) (code Code, err error) {
 	if size > blobs.MaxBytes {
 		return code, errTooLarge
 	}
@@ -184,7 +189,7 @@ func readArchive(ctx context.Context, location string, size int64) (code Code, e
 	if err := archive.Check(ctx, content, refuseUTF16); err != nil {
 		return code, err
 	}
-	if size <= v1alpha1.MaxInlineSourceBytes {
+	if size <= maxInline {
 		code.Source.Archive, err = io.ReadAll(content)
 		return code, err
 	}
