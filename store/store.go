@@ -7,19 +7,18 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
 	"time"
 
-	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/admin"
@@ -50,14 +49,17 @@ type Config struct {
 	Bucket string
 	// NamespaceQuota is how much one namespace may hold.
 	NamespaceQuota resource.Quantity
-	// GracePeriod is how long a blob is kept after nothing names it.
-	GracePeriod time.Duration
+	// Retention is how long a blob is kept after nothing names it, and GracePeriod how long even if room is short.
+	Retention, GracePeriod time.Duration
 }
 
 // Run runs a store until ctx ends and its transfers have finished.
 func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if config.NamespaceQuota.Sign() <= 0 || config.GracePeriod < minGracePeriod {
 		return fmt.Errorf("the store's namespace quota must be above zero, and its grace period at least %s", minGracePeriod)
+	}
+	if err := errors.Join(metrics.Registry.Register(heldBytes), metrics.Registry.Register(deletedBlobs)); err != nil {
+		return fmt.Errorf("register metrics: %w", err)
 	}
 	probes, err := admin.Listen(config.AdminPort)
 	if err != nil {
@@ -69,7 +71,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		return err
 	}
 	defer objects.Close()
-	store := content.Store{Bucket: objects}
+	store := content.Store{Bucket: objects, Space: objects.Space}
 	if err := store.Check(ctx); err != nil {
 		return fmt.Errorf("write to the bucket %s: %w", config.Bucket, err)
 	}
@@ -90,12 +92,22 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	}
 	probes.SetReady(true)
 
+	collector := content.Collector{
+		Store: store, Names: names, Retention: config.Retention, GracePeriod: config.GracePeriod, Log: log.FromContext(ctx), Deleted: deletedBlobs.Inc,
+	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return collect(ctx, store, names, config.GracePeriod) })
+	group.Go(func() error {
+		collect(ctx, collector)
+		return nil
+	})
+	group.Go(func() error {
+		names.Watch(ctx)
+		return nil
+	})
 	group.Go(func() error {
 		return serve(ctx, listener, server.New(server.Config{
-			Store: store, Declared: names.Upload, NamespaceQuota: config.NamespaceQuota.Value(), StallTimeout: stallTimeout, Log: log.FromContext(ctx),
-			Reviews: clientset.AuthenticationV1().TokenReviews(),
+			Store: store, Collector: collector, Declared: names.Upload, NamespaceQuota: config.NamespaceQuota.Value(), StallTimeout: stallTimeout,
+			Log: log.FromContext(ctx), Reviews: clientset.AuthenticationV1().TokenReviews(),
 			Roots: func() []byte {
 				roots, _ := identity.Roots()
 				return roots
@@ -105,23 +117,18 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	return group.Wait()
 }
 
-func connect(cluster *rest.Config, namespaces []string) (*kubernetes.Clientset, references.Cluster, error) {
-	// Anyone who reaches the store can make it read a Function.
+func connect(cluster *rest.Config, namespaces []string) (*kubernetes.Clientset, *references.Cluster, error) {
 	cluster = rest.CopyConfig(cluster)
 	cluster.QPS, cluster.Burst = 50, 100
-	reader, readerErr := client.New(cluster, client.Options{Scheme: kinds.Scheme()})
+	reader, readerErr := client.NewWithWatch(cluster, client.Options{Scheme: kinds.Scheme()})
 	clientset, clientsetErr := kubernetes.NewForConfig(cluster)
 	if err := errors.Join(readerErr, clientsetErr); err != nil {
-		return nil, references.Cluster{}, fmt.Errorf("connect to the cluster: %w", err)
+		return nil, nil, fmt.Errorf("connect to the cluster: %w", err)
 	}
-	return clientset, references.Cluster{Reader: reader, Namespaces: namespaces}, nil
+	return clientset, references.NewCluster(reader, namespaces...), nil
 }
 
-func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	s := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
-		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(log.FromContext(ctx).V(1)), slog.LevelInfo),
-	}
+func serve(ctx context.Context, listener net.Listener, s *http.Server) error {
 	failed := make(chan error, 1)
 	go func() { failed <- s.Serve(listener) }()
 	select {

@@ -19,6 +19,7 @@ func storeCommand() *cobra.Command {
 	flags.IntVar(&c.Port, "port", 10250, "port on which blobs are sent and fetched")
 	flags.StringVar(&c.Bucket, "bucket", "", "where blobs are kept: file:///FOLDER or s3://BUCKET")
 	flags.Var(quantity{&c.NamespaceQuota}, "namespace-quota", "how much one namespace may hold")
-	flags.DurationVar(&c.GracePeriod, "grace-period", time.Hour, "how long a blob is kept after nothing names it")
+	flags.DurationVar(&c.Retention, "retention", 30*24*time.Hour, "how long a blob is kept after nothing names it, unless room is short")
+	flags.DurationVar(&c.GracePeriod, "grace-period", time.Hour, "how long it is kept even then")
 	return command
 }

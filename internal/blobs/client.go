@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -76,6 +77,7 @@ func (c *Client) Stat(ctx context.Context, ticket, namespace, digest string) (si
 
 // Put stores content under a key, durably, and returns what the key then stands
 // for: if it had content before, that stays. Nothing is stored if content fails.
+// A file must be at its start.
 func (c *Client) Put(ctx context.Context, ticket, namespace, key string, content io.Reader) (Result, error) {
 	return readResult(c.do(ctx, http.MethodPut, Path(KeyPath, namespace, key), ticket, content))
 }
@@ -107,6 +109,12 @@ func (c *Client) do(ctx context.Context, method, path, ticket string, content io
 	}
 	if content != nil {
 		req.Body = io.NopCloser(content) // It is the caller's to close.
+		if file, ok := content.(fs.File); ok {
+			// The store makes room only for content whose size it knows.
+			if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+				req.ContentLength = info.Size()
+			}
+		}
 		req.Header.Set("Expect", "100-continue")
 	}
 	resp, err := c.transport.RoundTrip(req)

@@ -1,7 +1,7 @@
 {{- define "simmer.store.tenants" }}
 - apiGroups: [simmer.dev]
   resources: [functions]
-  verbs: [get, list]
+  verbs: [get, list, watch]
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [list]

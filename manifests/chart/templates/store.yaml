@@ -2,6 +2,7 @@
 {{- $flags := dict
   "bucket" ($store.s3.url | default "file:///var/lib/simmer/store")
   "namespace-quota" $store.namespaceQuota
+  "retention" $store.retention
   "grace-period" $store.gracePeriod
 }}
 {{- /*

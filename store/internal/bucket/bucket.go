@@ -11,7 +11,9 @@ import (
 	"math"
 	"net/url"
 	"os"
+	"path"
 	"sync"
+	"time"
 
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
@@ -126,29 +128,71 @@ func (b *Bucket) Stat(ctx context.Context, name string) (*blob.Attributes, error
 	return attributes, portable(err)
 }
 
-// List returns the objects whose names begin with prefix.
-func (b *Bucket) List(ctx context.Context, prefix string) ([]*blob.ListObject, error) {
-	var all []*blob.ListObject
-	for token := blob.FirstPageToken; len(token) > 0; {
-		page, next, err := b.objects.ListPage(ctx, token, 1000, &blob.ListOptions{Prefix: prefix})
-		switch {
-		case b.volume != nil && errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil:
-			// A file went away while the driver was reading its folder.
-		case err != nil:
-			return nil, err
-		default:
-			all, token = append(all, page...), next
-		}
-	}
-	return all, nil
+// An Object is an entry of a listing.
+type Object struct {
+	Key     string
+	Size    int64
+	ModTime time.Time
 }
 
-// Free returns how many more bytes the bucket can take.
-func (b *Bucket) Free() (int64, error) {
-	if b.volume == nil {
-		return math.MaxInt64, nil
+// Walk visits the objects whose names begin with prefix.
+func (b *Bucket) Walk(ctx context.Context, prefix string, visit func(Object)) error {
+	if b.volume != nil {
+		return b.volume.walk(ctx, prefix, visit)
 	}
-	return b.volume.free()
+	return b.list(ctx, &blob.ListOptions{Prefix: prefix}, func(object *blob.ListObject) {
+		visit(Object{object.Key, object.Size, object.ModTime})
+	})
+}
+
+// List is Walk for a prefix that few objects have.
+func (b *Bucket) List(ctx context.Context, prefix string) ([]Object, error) {
+	var all []Object
+	err := b.Walk(ctx, prefix, func(object Object) { all = append(all, object) })
+	return all, err
+}
+
+// Folders returns the names of the folders in parent, which ends with a slash.
+func (b *Bucket) Folders(ctx context.Context, parent string) ([]string, error) {
+	if b.volume != nil {
+		return b.volume.folders(parent)
+	}
+	var names []string
+	err := b.list(ctx, &blob.ListOptions{Prefix: parent, Delimiter: "/"}, func(object *blob.ListObject) {
+		if object.IsDir {
+			names = append(names, path.Base(object.Key))
+		}
+	})
+	return names, err
+}
+
+func (b *Bucket) list(ctx context.Context, options *blob.ListOptions, visit func(*blob.ListObject)) error {
+	for objects := b.objects.List(options); ; {
+		object, err := objects.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		visit(object)
+	}
+}
+
+// Space is how many bytes a bucket can take: in all, and beyond what it holds.
+type Space struct{ Total, Free int64 }
+
+// lowPercent of a volume, or less, is free when it counts as nearly full.
+const lowPercent = 25
+
+// Low reports whether the bucket is nearly full.
+func (s Space) Low() bool { return s.Free <= s.Total/100*lowPercent }
+
+// Space measures the bucket.
+func (b *Bucket) Space() (Space, error) {
+	if b.volume == nil {
+		return Space{math.MaxInt64, math.MaxInt64}, nil
+	}
+	return b.volume.space()
 }
 
 // An s3Error is an answer from S3.

@@ -1,11 +1,14 @@
 package bucket
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"gocloud.dev/blob"
@@ -54,8 +57,40 @@ func (v *volume) syncFolders(name string) error {
 	return nil
 }
 
-func (v *volume) free() (int64, error) {
+// walk replaces the driver's listing, which reads a folder from its start again for each page.
+func (v *volume) walk(ctx context.Context, prefix string, visit func(Object)) error {
+	folder, _ := path.Split(prefix)
+	return fs.WalkDir(os.DirFS(v.dir), path.Clean(folder), func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && strings.HasPrefix(name, prefix) {
+			var info fs.FileInfo
+			if info, err = entry.Info(); err == nil {
+				visit(Object{name, info.Size(), info.ModTime()})
+			}
+		}
+		return cmp.Or(ignoreMissing(err), ctx.Err())
+	})
+}
+
+func (v *volume) folders(parent string) (names []string, err error) {
+	entries, err := os.ReadDir(filepath.Join(v.dir, parent))
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, ignoreMissing(err)
+}
+
+// ignoreMissing is for a folder that nothing was ever written to, and a file that went while it was listed.
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (v *volume) space() (Space, error) {
 	var stat syscall.Statfs_t
 	err := syscall.Statfs(v.dir, &stat)
-	return int64(stat.Bavail * uint64(stat.Bsize)), err
+	return Space{Total: int64(stat.Blocks * uint64(stat.Bsize)), Free: int64(stat.Bavail * uint64(stat.Bsize))}, err
 }

@@ -1,182 +1,218 @@
 package content
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-logr/logr"
+
+	"simmer.dev/simmer/store/internal/bucket"
 )
 
+// namespaceTimeout keeps one namespace's objects from holding up the collection of the others.
+const namespaceTimeout = 10 * time.Minute
+
+// Why a blob is deleted.
 const (
-	// A flag outlasts the deletion that it stands for by more than clocks differ.
-	// It ends by itself, since its collector may die.
-	deleteTimeout = 15 * time.Second
-	flagLifetime  = time.Minute
-
-	// MaxTransferTime is how long content may take to arrive. What is still
-	// incoming long after that was left by a replica that died.
-	MaxTransferTime = time.Hour
+	causeExpired = "nothing has named it for store.retention"
+	causeEvicted = "its namespace needs the room"
+	causeLow     = "the volume is nearly full, and it can be fetched or built again"
 )
 
-// Totals is the outcome of a collection.
-type Totals struct {
-	Deleted   int
-	HeldBytes int64
+// Names says which blobs are needed.
+type Names interface {
+	// Serves reports whether Named can see a namespace. All that another holds is kept.
+	Serves(namespace string) bool
+	// Named visits each digest that is needed in a namespace.
+	Named(ctx context.Context, namespace string, visit func(digest string)) error
 }
 
-// Collect marks the blobs that needed does not return, and deletes those that
-// have been marked for the grace period. If needed fails, nothing is touched.
-// Given namespaces, it keeps all that others hold, since needed cannot see what they name.
-func (s Store) Collect(ctx context.Context, grace time.Duration, needed func(context.Context) (map[ID]bool, error), namespaces ...string) (Totals, error) {
-	// Taken first, so that a blob is unnamed at the end of its grace period as well as at the start.
-	due := time.Now().Add(-grace)
-	keep, err := needed(ctx)
-	if err != nil {
-		return Totals{}, err
-	}
-	marks, marksErr := s.Bucket.List(ctx, marksFolder)
-	held, heldErr := s.Bucket.List(ctx, blobsFolder)
-	if err := errors.Join(marksErr, heldErr); err != nil {
-		return Totals{}, err
-	}
-	marked := map[ID]time.Time{}
-	for _, mark := range marks {
-		if id, ok := parseID(marksFolder, mark.Key); ok {
-			marked[id] = mark.ModTime
-		}
-	}
+// A Collector deletes blobs that nothing names. While Names fails, it deletes none.
+type Collector struct {
+	Store Store
+	Names Names
+	// Retention is how long such a blob is kept, and GracePeriod how long even if room is short.
+	Retention, GracePeriod time.Duration
+	Log                    logr.Logger
+	// Deleted is called for each blob that is.
+	Deleted func()
+}
 
-	var totals Totals
-	errs := []error{s.clearDebris(ctx)}
-	doomed := map[string][]ID{}
-	for _, object := range held {
-		totals.HeldBytes += object.Size
-		id, ok := parseID(blobsFolder, object.Key)
-		if !ok || keep[id] || len(namespaces) > 0 && !slices.Contains(namespaces, id.Namespace) {
-			continue
-		}
-		if since, ok := marked[id]; !ok {
-			errs = append(errs, s.Bucket.Write(ctx, id.in(marksFolder), strings.NewReader("")))
-		} else if !since.After(due) {
-			doomed[id.Namespace] = append(doomed[id.Namespace], id)
-		}
-		delete(marked, id)
+// A candidate is a blob that may be unnamed.
+type candidate struct {
+	ID
+	size int64
+	// marked is when it was first found unnamed, or zero.
+	marked time.Time
+}
+
+// Collect marks the blobs that nothing names, and deletes those that are due. It
+// returns the size of all blobs, as it found them.
+func (c Collector) Collect(ctx context.Context) (heldBytes int64, err error) {
+	namespaces, err := c.Store.Bucket.Folders(ctx, blobsFolder)
+	if err != nil {
+		return 0, err
 	}
-	// The marks that remain are on blobs that are needed again, or gone.
-	for id := range marked {
-		errs = append(errs, s.Bucket.Delete(ctx, id.in(marksFolder)))
-	}
-	for namespace, ids := range doomed {
-		keys, err := s.keysByDigest(ctx, namespace)
+	errs := []error{c.Store.clearDebris(ctx)}
+	for _, namespace := range namespaces {
+		held, err := c.collect(ctx, namespace)
+		heldBytes += held
 		if err != nil {
-			errs = append(errs, err)
+			errs = append(errs, fmt.Errorf("namespace %s: %w", namespace, err))
+		}
+	}
+	return heldBytes, errors.Join(errs...)
+}
+
+func (c Collector) collect(ctx context.Context, namespace string) (heldBytes int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, namespaceTimeout)
+	defer cancel()
+	// Taken first, so that a blob is unnamed at the end of its period as well as at the start.
+	now := time.Now()
+	unnamed, strayMarks, err := c.Store.survey(ctx, namespace)
+	for _, blob := range unnamed {
+		heldBytes += blob.size
+	}
+	if err != nil || len(unnamed)+len(strayMarks) == 0 || !c.Names.Serves(namespace) {
+		return heldBytes, err
+	}
+	err = c.Names.Named(ctx, namespace, func(digest string) {
+		if !unnamed[digest].marked.IsZero() {
+			strayMarks = append(strayMarks, ID{namespace, digest})
+		}
+		delete(unnamed, digest)
+	})
+	if err != nil {
+		return heldBytes, err
+	}
+	var errs []error
+	for _, id := range strayMarks {
+		errs = append(errs, c.Store.Bucket.Delete(ctx, id.in(marksFolder)))
+	}
+	for _, blob := range unnamed {
+		if blob.marked.IsZero() {
+			errs = append(errs, c.Store.Bucket.Write(ctx, blob.in(marksFolder), strings.NewReader("")))
+		}
+	}
+	return heldBytes, cmp.Or(cmp.Or(errs...), c.deleteDue(ctx, namespace, unnamed, now))
+}
+
+// deleteDue deletes what has passed its retention. On a volume that is nearly full it also
+// deletes what was fetched or built, but no upload: that may be the only copy.
+func (c Collector) deleteDue(ctx context.Context, namespace string, unnamed map[string]candidate, now time.Time) error {
+	space, err := c.Store.Space()
+	if err != nil {
+		return err
+	}
+	graceEnd, expiry := now.Add(-c.GracePeriod), now.Add(-max(c.Retention, c.GracePeriod))
+	due := expiry
+	if space.Low() {
+		due = graceEnd
+	}
+	doomed := markedBy(unnamed, due)
+	keys, err := c.Store.keysOf(ctx, namespace, doomed)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, blob := range doomed {
+		switch {
+		case !blob.marked.After(expiry):
+			_, err = c.delete(ctx, blob, keys[blob.Digest], expiry, causeExpired)
+		case len(keys[blob.Digest]) > 0:
+			_, err = c.delete(ctx, blob, keys[blob.Digest], graceEnd, causeLow)
+		default:
 			continue
 		}
-		for _, id := range ids {
-			deleted, err := s.deleteIfMarked(ctx, id, keys[id.Digest], due)
-			if errs = append(errs, err); deleted {
-				totals.Deleted++
-			}
-		}
+		errs = append(errs, err)
 	}
-	return totals, errors.Join(errs...)
+	return cmp.Or(errs...)
 }
 
-// deleteIfMarked deletes a blob and its keys, unless someone has asked for it since due.
-func (s Store) deleteIfMarked(ctx context.Context, id ID, keys []string, due time.Time) (deleted bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, deleteTimeout)
-	defer cancel()
-	flag := fmt.Sprintf("%s.%d.%s", id.in(flagsFolder), time.Now().Add(flagLifetime).Unix(), rand.Text())
-	if err := s.Bucket.Write(ctx, flag, strings.NewReader("")); err != nil {
-		return false, err
+// Evict frees bytes of a namespace's room, as Usage counts it, by deleting what has been
+// unnamed for longest. If too little has passed its grace period, it deletes nothing.
+func (c Collector) Evict(ctx context.Context, namespace string, bytes int64) (freed int64, err error) {
+	due := time.Now().Add(-c.GracePeriod)
+	held, _, err := c.Store.survey(ctx, namespace)
+	if err != nil || charged(markedBy(held, due)) < bytes {
+		return 0, err
 	}
-	defer func() {
-		// A deletion that failed may yet take effect, so then the flag is left to expire.
-		if err == nil {
-			err = s.Bucket.Delete(ctx, flag)
-		}
-	}()
-	// A second flag is another collector's. At least one of the two gives way.
-	if flags, err := s.flags(ctx, id); err != nil || flags > 1 {
-		return false, err
+	// A restore may have named one since it was marked.
+	if err := c.Names.Named(ctx, namespace, func(digest string) { delete(held, digest) }); err != nil {
+		return 0, err
 	}
-	switch mark, err := s.Bucket.Stat(ctx, id.in(marksFolder)); {
-	case errors.Is(err, fs.ErrNotExist):
-		return false, nil
-	case err != nil || mark.ModTime.After(due):
-		return false, err
+	unnamed := markedBy(held, due)
+	if charged(unnamed) < bytes {
+		return 0, nil
 	}
-	for _, name := range keys {
-		// Another collector may have freed the key since it was read.
-		digest, err := s.readKey(ctx, name)
-		if digest == id.Digest {
-			err = s.Bucket.Delete(ctx, name)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return false, err
-		}
-	}
-	if err := s.Bucket.Delete(ctx, id.in(blobsFolder)); err != nil {
-		return false, err
-	}
-	return true, s.Bucket.Delete(ctx, id.in(marksFolder))
-}
-
-// flags counts the collectors that may be deleting a blob.
-func (s Store) flags(ctx context.Context, id ID) (count int, err error) {
-	flags, err := s.Bucket.List(ctx, id.in(flagsFolder))
-	for _, flag := range flags {
-		if isLive(flag.Key) {
-			count++
-		}
-	}
-	return count, err
-}
-
-// isLive reads the time of expiry in a flag's name, DIGEST.EXPIRY.RANDOM.
-func isLive(flag string) bool {
-	_, rest, _ := strings.Cut(path.Base(flag), ".")
-	expiry, _, _ := strings.Cut(rest, ".")
-	seconds, err := strconv.ParseInt(expiry, 10, 64)
-	return err == nil && time.Now().Unix() <= seconds
-}
-
-func (s Store) keysByDigest(ctx context.Context, namespace string) (map[string][]string, error) {
-	objects, err := s.Bucket.List(ctx, keysFolder+namespace+"/")
+	keys, err := c.Store.keysOf(ctx, namespace, unnamed)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	keys := map[string][]string{}
-	for _, object := range objects {
-		digest, err := s.readKey(ctx, object.Key)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+	for _, blob := range unnamed {
+		deleted, err := c.delete(ctx, blob, keys[blob.Digest], due, causeEvicted)
+		if deleted {
+			freed += Charge(blob.size)
 		}
-		keys[digest] = append(keys[digest], object.Key)
+		if err != nil || freed >= bytes {
+			return freed, err
+		}
 	}
-	return keys, nil
+	return freed, nil
 }
 
-// clearDebris removes what replicas that died have left.
-func (s Store) clearDebris(ctx context.Context) error {
-	flags, flagsErr := s.Bucket.List(ctx, flagsFolder)
-	incoming, incomingErr := s.Bucket.List(ctx, incomingFolder)
-	errs := []error{flagsErr, incomingErr}
-	for _, flag := range flags {
-		if !isLive(flag.Key) {
-			errs = append(errs, s.Bucket.Delete(ctx, flag.Key))
+func (c Collector) delete(ctx context.Context, blob candidate, keys []string, due time.Time, cause string) (bool, error) {
+	deleted, err := c.Store.deleteIfMarked(ctx, blob.ID, keys, due)
+	if deleted {
+		c.Log.Info("Deleted a blob", "namespace", blob.Namespace, "digest", blob.Digest, "size", blob.size, "unnamedSince", blob.marked, "cause", cause)
+		c.Deleted()
+	}
+	return deleted, err
+}
+
+// markedBy returns the blobs that were marked by a time, oldest first.
+func markedBy(blobs map[string]candidate, due time.Time) []candidate {
+	var marked []candidate
+	for _, blob := range blobs {
+		if !blob.marked.IsZero() && !blob.marked.After(due) {
+			marked = append(marked, blob)
 		}
 	}
-	for _, object := range incoming {
-		if time.Since(object.ModTime) > 2*MaxTransferTime {
-			errs = append(errs, s.Bucket.Delete(ctx, object.Key))
-		}
+	slices.SortFunc(marked, func(a, b candidate) int { return cmp.Or(a.marked.Compare(b.marked), cmp.Compare(a.Digest, b.Digest)) })
+	return marked
+}
+
+func charged(blobs []candidate) (bytes int64) {
+	for _, blob := range blobs {
+		bytes += Charge(blob.size)
 	}
-	return errors.Join(errs...)
+	return bytes
+}
+
+// survey returns a namespace's blobs by digest, and the marks whose blobs are gone.
+func (s Store) survey(ctx context.Context, namespace string) (held map[string]candidate, strayMarks []ID, err error) {
+	held = map[string]candidate{}
+	err = s.Bucket.Walk(ctx, blobsFolder+namespace+"/", func(object bucket.Object) {
+		if id, ok := parseID(blobsFolder, object.Key); ok {
+			held[id.Digest] = candidate{ID: id, size: object.Size}
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	err = s.Bucket.Walk(ctx, marksFolder+namespace+"/", func(mark bucket.Object) {
+		id, isMark := parseID(marksFolder, mark.Key)
+		if blob, ok := held[id.Digest]; ok {
+			blob.marked = mark.ModTime
+			held[id.Digest] = blob
+		} else if isMark {
+			strayMarks = append(strayMarks, id)
+		}
+	})
+	return held, strayMarks, err
 }

@@ -1,7 +1,6 @@
 package content
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"time"
@@ -20,12 +19,12 @@ func TestCollectorSparesABlobKeptAfterItWasChosen(t *testing.T) {
 	ctx := t.Context()
 	objects, err := bucket.Open(ctx, "file://"+t.TempDir())
 	check(objects, err)
-	s := Store{objects}
+	s := Store{objects, objects.Space}
 	added, err := s.Add(ctx, "shop", strings.NewReader("code"), nil)
 	check(added, err)
 	id, due := ID{"shop", added.Digest}, time.Now().Add(-time.Minute)
 	mark := func() {
-		check(s.Collect(ctx, time.Hour, func(context.Context) (map[ID]bool, error) { return nil, nil }))
+		check(nil, objects.Write(ctx, id.in(marksFolder), strings.NewReader("")))
 	}
 	wantDeleted := func(when string, due time.Time, want bool) {
 		if deleted, err := s.deleteIfMarked(ctx, id, nil, due); deleted != want || err != nil {

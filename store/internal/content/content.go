@@ -37,6 +37,8 @@ const (
 
 	// spareBytes of a volume are left for marks, without which nothing could be collected.
 	spareBytes = 16 << 20
+	// minChargeBytes makes a quota bound the number of objects too, each of which costs an inode and a place in every list.
+	minChargeBytes = 64 << 10
 )
 
 // An ID names a blob.
@@ -54,7 +56,11 @@ func parseID(folder, name string) (ID, bool) {
 }
 
 // A Store holds blobs. What it lacks is reported as fs.ErrNotExist.
-type Store struct{ Bucket *bucket.Bucket }
+type Store struct {
+	Bucket *bucket.Bucket
+	// Space measures the bucket.
+	Space func() (bucket.Space, error)
+}
 
 // Open reads a blob.
 func (s Store) Open(ctx context.Context, id ID) (r io.ReadCloser, size int64, err error) {
@@ -163,17 +169,18 @@ func (s Store) readKey(ctx context.Context, name string) (digest string, err err
 	return string(data), err
 }
 
-// Usage returns how many bytes a namespace holds, and how many more the bucket can take.
+// Charge returns the room that an object of a size takes.
+func Charge(size int64) int64 { return max(size, minChargeBytes) }
+
+// Usage returns the room that a namespace's blobs and keys take, and how many more bytes the bucket can take.
 func (s Store) Usage(ctx context.Context, namespace string) (held, free int64, err error) {
-	objects, err := s.Bucket.List(ctx, blobsFolder+namespace+"/")
-	if err != nil {
-		return 0, 0, err
+	for _, folder := range []string{blobsFolder, keysFolder} {
+		if err := s.Bucket.Walk(ctx, folder+namespace+"/", func(object bucket.Object) { held += Charge(object.Size) }); err != nil {
+			return 0, 0, err
+		}
 	}
-	for _, object := range objects {
-		held += object.Size
-	}
-	free, err = s.Bucket.Free()
-	return held, free - spareBytes, err
+	space, err := s.Space()
+	return held, space.Free - spareBytes, err
 }
 
 // Check reports whether the bucket can be written.

@@ -1,98 +1,113 @@
-// Package references reads from the cluster which blobs Functions name. It has
-// no cache: an upload follows its Function by milliseconds, and a stale view
-// must never decide what is deleted.
+// Package references reads from the cluster which blobs Functions name.
 package references
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/store/internal/content"
 )
 
-// pageSize is small because each object may hold half a MiB of code.
-const pageSize = 50
+// pageSize is small because each object may hold a MiB of code.
+const pageSize = 20
 
 // A Cluster is the API server.
 type Cluster struct {
-	Reader client.Reader
-	// Namespaces are the only ones that may be read, if there are any.
-	Namespaces []string
+	client client.WithWatch
+	// namespaces are the only ones that may be read, if there are any.
+	namespaces []string
+	// page is held while one is in memory. Waiters are served in order, so the lists of namespaces take turns.
+	page *semaphore.Weighted
+
+	declared declarations
+	reads    *rate.Limiter
 }
 
-// Upload returns what a Function declares, or nil if it declares nothing or does not exist.
-func (c Cluster) Upload(ctx context.Context, namespace, name string) (*v1alpha1.UploadSource, error) {
-	if len(c.Namespaces) > 0 && !slices.Contains(c.Namespaces, namespace) {
-		return nil, blobs.Refuse(http.StatusForbidden, "Simmer does not serve namespace %s; it must be in the chart value watchNamespaces", namespace)
+// NewCluster returns a Cluster that serves the given namespaces, or with none, all.
+func NewCluster(c client.WithWatch, namespaces ...string) *Cluster {
+	return &Cluster{
+		client: c, namespaces: namespaces, page: semaphore.NewWeighted(1),
+		declared: declarations{uploads: map[string]map[string]*v1alpha1.UploadSource{}},
+		reads:    rate.NewLimiter(readsPerSecond, readsPerSecond),
 	}
-	var function v1alpha1.Function
-	err := c.Reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &function)
-	return function.Spec.Source.Upload, client.IgnoreNotFound(err)
 }
 
-// Needed returns the blobs that any Function or revision names.
-func (c Cluster) Needed(ctx context.Context) (map[content.ID]bool, error) {
-	needed := map[content.ID]bool{}
-	note := func(namespace string, upload *v1alpha1.UploadSource, status *v1alpha1.SourceStatus) {
+// Serves reports whether a namespace may be read.
+func (c *Cluster) Serves(namespace string) bool {
+	return len(c.namespaces) == 0 || slices.Contains(c.namespaces, namespace)
+}
+
+// Named visits each digest that a Function or revision in the namespace names. It
+// uses no cache, since a stale view must never decide what is deleted.
+func (c *Cluster) Named(ctx context.Context, namespace string, visit func(digest string)) error {
+	note := func(upload *v1alpha1.UploadSource, status *v1alpha1.SourceStatus) {
 		if upload != nil {
-			needed[content.ID{Namespace: namespace, Digest: blobs.DigestPrefix + upload.SHA256}] = true
+			visit(blobs.DigestPrefix + upload.SHA256)
 		}
 		if status == nil {
 			return
 		}
 		for _, blob := range []*v1alpha1.Blob{status.Fetched, status.Artifact} {
 			if blob != nil {
-				needed[content.ID{Namespace: namespace, Digest: blob.Digest}] = true
+				visit(blob.Digest)
 			}
 		}
 	}
 	err := eachPage(ctx, c, func(functions *v1alpha1.FunctionList) {
 		for _, function := range functions.Items {
-			note(function.Namespace, function.Spec.Source.Upload, function.Status.Source)
+			note(function.Spec.Source.Upload, function.Status.Source)
 		}
-	})
+	}, client.InNamespace(namespace))
 	if err != nil {
-		return nil, fmt.Errorf("list Functions: %w", err)
+		return fmt.Errorf("list Functions: %w", err)
 	}
 	err = eachPage(ctx, c, func(revisions *appsv1.ControllerRevisionList) {
 		for _, revision := range revisions.Items {
-			var spec v1alpha1.FunctionSpec
+			// No schema bounds a revision's data, so no more of it is decoded than this.
+			var spec struct {
+				Source struct{ Upload *v1alpha1.UploadSource }
+			}
 			var status v1alpha1.SourceStatus
 			// Nothing can run a part that cannot be read, and it must not stop all collection.
 			_ = json.Unmarshal(revision.Data.Raw, &spec)
 			_ = json.Unmarshal([]byte(revision.Annotations[api.AnnotationSource]), &status)
-			note(revision.Namespace, spec.Source.Upload, &status)
+			note(spec.Source.Upload, &status)
 		}
-	}, client.HasLabels{api.LabelFunction})
+	}, client.InNamespace(namespace), client.HasLabels{api.LabelFunction})
 	if err != nil {
-		return nil, fmt.Errorf("list revisions: %w", err)
+		return fmt.Errorf("list revisions: %w", err)
 	}
-	return needed, nil
+	return nil
 }
 
 func eachPage[T any, L interface {
 	*T
 	client.ObjectList
-}](ctx context.Context, c Cluster, visit func(L), options ...client.ListOption) error {
-	for _, namespace := range informer.OrAll(c.Namespaces) {
-		for token, more := "", true; more; more = token != "" {
-			page := L(new(T))
-			if err := c.Reader.List(ctx, page, append(options, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(token))...); err != nil {
-				return err
-			}
-			visit(page)
-			token = page.GetContinue()
+}](ctx context.Context, c *Cluster, visit func(L), options ...client.ListOption) error {
+	read := func(token string) (next string, err error) {
+		if err := c.page.Acquire(ctx, 1); err != nil {
+			return "", err
 		}
+		defer c.page.Release(1)
+		page := L(new(T))
+		if err := c.client.List(ctx, page, append(options, client.Limit(pageSize), client.Continue(token))...); err != nil {
+			return "", err
+		}
+		visit(page)
+		return page.GetContinue(), nil
 	}
-	return nil
+	token, err := read("")
+	for err == nil && token != "" {
+		token, err = read(token)
+	}
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr/funcr"
 	"github.com/go-logr/logr/testr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -50,15 +51,22 @@ type fixture struct {
 	*blobs.Client
 	location string
 	ca       certtest.Authority
-	cluster  client.Client
-	store    content.Store
-	server   *httptest.Server
+	cluster  client.WithWatch
+	names    *references.Cluster
+	// space is what the bucket reports, whatever it holds.
+	space *bucket.Space
+	// logged takes the lines of the collector's log.
+	logged chan string
+	own    *server
+	store  content.Store
+	server *httptest.Server
 }
 
 func newFixture(t *testing.T, location string) *fixture {
 	types := runtime.NewScheme()
 	check(errors.Join(scheme.AddToScheme(types), v1alpha1.AddToScheme(types)))
 	f := &fixture{T: t, location: location, ca: certtest.NewAuthority(), cluster: fake.NewClientBuilder().WithScheme(types).Build()}
+	f.names, f.space, f.logged = references.NewCluster(f.cluster), &bucket.Space{Total: 1 << 40, Free: 1 << 40}, make(chan string, 100)
 	return f.replica(time.Minute)
 }
 
@@ -66,11 +74,13 @@ func newFixture(t *testing.T, location string) *fixture {
 func (f *fixture) replica(stall time.Duration) *fixture {
 	next := *f
 	roots := func() []byte { return f.ca.PEM }
-	next.store = content.Store{Bucket: must(bucket.Open(f.Context(), f.location))}
-	next.server = httptest.NewUnstartedServer(New(Config{
-		Store: next.store, Declared: references.Cluster{Reader: f.cluster}.Upload, Roots: roots, Reviews: reviewer{},
+	next.store = content.Store{Bucket: must(bucket.Open(f.Context(), f.location)), Space: func() (bucket.Space, error) { return *f.space, nil }}
+	next.own = newServer(Config{
+		Store: next.store, Collector: next.collector(time.Hour), Declared: f.names.Upload, Roots: roots, Reviews: reviewer{},
 		NamespaceQuota: quota, StallTimeout: stall, Log: testr.New(f.T),
-	}))
+	})
+	next.server = httptest.NewUnstartedServer(nil)
+	next.server.Config = next.own.httpServer()
 	next.server.TLS = &tls.Config{Certificates: []tls.Certificate{*f.ca.Issue(principal.Store)}}
 	next.server.StartTLS()
 	next.server.Client().Transport.(*http.Transport).TLSClientConfig.ServerName = principal.Store
@@ -146,13 +156,31 @@ func (f *fixture) wantEmpty(prefix string) {
 	}
 }
 
-// collect runs a collection, and calls meanwhile once that has read the cluster.
+func (f *fixture) collector(grace time.Duration) content.Collector {
+	return content.Collector{
+		Store: f.store, Names: f.names, GracePeriod: grace, Deleted: func() {},
+		Log: funcr.New(func(_, line string) { f.logged <- line }, funcr.Options{}),
+	}
+}
+
+// hookedNames calls after each time that it has read the cluster.
+type hookedNames struct {
+	content.Names
+	after func() error
+}
+
+func (h hookedNames) Named(ctx context.Context, namespace string, visit func(string)) error {
+	return errors.Join(h.Names.Named(ctx, namespace, visit), h.after())
+}
+
+// collect runs a collection with no retention, and calls meanwhile once that has read the cluster.
 func (f *fixture) collect(grace time.Duration, meanwhile ...func()) {
-	must(f.store.Collect(f.Context(), grace, func(ctx context.Context) (map[content.ID]bool, error) {
-		needed, err := references.Cluster{Reader: f.cluster}.Needed(ctx)
+	collector := f.collector(grace)
+	collector.Names = hookedNames{f.names, func() error {
 		for _, act := range meanwhile {
 			act()
 		}
-		return needed, err
-	}))
+		return nil
+	}}
+	must(collector.Collect(f.Context()))
 }

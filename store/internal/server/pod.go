@@ -11,10 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/ratelimit"
 )
 
 // podUIDKey is in the review of a token that is bound to a pod.
 const podUIDKey = "authentication.kubernetes.io/pod-uid"
+
+// reviewsPerSecond is one namespace's part of the store's requests to the API server.
+const reviewsPerSecond = 10
 
 // A TokenReviewer asks the API server whose a token is.
 type TokenReviewer interface {
@@ -27,6 +31,9 @@ func (s *server) checkPod(r *http.Request, namespace string) error {
 	token := r.Header.Get(blobs.TokenHeader)
 	if token == "" {
 		return denied
+	}
+	if !s.reviews.Get(namespace, ratelimit.Rule{Rate: reviewsPerSecond, Burst: 5 * reviewsPerSecond, MaxKeys: maxRequests}).Allow() {
+		return blobs.Refuse(http.StatusTooManyRequests, "the Jobs of namespace %s ask too often; try again", namespace)
 	}
 	review, err := s.Reviews.Create(r.Context(), &authenticationv1.TokenReview{
 		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{blobs.TokenAudience}},

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net/http"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -18,14 +18,17 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/ratelimit"
 	"simmer.dev/simmer/store/internal/content"
 )
 
 // Config is what a server needs.
 type Config struct {
 	Store content.Store
-	// Declared returns the upload that a Function declares, or nil.
-	Declared func(ctx context.Context, namespace, function string) (*v1alpha1.UploadSource, error)
+	// Collector makes room in Store.
+	Collector content.Collector
+	// Declared returns a Function's upload if that has the digest, and otherwise nil.
+	Declared func(ctx context.Context, namespace, function, digest string) (*v1alpha1.UploadSource, error)
 	// Roots returns the roots, in PEM, against which tickets are checked.
 	Roots func() []byte
 	// Reviews checks the tokens of pods.
@@ -40,32 +43,45 @@ type Config struct {
 
 type server struct {
 	Config
-	writers *writers
+	requests, writers, surveys *semaphore
+	idle                       *idleConnections
+	reviews                    ratelimit.Buckets[string]
 }
 
-// New returns the store's handler.
-func New(config Config) http.Handler {
-	s := &server{config, newWriters()}
+func newServer(config Config) *server {
+	return &server{
+		Config:   config,
+		requests: newSemaphore(maxRequests, maxRequestsPerNamespace),
+		writers:  newSemaphore(maxWriters, maxWritersPerNamespace),
+		surveys:  newSemaphore(maxSurveys, 1),
+		idle:     newIdleConnections(maxIdleConnections),
+	}
+}
+
+// New returns the store's server, which is to speak HTTP/1 only.
+func New(config Config) *http.Server { return newServer(config).httpServer() }
+
+func (s *server) httpServer() *http.Server {
 	mux := http.NewServeMux()
-	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
-		"GET " + blobs.BlobPath:    s.getBlob,
-		"GET " + blobs.KeyPath:     s.getKey,
-		"PUT " + blobs.KeyPath:     s.putKey,
-		"POST " + blobs.UploadPath: s.offerUpload,
-		"PUT " + blobs.UploadPath:  s.putUpload,
-	} {
+	route := func(pattern string, authorize authorizer, handle handler) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			err := checkPath(r)
-			if err == nil {
-				err = handle(w, r)
-			}
-			if err != nil {
+			if err := s.admit(w, r, authorize, handle); err != nil {
 				refusal := s.explain(r, err)
 				http.Error(w, refusal.Message, refusal.Status)
 			}
 		})
 	}
-	return mux
+	route("GET "+blobs.BlobPath, s.byTicket(readsBlob), s.getBlob)
+	route("GET "+blobs.KeyPath, s.byTicket(readsKey), s.getKey)
+	route("PUT "+blobs.KeyPath, s.byTicket(writesKey), s.putKey)
+	route("POST "+blobs.UploadPath, s.byDeclaration, s.offerUpload)
+	route("PUT "+blobs.UploadPath, s.byDeclaration, s.putUpload)
+	server := &http.Server{
+		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
+		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(s.Log.V(1)), slog.LevelInfo),
+	}
+	s.idle.track(server)
+	return server
 }
 
 // checkPath lets through only values that are safe in the name of a file or an object.
@@ -101,29 +117,12 @@ func missing(r *http.Request, err error, what string) error {
 	return err
 }
 
-// authorize returns the request's grant, if it is for the request's namespace and allows says so.
-func (s *server) authorize(r *http.Request, allows func(blobs.Grant) bool) (blobs.Grant, error) {
-	grant, err := blobs.Verify(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), s.Roots(), time.Now())
-	switch {
-	case err != nil:
-		return grant, blobs.Refuse(http.StatusForbidden, "%v", err)
-	case grant.Namespace != r.PathValue("namespace") || !allows(grant):
-		return grant, blobs.Refuse(http.StatusForbidden, "the ticket is for something else")
-	case grant.PodOnly:
-		return grant, s.checkPod(r, grant.Namespace)
-	}
-	return grant, nil
-}
-
 func blobOf(r *http.Request) content.ID {
 	return content.ID{Namespace: r.PathValue("namespace"), Digest: r.PathValue("digest")}
 }
 
-func (s *server) getBlob(w http.ResponseWriter, r *http.Request) error {
+func (s *server) getBlob(w http.ResponseWriter, r *http.Request, _ blobs.Grant) error {
 	id := blobOf(r)
-	if _, err := s.authorize(r, func(g blobs.Grant) bool { return g.Digest == id.Digest }); err != nil {
-		return err
-	}
 	describe := func(size int64) {
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
@@ -146,29 +145,19 @@ func (s *server) getBlob(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *server) getKey(w http.ResponseWriter, r *http.Request) error {
-	key := r.PathValue("key")
-	grant, err := s.authorize(r, func(g blobs.Grant) bool { return g.Key == key })
+func (s *server) getKey(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
+	result, err := s.Store.Lookup(r.Context(), grant.Namespace, grant.Key)
 	if err != nil {
-		return err
-	}
-	result, err := s.Store.Lookup(r.Context(), grant.Namespace, key)
-	if err != nil {
-		return missing(r, err, "the key "+key)
+		return missing(r, err, "the key "+grant.Key)
 	}
 	return json.NewEncoder(w).Encode(result)
 }
 
-func (s *server) putKey(w http.ResponseWriter, r *http.Request) error {
-	key := r.PathValue("key")
-	grant, err := s.authorize(r, func(g blobs.Grant) bool { return g.Key == key && g.Write })
-	if err != nil {
-		return err
-	}
-	result, err := s.Store.Lookup(r.Context(), grant.Namespace, key)
+func (s *server) putKey(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
+	result, err := s.Store.Lookup(r.Context(), grant.Namespace, grant.Key)
 	if errors.Is(err, fs.ErrNotExist) {
-		if result, err = s.receive(w, r, grant.MaxBytes, nil); err == nil {
-			result, err = s.Store.Bind(r.Context(), grant.Namespace, key, result)
+		if result, err = s.receive(w, r, r.ContentLength, grant.MaxBytes, nil); err == nil {
+			result, err = s.Store.Bind(r.Context(), grant.Namespace, grant.Key, result)
 		}
 	}
 	if err != nil {

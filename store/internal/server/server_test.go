@@ -186,7 +186,9 @@ func collectsTheUnnamed(f *fixture) {
 
 	f.collect(0)
 	f.collect(time.Hour)
-	_, err := f.store.Collect(f.Context(), 0, func(context.Context) (map[content.ID]bool, error) { return nil, io.ErrClosedPipe })
+	blind := f.collector(0)
+	blind.Names = hookedNames{f.names, func() error { return io.ErrClosedPipe }}
+	_, err := blind.Collect(f.Context())
 	if err == nil || !f.holds("shop", "stray") {
 		f.Fatalf("a blob went within its grace period, or while the cluster could not be read (%v)", err)
 	}
@@ -278,29 +280,28 @@ func TestStalledUploadIsDroppedAndFreesItsPlace(t *testing.T) {
 }
 
 func TestBusyNamespaceHoldsUpOnlyItself(t *testing.T) {
-	w := newWriters()
+	w := newSemaphore(maxWriters, maxWritersPerNamespace)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	var leave func()
 	for range maxWritersPerNamespace {
-		leave = must(w.enter(ended, "shop"))
+		check(w.acquire(ended, "shop"))
 	}
-	if _, err := w.enter(ended, "shop"); err == nil {
+	if w.acquire(ended, "shop") == nil {
 		t.Error("a namespace passed its limit")
 	}
-	must(w.enter(ended, "rival"))
-	go leave()
-	must(w.enter(t.Context(), "shop"))
+	check(w.acquire(ended, "rival"))
+	go w.release("shop")
+	check(w.acquire(t.Context(), "shop"))
 }
 
 func TestWriteThatGetsNoTurnIsToldToComeAgain(t *testing.T) {
-	s := &server{Config{StallTimeout: time.Millisecond}, newWriters()}
+	s := newServer(Config{StallTimeout: time.Millisecond})
 	for range maxWritersPerNamespace {
-		must(s.writers.enter(t.Context(), "shop"))
+		check(s.writers.acquire(t.Context(), "shop"))
 	}
 	r := httptest.NewRequestWithContext(t.Context(), http.MethodPut, "/", nil)
 	r.SetPathValue("namespace", "shop")
-	if _, err := s.receive(httptest.NewRecorder(), r, 0, nil); s.explain(r, err).Status != http.StatusTooManyRequests {
+	if _, err := s.receive(httptest.NewRecorder(), r, 0, 0, nil); s.explain(r, err).Status != http.StatusTooManyRequests {
 		t.Errorf("got %v, want a refusal that clients retry", err)
 	}
 }

@@ -8,63 +8,65 @@ import (
 	"simmer.dev/simmer/internal/blobs"
 )
 
-// declaredSize returns the size of the upload that the request names, if its Function declares it.
-func (s *server) declaredSize(r *http.Request) (int64, error) {
+// byDeclaration accepts an upload that its Function declares. The grant's MaxBytes is its exact size.
+func (s *server) byDeclaration(r *http.Request) (blobs.Grant, error) {
 	id, function := blobOf(r), r.PathValue("function")
-	upload, err := s.Declared(r.Context(), id.Namespace, function)
+	declared, err := s.Declared(r.Context(), id.Namespace, function, id.Digest)
 	if err != nil {
-		return 0, err
+		return blobs.Grant{}, err
 	}
 	// One answer for every case, so that it does not tell which Functions exist.
-	if upload == nil || blobs.DigestPrefix+upload.SHA256 != id.Digest {
-		return 0, blobs.Refuse(http.StatusForbidden,
+	if declared == nil {
+		return blobs.Grant{}, blobs.Refuse(http.StatusForbidden,
 			"no Function %s in namespace %s declares %s; set its spec.source.upload first", function, id.Namespace, id.Digest)
 	}
-	return upload.Size, nil
+	return blobs.Grant{Namespace: id.Namespace, Digest: id.Digest, MaxBytes: declared.Size}, nil
+}
+
+// holds reports whether the store has the upload already, and if so keeps it.
+func (s *server) holds(r *http.Request, grant blobs.Grant) (bool, error) {
+	size, err := s.Store.Keep(r.Context(), blobOf(r))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return size == grant.MaxBytes, err
 }
 
 // offerUpload lets a client learn, before it sends a byte, whether it should.
-func (s *server) offerUpload(w http.ResponseWriter, r *http.Request) error {
-	declared, err := s.declaredSize(r)
+func (s *server) offerUpload(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
+	held, err := s.holds(r, grant)
 	if err != nil {
 		return err
 	}
-	switch size, err := s.Store.Keep(r.Context(), blobOf(r)); {
-	case err == nil && size == declared:
+	if held {
 		w.WriteHeader(http.StatusNoContent)
 		return nil
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return err
 	}
-	limit, err := s.limitFor(r.Context(), r.PathValue("namespace"), 0)
-	switch {
-	case err != nil:
+	if _, err := s.makeRoom(r.Context(), grant.Namespace, grant.MaxBytes, 0); err != nil {
 		return err
-	case declared > limit.bytes:
-		return limit.refusal
 	}
 	w.WriteHeader(http.StatusAccepted)
 	return nil
 }
 
-func (s *server) putUpload(w http.ResponseWriter, r *http.Request) error {
-	size, err := s.declaredSize(r)
-	if err != nil {
-		return err
-	}
-	declared := blobs.Result{Digest: r.PathValue("digest"), Size: size}
-	if r.ContentLength >= 0 && r.ContentLength != size {
+func (s *server) putUpload(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
+	declared := blobs.Result{Digest: grant.Digest, Size: grant.MaxBytes}
+	if r.ContentLength >= 0 && r.ContentLength != declared.Size {
 		return blobs.Refuse(http.StatusUnprocessableEntity,
-			"the content has %d bytes, but the Function declares %d; correct spec.source.upload", r.ContentLength, size)
+			"the content has %d bytes, but the Function declares %d; correct spec.source.upload", r.ContentLength, declared.Size)
 	}
-	_, err = s.receive(w, r, size, func(got blobs.Result) error {
-		if got != declared {
-			return blobs.Refuse(http.StatusUnprocessableEntity,
-				"the content has the checksum %s and %d bytes, but the Function declares %s and %d; send the archive that it declares",
-				got.Digest, got.Size, declared.Digest, declared.Size)
-		}
-		return nil
-	})
+	// Anyone may send an upload again, and that must evict nothing.
+	held, err := s.holds(r, grant)
+	if err == nil && !held {
+		_, err = s.receive(w, r, declared.Size, declared.Size, func(got blobs.Result) error {
+			if got != declared {
+				return blobs.Refuse(http.StatusUnprocessableEntity,
+					"the content has the checksum %s and %d bytes, but the Function declares %s and %d; send the archive that it declares",
+					got.Digest, got.Size, declared.Digest, declared.Size)
+			}
+			return nil
+		})
+	}
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
 	}

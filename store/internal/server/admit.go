@@ -1,0 +1,63 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"simmer.dev/simmer/internal/blobs"
+)
+
+// Authorized requests that are served at once.
+const (
+	maxRequests             = 2048
+	maxRequestsPerNamespace = 256
+)
+
+// A handler serves a request that grant allows.
+type handler func(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error
+
+// An authorizer returns what a request may do, or refuses it.
+type authorizer func(*http.Request) (blobs.Grant, error)
+
+// admit serves a request within its namespace's budget. It counts only once it is
+// authorized, so that nobody can use up another's.
+func (s *server) admit(w http.ResponseWriter, r *http.Request, authorize authorizer, handle handler) error {
+	if err := checkPath(r); err != nil {
+		return err
+	}
+	grant, err := authorize(r)
+	if err != nil {
+		return err
+	}
+	if ok, _ := s.requests.tryAcquire(grant.Namespace); !ok {
+		return blobs.Refuse(http.StatusTooManyRequests, "the store is busy with other requests for namespace %s; try again", grant.Namespace)
+	}
+	defer s.requests.release(grant.Namespace)
+	s.idle.remove(connectionOf(r))
+	defer s.idle.add(connectionOf(r))
+	if grant.PodOnly {
+		if err := s.checkPod(r, grant.Namespace); err != nil {
+			return err
+		}
+	}
+	return handle(w, r, grant)
+}
+
+// byTicket accepts a ticket for the request's namespace, if allows says so.
+func (s *server) byTicket(allows func(*http.Request, blobs.Grant) bool) authorizer {
+	return func(r *http.Request) (blobs.Grant, error) {
+		grant, err := blobs.Verify(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), s.Roots(), time.Now())
+		switch {
+		case err != nil:
+			return grant, blobs.Refuse(http.StatusForbidden, "%v", err)
+		case grant.Namespace != r.PathValue("namespace") || !allows(r, grant):
+			return grant, blobs.Refuse(http.StatusForbidden, "the ticket is for something else")
+		}
+		return grant, nil
+	}
+}
+
+func readsBlob(r *http.Request, g blobs.Grant) bool { return g.Digest == r.PathValue("digest") }
+func readsKey(r *http.Request, g blobs.Grant) bool  { return g.Key == r.PathValue("key") }
+func writesKey(r *http.Request, g blobs.Grant) bool { return readsKey(r, g) && g.Write }
