@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
@@ -82,8 +81,8 @@ func (a *app) revisionsOf(ctx context.Context, fn *v1alpha1.Function) ([]revisio
 	}
 	var revisions []revision
 	for _, stored := range list.Items {
-		if !metav1.IsControlledBy(&stored, fn) {
-			continue // left by a deleted function of the same name
+		if v1alpha1.RevisionOwner(&stored) != fn.UID {
+			continue // left by a deleted function of the same name, or restored and not yet adopted
 		}
 		r := revision{id: stored.Labels[api.LabelRevision], stored: &stored}
 		if err := json.Unmarshal(stored.Data.Raw, &r.spec); err != nil {

@@ -275,6 +275,9 @@ func withHistory(t *testing.T) *fixture {
 		r := &appsv1.ControllerRevision{ObjectMeta: named("hello-" + id), Revision: number, Data: runtime.RawExtension{Raw: data}}
 		r.Labels = map[string]string{api.LabelFunction: "hello", api.LabelRevision: id}
 		r.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, v1alpha1.GroupVersion.WithKind("Function"))}
+		if id != "aaa" { // poolctl has yet to replace that one's reference.
+			r.OwnerReferences, r.Annotations = nil, map[string]string{api.AnnotationFunctionUID: string(owner.UID)}
+		}
 		f.must(f.store.Create(t.Context(), r))
 	}
 	return f

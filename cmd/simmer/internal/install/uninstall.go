@@ -8,7 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
@@ -22,7 +25,7 @@ type Removal struct {
 }
 
 // Uninstall deletes Simmer and the pods that it has claimed. With deleteData it also deletes the definitions,
-// the store's volume, the certificates and a namespace that an install made. It goes on after a refusal.
+// Functions' histories, the store's volume, the certificates and a namespace that an install made. It goes on after a refusal.
 func (c *Cluster) Uninstall(ctx context.Context, deleteData bool) (*Removal, error) {
 	last, err := c.readRecord(ctx)
 	if err != nil {
@@ -49,6 +52,7 @@ func (c *Cluster) Uninstall(ctx context.Context, deleteData bool) (*Removal, err
 
 	if deleteData {
 		remove(data)
+		errs = append(errs, c.deleteHistory(ctx))
 	} else {
 		for _, live := range data {
 			c.Report(referenceTo(live).String(), Kept)
@@ -125,6 +129,29 @@ func (c *Cluster) deleteClaimedPods(ctx context.Context, removal *Removal) error
 	}
 	// A claimed pod may drain for as long as its function's timeout, and is in nobody's way.
 	removal.objects = append(removal.objects, own...)
+	return nil
+}
+
+// deleteHistory deletes every Function's revisions. That is poolctl's work, but poolctl has gone first.
+func (c *Cluster) deleteHistory(ctx context.Context) error {
+	var revisions metav1.PartialObjectMetadataList
+	revisions.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("ControllerRevisionList"))
+	ofFunctions := client.HasLabels{api.LabelFunction}
+	if err := c.Client.List(ctx, &revisions, ofFunctions); err != nil {
+		return fmt.Errorf("list revisions: %w", err)
+	}
+	namespaces := sets.New[string]()
+	for _, revision := range revisions.Items {
+		namespaces.Insert(revision.Namespace)
+	}
+	for _, namespace := range sets.List(namespaces) {
+		if !c.DryRun {
+			if err := c.Client.DeleteAllOf(ctx, &appsv1.ControllerRevision{}, client.InNamespace(namespace), ofFunctions); err != nil {
+				return fmt.Errorf("delete the revisions in namespace %s: %w", namespace, err)
+			}
+		}
+		c.Report("the revisions of functions in "+namespace, Deleted)
+	}
 	return nil
 }
 
