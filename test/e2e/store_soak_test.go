@@ -77,7 +77,7 @@ func TestSoakStoreCollectsWhatNoRevisionNeeds(t *testing.T) {
 	const grace, revisionsKept = time.Minute, 10
 	u := newTenant(t)
 	u.Pool("python", harness.Python, 2)
-	u.Upgrade("store.gracePeriod=" + grace.String())
+	u.Upgrade("store.gracePeriod="+grace.String(), "store.retention="+grace.String())
 	// Asking the store for a blob could start its grace period anew, so the test looks at the volume.
 	volume := u.Kubectl("get", "persistentvolume", "simmer-store", "--output=jsonpath={.spec.local.path}")
 	fileOf := func(function string) string {

@@ -156,12 +156,20 @@ func (u tenant) uploadsAFolder() {
 }
 
 func (u tenant) sendsCodeAfterItsManifest() {
-	dir := u.folder(harness.Files{"main.py": listingCode, "late": aboveInline()})
+	// A Function could hold this much, but kubectl apply could not.
+	dir := u.folder(harness.Files{"main.py": listingCode, "late": aboveInline()[:250_000]})
 	manifest := u.Simmer("fn", "create", "late", "--env", "python", "--code", dir, "--route", u.Path("late"), "--dry-run=client", "-o", "yaml")
 	u.Kubectl(u.kubeconfig, "apply", "--filename", u.file("late.yaml", manifest))
 	u.sees(u.AwaitReason(u.NewFunction("late", "python", nil), api.ReasonAwaitingUpload).Message, "simmer function update late --code")
 	u.sees(u.Simmer(u.kubeconfig, "fn", "update", "late", "--code", dir), "unchanged")
-	u.wantAnswer("late", "late:614400")
+	u.wantAnswer("late", "late:250000")
+
+	// Text that compresses needs no second step.
+	dir = u.folder(harness.Files{"main.py": listingCode, "text": strings.Repeat("line\n", 60_000)})
+	manifest = u.Simmer("fn", "create", "text", "--env", "python", "--code", dir, "--dry-run=client", "-o", "yaml")
+	u.Kubectl(u.kubeconfig, "apply", "--filename", u.file("text.yaml", manifest))
+	u.Route("text")
+	u.wantAnswer("text", "text:300000")
 }
 
 func (u tenant) isKeptApart() {
