@@ -20,6 +20,7 @@ import (
 	"simmer.dev/simmer/internal/policywatch"
 	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/poolctl/internal/cascade"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/credentials"
 	"simmer.dev/simmer/poolctl/internal/elastic"
@@ -72,6 +73,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 			audits.Register(mgr),
 			l.scaler.Register(mgr),
 			invocations.Register(mgr),
+			cascade.Register(mgr),
 			metrics.Registry.Register(l.engine),
 			mgr.Add(l),
 			mgr.Add(l.routers),

@@ -167,8 +167,10 @@ store:
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 1Gi}
-  # How much one namespace may hold, and how long what nothing names is kept.
+  # How much one namespace may hold.
   namespaceQuota: 10Gi
+  # How long what nothing names is kept, and how long even if its namespace needs the room.
+  retention: 720h
   gracePeriod: 1h
   volume:
     size: 20Gi

@@ -29,6 +29,13 @@
 - apiGroups: [simmer.dev]
   resources: [functions/status, routes/status]
   verbs: [patch]
+# Delete the Route that was made with a Function, once a read shows that Function gone.
+- apiGroups: [simmer.dev]
+  resources: [routes]
+  verbs: [patch, delete]
+- apiGroups: [simmer.dev]
+  resources: [functions]
+  verbs: [get]
 # Delete them when they expire.
 - apiGroups: [simmer.dev]
   resources: [invocations]
