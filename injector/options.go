@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	defaultRuntimePort = 8888
 	// The fetcher has no capabilities, and also takes the port after its own.
 	minFetcherPort, maxFetcherPort = 1024, 65534
 	maxPoolReplicas                = 10000
@@ -66,7 +65,7 @@ func parseOptions(annotations map[string]string, at *field.Path, s Settings) (op
 	opts := options{
 		runtime:     p.runtime(),
 		protocol:    cmp.Or(p.oneOf(api.AnnotationProtocol, api.ProtocolV1, api.ProtocolV2), api.ProtocolV2),
-		runtimePort: cmp.Or(p.number(api.AnnotationPort, 1, 65535), defaultRuntimePort),
+		runtimePort: cmp.Or(p.number(api.AnnotationPort, 1, 65535), pooltemplate.DefaultRuntimePort),
 		fetcherPort: cmp.Or(p.number(api.AnnotationFetcherPort, minFetcherPort, maxFetcherPort), s.FetcherPort),
 		cpu:         p.allowance(api.AnnotationFetcherCPU, allowance{defaultCPURequest, s.FetcherCPU}, minFetcherCPU, "100m", "500m"),
 		memory:      p.allowance(api.AnnotationFetcherMemory, allowance{defaultMemoryRequest, s.FetcherMemory}, minFetcherMemory, "32Mi", "256Mi"),

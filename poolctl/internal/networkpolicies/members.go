@@ -1,0 +1,58 @@
+package networkpolicies
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/isolation"
+	"simmer.dev/simmer/internal/pooltemplate"
+)
+
+// A member is what a pod or a Deployment asks of its pool's policy. It is zero for one that asks nothing.
+type member struct {
+	environment string
+	isolated    bool
+	// fetcherPort is zero for a Deployment, since the injector chooses it.
+	runtimePort, fetcherPort int32
+}
+
+// memberOf counts a Deployment so that the policy is there before its pods, even
+// while poolctl is down. It counts a pod until that has stopped, so also while it drains.
+func memberOf(object client.Object) member {
+	var meta *metav1.ObjectMeta
+	var fetcherPort int32
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		meta = &o.Spec.Template.ObjectMeta
+	case *corev1.Pod:
+		meta, fetcherPort = &o.ObjectMeta, pooltemplate.FetcherPort(&o.Spec)
+		// A pod that was labelled after it started is an application's, and is never claimed.
+		if fetcherPort == 0 || informer.Finished(o) {
+			return member{}
+		}
+	default:
+		return member{}
+	}
+	return member{meta.Labels[api.LabelEnvironment], isolation.Needed(meta), isolation.RuntimePort(meta), fetcherPort}
+}
+
+func (m member) addPorts(pool *isolation.Pool) {
+	pool.RuntimePorts = append(pool.RuntimePorts, m.runtimePort)
+	if m.fetcherPort != 0 {
+		pool.FetcherPorts = append(pool.FetcherPorts, m.fetcherPort)
+	}
+}
+
+// byIsolatedPool names the index that isolatedPool makes. With it, a pool of loaders costs no list.
+const byIsolatedPool = "isolatedPool"
+
+func isolatedPool(object client.Object) []string {
+	if m := memberOf(object); m.isolated {
+		return []string{m.environment}
+	}
+	return nil
+}

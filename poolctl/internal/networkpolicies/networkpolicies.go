@@ -1,0 +1,155 @@
+// Package networkpolicies keeps a NetworkPolicy for each pool that needs
+// isolation, for as long as it has a Deployment or a pod that does.
+package networkpolicies
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/isolation"
+)
+
+const reasonNotIsolated api.Reason = "PoolNotIsolated"
+
+// A pool is open while its policy is missing, so retries stay closer than a controller's usually do.
+const (
+	firstRetry   = 100 * time.Millisecond
+	slowestRetry = 30 * time.Second
+)
+
+// Register has mgr keep the policies while it leads. Simmer is installed in the namespace system.
+func Register(ctx context.Context, mgr manager.Manager, system string) error {
+	if err := errors.Join(
+		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byIsolatedPool, isolatedPool),
+		mgr.GetFieldIndexer().IndexField(ctx, &appsv1.Deployment{}, byIsolatedPool, isolatedPool),
+	); err != nil {
+		return fmt.Errorf("index the pools that need a NetworkPolicy: %w", err)
+	}
+	toPool := handler.EnqueueRequestsFromMapFunc(poolOf)
+	memberChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		return memberOf(e.ObjectOld) != memberOf(e.ObjectNew)
+	}}
+	return builder.ControllerManagedBy(mgr).Named("networkpolicy").
+		Watches(&corev1.Pod{}, toPool, builder.WithPredicates(memberChanged)).
+		Watches(&appsv1.Deployment{}, toPool, builder.WithPredicates(memberChanged)).
+		Watches(&networkingv1.NetworkPolicy{}, toPool).
+		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry)}).
+		Complete(&reconciler{client: mgr.GetClient(), events: mgr.GetEventRecorder("simmer-poolctl"), system: system})
+}
+
+// poolOf returns a request whose name is an environment.
+func poolOf(_ context.Context, object client.Object) []reconcile.Request {
+	environment := memberOf(object).environment
+	if policy, ok := object.(*networkingv1.NetworkPolicy); ok {
+		environment = policy.Labels[api.LabelEnvironment]
+	}
+	if environment == "" {
+		return nil
+	}
+	return []reconcile.Request{{NamespacedName: types.NamespacedName{Namespace: object.GetNamespace(), Name: environment}}}
+}
+
+type reconciler struct {
+	client client.Client
+	events events.EventRecorder
+	system string
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	pool := isolation.Pool{Namespace: request.Namespace, Environment: request.Name}
+	needing, err := r.list(ctx, client.InNamespace(pool.Namespace), client.MatchingFields{byIsolatedPool: pool.Environment})
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if len(needing) == 0 {
+		return reconcile.Result{}, r.remove(ctx, pool)
+	}
+	// The policy also selects any of the pool's pods that have a loader.
+	all, err := r.list(ctx, client.InNamespace(pool.Namespace))
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	for _, object := range all {
+		if m := memberOf(object); m.environment == pool.Environment {
+			m.addPorts(&pool)
+		}
+	}
+	err = r.write(ctx, pool.Policy(r.system))
+	// A policy that has just been deleted or changed brings another request.
+	if client.IgnoreNotFound(err) == nil || apierrors.IsConflict(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return reconcile.Result{}, nil
+	}
+	r.events.Eventf(needing[0], nil, corev1.EventTypeWarning, string(reasonNotIsolated), "Isolate",
+		"The pool's NetworkPolicy cannot be written, so other namespaces may reach its functions: %.500s", err)
+	return reconcile.Result{}, fmt.Errorf("write the pool's NetworkPolicy: %w", err)
+}
+
+// list returns Deployments and then pods, which the caller must not modify.
+func (r *reconciler) list(ctx context.Context, options ...client.ListOption) ([]client.Object, error) {
+	var deployments appsv1.DeploymentList
+	var pods corev1.PodList
+	options = append(options, client.UnsafeDisableDeepCopy)
+	if err := errors.Join(r.client.List(ctx, &deployments, options...), r.client.List(ctx, &pods, options...)); err != nil {
+		return nil, fmt.Errorf("read the pool: %w", err)
+	}
+	var objects []client.Object
+	for i := range deployments.Items {
+		objects = append(objects, &deployments.Items[i])
+	}
+	for i := range pods.Items {
+		objects = append(objects, &pods.Items[i])
+	}
+	return objects, nil
+}
+
+func (r *reconciler) write(ctx context.Context, want *networkingv1.NetworkPolicy) error {
+	var have networkingv1.NetworkPolicy
+	switch err := r.client.Get(ctx, client.ObjectKeyFromObject(want), &have); {
+	case apierrors.IsNotFound(err):
+		err = r.client.Create(ctx, want.DeepCopy())
+		// One that has lost its labels is not in the cache.
+		if !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	case err != nil:
+		return err
+	case isolation.IsManaged(&have) && equality.Semantic.DeepEqual(have.Spec, want.Spec):
+		return nil
+	}
+	log.FromContext(ctx).Info("Rewriting a NetworkPolicy", "policy", want.Name)
+	want.ResourceVersion = have.ResourceVersion // If that is empty, the update replaces whatever is there.
+	return r.client.Update(ctx, want)
+}
+
+func (r *reconciler) remove(ctx context.Context, pool isolation.Pool) error {
+	var policy networkingv1.NetworkPolicy
+	err := r.client.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: isolation.Name(pool.Environment)}, &policy)
+	if err == nil {
+		err = r.client.Delete(ctx, &policy)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete the pool's NetworkPolicy: %w", err)
+	}
+	return nil
+}
