@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/isolation"
 )
 
@@ -39,7 +40,7 @@ const (
 )
 
 // Register has mgr keep the policies while it leads. Simmer is installed in the namespace system.
-func Register(ctx context.Context, mgr manager.Manager, system string) error {
+func Register(ctx context.Context, mgr manager.Manager, recorder events.EventRecorder, system string) error {
 	if err := errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byIsolatedPool, isolatedPool),
 		mgr.GetFieldIndexer().IndexField(ctx, &appsv1.Deployment{}, byIsolatedPool, isolatedPool),
@@ -54,8 +55,11 @@ func Register(ctx context.Context, mgr manager.Manager, system string) error {
 		Watches(&corev1.Pod{}, toPool, builder.WithPredicates(memberChanged)).
 		Watches(&appsv1.Deployment{}, toPool, builder.WithPredicates(memberChanged)).
 		Watches(&networkingv1.NetworkPolicy{}, toPool).
-		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry)}).
-		Complete(&reconciler{client: mgr.GetClient(), events: mgr.GetEventRecorder("simmer-poolctl"), system: system})
+		WithOptions(controller.Options{
+			NewQueue:    informer.NewFairQueue,
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
+		}).
+		Complete(&reconciler{client: mgr.GetClient(), events: recorder, system: system})
 }
 
 // poolOf returns a request whose name is an environment.
