@@ -10,8 +10,8 @@ import (
 	"simmer.dev/simmer/internal/leftovers"
 )
 
-// Uninstall deletes the claimed pods, which nothing else would do once poolctl
-// is gone. It does nothing while poolctl's Deployment exists.
+// Uninstall deletes the claimed pods and the pools' NetworkPolicies, which nothing else
+// would do once poolctl is gone. It does nothing while poolctl's Deployment exists.
 func Uninstall(ctx context.Context, cluster *rest.Config, config Config) error {
 	clientset, err := kubernetes.NewForConfig(cluster)
 	if err != nil {

@@ -11,6 +11,6 @@ import (
 
 func uninstallCommand() *cobra.Command {
 	var c poolctl.Config
-	return component("uninstall", "Delete the claimed pods, once poolctl has been removed", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort},
+	return component("uninstall", "Delete the claimed pods and the pools' NetworkPolicies, once poolctl has been removed", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort},
 		func(ctx context.Context, cluster *rest.Config) error { return poolctl.Uninstall(ctx, cluster, c) })
 }

@@ -5,6 +5,9 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list, delete]
 {{- end }}
 
 {{- define "simmer.uninstall.own" }}
