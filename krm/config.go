@@ -40,6 +40,8 @@ type Config struct {
 
 	// Concurrency is how many calls one pod runs at once, and MaxPods how many pods one image has.
 	Concurrency, MaxPods int
+	// MaxImages is how many images have pods at once.
+	MaxImages int
 	// QueueDepth calls may wait for one image, each for QueueTimeout.
 	QueueDepth   int
 	QueueTimeout time.Duration
@@ -68,6 +70,8 @@ func (c *Config) validate() error {
 		return fmt.Errorf("--concurrency is %d; give from 1 to %d", c.Concurrency, maxConcurrency)
 	case c.MaxPods < 1 || c.QueueDepth < 1:
 		return errors.New("--max-parallel-pods-per-function and --queue-depth must be at least 1")
+	case c.MaxImages < max(len(c.Warm), 1):
+		return errors.New("--max-images must be at least 1, and at least the number of images in --warm")
 	case min(c.Timeout, c.QueueTimeout, c.PodTTL, c.ScanInterval) <= 0:
 		return errors.New("--timeout, --queue-timeout, --pod-ttl and --scan-interval must be longer than 0s")
 	case c.MaxMessageBytes < minMessageBytes || c.MaxMessageBytes > maxHeldBytes:

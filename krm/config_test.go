@@ -16,6 +16,7 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 	for want, change := range map[string]func(*Config){
 		"WRAPPER_SERVER_IMAGE":    func(c *Config) { c.WrapperImage = "" },
 		"--concurrency":           func(c *Config) { c.Concurrency = 0 },
+		"--max-images":            func(c *Config) { c.Warm = []string{"a", "b"} },
 		"--queue-depth":           func(c *Config) { c.QueueDepth = 0 },
 		"--pod-ttl":               func(c *Config) { c.PodTTL = 0 },
 		"--max-request-body-size": func(c *Config) { c.MaxMessageBytes = 6 },
@@ -26,7 +27,7 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		},
 	} {
 		config := Config{
-			WrapperImage: "wrapper", PodNamespace: "functions", Concurrency: 1, MaxPods: 2, QueueDepth: 1, MaxMessageBytes: 1 << 20,
+			WrapperImage: "wrapper", PodNamespace: "functions", Concurrency: 1, MaxPods: 2, MaxImages: 1, QueueDepth: 1, MaxMessageBytes: 1 << 20,
 			Timeout: time.Minute, QueueTimeout: time.Minute, PodTTL: time.Minute, ScanInterval: time.Minute,
 		}
 		change(&config)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/net/netutil"
 	"google.golang.org/grpc/reflection"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -90,14 +91,14 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if err != nil {
 		return fmt.Errorf("listen for calls: %w", err)
 	}
-	server := wire.NewServer(runner, config.MaxMessageBytes)
+	server := wire.NewLimitedServer(runner, config.MaxMessageBytes)
 	reflection.Register(server)
 	serving, stopServing := context.WithCancel(work)
 	defer stopServing()
 	context.AfterFunc(ctx, func() { time.AfterFunc(shutdownDelay, stopServing) })
 	probes.SetReady(true)
 	log.FromContext(ctx).Info("Serving", "port", config.Port, "podNamespace", config.PodNamespace)
-	return wire.Serve(serving, server, listener, config.QueueTimeout+config.Timeout)
+	return wire.Serve(serving, server, netutil.LimitListener(listener, wire.MaxConnections), config.QueueTimeout+config.Timeout)
 }
 
 func assemble(core corev1client.CoreV1Interface, config Config, names images.Names) (*templates.Source, *runner) {
@@ -124,6 +125,7 @@ func assemble(core corev1client.CoreV1Interface, config Config, names images.Nam
 		Pods: core.Pods(config.PodNamespace), Template: source.Current,
 		Connect:    func(ip string) (pool.Conn, error) { return connect(ip, config.MaxMessageBytes) },
 		Limits:     sizing.Limits{Concurrency: config.Concurrency, Max: config.MaxPods, IdleTimeout: config.PodTTL},
+		MaxImages:  config.MaxImages,
 		QueueDepth: config.QueueDepth, QueueTimeout: config.QueueTimeout, Timeout: config.Timeout,
 	})
 	return source, newRunner(names, images.NewResolver(credentials.Access, time.Now), pods, source)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -63,14 +64,16 @@ func (r *runner) evaluate(ctx context.Context, request *evaluator.EvaluateFuncti
 	} else if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	size := int64(len(request.GetResourceList()) + callBytes)
+	size := int64(proto.Size(request) + callBytes)
 	if !r.held.TryAcquire(size) {
 		return nil, status.Errorf(codes.ResourceExhausted, "the runner already holds %d MiB of requests; try again, or add replicas", maxHeldBytes>>20)
 	}
 	defer r.held.Release(size)
 
 	image, err := r.resolver.Resolve(ctx, ref)
-	if err != nil {
+	if errors.Is(err, images.ErrBusy) {
+		return nil, status.Error(codes.ResourceExhausted, err.Error())
+	} else if err != nil {
 		// As in Porch, this is Unknown unless time ran out.
 		return nil, status.FromContextError(err).Err()
 	}

@@ -33,21 +33,31 @@ func TestKRMRunnerIsOffUntilAskedFor(t *testing.T) {
 }
 
 func TestKRMFunctionsAreReachedOnlyThroughTheRunner(t *testing.T) {
-	policies := every[networkingv1.NetworkPolicy](t, render(t, "krm.enabled=true", "networkPolicy.enabled=true",
-		`krm.callers[0].namespaceSelector.matchLabels.kubernetes\.io/metadata\.name=porch-system`), "NetworkPolicy")
 	runner, porch, stranger := componentEnd("simmer-system", "krm"), netpoltest.End{Namespace: "porch-system"}, netpoltest.End{Namespace: "shop"}
 	function := netpoltest.End{Namespace: "simmer-krm", Labels: map[string]string{"app.kubernetes.io/managed-by": "simmer-krm"}}
-	for want, connections := range map[bool][]netpoltest.Connection{
-		true: {{From: porch, To: runner, Port: 9445}, {From: runner, To: function, Port: 9446}},
-		false: {
-			{From: stranger, To: runner, Port: 9445}, {From: porch, To: function, Port: 9446},
-			{From: function, To: runner, Port: 9445}, {From: function, To: function, Port: 9446}, {From: function, To: stranger, Port: 443},
-		},
+	for setting, test := range map[string]struct {
+		caller, other netpoltest.End
+		lockedDown    bool
+	}{
+		"networkPolicy.enabled=false": {caller: porch, other: stranger},
+		"networkPolicy.enabled=true":  {caller: porch, other: stranger, lockedDown: true},
+		`krm.callers[0].namespaceSelector.matchLabels.kubernetes\.io/metadata\.name=shop`: {caller: stranger, other: porch},
 	} {
-		for _, connection := range connections {
-			if got := netpoltest.Allowed(policies, connection); got != want {
-				t.Errorf("%+v: got %v, want %v", connection, got, want)
+		policies := every[networkingv1.NetworkPolicy](t, render(t, "krm.enabled=true", setting), "NetworkPolicy")
+		expect := func(want bool, from, to netpoltest.End, port int32) {
+			t.Helper()
+			if got := netpoltest.Allowed(policies, netpoltest.Connection{From: from, To: to, Port: port}); got != want {
+				t.Errorf("%s: from %v to %v on port %d: got %v, want %v", setting, from, to, port, got, want)
 			}
 		}
+		expect(true, test.caller, runner, 9445)
+		expect(true, runner, function, 9446)
+		expect(false, test.other, runner, 9445)
+		expect(false, test.caller, function, 9446)
+		expect(false, function, runner, 9445)
+		expect(false, function, function, 9446)
+		expect(!test.lockedDown, function, stranger, 443)
+		expect(!test.lockedDown, runner, stranger, 5000)
+		expect(!test.lockedDown, stranger, runner, 8081)
 	}
 }

@@ -54,6 +54,7 @@ func krmCommand() *cobra.Command {
 	flags.DurationVar(&c.PodTTL, "pod-ttl", 30*time.Minute, "how long a pod outlasts the need for it")
 	flags.DurationVar(&c.ScanInterval, "scan-interval", time.Minute, "how often the functions' Services are checked")
 	flags.IntVar(&c.MaxPods, "max-parallel-pods-per-function", 4, "most pods of one image")
+	flags.IntVar(&c.MaxImages, "max-images", 64, "most images that have pods at once")
 	flags.IntVar(&c.Concurrency, "concurrency", 8, "calls that one pod runs at once")
 	flags.IntVar(&c.QueueDepth, "queue-depth", 1000, "calls that may wait for one image")
 	flags.DurationVar(&c.QueueTimeout, "queue-timeout", time.Minute, "how long a call may wait for a pod")

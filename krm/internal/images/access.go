@@ -66,6 +66,7 @@ func (c Credentials) Access(ctx context.Context, repository name.Repository) ([]
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig, transport.DisableKeepAlives = &tls.Config{RootCAs: roots}, true
+	transport.MaxResponseHeaderBytes = maxManifestBytes
 	return logins, transport, nil
 }
 

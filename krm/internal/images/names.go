@@ -54,12 +54,18 @@ func NewNames(prefix string, allowed policy.ImageList) (Names, error) {
 	return Names{prefix, allowed}, allowed.Validate()
 }
 
+// maxNameBytes has room for the longest host, repository, tag and digest.
+const maxNameBytes = 1024
+
 var plainTag = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
 
 // Parse returns the reference that a caller means. A tag replaces the image's own.
 func (n Names) Parse(image, tag string) (name.Reference, error) {
 	if image == "" {
 		return nil, errors.New("the request names no image")
+	}
+	if len(image) > maxNameBytes {
+		return nil, fmt.Errorf("the image's name has %d bytes, and the limit is %d", len(image), maxNameBytes)
 	}
 	if !strings.Contains(image, "/") {
 		image = n.prefix + image

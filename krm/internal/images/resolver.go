@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,8 +14,6 @@ import (
 	"golang.org/x/sync/singleflight"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-
-	"simmer.dev/simmer/internal/registry"
 )
 
 const (
@@ -27,8 +24,6 @@ const (
 	lookupTimeout   = 30 * time.Second
 	refreshPatience = 2 * time.Second
 	rememberedNames = 4096
-	// maxConfigBytes bounds an image's configuration, which is read into memory.
-	maxConfigBytes = 4 << 20
 )
 
 // An Access gives the means of reaching a repository.
@@ -40,6 +35,7 @@ type Resolver struct {
 	access  Access
 	now     func() time.Time
 	lookups singleflight.Group
+	turns   *turns
 
 	mu    sync.Mutex // makes Recall's check and addition one step
 	known *lru.Cache // of answers, by full name
@@ -52,7 +48,7 @@ type answer struct {
 
 // NewResolver returns a Resolver that knows no image.
 func NewResolver(access Access, now func() time.Time) *Resolver {
-	return &Resolver{access: access, now: now, known: lru.New(rememberedNames)}
+	return &Resolver{access: access, now: now, turns: newTurns(), known: lru.New(rememberedNames)}
 }
 
 // Recall takes what an earlier runner learnt, for use if the registry is down.
@@ -99,12 +95,13 @@ func (r *Resolver) refresh(ctx context.Context, ref name.Reference, last Image) 
 	if last.Pinned != "" {
 		r.remember(last) // One caller's wait for a slow registry is enough.
 	}
-	image, err := r.lookUp(ctx, ref)
+	image, err := r.turns.run(ctx, ref.Context().RegistryStr(), func() (Image, error) { return describe(ctx, ref, r.access) })
 	if err == nil {
 		r.remember(image)
 		return image, nil
 	}
 	refusal, refused := errors.AsType[*transport.Error](err)
+	excess, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case refused && refusal.StatusCode == http.StatusNotFound:
 		err = fmt.Errorf("the registry has no image %s; push it, or correct its name", key)
@@ -115,6 +112,8 @@ func (r *Resolver) refresh(ctx context.Context, ref name.Reference, last Image) 
 	case last.Pinned != "":
 		log.FromContext(ctx).Error(err, "The registry cannot be read, so the image keeps its digest", "image", key)
 		return last, nil
+	case tooLarge:
+		err = fmt.Errorf("the registry of %s sent more than %d bytes, which is the limit", key, excess.Limit)
 	case refused:
 		// The caller chose the host, and is not to read its pages through the runner.
 		err = fmt.Errorf("the registry of %s answered %d %s", key, refusal.StatusCode, http.StatusText(refusal.StatusCode))
@@ -129,38 +128,4 @@ func (r *Resolver) remember(image Image) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.known.Add(image.Name, answer{image, r.now()})
-}
-
-var errNoCommand = errors.New("has neither an entrypoint nor a command")
-
-func (r *Resolver) lookUp(ctx context.Context, ref name.Reference) (Image, error) {
-	logins, roundTripper, err := r.access(ctx, ref.Context())
-	if err != nil {
-		return Image{}, err
-	}
-	found, err := registry.Get(ctx, ref, logins, roundTripper)
-	if err != nil {
-		return Image{}, err
-	}
-	image, err := found.Image()
-	if err != nil {
-		return Image{}, err
-	}
-	manifest, err := image.Manifest()
-	if err != nil {
-		return Image{}, err
-	}
-	if size := manifest.Config.Size; size < 0 || size > maxConfigBytes {
-		return Image{}, fmt.Errorf("its configuration has %d bytes, and the limit is %d", size, maxConfigBytes)
-	}
-	file, err := image.ConfigFile()
-	if err != nil {
-		return Image{}, err
-	}
-	command := slices.Concat(file.Config.Entrypoint, file.Config.Cmd)
-	if len(command) == 0 {
-		return Image{}, errNoCommand
-	}
-	// An index is pinned whole, so that each node picks its own architecture.
-	return Image{Name: fullName(ref), Pinned: fullName(ref.Context().Digest(found.Digest.String())), Command: command}, nil
 }

@@ -97,6 +97,8 @@ func (p *Pool) explain(id, image string, err error) error {
 	switch refusal.Reason {
 	case api.ReasonPodCreationFailed:
 		return status.Errorf(codes.Unknown, "function %s cannot start: %s", image, refusal.Message)
+	case api.ReasonOverBudget:
+		return status.Errorf(codes.ResourceExhausted, "function %s cannot start: %s", image, refusal.Message)
 	case api.ReasonQueueFull:
 		return status.Errorf(codes.ResourceExhausted, "%d calls already wait for function %s: %s", p.config.QueueDepth, image, why)
 	default:

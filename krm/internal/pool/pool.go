@@ -37,6 +37,8 @@ type Config struct {
 	Connect func(ip string) (Conn, error)
 	// Limits apply to each image, whose Min is set by SetWarm.
 	Limits sizing.Limits
+	// MaxImages is how many images have pods at once.
+	MaxImages int
 	// QueueDepth calls may wait for one image, each for QueueTimeout.
 	QueueDepth   int
 	QueueTimeout time.Duration
@@ -86,6 +88,8 @@ type function struct {
 	history sizing.History
 
 	active, peak, waiting int
+	// lastUsed is when it last had a call.
+	lastUsed time.Time
 
 	// failure is why the last pod did not start.
 	failure  string
@@ -210,6 +214,7 @@ func (p *Pool) catchUp() {
 	for _, demand := range demands {
 		if f := p.functions[demand.GetFunctionUid()]; f != nil {
 			f.active, f.waiting, f.peak = int(demand.GetActive()), int(demand.GetWaiting()), max(f.peak, int(demand.GetPeak()))
+			f.lastUsed = p.now
 			p.noteFaults(f, demand.GetHoldings())
 		}
 	}

@@ -67,7 +67,7 @@ func (p *Pool) size(ctx context.Context, f *function) {
 		if f.waiting > 0 && !f.hasHope() {
 			pause = retryForCalls
 		}
-		if p.due(f.failedAt.Add(pause)) {
+		if p.due(f.failedAt.Add(pause)) && p.makeRoom(ctx, f) {
 			p.create(ctx, f)
 		}
 	}

@@ -81,7 +81,7 @@ func (w *world) setTemplate(wrapperImage string) {
 	w.do(func() { w.template = template })
 }
 
-// runner starts a Pool whose pods take two calls, and of which an image has at most three.
+// runner starts a Pool whose pods take two calls, and which has at most three images of three pods.
 func (w *world) runner(warm ...Warm) (p *Pool, stop func()) {
 	p = New(Config{
 		Pods: w, Connect: func(ip string) (Conn, error) { return wrapper{w, ip}, nil },
@@ -90,6 +90,7 @@ func (w *world) runner(warm ...Warm) (p *Pool, stop func()) {
 			return template, nil
 		},
 		Limits:     sizing.Limits{Concurrency: 2, Max: 3, IdleTimeout: ttl},
+		MaxImages:  3,
 		QueueDepth: 20, QueueTimeout: time.Minute, Timeout: time.Hour,
 	})
 	w.do(func() {

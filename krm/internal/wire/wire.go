@@ -38,9 +38,14 @@ const streamWorkers = 2
 
 // NewServer returns a server of the evaluator and of gRPC health.
 func NewServer(service evaluator.FunctionEvaluatorServer, maxMessageBytes int) *grpc.Server {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxMessageBytes), grpc.MaxSendMsgSize(maxMessageBytes),
-		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes), grpc.NumStreamWorkers(streamWorkers))
+	server := newServer(maxMessageBytes, grpc.StaticStreamWindowSize(windowBytes))
 	evaluator.RegisterFunctionEvaluatorServer(server, service)
+	return server
+}
+
+func newServer(maxMessageBytes int, options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxMessageBytes), grpc.MaxSendMsgSize(maxMessageBytes),
+		grpc.StaticConnWindowSize(windowBytes), grpc.NumStreamWorkers(streamWorkers))...)
 	grpc_health_v1.RegisterHealthServer(server, health{})
 	return server
 }

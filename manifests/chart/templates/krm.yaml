@@ -12,6 +12,7 @@
   "pull-secrets" (join "," $krm.pullSecrets)
   "pod-ttl" $krm.podTTL
   "max-parallel-pods-per-function" (int $krm.maxPods)
+  "max-images" (int $krm.maxImages)
   "concurrency" (int $krm.concurrency)
   "queue-depth" (int $krm.queueDepth)
   "queue-timeout" $krm.queueTimeout

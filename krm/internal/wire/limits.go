@@ -1,0 +1,88 @@
+package wire
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"simmer.dev/simmer/internal/rpc/evaluator"
+)
+
+// What callers can make the runner hold before it has seen their requests.
+const (
+	// MaxConnections is for the listener. Further ones wait to be accepted.
+	MaxConnections   = 1024
+	handshakeTimeout = 10 * time.Second
+	idleTimeout      = 5 * time.Minute
+	maxHeaderBytes   = 16 << 10
+
+	// maxCalls is over all connections. Each may send unreadBytes before its request is read.
+	maxCalls    = 4096
+	unreadBytes = 64 << 10
+	// maxArrivingBytes bounds the requests that are being read, each counted at the largest size.
+	maxArrivingBytes = 192 << 20
+	arrivalTimeout   = 30 * time.Second
+)
+
+// NewLimitedServer is NewServer for callers that are not trusted to hold back.
+func NewLimitedServer(service evaluator.FunctionEvaluatorServer, maxMessageBytes int) *grpc.Server {
+	calls := semaphore.NewWeighted(maxCalls)
+	admit := func(ctx context.Context, _ *tap.Info) (context.Context, error) {
+		if !calls.TryAcquire(1) {
+			return nil, status.Errorf(codes.ResourceExhausted, "the runner already has %d calls; try again, or add replicas", maxCalls)
+		}
+		context.AfterFunc(ctx, func() { calls.Release(1) })
+		return ctx, nil
+	}
+	server := newServer(maxMessageBytes,
+		grpc.InTapHandle(admit), grpc.StaticStreamWindowSize(unreadBytes), grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.ConnectionTimeout(handshakeTimeout), grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}))
+
+	// gRPC reads a unary request whole before any handler runs, however many
+	// arrive at once. As a stream, the same call is read when its turn comes.
+	in := intake{service, semaphore.NewWeighted(int64(max(maxArrivingBytes/maxMessageBytes, 1)))}
+	description := evaluator.FunctionEvaluator_ServiceDesc
+	description.Streams = []grpc.StreamDesc{{StreamName: "EvaluateFunction", Handler: in.evaluate}}
+	description.Methods = nil
+	server.RegisterService(&description, service)
+	return server
+}
+
+// An intake reads a few requests at a time.
+type intake struct {
+	service evaluator.FunctionEvaluatorServer
+	turns   *semaphore.Weighted
+}
+
+func (in intake) evaluate(_ any, stream grpc.ServerStream) error {
+	request, err := in.receive(stream)
+	if err != nil {
+		return err
+	}
+	response, err := in.service.EvaluateFunction(stream.Context(), request)
+	if err != nil {
+		return err
+	}
+	return stream.SendMsg(response)
+}
+
+func (in intake) receive(stream grpc.ServerStream) (*evaluator.EvaluateFunctionRequest, error) {
+	if err := in.turns.Acquire(stream.Context(), 1); err != nil {
+		return nil, status.FromContextError(err).Err()
+	}
+	defer in.turns.Release(1)
+	request, received := &evaluator.EvaluateFunctionRequest{}, make(chan error, 1)
+	go func() { received <- stream.RecvMsg(request) }() // Only the end of the call interrupts it.
+	select {
+	case err := <-received:
+		return request, err
+	case <-time.After(arrivalTimeout):
+		return nil, status.Errorf(codes.DeadlineExceeded, "the request did not arrive within %s", arrivalTimeout)
+	}
+}
