@@ -1,5 +1,5 @@
-// Package netpoltest works out what NetworkPolicies allow, for tests on a cluster
-// that does not enforce them. It knows neither named ports nor ranges of ports,
+// Package netpoltest works out what NetworkPolicies allow, for tests that have no cluster
+// to enforce them. It knows neither named ports nor ranges of ports,
 // and allows nothing for them.
 package netpoltest
 
