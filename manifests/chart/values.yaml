@@ -199,13 +199,15 @@ krm:
   defaultImagePrefix: ""
   # The only images to run, such as registry.example/team/*. With none, any image runs.
   allowedImages: []
-  # With networkPolicy.enabled, the peers that may call the runner, such as Porch's server.
+  # The peers that its NetworkPolicy lets call the runner. With none, it is the pods of the namespace porch-system.
   callers: []
   # Images that always have pods, as IMAGE or IMAGE=PODS.
   warm: []
   # Names of Secrets in podNamespace, for private registries. Pods also pull simmer-server with them.
   pullSecrets: []
   podTTL: 30m
+  # The most images that have pods at once. A new one takes the place of the one that has been idle for longest.
+  maxImages: 64
   # The most pods of one image, and the calls that each runs at once.
   maxPods: 4
   concurrency: 8
