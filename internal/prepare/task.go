@@ -31,9 +31,17 @@ type Task struct {
 	// Source is what to fetch, unless it still resolves to Known.
 	Source *v1alpha1.Source `json:"source,omitempty"`
 	Known  string           `json:"known,omitempty"`
+	// Hosts are the lists that must each allow a host before the fetch goes there.
+	Hosts []HostList `json:"hosts,omitempty"`
 
 	// Build is what to build.
 	Build *Build `json:"build,omitempty"`
+}
+
+// A HostList is one Policy's sources.hosts.
+type HostList struct {
+	Policy string   `json:"policy"`
+	Hosts  []string `json:"hosts"`
 }
 
 // Store lets a task read one digest, or write one key.
