@@ -366,8 +366,10 @@ type Holding struct {
 	Held   int32 `protobuf:"varint,2,opt,name=held,proto3" json:"held,omitempty"`
 	Closed bool  `protobuf:"varint,3,opt,name=closed,proto3" json:"closed,omitempty"`
 	// In later reports: the slots given back.
-	Returned      int32 `protobuf:"varint,4,opt,name=returned,proto3" json:"returned,omitempty"`
-	Fault         Fault `protobuf:"varint,5,opt,name=fault,proto3,enum=simmer.rpc.v1.Fault" json:"fault,omitempty"`
+	Returned int32 `protobuf:"varint,4,opt,name=returned,proto3" json:"returned,omitempty"`
+	Fault    Fault `protobuf:"varint,5,opt,name=fault,proto3,enum=simmer.rpc.v1.Fault" json:"fault,omitempty"`
+	// In later reports: how many more calls it has begun to answer, with no server error.
+	Answered      int32 `protobuf:"varint,6,opt,name=answered,proto3" json:"answered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,6 +437,13 @@ func (x *Holding) GetFault() Fault {
 		return x.Fault
 	}
 	return Fault_FAULT_NONE
+}
+
+func (x *Holding) GetAnswered() int32 {
+	if x != nil {
+		return x.Answered
+	}
+	return 0
 }
 
 // RouteVerdict is what a router made of one generation of a Route.
@@ -946,14 +955,15 @@ const file_slots_proto_rawDesc = "" +
 	"\x06Caller\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12!\n" +
-	"\ftrace_parent\x18\x02 \x01(\tR\vtraceParent\"\x9e\x01\n" +
+	"\ftrace_parent\x18\x02 \x01(\tR\vtraceParent\"\xba\x01\n" +
 	"\aHolding\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\x12\n" +
 	"\x04held\x18\x02 \x01(\x05R\x04held\x12\x16\n" +
 	"\x06closed\x18\x03 \x01(\bR\x06closed\x12\x1a\n" +
 	"\breturned\x18\x04 \x01(\x05R\breturned\x12*\n" +
-	"\x05fault\x18\x05 \x01(\x0e2\x14.simmer.rpc.v1.FaultR\x05fault\"\xa4\x01\n" +
+	"\x05fault\x18\x05 \x01(\x0e2\x14.simmer.rpc.v1.FaultR\x05fault\x12\x1a\n" +
+	"\banswered\x18\x06 \x01(\x05R\banswered\"\xa4\x01\n" +
 	"\fRouteVerdict\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +

@@ -149,6 +149,10 @@ func (c *Call[B]) Backend() B { return c.backend }
 // Kind returns the kind of the call's slot, once Wait has succeeded.
 func (c *Call[B]) Kind() rpc.SlotKind { return c.function.kind }
 
+// Answered says that the instance has begun a good answer, which tells poolctl that the
+// function is in no crash loop. The call must hold a slot.
+func (c *Call[B]) Answered() { c.instance.answered.Add(1) }
+
 // Release gives up the call's slot, or its place in the queue. With a fault,
 // the instance gets no more calls and poolctl replaces it.
 func (c *Call[B]) Release(fault rpc.Fault) {

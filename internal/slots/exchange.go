@@ -43,9 +43,10 @@ func (t *Table[B]) Report() []*rpc.Demand {
 	for _, f := range t.changed {
 		var holdings []*rpc.Holding
 		for _, in := range f.instances {
-			if in.returned > 0 || in.fault != rpc.Fault_FAULT_NONE {
+			answered := in.answered.Swap(0)
+			if answered > 0 || in.returned > 0 || in.fault != rpc.Fault_FAULT_NONE {
 				holdings = append(holdings, &rpc.Holding{
-					InstanceId: in.GetId(), Returned: int32(in.returned), Fault: in.fault,
+					InstanceId: in.GetId(), Returned: int32(in.returned), Fault: in.fault, Answered: answered,
 				})
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"container/list"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"simmer.dev/simmer/internal/rpc"
@@ -83,6 +84,8 @@ type instance[B Backend] struct {
 
 	// Not yet reported.
 	returned int
+	// answered is since the last report. It needs no lock, so that a warm call takes none for it.
+	answered atomic.Int32
 	fault    rpc.Fault
 }
 

@@ -96,6 +96,9 @@ func (c *call) run(slot *slots.Call[*upstream.Instance], request *upstream.Reque
 	}
 
 	if err == nil {
+		if response.StatusCode < http.StatusInternalServerError {
+			slot.Answered()
+		}
 		err = c.relay(response)
 		response.Close()
 	}
