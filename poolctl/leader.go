@@ -21,6 +21,7 @@ import (
 	"simmer.dev/simmer/poolctl/internal/observe"
 	"simmer.dev/simmer/poolctl/internal/pace"
 	"simmer.dev/simmer/poolctl/internal/pods"
+	"simmer.dev/simmer/poolctl/internal/revision"
 	"simmer.dev/simmer/poolctl/internal/routers"
 	"simmer.dev/simmer/poolctl/internal/status"
 )
@@ -51,6 +52,7 @@ type leader struct {
 	credentials  *credentials.Server
 	identity     fetchers.Identity
 	storeAddress string
+	code         *revision.CodeCache
 }
 
 // Start implements manager.Runnable.
@@ -120,7 +122,7 @@ func (l *leader) claim(ctx context.Context, action core.Claim) {
 	if action.RelabelFirst && !l.relabel(ctx, core.Relabel{Pod: action.Pod, Claim: action.Claim}) {
 		return
 	}
-	request, err := claimRequest(action, l.storeAddress, l.identity)
+	request, err := l.claimRequest(ctx, action)
 	if err == nil {
 		err = l.fetchers.Claim(ctx, action.Pod.UID, request)
 	}

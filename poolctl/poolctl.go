@@ -5,18 +5,18 @@ package poolctl
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/internal/component"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kinds"
 	"simmer.dev/simmer/internal/policywatch"
 	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/rpc"
@@ -30,6 +30,7 @@ import (
 	"simmer.dev/simmer/poolctl/internal/objects"
 	"simmer.dev/simmer/poolctl/internal/observe"
 	"simmer.dev/simmer/poolctl/internal/pace"
+	"simmer.dev/simmer/poolctl/internal/revision"
 	"simmer.dev/simmer/poolctl/internal/routers"
 	"simmer.dev/simmer/poolctl/internal/status"
 )
@@ -54,21 +55,28 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if config.StoreAddress == "" {
 		return errors.New("no store address is set")
 	}
+	live, err := client.New(cluster, client.Options{Scheme: kinds.Scheme()})
+	if err != nil {
+		return fmt.Errorf("connect to the cluster: %w", err)
+	}
+	code := revision.NewCodeCache(live)
 	return component.Run(ctx, cluster, component.Config{
 		Lease: "simmer-poolctl", Secret: principal.PoolctlSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
-		Cache: informer.Within(config.WatchNamespaces, observe.CacheOptions(config.Namespace)),
+		Cache: informer.Within(config.WatchNamespaces, observe.CacheOptions(config.Namespace, code)), Budgets: observe.Budgets(),
 	}, func(parts component.Parts) error {
 		mgr := parts.Manager
 		policies, err := policywatch.Start(ctx, cluster)
 		if err != nil {
 			return err
 		}
-		l := newLeader(mgr, parts.Clientset, parts.Identity, config)
+		l := newLeader(parts, code, config)
 		l.observer.Policies = policies
 		audits := &status.Policies{Client: l.client, Events: l.routes.Events, Source: policies, Served: config.WatchNamespaces}
+		collector := &revision.Collector{Client: l.client, Live: live, Now: time.Now}
 		return errors.Join(
 			observe.Prepare(ctx, mgr.GetCache()),
 			l.functions.Register(mgr),
+			collector.Register(mgr),
 			l.routes.Register(mgr),
 			audits.Register(mgr),
 			l.scaler.Register(mgr),
@@ -81,12 +89,13 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	})
 }
 
-func newLeader(mgr manager.Manager, clientset kubernetes.Interface, identity *certs.Identity, config Config) *leader {
-	e, events := engine.New(), mgr.GetEventRecorder("simmer-poolctl")
+func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *leader {
+	mgr, clientset, identity, events := parts.Manager, parts.Clientset, parts.Identity, parts.Events
+	e := engine.New()
 	l := &leader{
 		client: mgr.GetClient(), logs: clientset.CoreV1(), engine: e, objects: objects.NewSet(clientset, e),
 		relabels: pace.NewGate(writePatience), reads: pace.NewGate(outputLimit), deletes: pace.NewGate(writePatience),
-		identity: identity, storeAddress: config.StoreAddress,
+		identity: identity, storeAddress: config.StoreAddress, code: code,
 	}
 	l.fetchers = fetchers.NewSet(fetchers.Config{
 		Identity: identity,
@@ -97,7 +106,7 @@ func newLeader(mgr manager.Manager, clientset kubernetes.Interface, identity *ce
 		Lost: func(pod types.UID) { e.Change(func(c *core.Core) { c.FetcherLost(pod) }) },
 	})
 	l.observer = &observe.Observer{Cache: mgr.GetCache(), Engine: e, Fetchers: l.fetchers, Events: events, Namespace: config.Namespace}
-	l.functions = &status.Functions{Client: l.client, Engine: e, Events: events}
+	l.functions = &status.Functions{Client: l.client, Code: code, Engine: e, Events: events}
 	l.routes = &status.Routes{Client: l.client, Events: events}
 	l.credentials = credentials.NewServer(clientset, mgr.GetCache())
 	l.routers = &routers.Server{

@@ -1,38 +1,45 @@
 package poolctl
 
 import (
+	"context"
 	"fmt"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/internal/blobs"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/core"
-	"simmer.dev/simmer/poolctl/internal/fetchers"
 )
 
 // ticketMargin lets a ticket outlast its load, even where clocks differ.
 const ticketMargin = 5 * time.Minute
 
-// claimRequest puts together all that a fetcher needs, from memory.
-func claimRequest(action core.Claim, storeAddress string, identity fetchers.Identity) (*rpc.ClaimRequest, error) {
-	spec, source := action.Revision.Spec, &rpc.Source{}
+// claimRequest puts together all that a fetcher needs. That is in memory, but for
+// inline code that has had to make room.
+func (l *leader) claimRequest(ctx context.Context, action core.Claim) (*rpc.ClaimRequest, error) {
+	spec, source, namespace := action.Revision.Spec, &rpc.Source{}, action.Claim.GetFunctionNamespace()
 	request := &rpc.ClaimRequest{Claim: action.Claim, Source: source, Handler: spec.Handler, Config: action.Config}
 	if action.Revision.Source == nil {
-		source.Archive, source.Files = spec.Source.Archive, make(map[string][]byte, len(spec.Source.Files))
-		for name, text := range spec.Source.Files {
+		inline, err := l.code.Source(ctx, types.NamespacedName{Namespace: namespace, Name: action.Claim.GetFunctionName()}, action.Revision)
+		if err != nil {
+			return nil, err
+		}
+		source.Archive, source.Files = inline.Archive, make(map[string][]byte, len(inline.Files))
+		for name, text := range inline.Files {
 			source.Files[name] = []byte(text)
 		}
 		return request, nil
 	}
-	artifact, namespace := action.Revision.Source.Artifact, action.Claim.GetFunctionNamespace()
-	ticket, err := blobs.Ticket(identity.Certificate(), blobs.Grant{
+	artifact := action.Revision.Source.Artifact
+	ticket, err := blobs.Ticket(l.identity.Certificate(), blobs.Grant{
 		Namespace: namespace, Digest: artifact.Digest, Expires: time.Now().Add(spec.LoadTimeout.Duration + ticketMargin),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("grant access to the store: %w", err)
 	}
 	source.Blob = &rpc.Blob{
-		Address: storeAddress, Namespace: namespace, Ticket: ticket,
+		Address: l.storeAddress, Namespace: namespace, Ticket: ticket,
 		Digest: artifact.Digest, Size: artifact.Size, FileName: artifact.FileName,
 	}
 	return request, nil

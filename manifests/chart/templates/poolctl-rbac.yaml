@@ -21,7 +21,11 @@
 # Keep each Function's history.
 - apiGroups: [apps]
   resources: [controllerrevisions]
-  verbs: [list, watch, create, patch, delete]
+  verbs: [get, list, watch, create, patch, delete]
+# Read inline code that is not in memory.
+- apiGroups: [simmer.dev]
+  resources: [functions]
+  verbs: [get]
 # Triggers only to list, in a Policy's status, those that break it.
 - apiGroups: [simmer.dev]
   resources: [functions, routes, triggers]

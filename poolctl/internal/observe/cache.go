@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,13 +15,14 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/poolctl/internal/revision"
 )
 
 const byEnvironment = "environment"
 
 // CacheOptions limits the cache to the objects, and the parts of them, that
-// poolctl reads. Routers' pods are in namespace.
-func CacheOptions(namespace string) cache.Options {
+// poolctl reads. Routers' pods are in namespace. Inline code goes to code.
+func CacheOptions(namespace string, code *revision.CodeCache) cache.Options {
 	return cache.Options{
 		DefaultTransform: trim,
 		ByObject: map[client.Object]cache.ByObject{
@@ -30,6 +32,10 @@ func CacheOptions(namespace string) cache.Options {
 			}},
 			&appsv1.ReplicaSet{}:         {Label: informer.Having(api.LabelEnvironment)},
 			&appsv1.ControllerRevision{}: {Label: informer.Having(api.LabelFunction)},
+			&v1alpha1.Function{}: {Transform: func(function any) (any, error) {
+				code.TrimFunction(function.(*v1alpha1.Function))
+				return function, nil
+			}},
 		},
 	}
 }
@@ -48,8 +54,20 @@ func trim(object any) (any, error) {
 		spec := judgedParts(&o.Spec.Template.Spec)
 		spec.TerminationGracePeriodSeconds = o.Spec.Template.Spec.TerminationGracePeriodSeconds
 		o.Spec.Template.Spec = spec
+		if PoolOf(o).Environment == "" {
+			o.Labels, o.Annotations, o.Spec, o.Status = nil, nil, appsv1.DeploymentSpec{}, appsv1.DeploymentStatus{}
+		}
 	case *appsv1.ReplicaSet:
-		o.Spec = appsv1.ReplicaSetSpec{}
+		o.Spec, o.Status = appsv1.ReplicaSetSpec{}, appsv1.ReplicaSetStatus{}
+	case *appsv1.ControllerRevision:
+		revision.TrimRevision(o)
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		o.Labels, o.Annotations, o.Status = nil, nil, autoscalingv2.HorizontalPodAutoscalerStatus{}
+		o.Spec = autoscalingv2.HorizontalPodAutoscalerSpec{ScaleTargetRef: o.Spec.ScaleTargetRef}
+	case *v1alpha1.Route:
+		o.Labels, o.Annotations = nil, nil
+	case *v1alpha1.Trigger:
+		o.Labels, o.Annotations, o.Status = nil, nil, v1alpha1.TriggerStatus{}
 	case *corev1.Node:
 		o.Labels, o.Annotations, o.Status = nil, nil, corev1.NodeStatus{}
 	}
@@ -71,10 +89,11 @@ func Prepare(ctx context.Context, c cache.Cache) error {
 	if err := c.IndexField(ctx, &appsv1.Deployment{}, byEnvironment, environmentOf); err != nil {
 		return fmt.Errorf("index Deployments: %w", err)
 	}
-	for _, kind := range []client.Object{&appsv1.ReplicaSet{}, &appsv1.ControllerRevision{}} {
-		if err := c.IndexField(ctx, kind, informer.ByController, informer.ControllerUID); err != nil {
-			return fmt.Errorf("index %T: %w", kind, err)
-		}
+	if err := c.IndexField(ctx, &appsv1.ReplicaSet{}, informer.ByController, informer.ControllerUID); err != nil {
+		return fmt.Errorf("index ReplicaSets: %w", err)
+	}
+	if err := c.IndexField(ctx, &appsv1.ControllerRevision{}, revision.ByFunction, revision.FunctionName); err != nil {
+		return fmt.Errorf("index ControllerRevisions: %w", err)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package observe
 import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/prepare"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/revision"
 )
@@ -11,7 +10,7 @@ import (
 // latest returns the revision of a Function's spec or, with a nameless one, why
 // there is none yet.
 func latest(function *v1alpha1.Function) (core.Revision, *core.Problem) {
-	if !prepare.Needed(&function.Spec) {
+	if !revision.NeedsBuilder(function) {
 		return revision.Of(function), nil
 	}
 	source := function.Status.Source

@@ -2,7 +2,9 @@ package revision
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strconv"
 	"testing"
@@ -11,11 +13,14 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 
@@ -33,13 +38,31 @@ func version(n int) *v1alpha1.Function {
 }
 
 func cluster(objects ...client.Object) client.Client {
-	return fake.NewClientBuilder().WithObjects(objects...).
-		WithIndex(&appsv1.ControllerRevision{}, informer.ByController, informer.ControllerUID).Build()
+	kinds := runtime.NewScheme()
+	utilruntime.Must(errors.Join(appsv1.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)))
+	return fake.NewClientBuilder().WithScheme(kinds).WithObjects(objects...).
+		WithIndex(&appsv1.ControllerRevision{}, ByFunction, FunctionName).
+		WithInterceptorFuncs(interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, object client.Object, _ ...client.CreateOption) error {
+			if object.GetUID() == "" {
+				object.SetUID(uuid.NewUUID())
+			}
+			object.SetCreationTimestamp(metav1.Now())
+			return c.Create(ctx, object)
+		}}).Build()
 }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func historyIn(c client.Client) *History { return &History{Client: c, Code: NewCodeCache(c)} }
 
 func store(t *testing.T, c client.Client, latest, good int) {
 	t.Helper()
-	if err := Store(t.Context(), c, version(latest), core.Status{Latest: Of(version(latest)), Good: Of(version(good))}); err != nil {
+	if err := historyIn(c).Store(t.Context(), version(latest), core.Status{Latest: Of(version(latest)), Good: Of(version(good))}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -148,7 +171,7 @@ func TestPreparedRevisionIsNamedAfterItsArtifactAndStoredWithIt(t *testing.T) {
 
 	c := cluster()
 	for _, latest := range []core.Revision{{Spec: want.Spec}, want} {
-		if err := Store(t.Context(), c, function, core.Status{Latest: latest}); err != nil {
+		if err := historyIn(c).Store(t.Context(), function, core.Status{Latest: latest}); err != nil {
 			t.Fatal(err)
 		}
 	}

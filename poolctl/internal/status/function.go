@@ -23,6 +23,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/clip"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/revision"
@@ -36,6 +37,7 @@ const publishDelay = 50 * time.Millisecond
 // Functions writes the status, history and Events of Functions.
 type Functions struct {
 	Client client.Client
+	Code   *revision.CodeCache
 	Engine *engine.Engine
 	Events events.EventRecorder
 
@@ -47,9 +49,9 @@ type Functions struct {
 func (w *Functions) Register(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.Function{}).
-		Owns(&appsv1.ControllerRevision{}).
+		Watches(&appsv1.ControllerRevision{}, revision.EnqueueFunction()).
 		WatchesRawSource(&w.trigger).
-		WithOptions(controller.Options{MaxConcurrentReconciles: writers}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: writers, NewQueue: informer.NewFairQueue}).
 		Complete(w)
 }
 
@@ -86,7 +88,8 @@ func (w *Functions) Reconcile(ctx context.Context, request reconcile.Request) (r
 	}
 	// History comes first, so that status names only revisions that can be read.
 	// A quota on it must not hide the status, though.
-	historyErr := revision.Store(ctx, w.Client, &function, state)
+	history := revision.History{Client: w.Client, Code: w.Code}
+	historyErr := history.Store(ctx, &function, state)
 	return reconcile.Result{}, errors.Join(historyErr, w.write(ctx, &function, state))
 }
 

@@ -27,6 +27,7 @@ import (
 	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/internal/wakeup"
 	"simmer.dev/simmer/poolctl/internal/pods"
+	"simmer.dev/simmer/poolctl/internal/revision"
 	"simmer.dev/simmer/poolctl/internal/trigger"
 )
 
@@ -197,6 +198,9 @@ func deploymentOf(pod *corev1.Pod) types.NamespacedName {
 }
 
 func violations(rules policy.Rules, object client.Object) policy.Violations {
+	if f, ok := object.(*v1alpha1.Function); ok {
+		object = revision.Padded(f)
+	}
 	found := rules.Check(object)
 	if pod, ok := object.(*corev1.Pod); ok {
 		found = append(found, rules.CheckPatched(pod)...)

@@ -17,6 +17,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/trigger"
 )
@@ -38,7 +39,7 @@ func (w *Routes) Register(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.Route{}).
 		WatchesRawSource(&w.trigger).
-		WithOptions(controller.Options{MaxConcurrentReconciles: writers}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: writers, NewQueue: informer.NewFairQueue}).
 		Complete(w)
 }
 

@@ -22,7 +22,6 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
@@ -45,7 +44,7 @@ func cluster(t *testing.T, object client.Object) client.WithWatch {
 	kinds := runtime.NewScheme()
 	must(t, errors.Join(appsv1.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)))
 	return fake.NewClientBuilder().WithScheme(kinds).WithObjects(object).WithStatusSubresource(object).
-		WithIndex(&appsv1.ControllerRevision{}, informer.ByController, informer.ControllerUID).Build()
+		WithIndex(&appsv1.ControllerRevision{}, revision.ByFunction, revision.FunctionName).Build()
 }
 
 // summary is a condition's status and reason, or empty if it is not there.
@@ -112,7 +111,7 @@ func newFunctionFixture(t *testing.T) *functionFixture {
 		ObjectMeta: hello, Spec: v1alpha1.FunctionSpec{Environment: "python", Timeout: minute, LoadTimeout: minute},
 	}}
 	f.cluster = cluster(t, f.function)
-	f.Functions = &Functions{Client: f.cluster, Engine: engine.New(), Events: f.recorder}
+	f.Functions = &Functions{Client: f.cluster, Code: revision.NewCodeCache(f.cluster), Engine: engine.New(), Events: f.recorder}
 	f.Engine.Start(func(core.Action) {})
 	t.Cleanup(f.Engine.Stop)
 	return f

@@ -1,0 +1,45 @@
+package observe
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/component"
+	"simmer.dev/simmer/internal/informer"
+)
+
+// What one namespace may have in the cache. Each is above what a whole installation
+// is meant to hold, and together they are a third of poolctl's default memory.
+const (
+	maxFunctions, maxFunctionBytes = 10_000, 48 << 20
+	maxRevisions, maxRevisionBytes = 100_000, 96 << 20
+	maxPods, maxPodBytes           = 10_000, 96 << 20
+	maxRoutes, maxRouteBytes       = 20_000, 32 << 20
+	// Of each other kind.
+	maxObjects, maxObjectBytes = 10_000, 16 << 20
+)
+
+// Budgets covers every namespaced kind that poolctl caches.
+func Budgets() []informer.Budget {
+	budgets := []informer.Budget{
+		{Kind: &v1alpha1.Function{}, Objects: maxFunctions, Bytes: maxFunctionBytes, Reported: func(o client.Object) bool {
+			return component.SaysOverBudget(o, o.(*v1alpha1.Function).Status.Conditions)
+		}},
+		{Kind: &v1alpha1.Route{}, Objects: maxRoutes, Bytes: maxRouteBytes, Reported: func(o client.Object) bool {
+			return component.SaysOverBudget(o, o.(*v1alpha1.Route).Status.Conditions)
+		}},
+		{Kind: &appsv1.ControllerRevision{}, Objects: maxRevisions, Bytes: maxRevisionBytes},
+		{Kind: &corev1.Pod{}, Objects: maxPods, Bytes: maxPodBytes},
+	}
+	for _, kind := range []client.Object{
+		&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &autoscalingv2.HorizontalPodAutoscaler{}, &networkingv1.NetworkPolicy{},
+		&v1alpha1.Trigger{}, &v1alpha1.Invocation{},
+	} {
+		budgets = append(budgets, informer.Budget{Kind: kind, Objects: maxObjects, Bytes: maxObjectBytes})
+	}
+	return budgets
+}

@@ -1,0 +1,156 @@
+package revision
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/poolctl/internal/core"
+	"simmer.dev/simmer/poolctl/internal/pace"
+)
+
+const (
+	// maxCodeBytes is the inline code that is kept in memory, for all namespaces.
+	maxCodeBytes = 64 << 20
+	// What the cache spends on each revision and each file, beyond their text.
+	entryOverhead = 512
+	fileOverhead  = 64
+
+	readTimeout = 10 * time.Second
+)
+
+// A CodeCache has the inline code of recent revisions, and reads that of others
+// from the API server. When it is full, the namespace that has the most in it loses
+// what it used longest ago, so nobody is pushed below an equal share.
+type CodeCache struct {
+	live  client.Reader
+	reads singleflight.Group
+	gate  *pace.Gate
+
+	mu     sync.Mutex
+	shares map[string]*share // by namespace
+	bytes  int
+}
+
+type share struct {
+	byRevision *lru.Cache // of v1alpha1.Source
+	bytes      int
+}
+
+// NewCodeCache returns an empty cache. live must not be a cache itself.
+func NewCodeCache(live client.Reader) *CodeCache {
+	return &CodeCache{live: live, gate: pace.NewGate(readTimeout), shares: map[string]*share{}}
+}
+
+// Source returns the whole source of a function's revision. It must not be modified.
+func (c *CodeCache) Source(ctx context.Context, function types.NamespacedName, r core.Revision) (v1alpha1.Source, error) {
+	if !isStripped(&r.Spec.Source) {
+		return r.Spec.Source, nil
+	}
+	if source, ok := c.get(function.Namespace, r.Name); ok {
+		return source, nil
+	}
+	source, err, _ := c.reads.Do(function.String()+"/"+r.Name, func() (any, error) {
+		source, err := c.read(ctx, function, r)
+		if err != nil {
+			return source, fmt.Errorf("read the code of revision %s from the API server: %w", r.Name, err)
+		}
+		c.put(function.Namespace, r.Name, source)
+		return source, nil
+	})
+	return source.(v1alpha1.Source), err
+}
+
+// read looks in the Function, which has the latest revision, and then in its history.
+func (c *CodeCache) read(ctx context.Context, key types.NamespacedName, r core.Revision) (v1alpha1.Source, error) {
+	leave, err := c.gate.Enter(ctx, key.Namespace)
+	if err != nil {
+		return v1alpha1.Source{}, err
+	}
+	defer leave()
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	var function v1alpha1.Function
+	if err := c.live.Get(ctx, key, &function); err != nil {
+		return v1alpha1.Source{}, err
+	}
+	if Prepared(&function, r.Source).Name == r.Name {
+		return function.Spec.Source, nil
+	}
+	var stored appsv1.ControllerRevision
+	if err := c.live.Get(ctx, keyOf(&function, r.Name), &stored); err != nil {
+		return v1alpha1.Source{}, err
+	}
+	found := decode(&stored, function.UID)
+	if found == nil || found.Name != r.Name {
+		return v1alpha1.Source{}, fmt.Errorf("ControllerRevision %s is damaged; update the function", stored.Name)
+	}
+	return found.Spec.Source, nil
+}
+
+func (c *CodeCache) get(namespace, revision string) (v1alpha1.Source, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.shares[namespace]; s != nil {
+		if source, ok := s.byRevision.Get(revision); ok {
+			return source.(v1alpha1.Source), true
+		}
+	}
+	return v1alpha1.Source{}, false
+}
+
+func (c *CodeCache) put(namespace, revision string, source v1alpha1.Source) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.shareOf(namespace)
+	if _, ok := s.byRevision.Get(revision); ok {
+		return
+	}
+	s.byRevision.Add(revision, source)
+	c.charge(s, weight(source))
+	for c.bytes > maxCodeBytes {
+		largest := s
+		for _, other := range c.shares {
+			if other.bytes > largest.bytes {
+				largest = other
+			}
+		}
+		largest.byRevision.RemoveOldest()
+	}
+}
+
+func (c *CodeCache) shareOf(namespace string) *share {
+	if s := c.shares[namespace]; s != nil {
+		return s
+	}
+	s := &share{}
+	s.byRevision = lru.NewWithEvictionFunc(0, func(_ lru.Key, source any) {
+		c.charge(s, -weight(source.(v1alpha1.Source)))
+		if s.bytes == 0 {
+			delete(c.shares, namespace)
+		}
+	})
+	c.shares[namespace] = s
+	return s
+}
+
+func (c *CodeCache) charge(s *share, bytes int) {
+	s.bytes += bytes
+	c.bytes += bytes
+}
+
+func weight(source v1alpha1.Source) int {
+	bytes := entryOverhead + sizeOf(&source)
+	for name := range source.Files {
+		bytes += fileOverhead + len(name)
+	}
+	return bytes
+}
