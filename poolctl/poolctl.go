@@ -27,6 +27,7 @@ import (
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/fetchers"
 	"simmer.dev/simmer/poolctl/internal/invocations"
+	"simmer.dev/simmer/poolctl/internal/networkpolicies"
 	"simmer.dev/simmer/poolctl/internal/objects"
 	"simmer.dev/simmer/poolctl/internal/observe"
 	"simmer.dev/simmer/poolctl/internal/pace"
@@ -82,6 +83,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 			l.scaler.Register(mgr),
 			invocations.Register(mgr),
 			cascade.Register(mgr),
+			networkpolicies.Register(ctx, mgr, parts.Events, config.Namespace),
 			metrics.Registry.Register(l.engine),
 			mgr.Add(l),
 			mgr.Add(l.routers),

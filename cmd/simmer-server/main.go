@@ -30,7 +30,7 @@ func main() {
 	}
 	root.AddCommand(deadLettersCommand())
 	root.AddCommand(webhookCommand(), poolctlCommand(), routerCommand(), storeCommand(), builderCommand(), triggersCommand())
-	root.AddCommand(uninstallCommand())
+	root.AddCommand(uninstallCommand(), probeCommand())
 	root.AddCommand(krmCommand())
 	root.SetArgs(arguments())
 	if root.ExecuteContext(signals.SetupSignalHandler()) != nil {

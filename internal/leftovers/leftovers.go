@@ -30,8 +30,8 @@ const (
 	pollInterval = 500 * time.Millisecond
 )
 
-// Delete deletes the claimed pods in the served namespaces, or in all if none is
-// named, unless poolctl is still installed in system. Each pod drains as usual.
+// Delete deletes the claimed pods and then the pools' NetworkPolicies, in the served namespaces or in all
+// if none is named, unless poolctl is still installed in system. Each pod drains as usual.
 func Delete(ctx context.Context, cluster kubernetes.Interface, system string, served []string) error {
 	// Whoever applies the output of helm template runs this with the install.
 	poolctl, err := cluster.AppsV1().Deployments(system).Get(ctx, poolctlName, metav1.GetOptions{})
@@ -58,7 +58,7 @@ func Delete(ctx context.Context, cluster kubernetes.Interface, system string, se
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("delete claimed pods: %w", err)
 	}
-	return nil
+	return deletePolicies(ctx, cluster, informer.OrAll(served))
 }
 
 func deleteIn(ctx context.Context, cluster kubernetes.Interface, namespace string) error {

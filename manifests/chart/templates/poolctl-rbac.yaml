@@ -18,6 +18,10 @@
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
   verbs: [list, watch]
+# Close the pools that speak Fission's protocol to all but routers and poolctl.
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list, watch, create, update, delete]
 # Keep each Function's history.
 - apiGroups: [apps]
   resources: [controllerrevisions]

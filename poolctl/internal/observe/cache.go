@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -15,6 +16,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/poolctl/internal/networkpolicies"
 	"simmer.dev/simmer/poolctl/internal/revision"
 )
 
@@ -30,6 +32,8 @@ func CacheOptions(namespace string, code *revision.CodeCache) cache.Options {
 				namespace:           {LabelSelector: labels.Everything()},
 				cache.AllNamespaces: {LabelSelector: informer.Having(api.LabelEnvironment)},
 			}},
+			&networkingv1.NetworkPolicy{}: networkpolicies.Cached(),
+
 			&appsv1.ReplicaSet{}:         {Label: informer.Having(api.LabelEnvironment)},
 			&appsv1.ControllerRevision{}: {Label: informer.Having(api.LabelFunction)},
 			&v1alpha1.Function{}: {Transform: func(function any) (any, error) {

@@ -13,6 +13,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/pooltemplate"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/pods"
 )
@@ -88,7 +89,7 @@ func describe(pod *corev1.Pod) (facts core.Pod, address string) {
 		facts.Template = template(pod.Annotations[api.AnnotationPool], hash)
 	}
 
-	port := fetcherPort(pod)
+	port := pooltemplate.FetcherPort(&pod.Spec)
 	if port == 0 {
 		facts.Problem = &core.Problem{Reason: api.ReasonPoolNotInjected,
 			Summary: "its pods have no fetcher, because they were labelled after they started or before Simmer was installed; restart them"}
@@ -112,21 +113,6 @@ func exits(pod *corev1.Pod) (all map[string]core.Exit) {
 		}
 	}
 	return all
-}
-
-// fetcherPort is zero for a pod that the injector did not make.
-func fetcherPort(pod *corev1.Pod) int32 {
-	if pod.Spec.HostNetwork {
-		return 0
-	}
-	for _, container := range pod.Spec.InitContainers {
-		for _, port := range container.Ports {
-			if container.Name == api.FetcherName && port.Name == api.FetcherName {
-				return port.ContainerPort
-			}
-		}
-	}
-	return 0
 }
 
 func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
