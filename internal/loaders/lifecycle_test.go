@@ -187,14 +187,14 @@ def main(): signal.pthread_kill(threading.get_ident(), signal.SIGTERM)`}, nil)
 	})
 }
 
-func TestFunctionCannotTakeOverOrDelayTermination(t *testing.T) {
+func TestFunctionCannotPreventTermination(t *testing.T) {
 	forEach(t, interpreters, func(t *testing.T, img image) {
 		p := serve(t, img, map[string]files{
-			"python": {"f.py": `import os, signal, threading
-signal.signal(signal.SIGTERM, lambda *_: os._exit(3))
+			"python": {"f.py": `import signal, threading
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
 threading.Thread(target=threading.Event().wait).start()
 def main(): pass`},
-			"node": {"f.js": `process.on("SIGTERM", () => process.exit(3)); setInterval(() => {}, 1000); module.exports = () => {};`},
+			"node": {"f.js": `process.on("SIGTERM", () => {}); setInterval(() => {}, 1000); module.exports = () => {};`},
 		}[img.runtime], nil)
 		p.get("/").is(http.StatusNoContent, "")
 		p.terminate()

@@ -32,11 +32,18 @@ const { Watchdog } = require("./watchdog.cjs");
  * @property {boolean} [confidential]
  */
 
+// How long a function has to shut down, once its calls have ended.
+const SHUTDOWN_MS = 2000;
+// Those that change what a function does, and that only a starting process reads.
+const STARTUP_VARIABLES = ["LD_LIBRARY_PATH", "LD_PRELOAD", "NODE_EXTRA_CA_CERTS", "NODE_OPTIONS", "NODE_PATH"];
+
 const { values: options } = parseArgs({
   options: { host: { type: "string" }, port: { type: "string" }, control: { type: "string" } },
 });
 const port = Number(options.port ?? 8888);
 const exit = process.exit.bind(process);
+/** @type {NodeJS.SignalsListener[]} The function's own listeners for SIGTERM, which must wait for its calls. */
+const onSigterm = [];
 
 const control = new Control(options.control ?? "/userfunc/.simmer/control.sock");
 const watchdog = new Watchdog(
@@ -72,6 +79,9 @@ async function load(command) {
   try {
     dir = fs.realpathSync(dir);
     Object.assign(process.env, command.env);
+    for (const variable of STARTUP_VARIABLES) {
+      if (command.env?.[variable]) log(`${variable} has no effect, since Node.js has started; set it in the pool`);
+    }
     process.chdir(dir);
     const { handler, origin } = await importEntry(dir, findEntry(dir, command.handler?.trim() ?? ""));
     instance.serve({
@@ -83,6 +93,7 @@ async function load(command) {
       timeoutMs: command.timeoutMs,
       bodyLimit: bodyLimit(process.env.BODY_PARSER_LIMIT),
     });
+    onSigterm.push(...process.listeners("SIGTERM").filter((listener) => listener !== terminate));
     log(`loaded ${name} from ${origin} in ${((process.uptime() - started) * 1000).toFixed(1)} ms`);
     control.send({ type: "loaded" });
   } catch (error) {
@@ -111,8 +122,16 @@ function terminate() {
   instance.retire("terminating");
   instance.whenDrained(() => {
     server.dismissIdleConnections();
-    exit(0);
+    shutDown();
   });
+}
+
+/** Lets the function flush what it has buffered. A listener that is done exits, or raises the signal again. */
+function shutDown() {
+  const listeners = onSigterm.splice(0);
+  if (listeners.length === 0) exit(0);
+  setTimeout(exit, SHUTDOWN_MS, 0);
+  for (const listener of listeners) setImmediate(listener, "SIGTERM");
 }
 
 async function start() {

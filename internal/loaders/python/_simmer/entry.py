@@ -33,17 +33,19 @@ class Entry(NamedTuple):
     names: tuple[str, ...]
 
 
-def add_to_path(directory: str) -> None:
+def add_to_path(directory: str, python_path: str) -> None:
     """Puts the function's modules after the standard library and before the image's packages.
 
     Any earlier, and a function's json.py or queue.py would break the loader and Flask.
+    python_path is the function's own PYTHONPATH, which came too late for the interpreter.
     """
     packages = (i for i, p in enumerate(sys.path) if p.endswith(("site-packages", "dist-packages")))
     at = next(packages, len(sys.path))
     known = len(sys.path)
     if os.path.isdir(built := os.path.join(directory, _BUILT_PACKAGES)):
         site.addsitedir(built)  # It appends the folder, and those that its .pth files name.
-    sys.path[at:] = [directory, *sys.path[known:], *sys.path[at:known]]
+    named = [os.path.abspath(folder) for folder in python_path.split(os.pathsep) if folder]
+    sys.path[at:] = [directory, *named, *sys.path[known:], *sys.path[at:known]]
 
 
 def find_entry(directory: str, handler: str) -> Entry:

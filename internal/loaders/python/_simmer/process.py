@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import signal
@@ -11,6 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
+from types import FrameType
 from typing import NoReturn
 
 from .control import Control, Message
@@ -25,6 +27,22 @@ from .server import Server, listen
 from .warmup import warm_up
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+# How long a function has to shut down, once its calls have ended.
+_SHUTDOWN_SECONDS = 2.0
+# Those that change what a function does, and that only a starting process reads.
+_STARTUP_VARIABLES = frozenset(
+    {
+        "LD_LIBRARY_PATH",
+        "LD_PRELOAD",
+        "PYTHONHASHSEED",
+        "PYTHONIOENCODING",
+        "PYTHONOPTIMIZE",
+        "PYTHONUTF8",
+        "PYTHONWARNINGS",
+    }
+)
+
+_Handler = Callable[[int, "FrameType | None"], object]
 
 
 def run(arguments: list[str]) -> NoReturn:
@@ -47,6 +65,7 @@ class _Process:
         # gave the signal to another. It writes to this pipe on whichever thread got it.
         self._signals, self._signal_sink = os.pipe()
         os.set_blocking(self._signal_sink, False)
+        self._drained = threading.Event()
 
     def run(self, host: str, port: int) -> NoReturn:
         mark_output()
@@ -64,9 +83,9 @@ class _Process:
         _start(self._control.run, self._instance.state, self._obey)
 
         # Modules expect to be imported on the main thread: some set signal handlers.
-        self._load(self._loads.get())
-        while True:
-            signal.pause()
+        on_sigterm = self._load(self._loads.get())
+        self._drained.wait()
+        _shut_down(on_sigterm)
 
     def _obey(self, command: Message) -> None:
         if command["type"] == "retire":
@@ -77,7 +96,8 @@ class _Process:
         else:
             log(f"ignoring an unexpected {command['type']!r} command")
 
-    def _load(self, command: Message) -> None:
+    def _load(self, command: Message) -> _Handler:
+        """Returns the function's own handler for SIGTERM, which must wait for its calls."""
         name = f"{command['namespace']}/{command['function']} revision {command['revision']}"
         directory = os.path.realpath(command["dir"])
         started = time.monotonic()
@@ -98,18 +118,23 @@ class _Process:
                     "detail": failure.detail,
                 }
             )
-            return
-        self._handle_signals()  # The function may have set its own.
+            return _ignore
+        on_sigterm = signal.getsignal(signal.SIGTERM)
+        self._handle_signals()
         self._instance.serve(function)
         log(f"loaded {name} from {origin} in {(time.monotonic() - started) * 1000:.1f} ms")
         self._control.send({"type": "loaded"})
-        self._instance.watch_for_stuck_calls(function.timeout)
+        _start(self._instance.watch_for_stuck_calls, function.timeout)
+        return on_sigterm if callable(on_sigterm) else _ignore
 
     def _import(self, directory: str, command: Message) -> tuple[Function, str]:
-        os.environ.update(command.get("env") or {})
+        variables = command.get("env") or {}
+        os.environ.update(variables)
         time.tzset()
         os.chdir(directory)
-        add_to_path(directory)
+        add_to_path(directory, variables.get("PYTHONPATH", ""))
+        for variable in sorted(variables.keys() & _STARTUP_VARIABLES):
+            log(f"{variable} has no effect, since Python has started; set it in the pool")
         entry = find_entry(directory, command.get("handler", "").strip())
         sys.argv[:] = [entry.file]
         if isinstance(self._host, PlainHost) and os.path.isdir("flask"):
@@ -131,7 +156,7 @@ class _Process:
     def _handle_signals(self) -> None:
         signal.set_wakeup_fd(self._signal_sink)
         for number in _STOP_SIGNALS:
-            signal.signal(number, lambda *_: None)
+            signal.signal(number, _ignore)
 
     def _exit_when_signalled(self) -> NoReturn:
         while os.read(self._signals, 1)[0] not in _STOP_SIGNALS:
@@ -139,10 +164,36 @@ class _Process:
         self._instance.retire("terminating")
         self._instance.drain()
         self._server.dismiss_idle_connections()
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(Exception):  # The function may have closed or replaced it.
-                stream.flush()
-        os._exit(0)  # A normal exit would wait for the function's threads.
+        if self._instance.function:
+            self._drained.set()
+            time.sleep(_SHUTDOWN_SECONDS)
+            log(f"the function has not shut down in {_SHUTDOWN_SECONDS:g}s; exiting")
+        _exit()
+
+
+def _ignore(_number: int, _frame: FrameType | None) -> None:
+    pass
+
+
+def _shut_down(on_sigterm: _Handler) -> NoReturn:
+    """Does on the main thread what Python does at its exit, so that buffered work is not lost."""
+    try:
+        on_sigterm(signal.SIGTERM, None)
+    except (SystemExit, KeyboardInterrupt):
+        pass  # The usual end of such a handler.
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    # As multiprocessing ends a process. Finalizing could abort under the loader's threads.
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    _exit()
+
+
+def _exit() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):  # The function may have closed or replaced it.
+            stream.flush()
+    os._exit(0)
 
 
 def _keep_signals_apart_across_forks() -> None:
