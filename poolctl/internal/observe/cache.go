@@ -16,6 +16,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/routeowner"
 	"simmer.dev/simmer/poolctl/internal/networkpolicies"
 	"simmer.dev/simmer/poolctl/internal/revision"
 )
@@ -33,9 +34,8 @@ func CacheOptions(namespace string, code *revision.CodeCache) cache.Options {
 				cache.AllNamespaces: {LabelSelector: informer.Having(api.LabelEnvironment)},
 			}},
 			&networkingv1.NetworkPolicy{}: networkpolicies.Cached(),
-
-			&appsv1.ReplicaSet{}:         {Label: informer.Having(api.LabelEnvironment)},
-			&appsv1.ControllerRevision{}: {Label: informer.Having(api.LabelFunction)},
+			&appsv1.ReplicaSet{}:          {Label: informer.Having(api.LabelEnvironment)},
+			&appsv1.ControllerRevision{}:  {Label: informer.Having(api.LabelFunction)},
 			&v1alpha1.Function{}: {Transform: func(function any) (any, error) {
 				code.TrimFunction(function.(*v1alpha1.Function))
 				return function, nil
@@ -69,7 +69,7 @@ func trim(object any) (any, error) {
 		o.Labels, o.Annotations, o.Status = nil, nil, autoscalingv2.HorizontalPodAutoscalerStatus{}
 		o.Spec = autoscalingv2.HorizontalPodAutoscalerSpec{ScaleTargetRef: o.Spec.ScaleTargetRef}
 	case *v1alpha1.Route:
-		o.Labels, o.Annotations = nil, nil
+		o.Labels, o.Annotations = nil, informer.Only(o.Annotations, routeowner.Annotation)
 	case *v1alpha1.Trigger:
 		o.Labels, o.Annotations, o.Status = nil, nil, v1alpha1.TriggerStatus{}
 	case *corev1.Node:
