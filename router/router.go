@@ -102,7 +102,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		}
 		defer fallback.Close()
 	}
-	probes, err := admin.Listen(config.AdminPort)
+	probes, err := admin.Listen(ctx, cluster, config.Namespace, config.AdminPort)
 	if err != nil {
 		return err
 	}

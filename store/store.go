@@ -61,7 +61,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if err := errors.Join(metrics.Registry.Register(heldBytes), metrics.Registry.Register(deletedBlobs)); err != nil {
 		return fmt.Errorf("register metrics: %w", err)
 	}
-	probes, err := admin.Listen(config.AdminPort)
+	probes, err := admin.Listen(ctx, cluster, config.Namespace, config.AdminPort)
 	if err != nil {
 		return err
 	}

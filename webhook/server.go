@@ -37,7 +37,7 @@ func (s *server) run(ctx context.Context) error {
 	for path, hook := range s.hooks {
 		admission.Register(path, closeOnceDone(ctx, hook))
 	}
-	probes, err := admin.Listen(s.adminPort)
+	probes, err := admin.Listen(ctx, nil, "", s.adminPort)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
@@ -22,7 +23,7 @@ type Server struct {
 }
 
 // Listen starts a server that is not yet ready.
-func Listen(port int) (*Server, error) {
+func Listen(_ context.Context, _ *rest.Config, _ string, port int) (*Server, error) {
 	listener, err := net.Listen("tcp", ":"+strconv.Itoa(port))
 	if err != nil {
 		return nil, fmt.Errorf("listen for probes and metrics: %w", err)

@@ -54,7 +54,7 @@ type Parts struct {
 // Run has setUp add the component's work to a manager, and runs that until ctx
 // ends. It returns an error if it loses the lead, and the process must then exit.
 func Run(ctx context.Context, cluster *rest.Config, config Config, setUp func(Parts) error) error {
-	probes, err := admin.Listen(config.AdminPort)
+	probes, err := admin.Listen(ctx, cluster, config.Namespace, config.AdminPort)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,13 @@ const (
 	TriggersSecret = "simmer-triggers-tls"
 )
 
+// Metrics is the name under which every component serves its metrics. Their one
+// certificate, in MetricsSecret, is good for nothing else.
+const (
+	Metrics       = "metrics.simmer.dev"
+	MetricsSecret = "simmer-metrics-tls"
+)
+
 // TokenAudience is the audience of the token with which a fetcher or a Job proves
 // which pod it is in. The API server does not accept it as a credential.
 const TokenAudience = "simmer.dev"
