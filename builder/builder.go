@@ -39,7 +39,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	}
 	return component.Run(ctx, cluster, component.Config{
 		Lease: "simmer-builder", Secret: principal.BuilderSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
-		Cache: informer.Within(config.WatchNamespaces, sources.CacheOptions()),
+		Cache: informer.Within(config.WatchNamespaces, sources.CacheOptions()), Budgets: sources.Budgets(),
 	}, func(parts component.Parts) error {
 		mgr := parts.Manager
 		policies, err := policywatch.Start(ctx, cluster)
@@ -49,7 +49,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		reconciler := &sources.Reconciler{
 			Client:       mgr.GetClient(),
 			Live:         mgr.GetAPIReader(),
-			Events:       mgr.GetEventRecorder("simmer-builder"),
+			Events:       parts.Events,
 			Store:        vault.New(config.StoreAddress, parts.Identity),
 			Policies:     policies,
 			FetcherImage: config.FetcherImage,

@@ -4,6 +4,7 @@ package informer
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,13 +16,17 @@ import (
 
 // Follow calls set for every object of kind's type that is, or comes to be, in
 // the cache, and remove for each that leaves. It returns once set has seen the
-// objects that exist now.
+// objects that exist now. The calls come one at a time, even from a cache that has
+// an informer for each of several namespaces.
 func Follow[T client.Object](ctx context.Context, informers cache.Informers, kind T, set, remove func(T)) error {
 	informer, err := informers.GetInformer(ctx, kind)
 	if err != nil {
 		return fmt.Errorf("watch %T: %w", kind, err)
 	}
+	var mu sync.Mutex
 	call := func(handle func(T), object any) {
+		mu.Lock()
+		defer mu.Unlock()
 		if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
 			object = tombstone.Obj
 		}

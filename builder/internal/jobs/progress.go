@@ -25,11 +25,14 @@ type Progress struct {
 	Starting bool
 }
 
+// maxListed is far above what a Job has, but a tenant can make any number of pods and Events that name it.
+const maxListed = client.Limit(20)
+
 // Observe reads a Job's progress. It goes by the pod where there is one, which
 // knows more, and sooner.
 func Observe(ctx context.Context, reader client.Reader, job *batchv1.Job) (Progress, error) {
 	var pods corev1.PodList
-	if err := reader.List(ctx, &pods, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.ControllerUidLabel: string(job.UID)}); err != nil {
+	if err := reader.List(ctx, &pods, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.ControllerUidLabel: string(job.UID)}, maxListed); err != nil {
 		return Progress{}, fmt.Errorf("list the pods of Job %s: %w", job.Name, err)
 	}
 	if outcome := outcomeOf(job, pods.Items); outcome != nil {
@@ -156,7 +159,7 @@ func waiting(job *batchv1.Job, pod *corev1.Pod) *prepare.Error {
 func lastEvent(ctx context.Context, reader client.Reader, object client.Object, reason string) (string, error) {
 	var events corev1.EventList
 	if err := reader.List(ctx, &events, client.InNamespace(object.GetNamespace()),
-		client.MatchingFields{"involvedObject.uid": string(object.GetUID()), "reason": reason}); err != nil {
+		client.MatchingFields{"involvedObject.uid": string(object.GetUID()), "reason": reason}, maxListed); err != nil {
 		return "", fmt.Errorf("list the Events of %s: %w", object.GetName(), err)
 	}
 	if len(events.Items) == 0 {

@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -50,21 +51,45 @@ func CacheOptions() cache.Options {
 	}
 }
 
+// What one namespace may have in the cache. Functions get as much as in poolctl, which
+// keeps more of each, and so says in its status when one is left out.
+const (
+	maxFunctions, maxFunctionBytes = 10_000, 48 << 20
+	// Of each other kind.
+	maxObjects, maxObjectBytes = 20_000, 32 << 20
+)
+
+// Budgets covers every kind that the builder caches.
+func Budgets() []informer.Budget {
+	budgets := []informer.Budget{
+		{Kind: &v1alpha1.Function{}, Objects: maxFunctions, Bytes: maxFunctionBytes},
+		{Kind: &appsv1.Deployment{}, Objects: maxObjects, Bytes: maxObjectBytes},
+	}
+	for _, kind := range []schema.GroupVersionKind{jobKind, corev1.SchemeGroupVersion.WithKind("Pod"), corev1.SchemeGroupVersion.WithKind("ConfigMap")} {
+		metadata := &metav1.PartialObjectMetadata{}
+		metadata.SetGroupVersionKind(kind)
+		budgets = append(budgets, informer.Budget{Kind: metadata, Objects: maxObjects, Bytes: maxObjectBytes})
+	}
+	return budgets
+}
+
 func trim(cached any) (any, error) {
 	if object, ok := cached.(client.Object); ok {
-		object.SetManagedFields(nil)
-		object.SetAnnotations(nil) // kubectl keeps a copy of the whole object there.
+		informer.TrimMeta(object)
+		object.SetLabels(informer.Only(object.GetLabels(), api.LabelJob, batchv1.JobNameLabel))
 	}
 	switch object := cached.(type) {
 	case *appsv1.Deployment:
+		object.Status = appsv1.DeploymentStatus{}
 		if poolEnvironment(object) == nil {
 			object.Spec = appsv1.DeploymentSpec{}
 		}
 	case *v1alpha1.Function:
-		if object.Status.Source == nil && !prepare.Needed(&object.Spec) {
-			object.Spec = v1alpha1.FunctionSpec{} // See concerned.
+		var indexed v1alpha1.FunctionSpec
+		if object.Status.Source != nil || prepare.Needed(&object.Spec) { // See concerned.
+			indexed.Environment, indexed.Source.ConfigMap = object.Spec.Environment, object.Spec.Source.ConfigMap
 		}
-		object.Spec.Source.Files, object.Spec.Source.Archive, object.Status = nil, nil, v1alpha1.FunctionStatus{}
+		object.OwnerReferences, object.Spec, object.Status = nil, indexed, v1alpha1.FunctionStatus{}
 	}
 	return cached, nil
 }
@@ -125,7 +150,7 @@ func (r *Reconciler) Register(ctx context.Context, mgr manager.Manager) error {
 		WatchesMetadata(&corev1.ConfigMap{}, r.indexed(byConfigMap, func(o client.Object) []string { return []string{o.GetName()} })).
 		WatchesMetadata(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(ownersOfJob)).
 		WatchesMetadata(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(r.ownersOfPod)).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, ReconciliationTimeout: 10 * time.Minute}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, ReconciliationTimeout: 10 * time.Minute, NewQueue: informer.NewFairQueue}).
 		Complete(r)
 }
 
@@ -134,7 +159,7 @@ func (r *Reconciler) indexed(index string, keys client.IndexerFunc) handler.Even
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) (requests []reconcile.Request) {
 		for _, key := range keys(object) {
 			var list v1alpha1.FunctionList
-			if err := r.Client.List(ctx, &list, client.InNamespace(object.GetNamespace()), client.MatchingFields{index: key}); err != nil {
+			if err := r.Client.List(ctx, &list, client.InNamespace(object.GetNamespace()), client.MatchingFields{index: key}, client.UnsafeDisableDeepCopy); err != nil {
 				log.FromContext(ctx).Error(err, "Cannot list functions", "index", index)
 			}
 			for i := range list.Items {

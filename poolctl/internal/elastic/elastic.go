@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -17,13 +18,14 @@ import (
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/observe"
 	"simmer.dev/simmer/poolctl/internal/trigger"
@@ -59,24 +61,33 @@ func (s *Scaler) Register(mgr manager.Manager) error {
 				return []reconcile.Request{{NamespacedName: types.NamespacedName{Namespace: hpa.GetNamespace(), Name: target.Name}}}
 			}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(&s.trigger).
+		WithOptions(controller.Options{NewQueue: informer.NewFairQueue}).
 		Complete(s)
 }
 
-// Resize has a pool's Deployments looked at. It reads only the cache.
-func (s *Scaler) Resize(ctx context.Context, pool core.PoolKey) {
+// wholePool, before an environment, names a request for all its Deployments.
+const wholePool = "pool/"
+
+// Resize has a pool's Deployments looked at. It does not block, however many they are.
+func (s *Scaler) Resize(_ context.Context, pool core.PoolKey) {
+	s.trigger.Pull(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: pool.Namespace, Name: wholePool + pool.Environment}}, 0)
+}
+
+func (s *Scaler) queueDeployments(ctx context.Context, pool core.PoolKey) error {
 	deployments, err := observe.Deployments(ctx, s.Client, pool)
-	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot resize a pool", "pool", pool)
-	}
 	for i := range deployments {
 		if observe.MaxReplicas(&deployments[i]) > 0 {
 			s.trigger.Pull(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&deployments[i])}, 0)
 		}
 	}
+	return err
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if environment, ok := strings.CutPrefix(request.Name, wholePool); ok {
+		return reconcile.Result{}, s.queueDeployments(ctx, core.PoolKey{Namespace: request.Namespace, Environment: environment})
+	}
 	if err := s.openLedger(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -116,6 +127,11 @@ func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		owed = loan{Namespace: name.Namespace, Name: name.Name, UID: deployment.UID, Base: replicas}
 	}
 	target, wait := s.target(name, owed.Base, replicas, wanted, limit)
+	if target != replicas && !grown && s.ledger.isFull(name.Namespace) {
+		s.Events.Eventf(&deployment, nil, corev1.EventTypeWarning, string(api.ReasonOverBudget), "Scale",
+			"Not grown, because %d Deployments of this namespace are grown already; raise its replicas, or use fewer pools", maxLoans)
+		return reconcile.Result{RequeueAfter: max(s.ShrinkDelay, time.Second)}, nil
+	}
 	if target != replicas {
 		if err := s.scale(ctx, &deployment, &scale, owed, target); err != nil {
 			return reconcile.Result{}, err
@@ -188,7 +204,7 @@ func (s *Scaler) openLedger(ctx context.Context) error {
 // autoscaler names the HorizontalPodAutoscaler of a Deployment, if it has one.
 func (s *Scaler) autoscaler(ctx context.Context, deployment *appsv1.Deployment) (string, error) {
 	var list autoscalingv2.HorizontalPodAutoscalerList
-	if err := s.Client.List(ctx, &list, client.InNamespace(deployment.Namespace)); err != nil {
+	if err := s.Client.List(ctx, &list, client.InNamespace(deployment.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return "", fmt.Errorf("list HorizontalPodAutoscalers: %w", err)
 	}
 	at := slices.IndexFunc(list.Items, func(hpa autoscalingv2.HorizontalPodAutoscaler) bool {

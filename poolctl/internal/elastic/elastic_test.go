@@ -3,6 +3,7 @@ package elastic
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -193,5 +194,20 @@ func TestPoolWithAnAutoscalerIsLeftAloneAndToldSo(t *testing.T) {
 	close(f.events.Events)
 	if event := <-f.events.Events; !strings.Contains(event, "MaxReplicasRefused") || !strings.Contains(event, "by-cpu") {
 		t.Errorf("got the Event %q, want one that names the autoscaler", event)
+	}
+}
+
+func TestOneNamespaceCannotFillTheLedger(t *testing.T) {
+	for namespace, want := range map[string]int32{"neighbour": 4, poolName.Namespace: 1} {
+		f := newFixture(t, 1)
+		f.must(f.scaler.openLedger(f.Context()))
+		for i := range maxLoans {
+			other := client.ObjectKey{Namespace: namespace, Name: strconv.Itoa(i)}
+			f.must(f.scaler.ledger.set(f.Context(), other, &loan{Namespace: other.Namespace, Name: other.Name}))
+		}
+		again := f.step(0, 4, want)
+		if event := <-f.events.Events; want == 1 && (again == 0 || !strings.HasPrefix(event, "Warning OverBudget")) {
+			t.Errorf("got the Event %q and another look in %s, want a refusal that is tried again", event, again)
+		}
 	}
 }

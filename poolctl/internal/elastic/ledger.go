@@ -15,6 +15,8 @@ import (
 const (
 	ledgerName = "simmer-pool-growth"
 	ledgerKey  = "loans.json"
+	// maxLoans keeps one namespace from filling the ConfigMap, which all need in order to grow.
+	maxLoans = 64
 )
 
 // A loan records replicas that poolctl has added to a Deployment.
@@ -59,6 +61,16 @@ func (l *ledger) load(ctx context.Context) error {
 	}
 	l.stored, l.loans = stored, loans
 	return nil
+}
+
+func (l *ledger) isFull(namespace string) bool {
+	count := 0
+	for _, owed := range l.loans {
+		if owed.Namespace == namespace {
+			count++
+		}
+	}
+	return count >= maxLoans
 }
 
 // set records a Deployment's loan, or with nil that it has none.

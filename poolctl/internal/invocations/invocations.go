@@ -8,16 +8,19 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/invocation"
 )
 
 // Register has mgr delete expired Invocations while it leads.
 func Register(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Invocation{}).
+		WithOptions(controller.Options{NewQueue: informer.NewFairQueue}).
 		Complete(reconcile.AsReconciler(mgr.GetClient(), sweeper{mgr.GetClient(), time.Now}))
 }
 

@@ -5,6 +5,7 @@ package objects
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,15 @@ import (
 	"simmer.dev/simmer/internal/configuration"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
+	"simmer.dev/simmer/poolctl/internal/pace"
+)
+
+const (
+	// A watch keeps a buffer as large as its largest event, so one with an event
+	// above this is replaced.
+	maxWatchBuffer = 16 << 10
+	// readPatience is how long the first read of an object holds up that of the next.
+	readPatience = 10 * time.Second
 )
 
 // A Set tells an engine of the objects that it follows. Its methods must be
@@ -25,18 +35,30 @@ type Set struct {
 	cluster kubernetes.Interface
 	engine  *engine.Engine
 	stops   map[core.ObjectKey]context.CancelFunc
+	// reads bounds the objects that have been asked for, and not yet counted against a budget.
+	reads *pace.Gate
 }
 
 // NewSet returns a set that follows nothing.
 func NewSet(cluster kubernetes.Interface, e *engine.Engine) *Set {
-	return &Set{cluster: cluster, engine: e, stops: map[core.ObjectKey]context.CancelFunc{}}
+	return &Set{cluster: cluster, engine: e, stops: map[core.ObjectKey]context.CancelFunc{}, reads: pace.NewGate(readPatience)}
 }
 
 // Follow reports an object's content, or its absence, and then each change, until
 // Unfollow or the end of ctx.
 func (s *Set) Follow(ctx context.Context, key core.ObjectKey) {
 	ctx, s.stops[key] = context.WithCancel(ctx)
-	go Watch(ctx, s.cluster, key, func(content *configuration.Content, err error) {
+	go s.follow(ctx, key)
+}
+
+func (s *Set) follow(ctx context.Context, key core.ObjectKey) {
+	leave, err := s.reads.Enter(ctx, key.Namespace)
+	if err != nil {
+		return
+	}
+	defer leave()
+	Watch(ctx, s.cluster, key, func(content *configuration.Content, err error) {
+		defer leave()
 		s.engine.Change(func(c *core.Core) {
 			switch {
 			case ctx.Err() != nil: // Checked under the lock, or this could overwrite what a later watch has said.
@@ -61,7 +83,7 @@ func Watch(ctx context.Context, cluster kubernetes.Interface, key core.ObjectKey
 		kind, source = &corev1.ConfigMap{}, listWatch(f, cluster.CoreV1().ConfigMaps(key.Namespace))
 	}
 	options := cache.ReflectorOptions{Name: key.Namespace + "/" + key.Name}
-	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(source, cluster), kind, f, options).RunWithContext(ctx)
+	cache.NewReflectorWithOptions(listThenWatch{source}, kind, f, options).RunWithContext(ctx)
 }
 
 // Unfollow ends the reports of an object.
@@ -92,9 +114,49 @@ func listWatch[List runtime.Object](f follower, objects resource[List]) *cache.L
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.FieldSelector = byName
-			return objects.Watch(ctx, options)
+			changes, err := objects.Watch(ctx, options)
+			if err != nil {
+				return nil, err
+			}
+			return untilLarge(changes), nil
 		},
 	}
+}
+
+// listThenWatch keeps an object's first content out of its watch.
+type listThenWatch struct{ *cache.ListWatch }
+
+func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+// untilLarge ends a watch after an event above maxWatchBuffer. The reflector goes on from there.
+func untilLarge(in watch.Interface) watch.Interface {
+	out := make(chan watch.Event)
+	proxy := watch.NewProxyWatcher(out)
+	go func() {
+		defer close(out)
+		defer in.Stop()
+		for {
+			select {
+			case <-proxy.StopChan():
+				return
+			case event, ok := <-in.ResultChan():
+				if !ok {
+					return
+				}
+				sized, _ := event.Object.(interface{ Size() int })
+				large := sized != nil && sized.Size() > maxWatchBuffer
+				select {
+				case out <- event:
+				case <-proxy.StopChan():
+					return
+				}
+				if large {
+					return
+				}
+			}
+		}
+	}()
+	return proxy
 }
 
 // A follower is a cache.ReflectorStore for one object. It keeps nothing itself.

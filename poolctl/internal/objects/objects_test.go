@@ -96,3 +96,26 @@ func TestARefusedRequestIsNotTakenForAMissingObject(t *testing.T) {
 	})
 	awaitReason(t, configure(t, cluster), api.ReasonLoading)
 }
+
+func TestAWatchIsReplacedAfterALargeEventAndMissesNothing(t *testing.T) {
+	cluster, watches := fake.NewSimpleClientset(), make(chan *watch.FakeWatcher, 2)
+	cluster.PrependWatchReactor("secrets", func(clienttesting.Action) (bool, watch.Interface, error) {
+		changes := watch.NewFake()
+		watches <- changes
+		return true, changes, nil
+	})
+	e := configure(t, cluster)
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "db", ResourceVersion: "7"}}
+	large := secret.DeepCopy()
+	large.Data = map[string][]byte{"key": make([]byte, maxWatchBuffer)}
+
+	first := <-watches
+	first.Add(large)
+	awaitReason(t, e, api.ReasonReady)
+	await(t, "the end of the first watch", first.IsStopped)
+	(<-watches).Delete(secret)
+	awaitReason(t, e, api.ReasonSecretNotFound)
+	if actions := cluster.Actions(); len(actions) != 3 || actions[2].(clienttesting.WatchAction).GetWatchRestrictions().ResourceVersion != "7" {
+		t.Errorf("the requests are %+v, want a list, a watch, and one from version 7", actions)
+	}
+}
