@@ -5,6 +5,7 @@ const HeaderAttempt = "X-Simmer-Attempt"
 
 // Reasons why an async call is refused, or given up.
 const (
-	ReasonBacklogFull  Reason = "BacklogFull"
-	ReasonDeadLettered Reason = "DeadLettered"
+	ReasonBacklogFull     Reason = "BacklogFull"
+	ReasonDeadLettered    Reason = "DeadLettered"
+	ReasonDeadLettersFull Reason = "DeadLettersFull"
 )

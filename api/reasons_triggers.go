@@ -23,4 +23,5 @@ const (
 	ReasonEventsMissed      Reason = "EventsMissed"
 	ReasonResponseTooLarge  Reason = "ResponseTooLarge"
 	ReasonPublishFailed     Reason = "PublishFailed"
+	ReasonMessageKept       Reason = "MessageKept"
 )

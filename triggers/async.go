@@ -3,11 +3,12 @@ package triggers
 import (
 	"errors"
 
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/async"
+	"simmer.dev/simmer/internal/component"
+	"simmer.dev/simmer/internal/policywatch"
 	"simmer.dev/simmer/triggers/internal/calls"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
@@ -17,24 +18,29 @@ type AsyncConfig struct {
 	// BrokerURL is empty if there are no async calls. BrokerCredentials is the
 	// folder of a mounted Secret, if the broker asks for any.
 	BrokerURL, BrokerCredentials string
-	// Backlog is how many calls a namespace may have waiting, and Replicas how many
+	// Backlog is how many calls a function may have waiting, and Replicas how many
 	// of the broker's servers hold each.
 	Backlog, Replicas int
 	// MaxAttempts counts the first too.
 	MaxAttempts int32
 }
 
-func addAsync(mgr manager.Manager, router *delivery.Client, config AsyncConfig) error {
+func addAsync(parts component.Parts, router *delivery.Client, policies *policywatch.Watcher, config AsyncConfig) error {
 	if config.BrokerURL == "" {
 		return nil
 	}
 	if config.Backlog < 1 || config.Replicas < 1 || config.MaxAttempts < 1 {
 		return errors.New("the backlog, replicas and attempts of async calls must be above zero")
 	}
-	return mgr.Add(&calls.Worker{
+	return parts.Manager.Add(&calls.Worker{
 		Broker:  async.Config{URL: config.BrokerURL, Credentials: config.BrokerCredentials},
 		Backlog: config.Backlog, Replicas: config.Replicas,
 		Backoff: delivery.NewBackoff(&v1alpha1.Retry{MaxAttempts: config.MaxAttempts}),
-		Router:  router, Events: mgr.GetEventRecorder("simmer-triggers"), Metrics: metrics.Registry, Log: mgr.GetLogger().WithName("async"),
+		Exists: func(namespace string) bool {
+			_, namespaces := policies.Snapshot()
+			_, exists := namespaces[namespace]
+			return exists
+		},
+		Router: router, Events: parts.Events, Metrics: metrics.Registry, Log: parts.Manager.GetLogger().WithName("async"),
 	})
 }

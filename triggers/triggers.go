@@ -10,6 +10,7 @@ import (
 
 	"simmer.dev/simmer/internal/component"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/policywatch"
 	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/supervisor"
@@ -36,12 +37,16 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	}
 	return component.Run(ctx, cluster, component.Config{
 		Lease: "simmer-triggers", Secret: principal.TriggersSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
-		Cache: informer.Within(config.WatchNamespaces, supervisor.CacheOptions()),
+		Cache: informer.Within(config.WatchNamespaces, supervisor.CacheOptions()), Budgets: supervisor.CacheBudgets(),
 	}, func(parts component.Parts) error {
-		router := delivery.NewClient(config.RouterAddress, parts.Identity.ClientConfig(principal.Router))
-		if err := addAsync(parts.Manager, router, config.Async); err != nil {
+		policies, err := policywatch.Start(ctx, cluster)
+		if err != nil {
 			return err
 		}
-		return addTriggers(ctx, cluster, parts, router)
+		router := delivery.NewClient(config.RouterAddress, parts.Identity.ClientConfig(principal.Router))
+		if err := addAsync(parts, router, policies, config.Async); err != nil {
+			return err
+		}
+		return addTriggers(cluster, parts, router, policies)
 	})
 }

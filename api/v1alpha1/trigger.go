@@ -13,6 +13,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Last Delivery",type=date,JSONPath=`.status.lastDelivery.time`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Kept",type=integer,priority=1,JSONPath=`.status.keptMessages`
 // +kubebuilder:printcolumn:name="Last Error",type=string,priority=1,JSONPath=`.status.lastError.message`
 type Trigger struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -55,7 +56,8 @@ type TriggerSpec struct {
 	Path string `json:"path,omitempty"`
 
 	// retry says how a failed call is repeated. One that the function answers with
-	// a 4xx status is not.
+	// a 3xx or 4xx status is not, unless that is 408, 425 or 429. An answer's
+	// Retry-After makes the wait longer, up to 1h.
 	// +optional
 	Retry *Retry `json:"retry,omitempty"`
 
@@ -128,6 +130,12 @@ type TriggerStatus struct {
 	// watch is where a watch would resume.
 	// +optional
 	Watch *WatchPosition `json:"watch,omitempty"`
+
+	// keptMessages is how many messages were given up and are left in their work-queue
+	// or interest stream, since no stream has a dead letter for them. Any change to the
+	// spec has them tried again.
+	// +optional
+	KeptMessages int32 `json:"keptMessages,omitempty"`
 }
 
 // WatchPosition is a point up to which every change has been dealt with.

@@ -115,8 +115,9 @@ type WatchTrigger struct {
 
 // NATSTrigger fires for each message of a JetStream stream.
 type NATSTrigger struct {
-	// url is the server's address, such as nats://nats.shop:4222, or tls:// to
-	// insist on TLS. Several are separated by commas.
+	// url is the server's address, such as nats://nats:4222, or tls:// to
+	// insist on TLS. Several are separated by commas. Each must be a Service of this
+	// namespace or a public address, unless a Policy's connections.hosts lists it.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=2048
 	URL string `json:"url"`
@@ -154,7 +155,8 @@ type NATSTrigger struct {
 	// +optional
 	ResponseSubject string `json:"responseSubject,omitempty"`
 
-	// deadLetterSubject gets each message that could not be delivered.
+	// deadLetterSubject gets each message that could not be delivered. Unless a stream
+	// stores it there, the message stays in its own stream.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	DeadLetterSubject string `json:"deadLetterSubject,omitempty"`

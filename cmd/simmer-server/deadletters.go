@@ -32,23 +32,24 @@ func deadLettersCommand() *cobra.Command {
 	var config async.Config
 	command := &cobra.Command{Use: "dead-letters", Short: "Inspect the async calls that were given up"}
 	brokerFlags(command.PersistentFlags(), &config.URL, &config.Credentials)
+	function := command.PersistentFlags().String("function", "", "only the dead letters of this function")
 
 	list := &cobra.Command{
 		Use: "list NAMESPACE [ID...]", Short: "Print dead letters as JSON, one to a line", Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return eachDeadLetter(cmd.Context(), config, args[0], args[1:], func(_ *async.Broker, letter *async.DeadLetter) error {
+			return eachDeadLetter(cmd.Context(), config, args[0], *function, args[1:], func(_ *async.Broker, letter *async.DeadLetter) error {
 				return printDeadLetter(cmd.OutOrStdout(), letter)
 			})
 		},
 	}
 	change := func(verb, done, short string, act func(*async.Broker, context.Context, *async.DeadLetter) error) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " NAMESPACE (ID... | --all)", Short: short, Args: cobra.MinimumNArgs(1)}
-		all := cmd.Flags().Bool("all", false, "every dead letter of the namespace")
+		all := cmd.Flags().Bool("all", false, "every dead letter of the namespace, or of --function")
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			if *all == (len(args) > 1) {
 				return errors.New("give either IDs or --all")
 			}
-			return eachDeadLetter(cmd.Context(), config, args[0], args[1:], func(broker *async.Broker, letter *async.DeadLetter) error {
+			return eachDeadLetter(cmd.Context(), config, args[0], *function, args[1:], func(broker *async.Broker, letter *async.DeadLetter) error {
 				if err := act(broker, cmd.Context(), letter); err != nil {
 					return fmt.Errorf("%s %s: %w", verb, letter.ID, err)
 				}
@@ -65,7 +66,10 @@ func deadLettersCommand() *cobra.Command {
 }
 
 // eachDeadLetter visits a namespace's letters that have these IDs, or all if there are none.
-func eachDeadLetter(ctx context.Context, config async.Config, namespace string, ids []string, visit func(*async.Broker, *async.DeadLetter) error) error {
+// With a function, it visits only that one's.
+func eachDeadLetter(
+	ctx context.Context, config async.Config, namespace, function string, ids []string, visit func(*async.Broker, *async.DeadLetter) error,
+) error {
 	if config.URL == "" {
 		return errors.New("no broker is configured; set the chart's async.url, and run this in a pod of simmer-triggers")
 	}
@@ -76,7 +80,7 @@ func eachDeadLetter(ctx context.Context, config async.Config, namespace string, 
 	defer disconnect()
 	broker, missing := async.Connect(ctx, config), sets.New(ids...)
 	for letter, err := range broker.DeadLetters(ctx, namespace) {
-		if err == nil && (len(ids) == 0 || slices.Contains(ids, letter.ID)) {
+		if err == nil && (function == "" || function == letter.Function.Name) && (len(ids) == 0 || slices.Contains(ids, letter.ID)) {
 			missing.Delete(letter.ID)
 			err = visit(broker, letter)
 		}

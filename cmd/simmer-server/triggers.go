@@ -16,7 +16,7 @@ func triggersCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&c.RouterAddress, "router-address", "", "host and port at which the routers take deliveries")
 	brokerFlags(flags, &c.Async.BrokerURL, &c.Async.BrokerCredentials)
-	flags.IntVar(&c.Async.Backlog, "async-backlog", 1000, "how many async calls one namespace may have waiting")
+	flags.IntVar(&c.Async.Backlog, "async-backlog", 1000, "how many async calls one function may have waiting, and how many dead letters")
 	flags.IntVar(&c.Async.Replicas, "async-replicas", 1, "how many of the broker's servers hold each")
 	flags.Int32Var(&c.Async.MaxAttempts, "async-max-attempts", 10, "how often an async call is tried")
 	return command

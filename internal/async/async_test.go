@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,7 +30,7 @@ func TestCallArrivesByteForByteButForItsCredentials(t *testing.T) {
 		"X-Fission-Params-Token": {"7"}, api.HeaderCaller: {"shop"},
 	}
 	call := &Call{
-		Function: types.NamespacedName{Namespace: "shop", Name: "cart"}, Method: "PURGE", Target: "/a%2Fb?q=\xff", Host: "shop.example:80",
+		Function: types.NamespacedName{Namespace: "shop", Name: "cart.v2"}, Method: "PURGE", Target: "/a%2Fb?q=\xff", Host: "shop.example:80",
 		Header: kept.Clone(), Body: []byte("\r\n\r\n\x00\xff"),
 	}
 	for _, name := range []string{
@@ -44,7 +45,7 @@ func TestCallArrivesByteForByteButForItsCredentials(t *testing.T) {
 	if diff := cmp.Diff(call, got.Call); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
-	stream, err := r.server.JetStream().Stream(t.Context(), CallStream)
+	stream, err := r.server.JetStream().Stream(t.Context(), CallStream+"_shop")
 	r.must(err)
 	stored, err := stream.GetMsg(t.Context(), 1)
 	r.must(err)
@@ -67,7 +68,7 @@ func TestCallThatIsGivenUpCanBeReadAndRetried(t *testing.T) {
 
 	letters := r.deadLetters("shop")
 	want := []*DeadLetter{{Call: second.Call, Failure: Failure{500, api.ReasonFunctionError, "no Simmer-Id: other …"}, Attempts: 2}}
-	if diff := cmp.Diff(want, letters, cmpopts.IgnoreFields(DeadLetter{}, "Time", "sequence")); diff != "" {
+	if diff := cmp.Diff(want, letters, cmpopts.IgnoreFields(DeadLetter{}, "Time", "stream", "sequence")); diff != "" {
 		t.Fatalf("-want +got:\n%s", diff)
 	}
 	if others := r.deadLetters("other"); len(others) > 0 {
@@ -85,7 +86,7 @@ func TestCallDoesNotRunAgainWhileItsDeadLetterIsRefused(t *testing.T) {
 	first := r.expect(r.store("shop", "order"))
 	js := r.server.JetStream()
 	limitLetters := func(bytes int32) {
-		stream, err := js.Stream(t.Context(), DeadStream)
+		stream, err := js.Stream(t.Context(), DeadStream+"_shop")
 		r.must(err)
 		config := stream.CachedInfo().Config
 		config.MaxMsgSize = bytes
@@ -93,7 +94,7 @@ func TestCallDoesNotRunAgainWhileItsDeadLetterIsRefused(t *testing.T) {
 		r.must(err)
 	}
 	offered, verdicts := make(chan *nats.Msg, 100), make(chan *nats.Msg, 100)
-	for subject, to := range map[string]chan *nats.Msg{deadSubject + "shop": offered, "$JS.ACK.>": verdicts} {
+	for subject, to := range map[string]chan *nats.Msg{deadSubject + "shop.f": offered, "$JS.ACK.>": verdicts} {
 		_, err := js.Conn().ChanSubscribe(subject, to)
 		r.must(err)
 	}
@@ -112,19 +113,44 @@ func TestCallDoesNotRunAgainWhileItsDeadLetterIsRefused(t *testing.T) {
 	r.awaitWaiting(0)
 }
 
-func TestNamespaceNeitherFillsTheBrokerNorHoldsUpAnother(t *testing.T) {
+func TestFloodNeitherRefusesNorHoldsUpAnotherFunction(t *testing.T) {
 	r := newRig(t)
 	r.work(3, 1)
-	stuck := r.expect(r.store("busy", "1"))
-	second, _ := r.store("busy", "2"), r.store("busy", "3")
-	if err := r.broker.Store(t.Context(), newCall("busy", "4")); !errors.Is(err, ErrBacklogFull) {
+	stuck := r.expect(r.store("busy/flooded", "1"))
+	second, _ := r.store("busy/flooded", "2"), r.store("busy/flooded", "3")
+	if err := r.broker.Store(t.Context(), newCall("busy/flooded", "4")); !errors.Is(err, errFunctionFull) {
 		t.Fatalf("got %v, want a full backlog", err)
 	}
-	r.expect(r.store("quiet", "5")).answer <- Outcome{}
+	r.expect(r.store("busy/quiet", "5")).answer <- Outcome{}
 
 	stuck.answer <- Outcome{}
 	r.expect(second)
-	r.eventually(func() error { return r.broker.Store(t.Context(), newCall("busy", "6")) })
+	r.eventually(func() error { return r.broker.Store(t.Context(), newCall("busy/flooded", "6")) })
+}
+
+func TestNamespaceCannotFillTheBrokerWithManyFunctions(t *testing.T) {
+	r := newRig(t)
+	r.work(1, 1)
+	for i := range namespaceBacklogs {
+		r.expect(r.store(fmt.Sprint("busy/", i), ""))
+	}
+	if err := r.broker.Store(t.Context(), newCall("busy/last", "")); !errors.Is(err, errNamespaceFull) {
+		t.Errorf("got %v, want the namespace's backlog full", err)
+	}
+	r.expect(r.store("quiet", ""))
+}
+
+func TestBusyFunctionsLeaveAnotherItsFirstPlace(t *testing.T) {
+	r := newRig(t)
+	const calls = placesPerNamespace + 10
+	r.work(calls, calls)
+	for range calls {
+		r.store("shop/busy", "")
+	}
+	for range 1 + placesPerNamespace {
+		receive(r, r.attempts)
+	}
+	r.expect(r.store("shop/quiet", "quiet"))
 }
 
 func TestCallThatWaitsForARetryHoldsUpNoOther(t *testing.T) {
@@ -134,16 +160,69 @@ func TestCallThatWaitsForARetryHoldsUpNoOther(t *testing.T) {
 	r.expect(r.store("shop", "2"))
 }
 
-func TestOnlyANamespacesNewestDeadLettersAreKept(t *testing.T) {
+func TestNoDeadLetterIsPushedOutAndNoCallIsLostForWantOfRoom(t *testing.T) {
 	r := newRig(t)
 	r.work(2, 1)
-	for i, namespace := range []string{"quiet", "busy", "busy", "busy"} {
-		r.expect(r.store(namespace, fmt.Sprint(i))).answer <- Outcome{Failure: &Failure{Status: 400}}
+	for i, function := range []string{"shop/quiet", "shop/busy", "shop/busy"} {
+		r.fail(function, fmt.Sprint(i))
 		r.awaitWaiting(0)
 	}
-	if busy, quiet := r.deadLetters("busy"), r.deadLetters("quiet"); len(busy) != 2 || string(busy[0].Body) != "2" || len(quiet) != 1 {
-		t.Errorf("got %d and %d dead letters, want the last 2 and 1", len(busy), len(quiet))
+	r.fail("shop/busy", "3")
+	if got := receive(r, r.postponed); !errors.Is(got, errDeadLettersFull) {
+		t.Errorf("got %v, want the function's dead letters full", got)
 	}
+	r.expect(r.store("shop/busy", "good")).answer <- Outcome{}
+	r.fail("shop/quiet", "4")
+	r.awaitWaiting(1)
+	var got []string
+	for _, letter := range r.deadLetters("shop") {
+		got = append(got, string(letter.Body))
+	}
+	if diff := cmp.Diff([]string{"0", "1", "2", "4"}, got); diff != "" {
+		t.Errorf("dead letters (-want +got):\n%s", diff)
+	}
+}
+
+func TestOnlyTheEmptyStreamsOfANamespaceThatHasGoneAreDeleted(t *testing.T) {
+	r := newRig(t)
+	stop := r.work(10, 1)
+	r.fail("gone-with-letters", "")
+	r.expect(r.store("gone", "")).answer <- Outcome{}
+	r.awaitWaiting(0)
+	stop()
+	r.work(10, 1)
+	js := r.server.JetStream()
+	r.eventually(func() error {
+		var got []string
+		for name := range js.StreamNames(t.Context()).Name() {
+			got = append(got, name)
+		}
+		want := []string{"simmer-async", "simmer-async_gone-with-letters", "simmer-async_shop", "simmer-dead_gone-with-letters", "simmer-dead_shop"}
+		if !slices.Equal(got, want) {
+			return fmt.Errorf("got the streams %q, want %q", got, want)
+		}
+		return nil
+	})
+}
+
+func TestIdleConsumersDoNotPileUp(t *testing.T) {
+	r := newRig(t)
+	r.prepare(10)
+	stream, err := r.server.JetStream().Stream(t.Context(), CallStream+"_shop")
+	r.must(err)
+	for i := range maxIdleConsumers + 1 {
+		_, err := stream.CreateOrUpdateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: fmt.Sprint(i), FilterSubject: fmt.Sprint(callSubject, "shop.", i)})
+		r.must(err)
+	}
+	r.work(10, 1)
+	r.eventually(func() error {
+		info, err := stream.Info(t.Context())
+		if err == nil && info.State.Consumers > maxIdleConsumers {
+			return fmt.Errorf("there are %d consumers", info.State.Consumers)
+		}
+		return err
+	})
+	r.expect(r.store("shop/0", ""))
 }
 
 func TestStoredCallsOutliveTheBrokerAndALowerBacklog(t *testing.T) {
@@ -177,8 +256,8 @@ func TestCallOfAWorkerThatDiedRunsAgain(t *testing.T) {
 	r := newRig(t)
 	r.prepare(10)
 	call := r.store("shop", "1")
-	consumer, err := r.server.JetStream().CreateOrUpdateConsumer(t.Context(), CallStream,
-		jetstream.ConsumerConfig{Durable: "shop", FilterSubject: callSubject + "shop", AckWait: 100 * time.Millisecond})
+	consumer, err := r.server.JetStream().CreateOrUpdateConsumer(t.Context(), CallStream+"_shop",
+		jetstream.ConsumerConfig{Durable: "f", FilterSubject: callSubject + "shop.f", AckWait: 100 * time.Millisecond})
 	r.must(err)
 	_, err = consumer.Next(jetstream.FetchMaxWait(patience))
 	r.must(err)
@@ -205,16 +284,10 @@ func TestWorkerMakesTheStreamsThatTheBrokerHasLost(t *testing.T) {
 	r.work(10, 1)
 	r.expect(r.store("shop", "1")).answer <- Outcome{}
 	r.awaitWaiting(0)
-	r.must(r.server.JetStream().DeleteStream(t.Context(), CallStream))
-	r.awaitWaiting(0)
+	r.must(r.server.JetStream().DeleteStream(t.Context(), CallStream+"_shop"))
 	second := r.expect(r.store("shop", "2"))
 
-	js := r.server.JetStream()
-	r.must(js.DeleteStream(t.Context(), DeadStream))
-	r.eventually(func() error {
-		_, err := js.Stream(t.Context(), DeadStream)
-		return err
-	})
+	r.must(r.server.JetStream().DeleteStream(t.Context(), DeadStream+"_shop"))
 	second.answer <- Outcome{Failure: &Failure{Status: 400}}
 	receive(r, r.buried)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"simmer.dev/simmer/internal/natsauth"
 	"simmer.dev/simmer/internal/pause"
@@ -37,6 +38,8 @@ type Config struct {
 type Broker struct {
 	log  logr.Logger
 	link atomic.Pointer[link]
+	// unprepared bounds the log lines about calls that go to the shared stream.
+	unprepared rate.Sometimes
 }
 
 // A link is a connection, or the reason why there is none.
@@ -48,7 +51,7 @@ type link struct {
 // Connect returns at once, and keeps a connection until ctx ends. So a broker
 // that is down stops only what needs it.
 func Connect(ctx context.Context, config Config) *Broker {
-	b := &Broker{log: logr.FromContextOrDiscard(ctx)}
+	b := &Broker{log: logr.FromContextOrDiscard(ctx), unprepared: rate.Sometimes{Interval: time.Minute}}
 	b.link.Store(&link{err: errors.New("the broker has not answered yet")})
 	go func() {
 		for {

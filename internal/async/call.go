@@ -1,16 +1,21 @@
 // Package async keeps calls in NATS JetStream until they have run. Routers store
 // them, and the triggers component works them off.
 //
-// Each namespace has one subject in each of two streams. JetStream limits the
-// messages of a subject, and each subject has its own consumer, so a namespace
-// can neither fill the streams nor hold up another.
+// Each namespace has a stream of calls and one of dead letters, with a subject for each
+// function. JetStream limits the messages of a subject and of a stream, and each subject
+// has its own consumer. So no function can fill a stream or hold up another, and no
+// namespace can fill the broker.
+//
+// Workers make a namespace's streams when a router asks. If none does, the call goes to
+// a stream that all namespaces share, with a subject for each. The first release kept all
+// calls there, and its dead letters likewise. Those streams keep their layout, so what
+// they hold is read where it is, and its routers and workers can run beside these.
 package async
 
 import (
 	"bufio"
 	"bytes"
 	"fmt"
-	"io"
 	"net/http"
 	"net/textproto"
 	"regexp"
@@ -27,11 +32,13 @@ const (
 	DeadStream    = "simmer-dead"
 	SubjectPrefix = "simmer.async."
 
-	// A namespace follows each of these.
+	// A queue's name follows each of these.
 	callSubject = SubjectPrefix + "calls."
 	deadSubject = SubjectPrefix + "dead."
 	// wakeSubject is in no stream. It tells workers of a call sooner than they would look.
 	wakeSubject = SubjectPrefix + "wake"
+	// prepareSubject is in no stream. It asks a worker to make a namespace's streams.
+	prepareSubject = SubjectPrefix + "prepare"
 )
 
 // The headers of a stored call's message.
@@ -53,6 +60,8 @@ type Call struct {
 	Header               http.Header
 	Body                 []byte
 }
+
+func (c *Call) queue() queue { return queue{c.Function.Namespace, c.Function.Name} }
 
 // credential matches the headers in which callers prove who they are. A signature
 // is one, since whoever has it and the body can send them again.
@@ -76,7 +85,7 @@ func (c *Call) message(subject string) *nats.Msg {
 	_ = c.Header.WriteSubset(&data, left) // A buffer takes every write.
 	data.WriteString("\r\n")
 	data.Write(c.Body)
-	return &nats.Msg{Subject: subject + c.Function.Namespace, Data: data.Bytes(), Header: nats.Header{
+	return &nats.Msg{Subject: subject, Data: data.Bytes(), Header: nats.Header{
 		fieldID:       {c.ID},
 		fieldFunction: {c.Function.Name},
 		fieldAccepted: {c.Accepted.UTC().Format(time.RFC3339Nano)},
@@ -87,10 +96,12 @@ func (c *Call) message(subject string) *nats.Msg {
 func parseCall(namespace string, fields nats.Header, data []byte) (*Call, error) {
 	c := &Call{ID: fields.Get(fieldID), Function: types.NamespacedName{Namespace: namespace, Name: fields.Get(fieldFunction)}}
 	var err error
-	if c.Accepted, err = time.Parse(time.RFC3339Nano, fields.Get(fieldAccepted)); err != nil {
+	c.Accepted, err = time.Parse(time.RFC3339Nano, fields.Get(fieldAccepted))
+	if err != nil {
 		return nil, fmt.Errorf("read the header %s: %w", fieldAccepted, err)
 	}
-	reader := textproto.NewReader(bufio.NewReader(bytes.NewReader(data)))
+	unread := bytes.NewReader(data)
+	reader := textproto.NewReader(bufio.NewReader(unread))
 	line, err := reader.ReadLine()
 	if err != nil {
 		return nil, fmt.Errorf("read the request's first line: %w", err)
@@ -102,6 +113,6 @@ func parseCall(namespace string, fields nats.Header, data []byte) (*Call, error)
 	}
 	c.Host, c.Header = header.Get("Host"), http.Header(header)
 	c.Header.Del("Host")
-	c.Body, err = io.ReadAll(reader.R)
-	return c, err
+	c.Body = data[len(data)-unread.Len()-reader.R.Buffered():]
+	return c, nil
 }

@@ -25,6 +25,12 @@ const (
 
 const maxMessageBytes = 512
 
+// Why there is no room for a dead letter.
+var (
+	errDeadLettersFull          = errors.New("the function has as many dead letters as it may")
+	errNamespaceDeadLettersFull = errors.New("the namespace has as many dead letters as it may")
+)
+
 // A Failure is how a call's last attempt went.
 type Failure struct {
 	// Status is 0 if there was no answer.
@@ -40,20 +46,27 @@ type DeadLetter struct {
 	Attempts int
 	Time     time.Time
 
+	stream   string
 	sequence uint64
 }
 
-func (b *Broker) bury(ctx context.Context, letter *DeadLetter, key string) error {
-	js, err := b.jetStream(ctx)
+func (d *dispatcher) bury(ctx context.Context, letter *DeadLetter, key string) error {
+	js, err := d.jetStream(ctx)
 	if err != nil {
 		return err
 	}
 	letter.Reason, letter.Message = api.Reason(oneLine(string(letter.Reason))), oneLine(letter.Message)
-	message := letter.message(deadSubject)
+	message := letter.message(letter.queue().subject(deadSubject))
 	message.Header.Set(fieldAttempts, strconv.Itoa(letter.Attempts))
 	message.Header.Set(fieldStatus, strconv.Itoa(letter.Status))
 	message.Header.Set(fieldReason, string(letter.Reason))
 	message.Header.Set(fieldMessage, letter.Message)
+	if err := publish(ctx, js, message, key); !errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return err
+	}
+	if err := d.makeStreams(ctx, js, letter.Function.Namespace); err != nil {
+		return err
+	}
 	return publish(ctx, js, message, key)
 }
 
@@ -65,38 +78,50 @@ func oneLine(text string) string {
 // DeadLetters yields those that a namespace has now, oldest first. It ends after an error.
 func (b *Broker) DeadLetters(ctx context.Context, namespace string) iter.Seq2[*DeadLetter, error] {
 	return func(yield func(*DeadLetter, error) bool) {
-		stream, err := b.deadStream(ctx)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		// A call that is retried may come back meanwhile.
-		last := stream.CachedInfo().State.LastSeq
-		for sequence := uint64(1); ; {
-			message, err := stream.GetMsg(ctx, sequence, jetstream.WithGetMsgSubject(deadSubject+namespace))
-			if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && message.Sequence > last {
-				return
-			} else if err != nil {
-				yield(nil, fmt.Errorf("read the stream %s: %w", DeadStream, err))
+		for _, q := range []queue{{namespace: namespace}, everyFunction(namespace)} {
+			if !b.yieldDeadLetters(ctx, q, yield) {
 				return
 			}
-			if letter, err := parseDeadLetter(namespace, message); !yield(letter, err) || err != nil {
-				return
-			}
-			sequence = message.Sequence + 1
 		}
 	}
 }
 
-func parseDeadLetter(namespace string, message *jetstream.RawStreamMsg) (*DeadLetter, error) {
+// yieldDeadLetters reports whether to go on after those of a queue.
+func (b *Broker) yieldDeadLetters(ctx context.Context, q queue, yield func(*DeadLetter, error) bool) bool {
+	name := q.stream(DeadStream)
+	stream, err := b.stream(ctx, name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return true
+	} else if err != nil {
+		yield(nil, err)
+		return false
+	}
+	// A call that is retried may come back meanwhile.
+	last := stream.CachedInfo().State.LastSeq
+	for sequence := uint64(1); ; {
+		message, err := stream.GetMsg(ctx, sequence, jetstream.WithGetMsgSubject(q.subject(deadSubject)))
+		if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && message.Sequence > last {
+			return true
+		} else if err != nil {
+			yield(nil, fmt.Errorf("read the stream %s: %w", name, err))
+			return false
+		}
+		if letter, err := parseDeadLetter(q.namespace, name, message); !yield(letter, err) || err != nil {
+			return false
+		}
+		sequence = message.Sequence + 1
+	}
+}
+
+func parseDeadLetter(namespace, stream string, message *jetstream.RawStreamMsg) (*DeadLetter, error) {
 	call, callErr := parseCall(namespace, message.Header, message.Data)
 	attempts, attemptsErr := strconv.Atoi(message.Header.Get(fieldAttempts))
 	status, statusErr := strconv.Atoi(message.Header.Get(fieldStatus))
 	if err := errors.Join(callErr, attemptsErr, statusErr); err != nil {
-		return nil, fmt.Errorf("message %d of the stream %s is not a dead letter: %w", message.Sequence, DeadStream, err)
+		return nil, fmt.Errorf("message %d of the stream %s is not a dead letter: %w", message.Sequence, stream, err)
 	}
 	return &DeadLetter{
-		Call: call, Attempts: attempts, Time: message.Time, sequence: message.Sequence,
+		Call: call, Attempts: attempts, Time: message.Time, stream: stream, sequence: message.Sequence,
 		Failure: Failure{status, api.Reason(message.Header.Get(fieldReason)), message.Header.Get(fieldMessage)},
 	}, nil
 }
@@ -111,21 +136,21 @@ func (b *Broker) Retry(ctx context.Context, letter *DeadLetter) error {
 
 // Delete removes a letter from DeadLetters.
 func (b *Broker) Delete(ctx context.Context, letter *DeadLetter) error {
-	stream, err := b.deadStream(ctx)
+	stream, err := b.stream(ctx, letter.stream)
 	if err != nil {
 		return err
 	}
 	return stream.DeleteMsg(ctx, letter.sequence)
 }
 
-func (b *Broker) deadStream(ctx context.Context) (jetstream.Stream, error) {
+func (b *Broker) stream(ctx context.Context, name string) (jetstream.Stream, error) {
 	js, err := b.jetStream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	stream, err := js.Stream(ctx, DeadStream)
+	stream, err := js.Stream(ctx, name)
 	if err != nil {
-		return nil, fmt.Errorf("open the stream %s: %w", DeadStream, err)
+		return nil, fmt.Errorf("open the stream %s: %w", name, err)
 	}
 	return stream, nil
 }

@@ -1,9 +1,11 @@
 package async
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -24,6 +26,8 @@ type rig struct {
 	broker   *Broker
 	attempts chan attempt
 	buried   chan *DeadLetter
+	// postponed has why each dead letter found no room.
+	postponed chan error
 }
 
 type attempt struct {
@@ -37,24 +41,26 @@ func newRig(t *testing.T) *rig {
 	server := natstest.Start(t, "127.0.0.1")
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	t.Cleanup(cancel)
-	return &rig{t, server, Connect(ctx, Config{URL: server.URL}), make(chan attempt), make(chan *DeadLetter, 100)}
+	return &rig{t, server, Connect(ctx, Config{URL: server.URL}), make(chan attempt), make(chan *DeadLetter, 100), make(chan error, 100)}
 }
 
-// prepare makes the streams, as a worker that has since stopped would have.
+// prepare makes the shared stream and those of shop, as a worker that has since stopped would have.
 func (r *rig) prepare(backlog int) {
 	r.Helper()
-	_, err := (&Worker{Backlog: backlog, Replicas: 1}).makeStreams(r.Context(), r.server.JetStream())
-	r.must(err)
+	worker, js := &Worker{Backlog: backlog, Replicas: 1}, r.server.JetStream()
+	r.must(worker.makeSharedStream(r.Context(), js))
+	r.must(worker.makeStreams(r.Context(), js, "shop"))
 }
 
 func (r *rig) work(backlog, parallelism int) (stop func()) {
-	r.prepare(backlog)
 	ctx, cancel := context.WithCancel(r.Context())
 	var working sync.WaitGroup
 	working.Go(func() {
 		r.broker.Work(ctx, Worker{
 			Backlog: backlog, Replicas: 1, Parallelism: parallelism,
-			Buried: func(letter *DeadLetter) { r.buried <- letter },
+			Buried:    func(letter *DeadLetter) { r.buried <- letter },
+			Postponed: func(_ *DeadLetter, cause error) { r.postponed <- cause },
+			Exists:    func(namespace string) bool { return !strings.HasPrefix(namespace, "gone") },
 			Run: func(_ context.Context, call *Call, number int) Outcome {
 				answer := make(chan Outcome, 1)
 				for offer := r.attempts; ; offer = nil {
@@ -74,6 +80,8 @@ func (r *rig) work(backlog, parallelism int) (stop func()) {
 		working.Wait()
 	}
 	r.Cleanup(stop)
+	conn := r.server.JetStream().Conn()
+	r.eventually(func() error { return prepare(r.Context(), conn, "shop") })
 	return stop
 }
 
@@ -84,13 +92,15 @@ func (r *rig) must(err error) {
 	}
 }
 
-func newCall(namespace, body string) *Call {
-	return &Call{Function: types.NamespacedName{Namespace: namespace, Name: "f"}, Method: http.MethodPost, Target: "/", Body: []byte(body)}
+// newCall is for NAMESPACE/FUNCTION, or for the function f of NAMESPACE.
+func newCall(function, body string) *Call {
+	namespace, name, _ := strings.Cut(function, "/")
+	return &Call{Function: types.NamespacedName{Namespace: namespace, Name: cmp.Or(name, "f")}, Method: http.MethodPost, Target: "/", Body: []byte(body)}
 }
 
-func (r *rig) store(namespace, body string) *Call {
+func (r *rig) store(function, body string) *Call {
 	r.Helper()
-	call := newCall(namespace, body)
+	call := newCall(function, body)
 	r.must(r.broker.Store(r.Context(), call))
 	return call
 }
@@ -129,11 +139,17 @@ func (r *rig) awaitWaiting(want uint64) {
 	r.Helper()
 	js := r.server.JetStream()
 	r.eventually(func() error {
-		stream, err := js.Stream(r.Context(), CallStream)
-		if err == nil && stream.CachedInfo().State.Msgs != want {
-			err = fmt.Errorf("%d calls are stored, want %d", stream.CachedInfo().State.Msgs, want)
+		var stored uint64
+		streams := js.ListStreams(r.Context())
+		for info := range streams.Info() {
+			if strings.HasPrefix(info.Config.Name, CallStream) {
+				stored += info.State.Msgs
+			}
 		}
-		return err
+		if stored != want {
+			return fmt.Errorf("%d calls are stored, want %d", stored, want)
+		}
+		return streams.Err()
 	})
 }
 
@@ -144,4 +160,10 @@ func (r *rig) deadLetters(namespace string) (letters []*DeadLetter) {
 		letters = append(letters, letter)
 	}
 	return letters
+}
+
+// fail stores a call, and has its function refuse it.
+func (r *rig) fail(function, body string) {
+	r.Helper()
+	r.expect(r.store(function, body)).answer <- Outcome{Failure: &Failure{Status: http.StatusBadRequest}}
 }

@@ -1,11 +1,11 @@
 package async
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -16,8 +16,13 @@ import (
 
 // Why a call is certainly not stored.
 var (
-	ErrBacklogFull = errors.New("the namespace has as many calls waiting as it may")
+	ErrBacklogFull = errors.New("the backlog is full")
 	ErrTooLarge    = errors.New("the call is larger than the broker's largest message")
+)
+
+var (
+	errFunctionFull  = fmt.Errorf("%w: the function has as many calls waiting as it may", ErrBacklogFull)
+	errNamespaceFull = fmt.Errorf("%w: the namespace has as many calls waiting as it may", ErrBacklogFull)
 )
 
 // deadLetterRoom is what a call leaves free in its message, for the headers that
@@ -35,7 +40,7 @@ func (b *Broker) Store(ctx context.Context, call *Call) error {
 func (b *Broker) enqueue(ctx context.Context, call *Call) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
 	defer cancel()
-	message, key := call.message(callSubject), rand.Text()
+	message, key := call.message(call.queue().subject(callSubject)), rand.Text()
 	for {
 		js, err := b.jetStream(ctx)
 		if err != nil {
@@ -44,24 +49,59 @@ func (b *Broker) enqueue(ctx context.Context, call *Call) error {
 		if int64(message.Size()+deadLetterRoom) > js.Conn().MaxPayload() {
 			return ErrTooLarge
 		}
-		err = publish(ctx, js, message, key)
-		refusal, refused := errors.AsType[*jetstream.APIError](err)
-		switch {
-		case err == nil:
-			_ = js.Conn().Publish(wakeSubject, []byte(call.Function.Namespace)) // Workers look anyway.
-			return nil
-		// The server has one code for every write that fails.
-		case refused && strings.Contains(refusal.Description, "maximum messages per subject"):
-			return ErrBacklogFull
-		case refused, !pause.For(ctx, retryPeriod):
-			return fmt.Errorf("write to the stream %s: %w", CallStream, err)
+		err = b.offer(ctx, js, call.queue(), message, key)
+		if err == nil || errors.Is(err, ErrBacklogFull) {
+			return err
+		}
+		if _, refused := errors.AsType[*jetstream.APIError](err); refused || !pause.For(ctx, retryPeriod) {
+			return fmt.Errorf("store the call: %w", err)
 		}
 	}
+}
+
+// offer puts a call in its function's queue, or in the shared stream if no worker makes that.
+func (b *Broker) offer(ctx context.Context, js jetstream.JetStream, q queue, message *nats.Msg, key string) error {
+	err := push(ctx, js, q, message, key)
+	if !errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return err
+	}
+	if err := prepare(ctx, js.Conn(), q.namespace); err != nil {
+		b.unprepared.Do(func() {
+			b.log.Info("Async calls go to the shared stream, since no worker has made their namespace's", "namespace", q.namespace, "cause", err.Error())
+		})
+		q.function = ""
+	}
+	return push(ctx, js, q, message, key)
+}
+
+// push stores a call in a queue, and wakes the workers.
+func push(ctx context.Context, js jetstream.JetStream, q queue, message *nats.Msg, key string) error {
+	wake, subjectFull := &nats.Msg{Subject: wakeSubject, Data: []byte(q.namespace)}, errNamespaceFull
+	if q.function != "" {
+		wake.Header, subjectFull = nats.Header{fieldFunction: {q.function}}, errFunctionFull
+	}
+	message.Subject = q.subject(callSubject)
+	if err := publish(ctx, js, message, key); err != nil {
+		return cmp.Or(fullness(err, subjectFull, errNamespaceFull), err)
+	}
+	_ = js.Conn().PublishMsg(wake) // Workers look anyway.
+	return nil
+}
+
+// prepare has a worker, which knows the limits, make a namespace's streams.
+func prepare(ctx context.Context, conn *nats.Conn, namespace string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	answer, err := conn.RequestWithContext(ctx, prepareSubject, []byte(namespace))
+	if err == nil && len(answer.Data) > 0 {
+		return errors.New(string(answer.Data))
+	}
+	return err
 }
 
 func publish(ctx context.Context, js jetstream.JetStream, message *nats.Msg, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err := js.PublishMsg(ctx, message, jetstream.WithMsgID(key))
+	_, err := js.PublishMsg(ctx, message, jetstream.WithMsgID(key), jetstream.WithRetryAttempts(0))
 	return err
 }

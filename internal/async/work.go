@@ -10,28 +10,42 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/internal/pause"
 )
 
 const (
 	// lookPeriod is how often a worker looks for calls that nobody told it of.
 	lookPeriod = 2 * time.Second
-	// deadLetterAge is how long a dead letter is kept.
-	deadLetterAge = 14 * 24 * time.Hour
+	// tidyPeriod is how often it looks for the streams of namespaces that have gone.
+	tidyPeriod = 10 * time.Minute
+	// maxIdleConsumers is how many a namespace keeps for functions that have no calls.
+	maxIdleConsumers = 256
+
+	// A worker has two pools of places: one for the first call of each function, and one
+	// for its further calls. So busy functions cannot keep another from running.
+	placesInPool       = 256
+	placesPerNamespace = 64
 )
 
 // A Worker says how stored calls are run.
 type Worker struct {
-	// Backlog is how many calls a namespace may have waiting, and how many of its
-	// dead letters are kept.
+	// Backlog is how many calls a function may have waiting, and how many dead letters.
 	Backlog int
 	// Replicas is how many servers hold each stream.
 	Replicas int
-	// Parallelism is how many of a namespace's calls this worker runs at once.
+	// Parallelism is how many of a function's calls this worker runs at once.
 	Parallelism int
 	// Run makes one attempt at a call. The first has the number 1.
 	Run func(ctx context.Context, call *Call, attempt int) Outcome
-	// Buried is told of each dead letter, once it is stored.
-	Buried func(*DeadLetter)
+	// Buried is told of each dead letter once it is stored, and Postponed of each for
+	// which there is no room. Its call then stays, and runs again later.
+	Buried    func(*DeadLetter)
+	Postponed func(letter *DeadLetter, cause error)
+	// Exists reports whether a namespace does. If not, its streams go once they are empty.
+	Exists func(namespace string) bool
 }
 
 // An Outcome says what becomes of a call. The zero value means that it is done.
@@ -42,26 +56,33 @@ type Outcome struct {
 	Failure *Failure
 }
 
-// A dispatcher keeps a lane open for each namespace that has calls.
+// A dispatcher keeps a lane open for each queue that has calls.
 type dispatcher struct {
 	*Broker
 	Worker
-	running sync.WaitGroup
-	// lanes holds the names of the namespaces whose lanes are open.
+	running                    sync.WaitGroup
+	firstPlaces, furtherPlaces *fairshare.Pool
+	// lanes holds the *lane of each queue that has one open.
 	lanes sync.Map
 
 	// These belong to Work's goroutine.
-	wakes *nats.Subscription
-	calls jetstream.Stream
+	subscription *nats.Subscription
+	// updated has the streams of calls that were brought in line over this connection.
+	updated sets.Set[string]
+	tidied  time.Time
 }
 
 // Work makes the streams, and runs calls until ctx ends. It returns once each
 // running call is done or handed back, so the Broker must outlive ctx.
 func (b *Broker) Work(ctx context.Context, worker Worker) {
-	d := &dispatcher{Broker: b, Worker: worker}
+	d := &dispatcher{
+		Broker: b, Worker: worker,
+		firstPlaces: fairshare.New(placesInPool, placesPerNamespace), furtherPlaces: fairshare.New(placesInPool, placesPerNamespace),
+	}
 	defer d.running.Wait()
 	woken := make(chan *nats.Msg, 1024)
-	defer func() { _ = d.wakes.Unsubscribe() }() // It fails if there is nothing to undo.
+	defer func() { _ = d.subscription.Unsubscribe() }() // It fails if there is nothing to undo.
+	d.running.Go(func() { d.servePreparations(ctx) })
 	look := time.NewTimer(0)
 	defer look.Stop()
 	var reported string
@@ -70,7 +91,7 @@ func (b *Broker) Work(ctx context.Context, worker Worker) {
 		case <-ctx.Done():
 			return
 		case wake := <-woken:
-			d.open(ctx, string(wake.Data))
+			d.open(ctx, queue{string(wake.Data), wake.Header.Get(fieldFunction)})
 		case <-look.C:
 			if err := d.look(ctx, woken); err == nil {
 				reported = ""
@@ -83,83 +104,120 @@ func (b *Broker) Work(ctx context.Context, worker Worker) {
 	}
 }
 
+// servePreparations makes the streams that routers ask for, until ctx ends.
+func (d *dispatcher) servePreparations(ctx context.Context) {
+	for ok := true; ok; ok = pause.For(ctx, retryPeriod) {
+		js, err := d.jetStream(ctx)
+		if err != nil {
+			continue
+		}
+		requests, err := js.Conn().QueueSubscribeSync(prepareSubject, "workers")
+		if err != nil {
+			continue
+		}
+		for {
+			request, err := requests.NextMsgWithContext(ctx)
+			if err != nil {
+				break
+			}
+			var answer []byte
+			if err := d.makeStreams(ctx, js, string(request.Data)); err != nil {
+				answer = []byte(err.Error())
+			}
+			_ = request.Respond(answer) // A router that hears nothing uses the shared stream.
+		}
+		_ = requests.Unsubscribe() // It fails if the connection has ended.
+	}
+}
+
 // look opens the lanes that are needed, after making whatever the broker lacks.
 func (d *dispatcher) look(ctx context.Context, woken chan *nats.Msg) error {
 	js, err := d.jetStream(ctx)
 	if err != nil {
 		return err
 	}
-	if !d.wakes.IsValid() { // The connection is a new one.
-		d.calls = nil
-		if d.wakes, err = js.Conn().ChanSubscribe(wakeSubject, woken); err != nil {
+	if !d.subscription.IsValid() { // The connection is a new one.
+		d.updated = sets.New[string]()
+		d.subscription, err = js.Conn().ChanSubscribe(wakeSubject, woken)
+		if err != nil {
 			return fmt.Errorf("listen for calls: %w", err)
 		}
 	}
-	if d.calls == nil {
-		if d.calls, err = d.makeStreams(ctx, js); err != nil {
-			return err
+	errs := []error{d.makeSharedStream(ctx, js)}
+	streams := js.ListStreams(ctx, jetstream.WithStreamListSubject(callSubject+">"))
+	var found []*jetstream.StreamInfo
+	for info := range streams.Info() {
+		found = append(found, info)
+	}
+	if err := streams.Err(); err != nil {
+		errs = append(errs, fmt.Errorf("list the streams: %w", err))
+	}
+	tidy := time.Since(d.tidied) > tidyPeriod
+	if tidy {
+		d.tidied = time.Now()
+	}
+	for _, info := range found {
+		if info.State.Msgs > 0 || info.State.Consumers > maxIdleConsumers {
+			errs = append(errs, d.lookInto(ctx, js, info.Config.Name))
+		}
+		switch namespace, own := strings.CutPrefix(info.Config.Name, CallStream+"_"); {
+		case !own:
+		case tidy && !d.Exists(namespace):
+			d.updated.Delete(info.Config.Name)
+			errs = append(errs, deleteStreams(ctx, js, namespace))
+		case !d.updated.Has(info.Config.Name):
+			d.updated.Insert(info.Config.Name)
+			errs = append(errs, d.makeStreams(ctx, js, namespace))
 		}
 	}
-	info, err := d.calls.Info(ctx, jetstream.WithSubjectFilter(callSubject+"*"))
-	if err == nil {
-		_, err = js.Stream(ctx, DeadStream) // Without it, a call that fails would wait for ever.
-	}
+	return errors.Join(errs...)
+}
+
+// lookInto opens a lane for each queue of a stream that has calls, and keeps the other
+// consumers from piling up as functions come and go.
+func (d *dispatcher) lookInto(ctx context.Context, js jetstream.JetStream, name string) error {
+	stream, err := js.Stream(ctx, name)
 	if err != nil {
-		d.calls = nil
-		return fmt.Errorf("read the streams: %w", err)
+		return fmt.Errorf("open the stream %s: %w", name, err)
 	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(callSubject+">"))
+	if err != nil {
+		return fmt.Errorf("read the stream %s: %w", name, err)
+	}
+	busy := sets.New[string]()
 	for subject := range info.State.Subjects {
-		d.open(ctx, strings.TrimPrefix(subject, callSubject))
+		busy.Insert(queueOf(subject).token())
+		d.open(ctx, queueOf(subject))
 	}
-	return nil
+	if info.State.Consumers-busy.Len() <= maxIdleConsumers {
+		return nil
+	}
+	var idle []string
+	consumers := stream.ListConsumers(ctx)
+	for consumer := range consumers.Info() {
+		if !busy.Has(consumer.Name) && consumer.NumPending == 0 && consumer.NumAckPending == 0 {
+			idle = append(idle, consumer.Name)
+		}
+	}
+	// A few at a time, so that no namespace holds up the look.
+	for _, consumer := range idle[:min(len(idle), maxIdleConsumers/8)] {
+		_ = stream.DeleteConsumer(ctx, consumer) // Another worker may have done so, or the next look will.
+	}
+	return consumers.Err()
 }
 
-// makeStreams returns the stream of calls.
-func (w *Worker) makeStreams(ctx context.Context, js jetstream.JetStream) (stream jetstream.Stream, err error) {
-	for _, config := range []jetstream.StreamConfig{
-		{Name: DeadStream, Subjects: []string{deadSubject + "*"}, MaxAge: deadLetterAge},
-		// A call has been promised to run, so it never expires or makes way for another.
-		{
-			Name: CallStream, Subjects: []string{callSubject + "*"}, Retention: jetstream.WorkQueuePolicy,
-			Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
-		},
-	} {
-		config.Storage, config.Replicas, config.MaxMsgsPerSubject = jetstream.FileStorage, w.Replicas, int64(w.Backlog)
-		if stream, err = js.Stream(ctx, config.Name); err == nil && config.Name == CallStream {
-			config.MaxMsgsPerSubject, err = safeLimit(ctx, stream, config.MaxMsgsPerSubject)
-		}
-		if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
-			stream, err = js.CreateOrUpdateStream(ctx, config)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("make the stream %s: %w", config.Name, err)
-		}
+// open has a queue's lane look for calls, and starts it unless it is running. One
+// that is just ending is started again by the next look.
+func (d *dispatcher) open(ctx context.Context, q queue) {
+	found, isOpen := d.lanes.Load(q)
+	if isOpen {
+		found.(*lane).wake.Send()
+		return
 	}
-	return stream, nil
-}
-
-// safeLimit keeps the old limit while a namespace has more calls than the new one
-// allows, since the broker would delete the difference.
-func safeLimit(ctx context.Context, calls jetstream.Stream, limit int64) (int64, error) {
-	info, err := calls.Info(ctx, jetstream.WithSubjectFilter(callSubject+"*"))
-	if err != nil {
-		return 0, err
-	}
-	for _, waiting := range info.State.Subjects {
-		if int64(waiting) > limit {
-			return info.Config.MaxMsgsPerSubject, nil
-		}
-	}
-	return limit, nil
-}
-
-// open starts a namespace's lane, unless it is running. One that is just ending
-// is started again by the next look.
-func (d *dispatcher) open(ctx context.Context, namespace string) {
-	if _, isOpen := d.lanes.LoadOrStore(namespace, nil); !isOpen {
-		d.running.Go(func() {
-			defer d.lanes.Delete(namespace)
-			d.runLane(ctx, namespace)
-		})
-	}
+	l := newLane(d, q)
+	d.lanes.Store(q, l)
+	d.running.Go(func() {
+		defer d.lanes.Delete(q)
+		l.run(ctx)
+	})
 }

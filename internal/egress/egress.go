@@ -35,10 +35,13 @@ type Guard struct {
 	// Reach is what Policies say of HOST:PORT. One that they allow may be at any
 	// address, unless the tenant chooses where the name leads.
 	Reach func(namespace, address string) policy.Reach
+	// Listed, if it is set, is the net.Dialer's Control for the hosts that a Policy allows.
+	Listed func(network, address string, conn syscall.RawConn) error
 }
 
 // Dial opens a TCP connection to HOST:PORT for a namespace. A Service of that
-// namespace is NAME, NAME.NAMESPACE, or NAME.NAMESPACE.svc and any domain.
+// namespace is NAME, NAME.NAMESPACE, or NAME.NAMESPACE.svc and any domain. A pod
+// of a headless one is the last of these, with its own name in front.
 func (g *Guard) Dial(ctx context.Context, namespace, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
@@ -55,7 +58,11 @@ func (g *Guard) Dial(ctx context.Context, namespace, address string) (net.Conn, 
 		return nil, err
 	}
 	var dialer net.Dialer
-	if !own && !vouchedFor(reach, namespace, host) {
+	switch {
+	case own:
+	case vouchedFor(reach, namespace, host):
+		dialer.Control = g.Listed
+	default:
 		// This sees each address that is tried, so no answer from DNS gets around it.
 		dialer.Control = onlyPublic
 	}
@@ -64,29 +71,41 @@ func (g *Guard) Dial(ctx context.Context, namespace, address string) (net.Conn, 
 
 // locate returns what to dial for a host, and whether it leads to the namespace's pods.
 func (g *Guard) locate(ctx context.Context, namespace, host string) (target string, own bool, err error) {
-	if name, ok := serviceName(namespace, strings.TrimSuffix(host, ".")); ok {
-		service, err := g.Services.Services(namespace).Get(ctx, name, metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-		case err != nil:
-			return "", false, fmt.Errorf("look up Service %s: %w", name, err)
-		case service.Spec.Type == corev1.ServiceTypeExternalName || len(service.Spec.Selector) == 0:
-			// It leads wherever its author likes, so it is a host like any other.
-			host = name + "." + namespace + ".svc"
-		case service.Spec.ClusterIP == corev1.ClusterIPNone:
-			// Not the tenant's spelling, whose domain could be anybody's.
-			return name + "." + namespace + ".svc", true, nil
-		default:
-			return service.Spec.ClusterIP, true, nil
-		}
+	pod, name, ok := serviceName(namespace, strings.TrimSuffix(host, "."))
+	if !ok {
+		return host, false, nil
 	}
-	return host, false, nil
+	// Not the tenant's spelling, whose domain could be anybody's.
+	inCluster := strings.TrimPrefix(pod+"."+name+"."+namespace+".svc", ".")
+	switch service, err := g.Services.Services(namespace).Get(ctx, name, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err) && host == name && host != "localhost":
+		return inCluster, false, nil // Here, a bare name would be that of a Service beside Simmer.
+	case apierrors.IsNotFound(err):
+		return host, false, nil
+	case err != nil:
+		return "", false, fmt.Errorf("look up Service %s: %w", name, err)
+	case service.Spec.Type == corev1.ServiceTypeExternalName || len(service.Spec.Selector) == 0:
+		// It leads wherever its author likes, so it is a host like any other.
+		return inCluster, false, nil
+	case service.Spec.ClusterIP == corev1.ClusterIPNone:
+		return inCluster, true, nil
+	case pod != "":
+		return inCluster, false, nil
+	default:
+		return service.Spec.ClusterIP, true, nil
+	}
 }
 
-func serviceName(namespace, host string) (name string, ok bool) {
+// serviceName reports whether a host is spelt as a Service of the namespace, or as a pod of one.
+func serviceName(namespace, host string) (pod, name string, ok bool) {
 	name, rest, qualified := strings.Cut(host, ".")
-	local := !qualified || rest == namespace || strings.HasPrefix(rest+".", namespace+".svc.")
-	return name, local && len(validation.IsDNS1123Label(name)) == 0
+	ok = !qualified || rest == namespace || strings.HasPrefix(rest+".", namespace+".svc.")
+	if !ok {
+		pod = name
+		name, rest, _ = strings.Cut(rest, ".")
+		ok = strings.HasPrefix(rest+".", namespace+".svc.")
+	}
+	return pod, name, ok && len(validation.IsDNS1123Label(name)) == 0
 }
 
 // vouchedFor reports whether a Policy's word covers any address that host may have. It does

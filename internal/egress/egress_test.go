@@ -58,6 +58,10 @@ func TestOnlyANamespacesOwnPodsAreTrusted(t *testing.T) {
 		{"team", "login.team", "127.0.0.1", true},
 		{"team", "login.team.svc.cluster.local.", "127.0.0.1", true},
 		{"team", "headless.team.svc.elsewhere.example", "headless.team.svc", true},
+		{"team", "nats-0.headless.team.svc.cluster.local", "nats-0.headless.team.svc", true},
+		{"team", "nats-0.login.team.svc", "nats-0.login.team.svc", false},
+		{"team", "nats-0.headless.other.svc", "nats-0.headless.other.svc", false},
+		{"team", "missing", "missing.team.svc", false},
 		{"team", "alias", "alias.team.svc", false},
 		{"team", "manual.team.svc", "manual.team.svc", false},
 		{"team", "missing.team.svc", "missing.team.svc", false},
@@ -106,6 +110,17 @@ func TestPolicyDoesNotVouchForANameThatTheTenantPoints(t *testing.T) {
 		target, _, err := newGuard().locate(t.Context(), "team", host)
 		if got := vouchedFor(policy.Allowed, "team", target); err != nil || got != want {
 			t.Errorf("%s: got %t and %v, want %t", host, got, err, want)
+		}
+	}
+}
+
+func TestWhatIsPlainlyOutOfReachIsRefusedByItsSpelling(t *testing.T) {
+	for host, want := range map[string]bool{
+		"10.0.0.1": true, "::1": true, "LocalHost": true, "nats.other.svc": true, "nats-0.nats.other.svc.cluster.local.": true,
+		"nats": false, "nats.team": false, "nats-0.nats.team.svc": false, "8.8.8.8": false, "nats.example": false, "nats.svc.example": false,
+	} {
+		if got := Refuses(policy.Unlisted, "team", host); got != want || Refuses(policy.Allowed, "team", host) {
+			t.Errorf("%s: got %t, want %t, and no refusal of what a Policy lists", host, got, want)
 		}
 	}
 }

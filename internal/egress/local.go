@@ -19,8 +19,8 @@ var local = []netip.Prefix{
 }
 
 // NotLocal is a net.Dialer's Control for servers that may be anywhere on a private
-// network, and that a Guard would therefore refuse. It keeps a tenant only from
-// the component's own pod and from what its node alone is meant to reach.
+// network. It keeps a tenant only from the component's own pod and from what its
+// node alone is meant to reach.
 func NotLocal(_, address string, _ syscall.RawConn) error {
 	parsed, err := netip.ParseAddrPort(address)
 	if err != nil {

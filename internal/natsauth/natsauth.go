@@ -11,6 +11,9 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
+// Keys are those of a Secret that Options reads.
+var Keys = []string{"username", "password", "token", "creds", "ca.crt", "tls.crt", "tls.key"}
+
 // Options reads the keys username and password, token, or creds; and ca.crt,
 // tls.crt and tls.key. Its errors quote no value.
 func Options(secret map[string][]byte) ([]nats.Option, error) {

@@ -4,6 +4,7 @@ package schedule
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 	"time"
 	_ "time/tzdata" // Simmer's image has no zone files.
@@ -14,7 +15,10 @@ import (
 // ErrTimeZone marks an error that is about the time zone, and not the expression.
 var ErrTimeZone = errors.New("must be the name of a time zone, such as Europe/Paris")
 
-const everyHour = 1<<24 - 1
+const (
+	everyHour   = 1<<24 - 1
+	everySecond = 1<<60 - 1
+)
 
 var parser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 
@@ -67,6 +71,14 @@ func Parse(expression, timeZone string) (Schedule, error) {
 func (s Schedule) From(origin time.Time) Schedule {
 	s.origin = origin.Truncate(time.Second)
 	return s
+}
+
+// PerMinute returns how many ticks the schedule's busiest minute has.
+func (s Schedule) PerMinute() int {
+	if s.every > 0 {
+		return int((time.Minute-1)/s.every) + 1
+	}
+	return bits.OnesCount64(s.fields.Second & everySecond)
 }
 
 // Next returns the first tick after a time, in UTC.

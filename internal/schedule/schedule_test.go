@@ -118,3 +118,13 @@ func TestBadSchedulesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestTicksInTheBusiestMinute(t *testing.T) {
+	for expression, want := range map[string]int{
+		"* * * * * *": 60, "*/15 0 3 * * *": 4, "* * * * *": 1, "@daily": 1, "@every 1s": 60, "@every 7s": 9, "@every 1m": 1, "@every 1h": 1,
+	} {
+		if times, err := Parse(expression, ""); err != nil || times.PerMinute() != want {
+			t.Errorf("%s: got %d and %v, want %d", expression, times.PerMinute(), err, want)
+		}
+	}
+}

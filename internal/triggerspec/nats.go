@@ -42,10 +42,10 @@ func Servers(urls string) ([]string, error) {
 	return servers, nil
 }
 
-// ReservedStream reports whether a stream is Simmer's own. It holds the calls of
-// all tenants, so no trigger may read it or write to it, on whichever server.
-func ReservedStream(name string) bool {
-	return strings.EqualFold(name, async.CallStream) || strings.EqualFold(name, async.DeadStream)
+// ExplainRefusal says why a trigger may not dial a HOST:PORT, and what to do about it.
+func ExplainRefusal(server string) string {
+	return fmt.Sprintf("%s is neither a public address nor a Service with a selector in this namespace; "+
+		"name one that is, or have an administrator list the server in a Policy's connections.hosts", server)
 }
 
 func nats(spec *v1alpha1.NATSTrigger, at *field.Path) field.ErrorList {
@@ -63,7 +63,8 @@ func nats(spec *v1alpha1.NATSTrigger, at *field.Path) field.ErrorList {
 	if spec.Stream == "" && spec.Subject == "" {
 		errs = append(errs, field.Required(at.Child("subject"), "set a stream, a subject or both"))
 	}
-	if ReservedStream(spec.Stream) {
+	// Those hold the calls of all tenants, so no trigger may use them, on whichever server.
+	if async.IsOwnStream(spec.Stream) {
 		errs = append(errs, field.Invalid(at.Child("stream"), spec.Stream, reservedForAsync))
 	}
 	if spec.SecretName != "" {
@@ -104,7 +105,7 @@ func output(value, input string, at *field.Path) field.ErrorList {
 		problem = "must have no wildcard"
 	case strings.HasPrefix(value, "$") || strings.HasPrefix(value, "_INBOX."):
 		problem = `must not start with "$" or "_INBOX.", which NATS keeps for its own use`
-	case matches(input, value):
+	case Matches(input, value):
 		problem = fmt.Sprintf("must not match the subject %q, or the trigger would feed itself", input)
 	default:
 		return nil
@@ -112,7 +113,8 @@ func output(value, input string, at *field.Path) field.ErrorList {
 	return field.ErrorList{field.Invalid(at, value, problem)}
 }
 
-func matches(pattern, subject string) bool {
+// Matches reports whether a pattern, which may have wildcards, covers a subject.
+func Matches(pattern, subject string) bool {
 	wanted, tokens := strings.Split(pattern, "."), strings.Split(subject, ".")
 	if last := len(wanted) - 1; wanted[last] == ">" && len(tokens) > last {
 		wanted, tokens = wanted[:last], tokens[:last]

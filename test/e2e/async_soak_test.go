@@ -38,7 +38,7 @@ func TestSoakFullBacklogOutlivesItsWorkersAndItsBroker(t *testing.T) {
 def main(context):
     return "", int(urllib.request.urlopen(%q, context.headers["Ce-Id"].encode()).read())
 `, calls.URL)}, func(f *v1alpha1.Function) { f.Spec.Scaling.Concurrency = new(int32(128)) })
-	request := harness.Request{Path: h.Route("work").Spec.Path, Header: http.Header{"Prefer": {"respond-async"}}}
+	request := harness.Request{Path: h.Route("work", takesAsync).Spec.Path, Header: http.Header{"Prefer": {"respond-async"}}}
 
 	ids := make([]string, backlog)
 	for i := range ids {
@@ -51,6 +51,19 @@ def main(context):
 		t.Errorf("one more got %s, want %s", got, api.ReasonBacklogFull)
 	}
 	calls.await(h, ids[0])
+
+	// The flooded function holds every place that it may, and another's call runs all the same.
+	others := newInbox(h, func(string) string { return "" })
+	h.Function("other", "python", harness.Files{"main.py": fmt.Sprintf(`import urllib.request
+
+def main(context):
+    return urllib.request.urlopen(%q, context.headers["Ce-Id"].encode()).read()
+`, others.URL)})
+	got := h.Call(harness.Request{Path: h.Route("other", takesAsync).Spec.Path, Header: request.Header})
+	if got.Status != http.StatusAccepted {
+		t.Fatalf("another function's call got %s", got)
+	}
+	others.await(h, got.Header.Get(api.HeaderAsyncID))
 
 	var brokers corev1.PodList
 	h.Must(h.Client.List(h.Context(), &brokers, client.InNamespace("broker")))
@@ -76,7 +89,7 @@ func TestSoakAsyncCallWithNoBrokerIsRefusedAndNotRun(t *testing.T) {
 	h := harness.New(t)
 	h.Pool("python", harness.Python, 1)
 	h.Function("count", "python", harness.Files{"main.py": "import itertools\ncalls = itertools.count(1)\ndef main(): return str(next(calls))"})
-	path := h.Route("count").Spec.Path
+	path := h.Route("count", takesAsync).Spec.Path
 	h.Upgrade("async.url=")
 
 	for _, router := range h.Routers() {

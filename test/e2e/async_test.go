@@ -61,6 +61,8 @@ func (in *inbox) await(h *harness.Harness, phrase string) string {
 	return in.with(phrase)[0]
 }
 
+func takesAsync(route *v1alpha1.Route) { route.Spec.Async = true }
+
 func TestAsyncCallsAreStoredRetriedAndGivenUp(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
@@ -75,6 +77,8 @@ func TestAsyncCallsAreStoredRetriedAndGivenUp(t *testing.T) {
 			<-held.Done()
 		case strings.Contains(post, `"body": "refused"`):
 			return "422"
+		case strings.Contains(post, `"body": "busy"`) && strings.Contains(post, `"x-simmer-attempt": "1"`):
+			return "429"
 		case strings.Contains(post, `"body": "broken"`) && !mended.Load(),
 			strings.Contains(post, `"body": "flaky"`) && strings.Contains(post, `"x-simmer-attempt": "1"`):
 			return "500"
@@ -124,7 +128,7 @@ def main(context):
 		}
 	}
 
-	flaky, refused, broken := accept("flaky"), accept("refused"), accept("broken")
+	busy, flaky, refused, broken := accept("busy"), accept("flaky"), accept("refused"), accept("broken")
 	deadLetters := func(verb string, ids ...string) string {
 		t.Helper()
 		command := []string{"exec", "--namespace", harness.SystemNamespace, "deploy/simmer-triggers", "--", "/simmer-server", "dead-letters", verb, h.Namespace}
@@ -138,7 +142,7 @@ def main(context):
 		return nil
 	})
 	h.Eventually("the calls have used their attempts", func() error {
-		if len(calls.with(flaky)) < 2 || len(calls.with(broken)) < maxAttempts {
+		if len(calls.with(busy)) < 2 || len(calls.with(flaky)) < 2 || len(calls.with(broken)) < maxAttempts {
 			return fmt.Errorf("the function got %q", calls.with(""))
 		}
 		return nil
@@ -163,6 +167,22 @@ def main(context):
 	}
 	if leaks := append(calls.with("sesame"), calls.with("intruder")...); len(leaks) > 0 || strings.Contains(listed, "sesame") {
 		t.Errorf("a credential or a refused call was stored: %q\n%s", leaks, listed)
+	}
+
+	// On a route with no guard and no spec.async, these run at once, and store nothing.
+	h.Function("public", "python", harness.Files{"main.py": `def main(): return "no", 400`})
+	anonymous := harness.Request{Path: h.Path("open/door"), Header: http.Header{"Prefer": {"respond-async"}}}
+	h.Route("public", func(route *v1alpha1.Route) { route.Spec.Path = anonymous.Path })
+	for i := range 1100 {
+		if got := h.Call(anonymous); got.Status != http.StatusBadRequest || got.Body != "no" {
+			t.Fatalf("anonymous call %d got %s, want the function's own answer", i, got)
+		}
+	}
+	if got := deadLetters("list"); got != listed {
+		t.Errorf("the dead letters are now\n%s", got)
+	}
+	if got := deadLetters("delete", "--all", "--function=public"); got != "" {
+		t.Errorf("deleting another function's dead letters printed %q", got)
 	}
 
 	mended.Store(true)

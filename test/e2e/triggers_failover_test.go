@@ -19,7 +19,7 @@ func TestTriggersOutliveTheirLeader(t *testing.T) {
 	inbox := h.Inbox("inbox", "python")
 	server := h.NATS()
 	js := server.JetStream()
-	spec, results := orderStreams(h, js, server.URL)
+	spec, results := orderStreams(h, js, brokerService(h, server.URL))
 	orders := inbox.Trigger("orders", api.ReasonReady, spec)
 	// With one attempt, any repeat is the schedule's own.
 	ticks := inbox.Trigger("ticks", api.ReasonReady, v1alpha1.TriggerSpec{

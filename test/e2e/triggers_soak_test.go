@@ -20,7 +20,7 @@ func TestSoakNoMessageIsLostWhateverIsKilled(t *testing.T) {
 	inbox := h.Inbox("inbox", "python")
 	server := h.NATS()
 	js := server.JetStream()
-	spec, results := orderStreams(h, js, server.URL)
+	spec, results := orderStreams(h, js, brokerService(h, server.URL))
 	publishOrders(h, js, 0, count)
 
 	kill := func(container string, pods ...*corev1.Pod) {

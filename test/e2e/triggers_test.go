@@ -86,6 +86,15 @@ def main(context):
 	return calls, release
 }
 
+// brokerService makes a test's server the Service queue of its namespace, and returns the URL for a trigger there.
+func brokerService(h *harness.Harness, serverURL string) string {
+	service, slice := harness.NewServiceFor(serverURL, "queue", 4222)
+	service.Spec.Selector = map[string]string{"app": "queue"} // Only a Service with one is the namespace's own.
+	h.Create(service)
+	h.Create(slice)
+	return "nats://queue:4222"
+}
+
 // orderStreams makes the stream ORDERS for a trigger to read, and RESULTS for it to write.
 func orderStreams(h *harness.Harness, js jetstream.JetStream, url string) (v1alpha1.TriggerSpec, jetstream.Stream) {
 	_, err := js.CreateStream(h.Context(), jetstream.StreamConfig{Name: "ORDERS", Subjects: []string{"orders.>"}})
@@ -137,10 +146,7 @@ func missingOrders(calls []harness.Delivery, count int) (missing []int) {
 func testNATSTrigger(t *testing.T, h *harness.Harness, inbox harness.Inbox) {
 	server := h.NATS("--user", "shop", "--pass", "open-sesame")
 	js := server.JetStream(nats.UserInfo("shop", "open-sesame"))
-	service, slice := harness.NewServiceFor(server.URL, "queue", 4222)
-	h.Create(service)
-	h.Create(slice)
-	spec, results := orderStreams(h, js, "nats://queue:4222") // a bare name, which is of the trigger's namespace
+	spec, results := orderStreams(h, js, brokerService(h, server.URL))
 	spec.NATS.SecretName, spec.NATS.Parallelism = "nats", 1
 	spec.Retry = &v1alpha1.Retry{MaxAttempts: 3, Backoff: &metav1.Duration{Duration: 100 * time.Millisecond}}
 	for _, body := range []string{"status 400", "status 500"} {

@@ -35,6 +35,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.keptMessages
+      name: Kept
+      priority: 1
+      type: integer
     - jsonPath: .status.lastError.message
       name: Last Error
       priority: 1
@@ -91,8 +95,9 @@ spec:
                     maxLength: 256
                     type: string
                   deadLetterSubject:
-                    description: deadLetterSubject gets each message that could not
-                      be delivered.
+                    description: |-
+                      deadLetterSubject gets each message that could not be delivered. Unless a stream
+                      stores it there, the message stays in its own stream.
                     maxLength: 1024
                     type: string
                   parallelism:
@@ -126,8 +131,9 @@ spec:
                     type: string
                   url:
                     description: |-
-                      url is the server's address, such as nats://nats.shop:4222, or tls:// to
-                      insist on TLS. Several are separated by commas.
+                      url is the server's address, such as nats://nats:4222, or tls:// to
+                      insist on TLS. Several are separated by commas. Each must be a Service of this
+                      namespace or a public address, unless a Policy's connections.hosts lists it.
                     maxLength: 2048
                     minLength: 1
                     type: string
@@ -142,7 +148,8 @@ spec:
               retry:
                 description: |-
                   retry says how a failed call is repeated. One that the function answers with
-                  a 4xx status is not.
+                  a 3xx or 4xx status is not, unless that is 408, 425 or 429. An answer's
+                  Retry-After makes the wait longer, up to 1h.
                 properties:
                   backoff:
                     description: |-
@@ -339,6 +346,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              keptMessages:
+                description: |-
+                  keptMessages is how many messages were given up and are left in their work-queue
+                  or interest stream, since no stream has a dead letter for them. Any change to the
+                  spec has them tried again.
+                format: int32
+                type: integer
               lastDelivery:
                 description: lastDelivery is the last event that the function accepted.
                 properties:

@@ -21,6 +21,10 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get]
+# Tell whether a NATS server is a Service of the trigger's own namespace.
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get]
 {{- end }}
 
 {{- define "simmer.triggers.own" }}

@@ -23,7 +23,7 @@ func TestThereIsNoQueueWithoutABroker(t *testing.T) {
 func TestCallerIsToldWhyACallIsRefused(t *testing.T) {
 	server := natstest.Start(t, "127.0.0.1")
 	if _, err := server.JetStream().CreateStream(t.Context(), jetstream.StreamConfig{
-		Name: async.CallStream, Subjects: []string{async.SubjectPrefix + "*.shop"},
+		Name: async.CallStream, Subjects: []string{async.SubjectPrefix + "calls.shop.*"},
 		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
 	}); err != nil {
 		t.Fatal(err)

@@ -3,6 +3,7 @@ package calls
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -22,7 +23,7 @@ import (
 
 const (
 	eventType = "dev.simmer.async.call"
-	// parallelism is how many of a namespace's calls one replica runs at once.
+	// parallelism is how many of a function's calls one replica runs at once.
 	parallelism = 32
 )
 
@@ -32,6 +33,9 @@ type Worker struct {
 	// Backlog and Replicas are those of async.Worker.
 	Backlog, Replicas int
 	Backoff           delivery.Backoff
+
+	// Exists reports whether a namespace does.
+	Exists func(namespace string) bool
 
 	Router  *delivery.Client
 	Events  events.EventRecorder
@@ -56,7 +60,7 @@ func (w *Worker) Start(ctx context.Context) error {
 	connected, disconnect := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), w.Log))
 	defer disconnect()
 	async.Connect(connected, w.Broker).Work(ctx, async.Worker{
-		Backlog: w.Backlog, Replicas: w.Replicas, Parallelism: parallelism,
+		Backlog: w.Backlog, Replicas: w.Replicas, Parallelism: parallelism, Exists: w.Exists,
 		Run: func(ctx context.Context, call *async.Call, attempt int) async.Outcome {
 			outcome := w.judge(w.attempt(ctx, call, attempt), attempt)
 			if outcome.RetryAfter > 0 {
@@ -68,7 +72,14 @@ func (w *Worker) Start(ctx context.Context) error {
 		},
 		Buried: func(letter *async.DeadLetter) {
 			dead.Inc()
-			w.report(letter)
+			w.Log.Info("An async call was given up", "id", letter.ID, "requestID", letter.Header.Get(api.HeaderRequestID),
+				"namespace", letter.Function.Namespace, "function", letter.Function.Name,
+				"attempts", letter.Attempts, "status", letter.Status, "reason", letter.Reason)
+			w.report(letter, api.ReasonDeadLettered, "Gave up the async call")
+		},
+		Postponed: func(letter *async.DeadLetter, cause error) {
+			retried.Inc()
+			w.report(letter, api.ReasonDeadLettersFull, fmt.Sprintf("Retry or delete dead letters: %v. Kept in the backlog the async call", cause))
 		},
 	})
 	return nil
@@ -77,8 +88,9 @@ func (w *Worker) Start(ctx context.Context) error {
 // attempt waits out an outage of Simmer's own. The broker counts each time that a
 // call is handed back, so a few minutes of one would make every call a dead letter.
 func (w *Worker) attempt(ctx context.Context, call *async.Call, number int) delivery.Result {
+	var outages delivery.Outages
 	for failed := 1; ; failed++ {
-		if result := w.send(ctx, call, number); !result.Outage() {
+		if result := w.send(ctx, call, number); !outages.Excuse(result) {
 			return result
 		}
 		pause.For(ctx, w.Backoff.Wait(failed)) // If ctx has ended, send says so.
@@ -108,21 +120,18 @@ func (w *Worker) judge(result delivery.Result, attempt int) async.Outcome {
 	case result.Reason == api.ReasonInterrupted:
 		return async.Outcome{RetryAfter: time.Millisecond} // The function is not at fault, so it is never the last.
 	case result.Retryable() && attempt < w.Backoff.MaxAttempts:
-		return async.Outcome{RetryAfter: w.Backoff.Wait(attempt)}
+		return async.Outcome{RetryAfter: w.Backoff.After(attempt, result)}
 	default:
 		return async.Outcome{Failure: &async.Failure{Status: result.StatusCode, Reason: result.Reason, Message: result.Message}}
 	}
 }
 
-// report tells the operator and the function's owner. Neither is told what the
-// function answered, which may quote the request.
-func (w *Worker) report(letter *async.DeadLetter) {
-	w.Log.Info("An async call was given up", "id", letter.ID, "requestID", letter.Header.Get(api.HeaderRequestID),
-		"namespace", letter.Function.Namespace, "function", letter.Function.Name,
-		"attempts", letter.Attempts, "status", letter.Status, "reason", letter.Reason)
+// report tells the function's owner. Like the log, it leaves out what the function
+// answered, which may quote the request.
+func (w *Worker) report(letter *async.DeadLetter, reason api.Reason, what string) {
 	function := &v1alpha1.Function{ObjectMeta: metav1.ObjectMeta{
 		Namespace: letter.Function.Namespace, Name: letter.Function.Name, UID: types.UID(letter.Header.Get("X-Fission-Function-Uid")),
 	}}
-	w.Events.Eventf(function, nil, corev1.EventTypeWarning, string(api.ReasonDeadLettered), "Deliver",
-		"Gave up the async call %s at attempt %d: %s, status %d", letter.ID, letter.Attempts, letter.Reason, letter.Status)
+	w.Events.Eventf(function, nil, corev1.EventTypeWarning, string(reason), "Deliver",
+		"%s %s at attempt %d: %s, status %d", what, letter.ID, letter.Attempts, letter.Reason, letter.Status)
 }

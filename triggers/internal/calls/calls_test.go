@@ -30,6 +30,8 @@ func TestWhichAnswersAreRetried(t *testing.T) {
 		{303, api.ReasonFunctionRefused, 1, "done"},
 		{400, api.ReasonFunctionRefused, 1, "dead"},
 		{404, api.ReasonFunctionRefused, 1, "dead"},
+		{429, api.ReasonFunctionRefused, 2, "retry"},
+		{429, api.ReasonFunctionRefused, 3, "dead"},
 		{404, api.ReasonFunctionNotFound, 1, "retry"},
 		{500, api.ReasonFunctionError, 2, "retry"},
 		{500, api.ReasonFunctionError, 3, "dead"},
@@ -44,6 +46,14 @@ func TestWhichAnswersAreRetried(t *testing.T) {
 		if got != test.want {
 			t.Errorf("%+v: got %s", test, got)
 		}
+	}
+}
+
+func TestRetryAfterIsObeyed(t *testing.T) {
+	w := &Worker{Backoff: delivery.NewBackoff(nil)}
+	busy := delivery.Result{StatusCode: 429, Reason: api.ReasonFunctionRefused, Header: http.Header{"Retry-After": {"120"}}}
+	if got := w.judge(busy, 1); got.RetryAfter != 2*time.Minute {
+		t.Errorf("got %+v, want a retry in two minutes", got)
 	}
 }
 

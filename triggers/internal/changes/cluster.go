@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -37,11 +38,12 @@ type Cluster struct {
 	// Config and Clientset are the component's own. Neither reads a watched object.
 	Config    *rest.Config
 	Clientset kubernetes.Interface
+	Budgets   Budgets
 }
 
 // Run feeds sink the changes that a trigger watches, until ctx ends.
 func (c Cluster) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) {
-	follow(ctx, trigger, sink, func(ctx context.Context) (objects, error) { return c.open(ctx, trigger) })
+	follow(ctx, trigger, sink, c.Budgets, func(ctx context.Context) (objects, error) { return c.open(ctx, trigger) })
 }
 
 // open returns a trigger's objects as its ServiceAccount sees them, for ten minutes.
@@ -67,6 +69,7 @@ func (c Cluster) open(ctx context.Context, trigger *v1alpha1.Trigger) (objects, 
 
 	config := rest.AnonymousClientConfig(c.Config)
 	config.BearerToken = token.Status.Token
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return pageLimiter{next} })
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("connect as the ServiceAccount %q: %w", account, err)

@@ -2,7 +2,9 @@ package changes
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -17,29 +19,42 @@ import (
 
 const pageSize = 100
 
-// list visits the objects as they were at one moment, and returns the last page.
+// list visits the objects as they were at one moment, and returns the list without them.
 func (w *watcher) list(ctx context.Context, objects objects, visit func(*unstructured.Unstructured) error) (*unstructured.UnstructuredList, error) {
 	options := w.selecting()
 	options.Limit = pageSize
 	for count := 0; ; {
-		request, cancel := context.WithTimeout(ctx, requestTimeout)
-		page, err := objects.List(request, options)
-		cancel()
-		if err != nil {
+		page, err := w.page(ctx, objects, options)
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge && options.Limit > 1 {
+			options.Limit = max(options.Limit/4, 1)
+			continue
+		} else if err != nil {
 			return nil, err
 		}
-		if count += len(page.Items); count > maxObjects {
-			return nil, errTooMany
+		count += len(page.Items)
+		if err := w.reserve(count); err != nil {
+			return nil, err
 		}
 		for i := range page.Items {
 			if err := visit(&page.Items[i]); err != nil {
 				return nil, err
 			}
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return page, nil
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			return &unstructured.UnstructuredList{Object: page.Object}, nil
 		}
 	}
+}
+
+func (w *watcher) page(ctx context.Context, objects objects, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	if err := w.budgets.pages.Acquire(ctx, w.namespace, 1); err != nil {
+		return nil, err
+	}
+	defer w.budgets.pages.Release(w.namespace, 1)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return objects.List(ctx, options)
 }
 
 // survey learns what existed at the position, and announces nothing. A watch that
@@ -79,6 +94,10 @@ func newer(a, b string) bool {
 // catchUp announces how the objects differ from what is known. If it fails half
 // way, the next attempt does not repeat what it has announced.
 func (w *watcher) catchUp(ctx context.Context, objects objects) error {
+	if err := w.budgets.catchUps.Acquire(ctx, w.namespace, 1); err != nil {
+		return err
+	}
+	defer w.budgets.catchUps.Release(w.namespace, 1)
 	began, differences := metav1.Now().Rfc3339Copy(), 0
 	announce := func(change watch.EventType, object *unstructured.Unstructured) error {
 		differences++

@@ -9,6 +9,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/fairshare"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 )
@@ -26,7 +27,10 @@ const (
 type queue struct {
 	sink        feed.Sink
 	room, turns *semaphore.Weighted
-	workers     sync.WaitGroup
+	// shared is the room that the queue takes from its namespace's.
+	shared    *fairshare.Pool
+	namespace string
+	workers   sync.WaitGroup
 
 	mu sync.Mutex
 	// all holds each *entry that waits or is being delivered, oldest first.
@@ -43,9 +47,9 @@ type entry struct {
 	before v1alpha1.WatchPosition
 }
 
-func newQueue(sink feed.Sink) *queue {
+func newQueue(sink feed.Sink, shared *fairshare.Pool, namespace string) *queue {
 	return &queue{
-		sink: sink, lanes: map[string][]*list.Element{},
+		sink: sink, shared: shared, namespace: namespace, lanes: map[string][]*list.Element{},
 		room: semaphore.NewWeighted(maxBytes), turns: semaphore.NewWeighted(parallelism),
 	}
 }
@@ -57,8 +61,16 @@ func size(event delivery.Event) int64 {
 // push adds an event, and reports whether it had to wait for room. The event's
 // subject names its object, so a deletion also precedes the name's next owner.
 func (q *queue) push(ctx context.Context, event delivery.Event) (waited bool, err error) {
-	if waited = !q.room.TryAcquire(size(event)); waited {
+	if !q.room.TryAcquire(size(event)) {
+		waited = true
 		if err := q.room.Acquire(ctx, size(event)); err != nil {
+			return true, err
+		}
+	}
+	if !q.shared.TryAcquire(q.namespace, size(event)) {
+		waited = true
+		if err := q.shared.Acquire(ctx, q.namespace, size(event)); err != nil {
+			q.room.Release(size(event))
 			return true, err
 		}
 	}
@@ -102,6 +114,7 @@ func (q *queue) finish(event delivery.Event) (next delivery.Event, more bool) {
 	q.all.Remove(lane[0])
 	lane[0] = nil
 	q.room.Release(size(event))
+	q.shared.Release(q.namespace, size(event))
 	q.sink.Backlog(q.all.Len())
 	q.report()
 	if len(lane) == 1 {
@@ -110,6 +123,14 @@ func (q *queue) finish(event delivery.Event) (next delivery.Event, more bool) {
 	}
 	q.lanes[event.Subject] = lane[1:]
 	return lane[1].Value.(*entry).event, true
+}
+
+// close waits for the workers, whose context must have ended, and gives back the room of what is left.
+func (q *queue) close() {
+	q.workers.Wait()
+	for e := q.all.Front(); e != nil; e = e.Next() {
+		q.shared.Release(q.namespace, size(e.Value.(*entry).event))
+	}
 }
 
 func (q *queue) report() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,10 @@ import (
 // A server keeps the history of one kind, as an API server does. Resource version
 // n is the state after its first n changes.
 type server struct {
+	budgets Budgets
+	// largestPage, unless it is zero, is how many objects fit in a page.
+	largestPage int64
+
 	mu        sync.Mutex
 	history   []watch.Event
 	objects   map[string]*unstructured.Unstructured
@@ -33,13 +38,13 @@ type server struct {
 }
 
 func newServer() *server {
-	s := &server{objects: map[string]*unstructured.Unstructured{}, changed: make(chan struct{})}
+	s := &server{budgets: NewBudgets(), objects: map[string]*unstructured.Unstructured{}, changed: make(chan struct{})}
 	s.do("+old")
 	return s
 }
 
 func (s *server) run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) {
-	follow(ctx, trigger, sink, func(context.Context) (objects, error) { return s, nil })
+	follow(ctx, trigger, sink, s.budgets, func(context.Context) (objects, error) { return s, nil })
 }
 
 func (s *server) edit(change func()) {
@@ -80,6 +85,9 @@ var errDown = errors.New("connection refused")
 func (s *server) List(_ context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.largestPage > 0 && options.Limit > s.largestPage {
+		return nil, &http.MaxBytesError{}
+	}
 	at, first := len(s.history), 0
 	_, _ = fmt.Sscan(options.ResourceVersion+options.Continue, &at, &first) // Both are optional.
 	state := map[string]*unstructured.Unstructured{}

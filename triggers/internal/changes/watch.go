@@ -45,6 +45,11 @@ type watcher struct {
 	sink  feed.Sink
 	queue *queue
 
+	namespace string
+	budgets   Budgets
+	// counted is how many objects the watcher has taken of its namespace's budget.
+	counted int
+
 	// position is that of the last change that was queued.
 	position v1alpha1.WatchPosition
 	// known is what existed there. It is nil before the first list.
@@ -60,20 +65,25 @@ type watcher struct {
 
 type version struct{ namespace, name, resourceVersion string }
 
-func follow(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink, open func(context.Context) (objects, error)) {
-	w := &watcher{spec: trigger.Spec.Watch, sink: sink, queue: newQueue(sink)}
+func follow(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink, budgets Budgets, open func(context.Context) (objects, error)) {
+	w := &watcher{
+		spec: trigger.Spec.Watch, sink: sink, queue: newQueue(sink, budgets.queued, trigger.Namespace),
+		namespace: trigger.Namespace, budgets: budgets,
+	}
 	w.position.Scope = scope(w.spec)
 	if saved := sink.Status().Watch; saved != nil && saved.Scope == w.position.Scope {
 		w.position = *saved
 	}
-	defer w.queue.workers.Wait()
+	defer w.queue.close()
+	defer w.giveBack(0)
 	feed.Persist(ctx, sink, func() error {
 		objects, err := open(ctx)
 		if err != nil {
 			return err
 		}
 		err = explain(w.round(ctx, objects))
-		if errors.Is(err, errTooMany) {
+		w.giveBack(len(w.known))
+		if errors.Is(err, errTooMany) || errors.Is(err, errOverBudget) {
 			sink.Stalled(err)
 			pause.For(ctx, tooManyPause)
 		}
@@ -93,6 +103,8 @@ func explain(err error) error {
 	switch {
 	case apierrors.IsForbidden(err):
 		return feed.Problemf(api.ReasonWatchForbidden, "the ServiceAccount needs the rights to list and watch: %w", err)
+	case errors.Is(err, errOverBudget):
+		return feed.Problemf(api.ReasonOverBudget, "cannot watch: %w", err)
 	case apierrors.IsBadRequest(err), apierrors.IsNotFound(err), errors.Is(err, errTooMany):
 		return feed.Problemf(api.ReasonWatchFailed, "cannot watch: %w", err)
 	}
@@ -178,9 +190,11 @@ func (w *watcher) advance(resourceVersion string, at metav1.Time) {
 
 // announce queues a change if the trigger wants it, and reports whether it had to wait for room.
 func (w *watcher) announce(ctx context.Context, change watch.EventType, object *unstructured.Unstructured) (waited bool, err error) {
-	if _, known := w.known[object.GetUID()]; !known && change != watch.Deleted && len(w.known) >= maxObjects {
-		w.expired = true // Only a list can tell when there are few enough again.
-		return false, errTooMany
+	if _, known := w.known[object.GetUID()]; !known && change != watch.Deleted {
+		if err := w.reserve(len(w.known) + 1); err != nil {
+			w.expired = true // Only a list can tell when there are few enough again.
+			return false, err
+		}
 	}
 	name := strings.ToLower(string(change))
 	if len(w.spec.Events) == 0 || slices.Contains(w.spec.Events, v1alpha1.WatchEvent(name)) {

@@ -233,3 +233,50 @@ func TestLostRightsShowAndComeBack(t *testing.T) {
 		}
 	})
 }
+
+func TestWatchesOfANamespaceShareABudgetOfObjects(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.budgets.objects.TryAcquire("", namespaceObjects-2)
+		w.start()
+		w.do("+a +b")
+		w.want("+a")
+		if got := w.sink.Seen().State; !strings.HasPrefix(got, "OverBudget: ") {
+			t.Errorf("got %q, want OverBudget", got)
+		}
+		w.budgets.objects.Release("", namespaceObjects-2)
+		time.Sleep(tooManyPause)
+		w.want("+b")
+		w.stop()
+		if !w.budgets.objects.TryAcquire("", namespaceObjects) {
+			t.Error("a watch that has stopped still counts")
+		}
+	})
+}
+
+func TestWatchesOfANamespaceShareTheRoomForEvents(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const taken = namespaceQueuedBytes - 2*maxBytes/maxEvents
+		w.budgets.queued.TryAcquire("", taken)
+		w.hold("")
+		w.start()
+		w.do("+a +b +c")
+		w.want("+a +b")
+		w.stop()
+		if !w.budgets.queued.TryAcquire("", namespaceQueuedBytes-taken) {
+			t.Error("a watch that has stopped still takes room")
+		}
+	})
+}
+
+func TestLargeObjectsAreListedInSmallerPages(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.largestPage = 2
+		w.do("+a +b +c")
+		w.start()
+		w.refuse(errDown)
+		w.do("~c")
+		w.compact()
+		w.refuse(nil)
+		w.want("~c")
+	})
+}

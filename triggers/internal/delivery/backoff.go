@@ -39,3 +39,8 @@ func (b Backoff) Wait(failed int) time.Duration {
 	wait = min(wait, b.longest)
 	return wait - rand.N(wait/5+1)
 }
+
+// After is Wait, or longer if the last attempt's answer asks for that.
+func (b Backoff) After(failed int, last Result) time.Duration {
+	return max(b.Wait(failed), last.retryAfter())
+}

@@ -10,7 +10,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"simmer.dev/simmer/api"
@@ -18,10 +20,10 @@ import (
 )
 
 const (
-	// maxResponseBytes is how much of an answer's body is kept.
-	maxResponseBytes = 1 << 20
-	// maxDiscardedBytes is how much more is read, so that the function can finish.
-	maxDiscardedBytes = 64 << 20
+	// MaxResponseBytes is how much of an answer's body is kept for a Target that wants it.
+	MaxResponseBytes = 1 << 20
+	// minResponseBytes is how much is kept otherwise, to explain a failure.
+	minResponseBytes = 16 << 10
 
 	connectTimeout = 5 * time.Second
 	// The router enforces the function's timeout. This outlasts the longest one.
@@ -35,6 +37,8 @@ type Target struct {
 	Method, Path string
 	// Host is optional.
 	Host string
+	// WantsBody says that the answer's body is of use.
+	WantsBody bool
 }
 
 // A Client calls functions. It is safe for concurrent use.
@@ -67,6 +71,12 @@ func NewClient(address string, identity *tls.Config) *Client {
 func (c *Client) Send(ctx context.Context, target Target, event Event) Result {
 	limited, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	var sent atomic.Bool
+	limited = httptrace.WithClientTrace(limited, &httptrace.ClientTrace{
+		// The transport may start again on another connection.
+		GetConn:      func(string) { sent.Store(false) },
+		WroteRequest: func(info httptrace.WroteRequestInfo) { sent.Store(info.Err == nil) },
+	})
 	url := "https://" + c.address + "/" + strings.TrimPrefix(target.Path, "/")
 	request, err := http.NewRequestWithContext(limited, cmp.Or(target.Method, http.MethodPost), url, bytes.NewReader(event.Body))
 	if err != nil {
@@ -76,30 +86,36 @@ func (c *Client) Send(ctx context.Context, target Target, event Event) Result {
 	request.Header = event.header()
 	request.Header.Set(rpc.HeaderFunction, target.Namespace+"/"+target.Function)
 
-	result, err := c.exchange(request)
+	keep := int64(minResponseBytes)
+	if target.WantsBody {
+		keep = MaxResponseBytes
+	}
+	result, err := c.exchange(request, keep)
 	switch {
 	case err == nil:
 		return result
 	case ctx.Err() != nil:
 		return Result{Reason: api.ReasonInterrupted, Message: "the call was cut short, because the trigger or its replica stopped"}
 	case result.StatusCode != 0:
-		return Result{Reason: api.ReasonInstanceLost, Message: fmt.Sprintf("the answer broke off: %v", err)}
+		return Result{Reason: api.ReasonInstanceLost, Message: fmt.Sprintf("the answer broke off, because it outlasted the function's timeout or the instance was lost: %v", err)}
 	default:
-		return Result{Reason: api.ReasonRouterUnreachable, Message: fmt.Sprintf("no answer from the router: %v", err)}
+		return Result{Reason: api.ReasonRouterUnreachable, Message: fmt.Sprintf("no answer from the router: %v", err), dropped: sent.Load()}
 	}
 }
 
-func (c *Client) exchange(request *http.Request) (Result, error) {
+func (c *Client) exchange(request *http.Request, keep int64) (Result, error) {
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
 		return Result{}, err
 	}
 	defer response.Body.Close()
 	result := Result{StatusCode: response.StatusCode, Header: response.Header}
-	if result.Body, err = io.ReadAll(io.LimitReader(response.Body, maxResponseBytes)); err != nil {
+	result.Body, err = io.ReadAll(io.LimitReader(response.Body, keep))
+	if err != nil {
 		return result, err
 	}
-	discarded, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxDiscardedBytes))
+	// Only its end shows that the function has finished.
+	discarded, err := io.Copy(io.Discard, response.Body)
 	result.Truncated = discarded > 0
 	result.Reason, result.Message = explain(result)
 	return result, err

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -71,6 +72,10 @@ func TestAnswersAreJudged(t *testing.T) {
 		"accepted":         {router: answer(202, "", "")},
 		"redirected":       {answer(302, "", ""), api.ReasonFunctionRefused, "answered 302", false},
 		"refused":          {answer(404, "", "no such\norder\n"), api.ReasonFunctionRefused, `answered 404: "no such\norder"`, false},
+		"too slow":         {answer(408, "", ""), api.ReasonFunctionRefused, "answered 408", true},
+		"too early":        {answer(425, "", ""), api.ReasonFunctionRefused, "answered 425", true},
+		"too many":         {answer(429, "", ""), api.ReasonFunctionRefused, "answered 429", true},
+		"feigned poolctl":  {answer(500, api.ReasonPoolctlUnavailable, ""), api.ReasonFunctionError, "answered 500", true},
 		"failed":           {answer(500, "", ""), api.ReasonFunctionError, "answered 500", true},
 		"unknown function": {answer(404, api.ReasonFunctionNotFound, `{"message":"not yet"}`), api.ReasonFunctionNotFound, "not yet", true},
 		"too large":        {answer(413, api.ReasonBodyTooLarge, `{"message":"big"}`), api.ReasonBodyTooLarge, "big", false},
@@ -93,10 +98,57 @@ func TestAnswersAreJudged(t *testing.T) {
 }
 
 func TestLongAnswerIsCut(t *testing.T) {
-	got := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, maxResponseBytes+1)) }).Send(t.Context(), Target{}, Event{})
-	if !got.OK() || !got.Truncated || len(got.Body) != maxResponseBytes {
-		t.Errorf("got the reason %q and %d bytes, truncated %t", got.Reason, len(got.Body), got.Truncated)
+	client := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, MaxResponseBytes+1)) })
+	for wanted, want := range map[bool]int{true: MaxResponseBytes, false: minResponseBytes} {
+		if got := client.Send(t.Context(), Target{WantsBody: wanted}, Event{}); !got.OK() || !got.Truncated || len(got.Body) != want {
+			t.Errorf("got the reason %q and %d bytes, truncated %t; want %d", got.Reason, len(got.Body), got.Truncated, want)
+		}
 	}
+}
+
+func TestOnlyAnOutageIsExcusedForEver(t *testing.T) {
+	const calls = 2 * maxDropped
+	closed := httptest.NewTLSServer(nil)
+	closed.Close()
+	for name, tc := range map[string]struct {
+		client *Client
+		want   int
+	}{
+		"no router": {NewClient(closed.Listener.Addr().String(), closed.TLS), calls},
+		"no answer": {serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }), maxDropped},
+		"a cut body": {serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Write([]byte("chunk"))
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		}), 0},
+	} {
+		var outages Outages
+		excused := 0
+		for range calls {
+			if outages.Excuse(tc.client.Send(t.Context(), Target{}, Event{})) {
+				excused++
+			}
+		}
+		if excused != tc.want {
+			t.Errorf("%s: %d of %d calls are excused, want %d", name, excused, calls, tc.want)
+		}
+	}
+}
+
+func TestRetryAfterLengthensTheWaitUpToAnHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := func(d time.Duration) string { return time.Now().Add(d).UTC().Format(http.TimeFormat) }
+		for value, want := range map[string]time.Duration{
+			"90": 90 * time.Second, in(5 * time.Minute): 5 * time.Minute,
+			"86400": time.Hour, strings.Repeat("9", 30): time.Hour, in(48 * time.Hour): time.Hour,
+			"": 0, "0": 0, "-5": 0, "soon": 0, in(-time.Hour): 0,
+		} {
+			got := NewBackoff(nil).After(1, Result{Header: http.Header{"Retry-After": {value}}})
+			if usual := got >= 800*time.Millisecond && got <= time.Second; want == 0 && !usual || want > 0 && got != want {
+				t.Errorf("%q: got %s, want %s, or the usual wait for none", value, got, want)
+			}
+		}
+	})
 }
 
 func TestWaitsDoubleUpToTheLongest(t *testing.T) {

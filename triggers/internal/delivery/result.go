@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
+	"strconv"
+	"time"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/clip"
@@ -17,41 +21,71 @@ const (
 	maxQuotedBytes = 256
 	// maxMessageBytes is the most that a Kubernetes Event can hold.
 	maxMessageBytes = 1 << 10
+	// maxRetryAfter is the longest wait that an answer can ask for.
+	maxRetryAfter = time.Hour
+	// maxDropped is how many of an event's calls may go unanswered at no cost.
+	maxDropped = 5
 )
+
+// tryLater has the statuses below 500 that fault the moment, and not the request.
+var tryLater = []int{http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests}
 
 // A Result is the outcome of a call.
 type Result struct {
 	// StatusCode is 0 if there was no answer.
 	StatusCode int
 	Header     http.Header
-	// Body is the answer's, and Truncated says that it was cut at 1 MiB.
+	// Body is the answer's, and Truncated says that only its start was kept.
 	Body      []byte
 	Truncated bool
 	// Reason and Message say what went wrong, unless the status is 2xx.
 	Reason  api.Reason
 	Message string
+
+	// dropped says that a router took the whole call, and gave no answer.
+	dropped bool
 }
 
 // OK reports whether the function accepted the event.
 func (r Result) OK() bool { return r.Reason == "" }
 
-// Retryable reports whether another attempt could go better. One that got a 3xx
-// or 4xx could not, unless the router has yet to learn of the function.
+// Retryable reports whether another attempt could go better. One that got a 3xx or 4xx
+// could not, unless it was told to come later or the router has yet to learn of the function.
 func (r Result) Retryable() bool {
 	refused := r.StatusCode >= http.StatusMultipleChoices && r.StatusCode < http.StatusInternalServerError
-	return !r.OK() && (!refused || r.Reason == api.ReasonFunctionNotFound)
+	return !r.OK() && (!refused || slices.Contains(tryLater, r.StatusCode) || r.Reason == api.ReasonFunctionNotFound)
 }
 
-// Outage reports whether the call failed because a part of Simmer is down.
-func (r Result) Outage() bool {
-	return r.Retryable() && (r.Reason == api.ReasonRouterUnreachable || r.Reason == api.ReasonPoolctlUnavailable)
+// retryAfter reads the header of that name, which holds seconds or a date. It is zero if there is neither.
+func (r Result) retryAfter() time.Duration {
+	value := r.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(time.Until(date), 0), maxRetryAfter)
+	}
+	return 0
+}
+
+// Outages tells which of one event's calls failed because a part of Simmer was down.
+type Outages struct{ dropped int }
+
+// Excuse reports whether a call is not to count as an attempt. One that a router
+// dropped is excused only a few times, since the function may be what makes it do so.
+func (o *Outages) Excuse(r Result) bool {
+	if r.dropped {
+		o.dropped++
+		return o.dropped <= maxDropped
+	}
+	return r.Reason == api.ReasonRouterUnreachable || r.Reason == api.ReasonPoolctlUnavailable
 }
 
 func explain(answer Result) (api.Reason, string) {
 	if answer.StatusCode >= http.StatusOK && answer.StatusCode < http.StatusMultipleChoices {
 		return "", ""
 	}
-	reason := statedReason(answer.Header)
+	reason := statedReason(answer)
 	var platform struct{ Message string }
 	if reason != "" && json.Unmarshal(answer.Body, &platform) == nil && platform.Message != "" {
 		return reason, platform.Message
@@ -68,11 +102,14 @@ func explain(answer Result) (api.Reason, string) {
 
 var reasonCode = regexp.MustCompile(`^[A-Z][A-Za-z]{0,63}$`)
 
-// statedReason reads a header that a function can set too. So it takes only a code,
-// and none of those that Send alone may give, which would have a call repeated for ever.
-func statedReason(header http.Header) api.Reason {
-	reason := api.Reason(header.Get(api.HeaderError))
-	if !reasonCode.MatchString(string(reason)) || reason == api.ReasonInterrupted || reason == api.ReasonRouterUnreachable {
+// statedReason reads a header that a function can set too. So it takes only a code, and
+// takes one that would have a call repeated for ever only from the router itself.
+func statedReason(answer Result) api.Reason {
+	reason := api.Reason(answer.Header.Get(api.HeaderError))
+	switch {
+	case !reasonCode.MatchString(string(reason)), reason == api.ReasonInterrupted, reason == api.ReasonRouterUnreachable:
+		return ""
+	case reason == api.ReasonPoolctlUnavailable && answer.StatusCode != http.StatusServiceUnavailable:
 		return ""
 	}
 	return reason

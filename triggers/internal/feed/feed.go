@@ -21,10 +21,14 @@ type Sink interface {
 	// When ctx ends, a call under way may finish but no other starts, and unless that
 	// settles the event the reason is Interrupted.
 	Deliver(ctx context.Context, event delivery.Event) delivery.Result
+	// DeliverOnce is Deliver with one attempt, for an event that was given up before.
+	DeliverOnce(ctx context.Context, event delivery.Event) delivery.Result
 	// Warn records an error that is not the outcome of a call.
 	Warn(eventID string, reason api.Reason, message string)
 	// Backlog says how many events wait or are being delivered.
 	Backlog(events int)
+	// Kept says how many messages were given up, and are left with their broker.
+	Kept(messages int32)
 
 	// Ready says that events are being taken, and Stalled why they are not.
 	Ready()
@@ -53,6 +57,12 @@ func (e *problemError) Unwrap() error { return e.error }
 // Problemf returns an error that keeps a source from taking events. Users read it.
 func Problemf(reason api.Reason, format string, args ...any) error {
 	return &problemError{fmt.Errorf(format, args...), reason}
+}
+
+// IsProblem reports whether an error is from Problemf.
+func IsProblem(err error) bool {
+	_, ok := errors.AsType[*problemError](err)
+	return ok
 }
 
 // Reason returns the reason that Problemf gave an error. Any other is the API server's.

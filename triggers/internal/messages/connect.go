@@ -2,17 +2,20 @@
 package messages
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +24,7 @@ import (
 	"simmer.dev/simmer/internal/egress"
 	"simmer.dev/simmer/internal/natsauth"
 	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/internal/triggerspec"
 	"simmer.dev/simmer/triggers/internal/feed"
 )
@@ -29,16 +33,22 @@ const (
 	requestTimeout = 10 * time.Second
 	// reviewInterval is how soon a change to the Secret, a Policy or the consumer is noticed.
 	reviewInterval = 10 * time.Second
+	dialsPerSecond = 3
+	// maxSecretBytes has room for a system's whole bundle of authorities.
+	maxSecretBytes = 256 << 10
+	// maxUnsentBytes is how much a connection holds for a server that is away.
+	maxUnsentBytes = 256 << 10
 )
 
 // Brokers connects triggers to their NATS servers.
 type Brokers struct {
 	// Secrets reads from the API server, since the component cannot list Secrets.
 	Secrets client.Reader
-	// Permit returns an error if a namespace may not use the server at a HOST:PORT.
-	Permit func(namespace, server string) error
-	// Dial refuses the addresses that no tenant may reach.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Reach is what Policies say of a namespace's using the server at a HOST:PORT.
+	Reach func(namespace, server string) policy.Reach
+	// Dial refuses the addresses that a namespace may not reach, as an egress.Guard does.
+	Dial    func(ctx context.Context, namespace, server string) (net.Conn, error)
+	Budgets Budgets
 }
 
 // Run feeds sink the messages of a trigger, until ctx ends.
@@ -46,11 +56,18 @@ func (b Brokers) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.S
 	feed.Persist(ctx, sink, func() error { return b.connect(ctx, trigger, sink) })
 }
 
-var errNewSecret = errors.New("the Secret has changed")
+var errNewAccess = errors.New("the Secret or a Policy has changed")
+
+// An access is what a session's right to its servers rests on.
+type access struct {
+	reach  []policy.Reach
+	secret map[string][]byte
+}
 
 // connect runs one session. It returns nil if another should start at once.
 func (b Brokers) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) error {
-	if err := b.permit(trigger); err != nil {
+	reach, err := b.reach(trigger)
+	if err != nil {
 		return err
 	}
 	secret, err := b.secret(ctx, trigger)
@@ -59,62 +76,90 @@ func (b Brokers) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink fe
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	conn, err := b.dial(ctx, trigger, secret, sink, end)
+	incoming := &meter{pool: b.Budgets.incoming, namespace: trigger.Namespace}
+	defer incoming.close()
+	conn, err := b.dial(ctx, trigger, secret, sink, incoming, end)
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer conn.Close()
-	s, err := newSession(conn, trigger, sink)
+	s, err := newSession(conn, trigger, sink, b.Budgets, incoming)
 	if err != nil {
 		return err
 	}
 	consumer, err := s.subscribe(ctx)
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
+	s.keeper = newKeeper(s, consumer.CachedInfo())
 	sink.Ready()
 
+	s.workers.Go(func() { s.keeper.run(ctx) })
 	s.workers.Go(func() {
 		for pause.For(ctx, reviewInterval) {
-			if err := errors.Join(b.review(ctx, trigger, secret), s.review(ctx, consumer)); err != nil {
+			if err := errors.Join(b.review(ctx, trigger, access{reach, secret}), s.review(ctx, consumer)); err != nil {
 				end(err)
 			}
 		}
 	})
 	end(s.consume(ctx, consumer))
 	s.workers.Wait()
+	s.keeper.handBack()
 	_ = conn.FlushTimeout(time.Second) // What this fails to hand back returns by itself.
-	if err := context.Cause(ctx); !errors.Is(err, errNewSecret) {
+	if err := context.Cause(ctx); !errors.Is(err, errNewAccess) {
 		return err
 	}
 	return nil
 }
 
 // review returns an error if a session must not go on as it began.
-func (b Brokers) review(ctx context.Context, trigger *v1alpha1.Trigger, secret map[string][]byte) error {
+func (b Brokers) review(ctx context.Context, trigger *v1alpha1.Trigger, began access) error {
 	switch current, err := b.secret(ctx, trigger); {
-	case err == nil && !equality.Semantic.DeepEqual(current, secret):
-		return errNewSecret
+	case err == nil && !maps.EqualFunc(current, began.secret, bytes.Equal):
+		return errNewAccess
 	// Messages go on flowing while the API server is down.
 	case err != nil && feed.Reason(err) != api.ReasonAPIServerUnavailable:
 		return err
 	}
-	return b.permit(trigger)
+	// Only dialling again tells whether a server that is no longer listed may still be used.
+	reach, err := b.reach(trigger)
+	if err == nil && !slices.Equal(reach, began.reach) {
+		return errNewAccess
+	}
+	return err
 }
 
-func (b Brokers) permit(trigger *v1alpha1.Trigger) error {
+// reach returns what Policies say of each of a trigger's servers, or an error if they deny one.
+func (b Brokers) reach(trigger *v1alpha1.Trigger) ([]policy.Reach, error) {
 	servers, err := triggerspec.Servers(trigger.Spec.NATS.URL)
 	if err != nil {
-		return feed.Problemf(api.ReasonInvalidTrigger, "spec.nats.url: %w", err)
+		return nil, feed.Problemf(api.ReasonInvalidTrigger, "spec.nats.url: %w", err)
 	}
-	for _, server := range servers {
-		if err := b.Permit(trigger.Namespace, server); err != nil {
-			return err
+	reach := make([]policy.Reach, len(servers))
+	for i, server := range servers {
+		reach[i] = b.Reach(trigger.Namespace, server)
+		if reach[i] == policy.Denied {
+			return nil, refusal(egress.ErrDenied, server)
 		}
+	}
+	return reach, nil
+}
+
+// refusal explains why a server was not dialled, or is nil if it was. It does not say
+// what a name resolves to.
+func refusal(err error, server string) error {
+	switch {
+	case errors.Is(err, egress.ErrDenied):
+		return feed.Problemf(api.ReasonPolicyViolation, "a Policy does not allow this namespace to connect to %s", server)
+	case errors.Is(err, egress.ErrRefused):
+		return feed.Problemf(api.ReasonForbidden, "%s", triggerspec.ExplainRefusal(server))
+	case errors.Is(err, egress.ErrLocal):
+		return feed.Problemf(api.ReasonForbidden, "cannot connect to %s: %w", server, egress.ErrLocal)
 	}
 	return nil
 }
 
+// secret returns the keys that a connection uses.
 func (b Brokers) secret(ctx context.Context, trigger *v1alpha1.Trigger) (map[string][]byte, error) {
 	name := trigger.Spec.NATS.SecretName
 	if name == "" {
@@ -129,34 +174,63 @@ func (b Brokers) secret(ctx context.Context, trigger *v1alpha1.Trigger) (map[str
 	case err != nil:
 		return nil, fmt.Errorf("read the Secret %q: %w", name, err)
 	}
-	return secret.Data, nil
+	used, size := map[string][]byte{}, 0
+	for _, key := range natsauth.Keys {
+		used[key] = secret.Data[key]
+		size += len(used[key])
+	}
+	if size > maxSecretBytes {
+		return nil, feed.Problemf(api.ReasonInvalidSecret,
+			"the credentials and certificates in the Secret %q pass %d KiB; keep only the server's own authority in ca.crt", name, maxSecretBytes>>10)
+	}
+	return used, nil
 }
 
 // dial returns a connection that mends itself, and calls end if it cannot.
-func (b Brokers) dial(ctx context.Context, trigger *v1alpha1.Trigger, secret map[string][]byte, sink feed.Sink, end func(error)) (*nats.Conn, error) {
+func (b Brokers) dial(
+	ctx context.Context, trigger *v1alpha1.Trigger, secret map[string][]byte, sink feed.Sink, incoming *meter, end func(error),
+) (*nats.Conn, error) {
 	spec := trigger.Spec.NATS
 	var options []nats.Option
 	if spec.SecretName != "" {
 		var err error
-		if options, err = natsauth.Options(secret); err != nil {
+		options, err = natsauth.Options(secret)
+		if err != nil {
 			return nil, feed.Problemf(api.ReasonInvalidSecret, "the Secret %q cannot be used: %w", spec.SecretName, err)
 		}
 	}
+	// Each dial may ask the API server for a Service, and a URL may name hundreds.
+	dials := rate.NewLimiter(dialsPerSecond, dialsPerSecond)
 	conn, err := nats.Connect(spec.URL, append(options,
 		nats.Name("simmer "+trigger.Namespace+"/"+trigger.Name),
 		// Only the servers that the trigger names are dialled, and only through the guard.
 		nats.IgnoreDiscoveredServers(), nats.SkipHostLookup(),
-		nats.SetCustomDialer(dialer(func(network, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-			defer cancel()
-			return b.Dial(ctx, network, within(trigger.Namespace, address))
+		nats.SetCustomDialer(dialer(func(_, server string) (net.Conn, error) {
+			if err := dials.Wait(ctx); err != nil {
+				return nil, err
+			}
+			conn, err := b.Dial(ctx, trigger.Namespace, server)
+			if refused := refusal(err, server); refused != nil {
+				sink.Stalled(refused) // The client tells nobody why it cannot reconnect.
+				return nil, refused
+			} else if err != nil {
+				return nil, err
+			}
+			incoming.reset(false)
+			return &meteredConn{conn, incoming, func() {
+				end(feed.Problemf(api.ReasonOverBudget, "%w; send smaller messages, or lower parallelism", errTooMuchIncoming))
+			}}, nil
 		})),
 		nats.Timeout(requestTimeout), nats.FlusherTimeout(requestTimeout), nats.PingInterval(reviewInterval),
 		nats.MaxReconnects(-1), nats.ReconnectWait(time.Second), nats.NoCallbacksAfterClientClose(),
+		nats.ReconnectBufSize(maxUnsentBytes),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			sink.Stalled(feed.Problemf(api.ReasonBrokerUnreachable, "lost the connection to %s: %v", spec.URL, err))
 		}),
-		nats.ReconnectHandler(func(*nats.Conn) { sink.Ready() }),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			incoming.reset(true)
+			sink.Ready()
+		}),
 		nats.ClosedHandler(func(conn *nats.Conn) {
 			end(feed.Problemf(api.ReasonBrokerRefused, "%s closed the connection: %v", spec.URL, conn.LastError()))
 		}),
@@ -165,20 +239,13 @@ func (b Brokers) dial(ctx context.Context, trigger *v1alpha1.Trigger, secret map
 			sink.Warn("", api.ReasonBrokerRefused, err.Error())
 		}),
 	)...)
-	if err != nil {
+	if feed.IsProblem(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, explain(err, "connect to "+spec.URL)
 	}
+	incoming.reset(true)
 	return conn, nil
-}
-
-// within gives a HOST:PORT the meaning that it has for a namespace's own pods. Here,
-// a bare name would be that of a Service beside Simmer.
-func within(namespace, address string) string {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil || strings.ContainsAny(host, ".:") || strings.EqualFold(host, "localhost") {
-		return address
-	}
-	return net.JoinHostPort(host+"."+namespace+".svc", port)
 }
 
 type dialer func(network, address string) (net.Conn, error)
@@ -191,8 +258,6 @@ func explain(err error, attempt string) error {
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		reason = api.ReasonStreamNotFound
-	case errors.Is(err, egress.ErrLocal):
-		reason = api.ReasonForbidden
 	case errors.Is(err, nats.ErrNoResponders):
 		return feed.Problemf(api.ReasonBrokerRefused, "cannot %s: JetStream is not enabled, or not yet ready", attempt)
 	case answered, errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):

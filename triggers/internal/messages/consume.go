@@ -15,15 +15,15 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/async"
 	"simmer.dev/simmer/internal/pause"
-	"simmer.dev/simmer/internal/triggerspec"
 	"simmer.dev/simmer/triggers/internal/feed"
 )
 
 const (
 	defaultParallelism = 8
-	// maxHeldBytes lowers the parallelism on a server that allows large messages.
-	maxHeldBytes = 256 << 20
+	// maxFetchedBytes lowers the parallelism on a server that allows large messages.
+	maxFetchedBytes = 256 << 20
 
 	// The server sends a message again after ackWait with no word of it. So that is
 	// how long a crash delays one, and not how long a call may take.
@@ -40,20 +40,24 @@ type session struct {
 	sink    feed.Sink
 	js      jetstream.JetStream
 
+	budgets  Budgets
+	incoming *meter
+	keeper   *keeper
+
 	parallelism            int
 	responses, deadLetters *outlet // nil without a subject
 	workers                sync.WaitGroup
 }
 
-func newSession(conn *nats.Conn, trigger *v1alpha1.Trigger, sink feed.Sink) (*session, error) {
+func newSession(conn *nats.Conn, trigger *v1alpha1.Trigger, sink feed.Sink, budgets Budgets, incoming *meter) (*session, error) {
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
 		return nil, explain(err, "use JetStream")
 	}
 	spec := trigger.Spec.NATS
-	fits := max(1, maxHeldBytes/max(1, conn.MaxPayload()))
+	fits := max(1, maxFetchedBytes/max(1, conn.MaxPayload()))
 	return &session{
-		trigger: trigger, spec: spec, sink: sink, js: js,
+		trigger: trigger, spec: spec, sink: sink, js: js, budgets: budgets, incoming: incoming,
 		parallelism: min(cmp.Or(int(spec.Parallelism), defaultParallelism), int(fits)),
 		responses:   newOutlet(js, spec.ResponseSubject), deadLetters: newOutlet(js, spec.DeadLetterSubject),
 	}, nil
@@ -96,7 +100,7 @@ func (s *session) findStream(ctx context.Context) (string, error) {
 			return "", explain(err, fmt.Sprintf("find a stream that holds %q", s.spec.Subject))
 		}
 	}
-	if triggerspec.ReservedStream(stream) {
+	if async.IsOwnStream(stream) {
 		return "", feed.Problemf(api.ReasonForbidden, "the stream %q is reserved for Simmer's async calls", stream)
 	}
 	for _, out := range []*outlet{s.responses, s.deadLetters} {
@@ -120,7 +124,9 @@ func (s *session) review(ctx context.Context, consumer jetstream.Consumer) error
 	known := consumer.CachedInfo()
 	current, err := s.js.Consumer(ctx, known.Stream, known.Name)
 	if err == nil {
+		s.incoming.reset(true)
 		s.count(current.CachedInfo())
+		s.keeper.pending(current.CachedInfo().NumAckPending)
 	} else if errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
 		return explain(err, "read messages")
 	}
@@ -135,19 +141,33 @@ func (s *session) count(info *jetstream.ConsumerInfo) {
 // others wait in the stream.
 func (s *session) consume(ctx context.Context, consumer jetstream.Consumer) error {
 	slots := semaphore.NewWeighted(int64(s.parallelism))
+	held, namespace := s.budgets.held, s.trigger.Namespace
 	for slots.Acquire(ctx, 1) == nil {
 		free := 1
 		for slots.TryAcquire(1) {
 			free++
 		}
+		var lacking int64
 		err := fetch(ctx, consumer, free, func(message jetstream.Msg) {
+			s.incoming.reset(true)
+			weight := s.weight(message)
+			if !held.TryAcquire(namespace, weight) {
+				lacking = weight
+				_ = message.NakWithDelay(time.Second) // If this is lost, it comes again after ackWait.
+				return
+			}
 			free--
 			s.workers.Go(func() {
 				defer slots.Release(1)
+				defer held.Release(namespace, weight)
 				s.handle(ctx, message)
 			})
 		})
 		slots.Release(int64(free))
+		// Nothing more is fetched until there is room for what had to be handed back.
+		if lacking > 0 && held.Acquire(ctx, namespace, lacking) == nil {
+			held.Release(namespace, lacking)
+		}
 		switch {
 		case errors.Is(err, jetstream.ErrConsumerDeleted):
 			return feed.Problemf(api.ReasonStreamNotFound, "the consumer or its stream was deleted")

@@ -37,7 +37,10 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 		s.sink.Warn("", api.ReasonBrokerRefused, fmt.Sprintf("got a message that is not from a stream: %v", err))
 		return
 	}
-	defer keep(message)()
+	if s.keeper.isKept(message, origin) {
+		return
+	}
+	defer inProgress(message)()
 	// A stream that is made again counts from 1 again, so the time is part of the ID.
 	id := fmt.Sprintf("%s-%d-%d", origin.Stream, origin.Sequence.Stream, origin.Timestamp.UnixNano())
 	event := s.event(message, id, origin.Timestamp)
@@ -49,11 +52,15 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 		return &nats.Msg{Data: data, Header: header}
 	}
 
-	result := s.sink.Deliver(ctx, event)
+	deliver := s.sink.Deliver
+	if s.keeper.wasKept(origin) {
+		deliver = s.sink.DeliverOnce
+	}
+	result := deliver(ctx, event)
 	if result.OK() && s.responses != nil {
 		err := nats.ErrMaxPayload
 		if !result.Truncated {
-			err = s.publish(ctx, s.responses, event.ID, outgoing(result.Body, responseHeader(result), "response"))
+			_, err = s.publish(ctx, s.responses, event.ID, outgoing(result.Body, responseHeader(result), "response"))
 		}
 		if errors.Is(err, nats.ErrMaxPayload) {
 			result.Reason, result.Message = api.ReasonResponseTooLarge, "the function ran, but its answer is over 1 MiB, or too large for the server"
@@ -62,25 +69,31 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 			result.Reason = api.ReasonInterrupted
 		}
 	}
+	var buried bool
 	if !result.OK() && result.Reason != api.ReasonInterrupted && s.deadLetters != nil {
-		if s.bury(ctx, event.ID, outgoing(message.Data(), deadLetterHeader(message, result), "dead")) != nil {
+		buried, err = s.bury(ctx, event.ID, outgoing(message.Data(), deadLetterHeader(message, result), "dead"))
+		if err != nil {
 			result.Reason = api.ReasonInterrupted
 		}
 	}
 
-	// If one of these is lost, the message comes again after ackWait.
-	switch result.Reason {
-	case "":
+	// If one of these answers is lost, the message comes again after ackWait.
+	switch {
+	case result.OK():
 		_ = message.Ack()
-	case api.ReasonInterrupted:
+	case result.Reason == api.ReasonInterrupted:
 		_ = message.NakWithDelay(time.Second)
-	default:
+	case buried, s.keeper.outlivesAnswer(ctx):
 		_ = message.Term()
+	default:
+		if err := s.keeper.keep(ctx, message, origin.Sequence.Stream, event.ID, result); err != nil {
+			_ = message.NakWithDelay(time.Second)
+		}
 	}
 }
 
-// keep tells the server that a message is being worked on, until stop is called.
-func keep(message jetstream.Msg) (stop func()) { return async.Keep(message, progressInterval) }
+// inProgress tells the server that a message is being worked on, until stop is called.
+func inProgress(message jetstream.Msg) (stop func()) { return async.Keep(message, progressInterval) }
 
 func (s *session) event(message jetstream.Msg, id string, stored time.Time) delivery.Event {
 	event := Event(s.trigger, message.Data())

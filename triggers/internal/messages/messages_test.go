@@ -3,7 +3,6 @@ package messages
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -18,9 +17,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/async"
-	"simmer.dev/simmer/internal/egress"
+	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/triggers/internal/delivery"
-	"simmer.dev/simmer/triggers/internal/feed"
 	"simmer.dev/simmer/triggers/internal/feed/feedtest"
 )
 
@@ -164,7 +162,7 @@ func (m *touchedMessage) InProgress() error {
 func TestMessageIsKeptThroughALongCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		message := &touchedMessage{}
-		defer keep(message)()
+		defer inProgress(message)()
 		time.Sleep(time.Hour + time.Second)
 		if silence := time.Since(time.Unix(0, message.touched.Load())); silence > ackWait/2 {
 			t.Errorf("the server has heard nothing for %s, and resends after %s", silence, ackWait)
@@ -198,11 +196,11 @@ func TestDeletedConsumerIsMadeAgain(t *testing.T) {
 func TestProblemsAreNamedUntilTheyAreMended(t *testing.T) {
 	r := newRig(t)
 	var denied atomic.Bool
-	r.brokers.Permit = func(string, string) error {
+	r.brokers.Reach = func(string, string) policy.Reach {
 		if denied.Load() {
-			return feed.Problemf(api.ReasonPolicyViolation, "denied")
+			return policy.Denied
 		}
-		return nil
+		return policy.Unlisted
 	}
 	r.must(r.secrets.Delete(t.Context(), secret("")))
 	r.must(r.js.DeleteStream(t.Context(), "ORDERS"))
@@ -228,37 +226,12 @@ func TestChangedSecretIsTakenUp(t *testing.T) {
 
 func TestStreamOfAsyncCallsIsNotReachedByAWildcard(t *testing.T) {
 	r := newRig(t)
-	r.stream(async.CallStream, async.SubjectPrefix+"calls.>")
+	r.stream(async.CallStream+"_bank", async.SubjectPrefix+"calls.>")
 	r.spec.Subject = "*.async.>"
 	r.must(r.js.DeleteStream(t.Context(), "ORDERS"))
 	r.must(r.js.DeleteStream(t.Context(), "RESULTS"))
 	r.start()
 	r.awaitState("Forbidden")
-}
-
-func TestGuardKeepsATriggerFromLoopback(t *testing.T) {
-	r := newRig(t)
-	r.brokers.Dial = (&net.Dialer{Control: egress.NotLocal}).DialContext
-	r.start()
-	r.awaitState("Forbidden")
-}
-
-func TestBareNameIsAServiceOfTheTriggersNamespace(t *testing.T) {
-	r := newRig(t)
-	r.spec.URL = "nats://nats"
-	r.brokers.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if address != "nats.shop.svc:4222" {
-			t.Errorf("dialled %s", address)
-		}
-		return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(r.server.URL, "nats://"))
-	}
-	r.start()
-	r.awaitState("Ready")
-	for _, address := range []string{"nats.other:4222", "[2001:db8::1]:4222", "localhost:4222"} {
-		if got := within("shop", address); got != address {
-			t.Errorf("%s becomes %s", address, got)
-		}
-	}
 }
 
 func TestTriggerDoesNotFeedItself(t *testing.T) {

@@ -1,9 +1,11 @@
 package messages
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/triggerspec"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
@@ -27,10 +30,9 @@ const (
 type outlet struct {
 	js      jetstream.JetStream
 	subject string
-
-	mu       sync.Mutex
-	holder   string
-	lookedUp time.Time
+	holder  cached[string]
+	// wanted is whether the holder keeps what it acknowledges there.
+	wanted cached[bool]
 }
 
 func newOutlet(js jetstream.JetStream, subject string) *outlet {
@@ -42,65 +44,114 @@ func newOutlet(js jetstream.JetStream, subject string) *outlet {
 
 // stream names the stream that holds the subject, if one does.
 func (o *outlet) stream(ctx context.Context) (string, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if time.Since(o.lookedUp) > lookupLifetime {
+	return o.holder.get(func() (string, error) {
 		holder, err := o.js.StreamNameBySubject(ctx, o.subject)
-		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return "", err
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return "", nil
 		}
-		o.holder, o.lookedUp = holder, time.Now()
-	}
-	return o.holder, nil
+		return holder, err
+	})
 }
 
-func (o *outlet) send(ctx context.Context, message *nats.Msg) error {
+// send reports whether a stream has acknowledged the message.
+func (o *outlet) send(ctx context.Context, message *nats.Msg) (acknowledged bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	stream, err := o.stream(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
 	message.Subject = o.subject
 	if stream == "" {
-		return o.js.Conn().PublishMsg(message)
+		return false, o.js.Conn().PublishMsg(message)
 	}
 	_, err = o.js.PublishMsg(ctx, message)
-	return err
+	return err == nil, err
+}
+
+// keeps reports whether the subject's stream is known to keep what it acknowledges. An
+// interest stream drops at once what none of its consumers wants.
+func (o *outlet) keeps(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	wanted, _ := o.wanted.get(func() (bool, error) {
+		name, err := o.stream(ctx)
+		if err != nil {
+			return false, err
+		}
+		stream, err := o.js.Stream(ctx, name)
+		if err != nil {
+			return false, err
+		}
+		if stream.CachedInfo().Config.Retention != jetstream.InterestPolicy {
+			return true, nil
+		}
+		covers := func(filter string) bool { return triggerspec.Matches(filter, o.subject) }
+		consumers, wanted := stream.ListConsumers(ctx), false
+		for consumer := range consumers.Info() {
+			filters := consumer.Config.FilterSubjects
+			if len(filters) == 0 {
+				filters = []string{cmp.Or(consumer.Config.FilterSubject, ">")}
+			}
+			wanted = wanted || slices.ContainsFunc(filters, covers)
+		}
+		return wanted, nil
+	})
+	return wanted
 }
 
 // publish tries until it succeeds, the message proves too large, or ctx ends. It
 // tries once even then, so that a call that has finished is not made again.
-func (s *session) publish(ctx context.Context, to *outlet, eventID string, message *nats.Msg) error {
+func (s *session) publish(ctx context.Context, to *outlet, eventID string, message *nats.Msg) (acknowledged bool, err error) {
 	backoff := delivery.NewBackoff(nil)
 	for failed := 1; ; failed++ {
-		err := to.send(context.WithoutCancel(ctx), message)
+		acknowledged, err := to.send(context.WithoutCancel(ctx), message)
 		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == codeMessageTooLarge {
 			err = nats.ErrMaxPayload
 		}
 		if err == nil {
-			return nil
+			return acknowledged, nil
 		}
 		s.sink.Warn(eventID, api.ReasonPublishFailed, fmt.Sprintf("cannot publish on %q: %v", to.subject, err))
 		if errors.Is(err, nats.ErrMaxPayload) || !pause.For(ctx, backoff.Wait(failed)) {
-			return err
+			return false, err
 		}
 	}
 }
 
-// bury publishes a dead letter, or fails once ctx has ended. It waits even for a
-// stream whose limit is too low: a message that is handed back would reach the
-// function again at once.
-func (s *session) bury(ctx context.Context, eventID string, letter *nats.Msg) error {
+// bury publishes a dead letter and reports whether a stream has stored it, or fails once
+// ctx has ended. It waits even for a stream whose limit is too low: a message that is
+// handed back would reach the function again at once.
+func (s *session) bury(ctx context.Context, eventID string, letter *nats.Msg) (stored bool, err error) {
 	backoff := delivery.NewBackoff(nil)
 	for failed := 1; ; failed++ {
-		err := s.publish(ctx, s.deadLetters, eventID, letter)
+		acknowledged, err := s.publish(ctx, s.deadLetters, eventID, letter)
 		if errors.Is(err, nats.ErrMaxPayload) {
 			// It may fit without our headers.
-			err = s.publish(ctx, s.deadLetters, eventID, &nats.Msg{Data: letter.Data})
+			acknowledged, err = s.publish(ctx, s.deadLetters, eventID, &nats.Msg{Data: letter.Data})
 		}
 		if !errors.Is(err, nats.ErrMaxPayload) || !pause.For(ctx, backoff.Wait(failed)) {
-			return err
+			return acknowledged && s.deadLetters.keeps(context.WithoutCancel(ctx)), err
 		}
 	}
+}
+
+// A cached is the answer to a question that need be asked only once in lookupLifetime.
+type cached[T any] struct {
+	mu    sync.Mutex
+	value T
+	asked time.Time
+}
+
+func (c *cached[T]) get(ask func() (T, error)) (T, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.asked) > lookupLifetime {
+		value, err := ask()
+		if err != nil {
+			return value, err
+		}
+		c.value, c.asked = value, time.Now()
+	}
+	return c.value, nil
 }

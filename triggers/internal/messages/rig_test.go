@@ -17,6 +17,7 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/natstest"
+	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed/feedtest"
 )
@@ -42,7 +43,12 @@ func newRig(t *testing.T) *rig {
 	r.stream("ORDERS", "orders.>")
 	r.stream("RESULTS", "results.>")
 	r.secrets = fake.NewClientBuilder().WithObjects(secret("right")).Build()
-	r.brokers = Brokers{Secrets: r.secrets, Dial: new(net.Dialer).DialContext, Permit: func(string, string) error { return nil }}
+	r.brokers = Brokers{
+		Secrets: r.secrets, Budgets: NewBudgets(), Reach: func(string, string) policy.Reach { return policy.Unlisted },
+		Dial: func(ctx context.Context, _, server string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", server)
+		},
+	}
 	r.spec = &v1alpha1.NATSTrigger{URL: r.server.URL, Subject: "orders.new", SecretName: "nats"}
 	r.trigger = &v1alpha1.Trigger{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "new.orders", UID: "uid"}, Spec: v1alpha1.TriggerSpec{NATS: r.spec}}
 	return r

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -29,6 +30,10 @@ const (
 	gap          = 250 * time.Millisecond
 	writeTimeout = 10 * time.Second
 	errorPause   = 2 * time.Second
+
+	// How often in a second a namespace's triggers write, and how often for routine changes.
+	namespaceWrites        = 20
+	namespaceRoutineWrites = 10
 )
 
 var errGone = errors.New("the trigger has been deleted")
@@ -45,6 +50,7 @@ const (
 	LastFire
 	Position
 	NextTick
+	Kept
 )
 
 // A Cluster is where the Writers of all triggers write.
@@ -56,11 +62,20 @@ type Cluster struct {
 	Routine *rate.Limiter
 }
 
+// A Share bounds the writes of one namespace's triggers, apart from Commit's.
+type Share struct{ routine, all *rate.Limiter }
+
+// NewShare returns a Share of which nothing is used.
+func NewShare() Share {
+	return Share{rate.NewLimiter(namespaceRoutineWrites, 4*namespaceRoutineWrites), rate.NewLimiter(namespaceWrites, 10*namespaceWrites)}
+}
+
 type change struct{ apply func(*v1alpha1.TriggerStatus) }
 
 // A Writer gathers the changes to one trigger's status. It is safe for concurrent use.
 type Writer struct {
 	cluster       Cluster
+	share         Share
 	dirty, urgent wakeup.Signal
 	writing       chan struct{} // full during a write
 
@@ -70,10 +85,17 @@ type Writer struct {
 }
 
 // NewWriter returns a Writer that writes nothing by itself until it is Run.
-func NewWriter(cluster Cluster, trigger *v1alpha1.Trigger) *Writer {
+func NewWriter(cluster Cluster, share Share, trigger *v1alpha1.Trigger) *Writer {
 	return &Writer{
-		cluster: cluster, stored: trigger, pending: map[Field]*change{},
+		cluster: cluster, share: share, stored: statusOnly(trigger), pending: map[Field]*change{},
 		dirty: wakeup.New(), urgent: wakeup.New(), writing: make(chan struct{}, 1),
+	}
+}
+
+// statusOnly returns what a write needs of a trigger, whose other parts can be large.
+func statusOnly(t *v1alpha1.Trigger) *v1alpha1.Trigger {
+	return &v1alpha1.Trigger{
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: t.Name, UID: t.UID, ResourceVersion: t.ResourceVersion}, Status: t.Status,
 	}
 }
 
@@ -114,8 +136,11 @@ func (w *Writer) Run(ctx context.Context) {
 			return
 		case <-w.dirty:
 		}
-		if w.await(ctx, own) {
+		if w.await(ctx, own) && w.await(ctx, w.share.routine) {
 			w.await(ctx, w.cluster.Routine)
+		}
+		if w.share.all.Wait(ctx) != nil {
+			return
 		}
 		rest = gap
 		if err := w.Flush(ctx); err != nil && ctx.Err() == nil {
@@ -199,6 +224,6 @@ func (w *Writer) refresh(ctx context.Context, stale *v1alpha1.Trigger) error {
 func (w *Writer) settle(stored *v1alpha1.Trigger, applied map[Field]*change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.stored = stored
+	w.stored = statusOnly(stored)
 	maps.DeleteFunc(w.pending, func(field Field, c *change) bool { return applied[field] == c })
 }

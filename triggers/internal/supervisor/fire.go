@@ -23,14 +23,13 @@ func (r *runner) fire(ctx context.Context) {
 		case trigger = <-r.fires:
 		}
 		id := trigger.Annotations[api.AnnotationFire]
-		if last := r.status.Status().LastFire; id == "" || (last != nil && last.EventID == id) {
+		if last := r.status.Status().LastFire; id == "" || (last != nil && (last.EventID == id || last.EventID == delivery.Clip(id))) {
 			continue
 		}
 		s := &sink{runner: r, trigger: trigger, calls: r.alive}
 		event := firedEvent(trigger)
 		event.ID, event.Type, event.Time = id, "dev.simmer.trigger.fire", time.Now()
 		outcome := describe(id, s.attempt(event, 1))
-		outcome.EventID = id // Unclipped, or it would never be seen as done.
 		r.status.Set(status.LastFire, func(s *v1alpha1.TriggerStatus) { s.LastFire = outcome })
 		r.status.Hurry()
 	}

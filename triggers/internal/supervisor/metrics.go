@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 type counts struct {
@@ -30,9 +31,16 @@ func (*Supervisor) Describe(descs chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector. A standby runs no triggers.
 func (s *Supervisor) Collect(metrics chan<- prometheus.Metric) {
+	// A slow scraper must hold up no trigger.
+	runners := map[client.ObjectKey]*runner{}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for key, r := range s.runners {
+	for namespace, t := range s.tenants {
+		for name, r := range t.runners {
+			runners[client.ObjectKey{Namespace: namespace, Name: name}] = r
+		}
+	}
+	s.mu.Unlock()
+	for key, r := range runners {
 		emit := func(desc *prometheus.Desc, kind prometheus.ValueType, value int64, labels ...string) {
 			metrics <- prometheus.MustNewConstMetric(desc, kind, float64(value), append([]string{key.Namespace, key.Name}, labels...)...)
 		}

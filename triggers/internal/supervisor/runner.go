@@ -41,7 +41,9 @@ func (m mailbox[T]) put(value T) {
 // A runner runs one Trigger through all its generations.
 type runner struct {
 	*Config
-	uid    types.UID
+	uid types.UID
+	// told is the trigger in the last wish. It belongs to whoever makes those.
+	told   *v1alpha1.Trigger
 	wishes mailbox[wish]
 	fires  mailbox[*v1alpha1.Trigger]
 	// alive ends, by abort, when even the calls under way must end.
@@ -56,11 +58,11 @@ type runner struct {
 	losses rate.Sometimes
 }
 
-func newRunner(config *Config, trigger *v1alpha1.Trigger) *runner {
+func newRunner(config *Config, writer *status.Writer, timer *ticks.Timer, trigger *v1alpha1.Trigger) *runner {
 	r := &runner{
 		Config: config, uid: trigger.UID, wishes: make(mailbox[wish], 1), fires: make(mailbox[*v1alpha1.Trigger], 1),
 		log:    log.Log.WithValues("namespace", trigger.Namespace, "trigger", trigger.Name),
-		status: status.NewWriter(config.Status, trigger), timer: ticks.NewTimer(),
+		status: writer, timer: timer,
 		losses: rate.Sometimes{First: 3, Interval: time.Minute},
 	}
 	r.alive, r.abort = context.WithCancel(log.IntoContext(context.Background(), r.log))
@@ -149,6 +151,9 @@ func (r *runner) start(ctx context.Context, want wish) (stop func()) {
 func (r *runner) forgetPositions(spec *v1alpha1.TriggerSpec) {
 	if spec.Schedule == nil || spec.Suspend {
 		r.status.Set(status.NextTick, func(s *v1alpha1.TriggerStatus) { s.NextScheduleTime = nil })
+	}
+	if spec.NATS == nil {
+		r.status.Set(status.Kept, func(s *v1alpha1.TriggerStatus) { s.KeptMessages = 0 })
 	}
 	if spec.Watch == nil {
 		r.status.Set(status.Position, func(s *v1alpha1.TriggerStatus) { s.Watch = nil })

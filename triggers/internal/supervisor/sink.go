@@ -30,13 +30,23 @@ type sink struct {
 }
 
 func (s *sink) Deliver(ctx context.Context, event delivery.Event) delivery.Result {
+	return s.deliver(ctx, event, delivery.NewBackoff(s.trigger.Spec.Retry))
+}
+
+func (s *sink) DeliverOnce(ctx context.Context, event delivery.Event) delivery.Result {
 	backoff := delivery.NewBackoff(s.trigger.Spec.Retry)
+	backoff.MaxAttempts = 1
+	return s.deliver(ctx, event, backoff)
+}
+
+func (s *sink) deliver(ctx context.Context, event delivery.Event, backoff delivery.Backoff) delivery.Result {
+	var outages delivery.Outages
 	// A tick has been claimed, so it gets its first call even if ctx has just ended.
 	isTick := s.trigger.Spec.Schedule != nil
 	for attempt, left := 1, backoff.MaxAttempts; ctx.Err() == nil || (isTick && attempt == 1); attempt++ {
 		result := s.attempt(event, attempt)
 		// Changes and messages can wait, so none is given up for an outage of ours.
-		if isTick || !result.Outage() {
+		if isTick || !outages.Excuse(result) {
 			left--
 		}
 		switch {
@@ -48,7 +58,7 @@ func (s *sink) Deliver(ctx context.Context, event delivery.Event) delivery.Resul
 			s.lose(event.ID, result)
 			return result
 		}
-		pause.For(ctx, backoff.Wait(attempt))
+		pause.For(ctx, backoff.After(attempt, result))
 	}
 	return delivery.Result{Reason: api.ReasonInterrupted}
 }
@@ -60,7 +70,10 @@ func (s *sink) attempt(event delivery.Event, number int) delivery.Result {
 	event.Header = event.Header.Clone()
 	event.Header.Set(api.HeaderTrigger, t.Name)
 	event.Header.Set(api.HeaderAttempt, strconv.Itoa(number))
-	result := s.Send(s.calls, delivery.Target{Namespace: t.Namespace, Function: t.Spec.Function, Method: t.Spec.Method, Path: t.Spec.Path}, event)
+	result := s.Send(s.calls, delivery.Target{
+		Namespace: t.Namespace, Function: t.Spec.Function, Method: t.Spec.Method, Path: t.Spec.Path,
+		WantsBody: t.Spec.NATS != nil && t.Spec.NATS.ResponseSubject != "",
+	}, event)
 
 	s.counts.attempts.Add(1)
 	if outcome := describe(event.ID, result); result.OK() {
@@ -99,6 +112,12 @@ func (s *sink) lose(eventID string, result delivery.Result) {
 
 func (s *sink) Backlog(events int) { s.counts.backlog.Store(int64(events)) }
 
+func (s *sink) Kept(messages int32) {
+	if s.Status().KeptMessages != messages {
+		s.status.Set(status.Kept, func(s *v1alpha1.TriggerStatus) { s.KeptMessages = messages })
+	}
+}
+
 func (s *sink) Ready() { s.setReady(api.ReasonReady, "") }
 
 func (s *sink) Stalled(err error) { s.setReady(feed.Reason(err), err.Error()) }
@@ -109,13 +128,7 @@ func (s *sink) setReady(reason api.Reason, message string) {
 		return // The next generation, or the next leader, has the say.
 	default:
 	}
-	ready := metav1.Condition{
-		Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: s.trigger.Generation,
-		Reason: string(reason), Message: delivery.Clip(message), LastTransitionTime: metav1.Now().Rfc3339Copy(),
-	}
-	if reason == api.ReasonReady {
-		ready.Status = metav1.ConditionTrue
-	}
+	ready := readyCondition(s.trigger, reason, message)
 	s.counts.ready.Store(reason == api.ReasonReady)
 	before := cmp.Or(meta.FindStatusCondition(s.Status().Conditions, v1alpha1.ConditionReady), &metav1.Condition{})
 	source := summarize(&s.trigger.Spec)
@@ -135,6 +148,17 @@ func (s *sink) setReady(reason api.Reason, message string) {
 		s.log.Info("The trigger's state changed", "reason", reason, "message", ready.Message)
 		s.Events.Eventf(s.trigger, nil, kind, ready.Reason, "UpdateStatus", "%s", cmp.Or(ready.Message, "events are being taken"))
 	}
+}
+
+func readyCondition(trigger *v1alpha1.Trigger, reason api.Reason, message string) metav1.Condition {
+	ready := metav1.Condition{
+		Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: trigger.Generation,
+		Reason: string(reason), Message: delivery.Clip(message), LastTransitionTime: metav1.Now().Rfc3339Copy(),
+	}
+	if reason == api.ReasonReady {
+		ready.Status = metav1.ConditionTrue
+	}
+	return ready
 }
 
 func summarize(spec *v1alpha1.TriggerSpec) string {

@@ -4,35 +4,48 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"time"
 
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/fairshare"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 	"simmer.dev/simmer/triggers/internal/status"
+	"simmer.dev/simmer/triggers/internal/ticks"
 )
 
-const byFunction = "function"
+const (
+	// workers is how many namespaces are reconciled at once.
+	workers = 8
+	// refusalsPerSecond is how fast a namespace's Triggers are told that they are over budget.
+	refusalsPerSecond = 20
+)
 
 // A Source feeds a sink the events of a trigger until ctx ends.
 type Source func(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink)
 
 // Config is what triggers run on.
 type Config struct {
-	// Cache holds Triggers, and the metadata of Functions.
+	// Cache holds Triggers and the metadata of Functions, as CacheOptions leaves them.
 	Cache  client.Reader
 	Status status.Cluster
 	Events events.EventRecorder
@@ -41,69 +54,63 @@ type Config struct {
 	Watch, NATS Source
 }
 
-// A Supervisor keeps a runner for each Trigger while its replica leads.
+// A Supervisor keeps a runner for each Trigger that is within budget, while its replica leads.
 type Supervisor struct {
-	config Config
+	config   Config
+	overlaps *fairshare.Pool
 	// leading ends, by resign, when the replica stops.
 	leading context.Context
 	resign  context.CancelFunc
 	running sync.WaitGroup
 
+	// mu guards tenants and each one's runners. Only its own reconciliation changes a
+	// tenant, and so that reads it without the lock.
 	mu      sync.Mutex
-	runners map[client.ObjectKey]*runner
+	tenants map[string]*tenant
+}
+
+// A tenant is a namespace that has Triggers.
+type tenant struct {
+	runners  map[string]*runner
+	writes   status.Share
+	refusals *rate.Limiter
+	// refused says that a status may have been written which the cache has yet to see.
+	refused bool
 }
 
 // New returns a Supervisor that runs nothing yet.
 func New(config Config) *Supervisor {
-	s := &Supervisor{config: config, runners: map[client.ObjectKey]*runner{}}
+	s := &Supervisor{config: config, overlaps: ticks.NewOverlaps(), tenants: map[string]*tenant{}}
 	s.leading, s.resign = context.WithCancel(context.Background())
 	return s
 }
 
-// CacheOptions keeps little of what is not a Trigger.
-func CacheOptions() cache.Options {
-	return cache.Options{DefaultTransform: func(cached any) (any, error) {
-		if object, ok := cached.(client.Object); ok {
-			object.SetManagedFields(nil)
-		}
-		if metadata, ok := cached.(*metav1.PartialObjectMetadata); ok {
-			metadata.Annotations = nil // kubectl keeps a copy of the whole object there.
-		}
-		return cached, nil
-	}}
-}
-
-func functionMetadata() *metav1.PartialObjectMetadata {
-	function := &metav1.PartialObjectMetadata{}
-	function.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("Function"))
-	return function
-}
-
 // Register adds the Supervisor to a manager that was made with CacheOptions.
-func (s *Supervisor) Register(ctx context.Context, mgr manager.Manager) error {
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Trigger{}, byFunction, func(object client.Object) []string {
-		return []string{object.(*v1alpha1.Trigger).Spec.Function}
-	}); err != nil {
-		return fmt.Errorf("index triggers: %w", err)
-	}
+func (s *Supervisor) Register(mgr manager.Manager) error {
 	if err := mgr.Add(s); err != nil {
 		return err
 	}
+	// However much a namespace changes, it has one place in the queue.
+	byNamespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace()}}}
+	})
 	return builder.ControllerManagedBy(mgr).Named("triggers").
-		For(&v1alpha1.Trigger{}).
-		WatchesMetadata(&v1alpha1.Function{}, handler.EnqueueRequestsFromMapFunc(s.triggersOf), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		Watches(&v1alpha1.Trigger{}, byNamespace, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			before, after := e.ObjectOld.(*v1alpha1.Trigger), e.ObjectNew.(*v1alpha1.Trigger)
+			// A runner's last write may land after the one that says why it was stopped.
+			overwritten := saysOverBudget(before) && !saysOverBudget(after)
+			return !sameWish(before, after) || overwritten
+		}})).
+		WatchesMetadata(&v1alpha1.Function{}, byNamespace, builder.WithPredicates(predicate.Funcs{
+			UpdateFunc: func(event.UpdateEvent) bool { return false },
+		})).
 		Complete(s)
 }
 
-func (s *Supervisor) triggersOf(ctx context.Context, function client.Object) (requests []reconcile.Request) {
-	var list v1alpha1.TriggerList
-	if err := s.config.Cache.List(ctx, &list, client.InNamespace(function.GetNamespace()), client.MatchingFields{byFunction: function.GetName()}); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot list triggers")
-	}
-	for i := range list.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-	}
-	return requests
+// sameWish reports whether two versions of a Trigger ask the same of its runner.
+func sameWish(a, b *v1alpha1.Trigger) bool {
+	return a.UID == b.UID && a.Generation == b.Generation && a.Annotations[api.AnnotationFire] == b.Annotations[api.AnnotationFire]
 }
 
 // Start returns when ctx has ended and every trigger has stopped. The manager keeps
@@ -117,38 +124,113 @@ func (s *Supervisor) Start(ctx context.Context) error {
 	return nil
 }
 
-// Reconcile tells a trigger's runner what is wanted of it, and never waits for it.
+// Reconcile tells the runners of a namespace what is wanted of them, and never waits for them.
 func (s *Supervisor) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	want := wish{trigger: &v1alpha1.Trigger{}}
-	err := s.config.Cache.Get(ctx, request.NamespacedName, want.trigger)
-	if client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, fmt.Errorf("read the trigger: %w", err)
+	var list v1alpha1.TriggerList
+	if err := s.config.Cache.List(ctx, &list, client.InNamespace(request.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, fmt.Errorf("list the triggers: %w", err)
 	}
-	exists := err == nil && want.trigger.DeletionTimestamp == nil
-	if exists {
-		err := s.config.Cache.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: want.trigger.Spec.Function}, functionMetadata())
-		if want.functionMissing = apierrors.IsNotFound(err); err != nil && !want.functionMissing {
-			return reconcile.Result{}, fmt.Errorf("find the function: %w", err)
+	admitted, refused := admit(list.Items)
+	t := s.keepOnly(request.Namespace, admitted)
+	if len(list.Items) == 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.tenants, request.Namespace)
+		return reconcile.Result{}, nil
+	}
+	var errs []error
+	for _, trigger := range admitted {
+		errs = append(errs, s.instruct(ctx, t, trigger))
+	}
+	var result reconcile.Result
+	for _, r := range refused {
+		if saysOverBudget(r.trigger) {
+			continue
 		}
+		if !t.refusals.Allow() {
+			result.RequeueAfter = time.Second
+			break
+		}
+		errs = append(errs, s.refuse(ctx, t, r))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return reconcile.Result{}, err
+	}
+	return result, nil
+}
+
+// keepOnly aborts the other runners of a namespace, and returns its tenant.
+func (s *Supervisor) keepOnly(namespace string, triggers []*v1alpha1.Trigger) *tenant {
+	wanted := sets.New[types.UID]()
+	for _, trigger := range triggers {
+		wanted.Insert(trigger.UID)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.tenants[namespace]
+	if t == nil {
+		t = &tenant{runners: map[string]*runner{}, writes: status.NewShare(), refusals: rate.NewLimiter(refusalsPerSecond, refusalsPerSecond)}
+		s.tenants[namespace] = t
+	}
+	for name, r := range t.runners {
+		if !wanted.Has(r.uid) {
+			r.abort()
+			delete(t.runners, name)
+		}
+	}
+	return t
+}
+
+// instruct gives a Trigger's runner its wish, and starts the runner if there is none.
+func (s *Supervisor) instruct(ctx context.Context, t *tenant, cached *v1alpha1.Trigger) error {
+	r := t.runners[cached.Name]
+	var trigger *v1alpha1.Trigger
+	switch {
+	case r != nil && (sameWish(r.told, cached) || r.told.Generation > cached.Generation):
+		trigger = r.told
+	case r == nil && t.refused:
+		trigger = &v1alpha1.Trigger{}
+		if err := s.config.Status.Live.Get(ctx, client.ObjectKeyFromObject(cached), trigger); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("read the trigger %s: %w", cached.Name, err)
+		}
+		if trigger.UID != cached.UID {
+			return nil // The cache is about to see that it has gone.
+		}
+		trim(trigger)
+	default:
+		trigger = cached.DeepCopy()
+	}
+	err := s.config.Cache.Get(ctx, client.ObjectKey{Namespace: trigger.Namespace, Name: trigger.Spec.Function}, functionMetadata())
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("find the function %s: %w", trigger.Spec.Function, err)
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := s.runners[request.NamespacedName]
-	if r != nil && (!exists || r.uid != want.trigger.UID) {
-		r.abort()
-		delete(s.runners, request.NamespacedName)
-		r = nil
-	}
-	if !exists || s.leading.Err() != nil {
-		return reconcile.Result{}, nil
+	if s.leading.Err() != nil {
+		return nil
 	}
 	if r == nil {
-		r = newRunner(&s.config, want.trigger)
-		s.runners[request.NamespacedName] = r
+		r = newRunner(&s.config, status.NewWriter(s.config.Status, t.writes, trigger), ticks.NewTimer(s.overlaps), trigger)
+		t.runners[trigger.Name] = r
 		s.running.Go(func() { r.run(s.leading) })
 	}
-	r.wishes.put(want)
-	r.fires.put(want.trigger)
-	return reconcile.Result{}, nil
+	r.wishes.put(wish{trigger, apierrors.IsNotFound(err)})
+	if r.told != trigger {
+		r.fires.put(trigger)
+	}
+	r.told = trigger
+	return nil
+}
+
+// refuse says in a Trigger's status that it is over budget.
+func (s *Supervisor) refuse(ctx context.Context, t *tenant, r refusal) error {
+	t.refused = true
+	ready := readyCondition(r.trigger, api.ReasonOverBudget, "with this Trigger, the namespace would have more than "+r.excess)
+	writer := status.NewWriter(s.config.Status, t.writes, r.trigger)
+	writer.Set(status.Ready, func(s *v1alpha1.TriggerStatus) {
+		s.ObservedGeneration = ready.ObservedGeneration
+		meta.SetStatusCondition(&s.Conditions, ready)
+	})
+	return writer.Flush(ctx)
 }

@@ -26,7 +26,8 @@ func TestRetries(t *testing.T) {
 	}{
 		"until one succeeds":   {[]delivery.Result{failed, failed, {StatusCode: 200}}, "oops", true},
 		"up to the limit":      {[]delivery.Result{failed, failed, failed}, "gave up after attempt 3: oops", false},
-		"not on 4xx":           {[]delivery.Result{{StatusCode: 429, Reason: api.ReasonFunctionRefused, Message: "no"}}, "gave up after attempt 1: no", false},
+		"not on 4xx":           {[]delivery.Result{{StatusCode: 422, Reason: api.ReasonFunctionRefused, Message: "no"}}, "gave up after attempt 1: no", false},
+		"on 429":               {[]delivery.Result{{StatusCode: 429, Reason: api.ReasonFunctionRefused, Message: "busy"}, {StatusCode: 200}}, "busy", true},
 		"throughout an outage": {[]delivery.Result{outage, outage, outage, outage, {StatusCode: 200}}, "away", true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,6 +52,21 @@ func TestRetries(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRetryAfterIsObeyed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.answer = func(context.Context, delivery.Event) delivery.Result {
+			return delivery.Result{StatusCode: 429, Reason: api.ReasonFunctionRefused, Header: http.Header{"Retry-After": {"300"}}}
+		}
+		w.lead()
+		w.create("a", watching())
+		w.changes <- "id"
+		w.pass(299 * time.Second)
+		w.wantCalls(1)
+		w.pass(time.Second)
+		w.wantCalls(1)
+	})
 }
 
 func TestTwoLeadersFireEachTickOnce(t *testing.T) {
@@ -95,7 +111,7 @@ func TestTriggerWaitsForItsFunctionAndStopsWhenSuspendedOrDeleted(t *testing.T) 
 		w.pass(time.Minute)
 		w.wantReason("a", api.ReasonFunctionNotFound)
 		w.must(w.cluster.Create(t.Context(), function("later")))
-		w.reconcile("a")
+		w.reconcile()
 		w.pass(3 * time.Second)
 		w.wantCalls(3)
 
@@ -108,7 +124,7 @@ func TestTriggerWaitsForItsFunctionAndStopsWhenSuspendedOrDeleted(t *testing.T) 
 		w.wantCalls(3)
 
 		w.must(w.cluster.Delete(t.Context(), w.get("a")))
-		w.reconcile("a")
+		w.reconcile()
 		w.pass(time.Minute)
 		w.wantCalls(0)
 	})
@@ -135,7 +151,7 @@ func TestFireRunsOncePerValueEvenWhileSuspended(t *testing.T) {
 					a.Annotations[api.AnnotationFireBody] = body
 				}
 			})
-			w.reconcile("a")
+			w.reconcile()
 			calls, last := w.taken(), w.get("a").Status.LastFire
 			if len(calls) != 1 || string(calls[0].Body) != body || last.EventID != id || last.StatusCode != http.StatusOK {
 				t.Errorf("%s: got the calls %+v and the outcome %+v", id, calls, last)
@@ -143,7 +159,7 @@ func TestFireRunsOncePerValueEvenWhileSuspended(t *testing.T) {
 		}
 		stop()
 		w.lead()
-		w.reconcile("a")
+		w.reconcile()
 		w.wantCalls(0)
 	})
 }
@@ -220,7 +236,7 @@ func TestMetricsComeAndGoWithTheirTrigger(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 		w.must(w.cluster.Delete(t.Context(), w.get("a")))
-		w.reconcile("a")
+		w.reconcile()
 		if got := gather(); got != "" {
 			t.Errorf("got %q after the deletion, want nothing", got)
 		}

@@ -105,9 +105,9 @@ func (w *world) lead() (stop func()) {
 	return stop
 }
 
-func (w *world) reconcile(name string) {
+func (w *world) reconcile() {
 	for _, s := range w.leaders {
-		_, err := s.Reconcile(w.t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "shop", Name: name}})
+		_, err := s.Reconcile(w.t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "shop"}})
 		w.must(err)
 	}
 	w.pass(300 * time.Millisecond)
@@ -130,7 +130,7 @@ func (w *world) create(name string, spec v1alpha1.TriggerSpec) {
 	w.must(w.cluster.Create(w.t.Context(), &v1alpha1.Trigger{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: "shop", Name: name, UID: types.UID(name), Generation: 1, CreationTimestamp: metav1.Now(),
 	}}))
-	w.reconcile(name)
+	w.reconcile()
 }
 
 func (w *world) get(name string) *v1alpha1.Trigger {
@@ -144,7 +144,7 @@ func (w *world) edit(name string, change func(*v1alpha1.Trigger)) {
 	trigger.Generation++
 	change(trigger)
 	w.must(w.cluster.Update(w.t.Context(), trigger))
-	w.reconcile(name)
+	w.reconcile()
 }
 
 func (w *world) wantReason(name string, want api.Reason) {

@@ -13,6 +13,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/fairshare"
 	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/schedule"
 	"simmer.dev/simmer/internal/wakeup"
@@ -24,6 +25,9 @@ const (
 	// maxRunning bounds the overlap policy allow, and maxQueued the policy queue.
 	maxRunning = 100
 	maxQueued  = 10
+	// namespaceOverlaps bounds the calls of a namespace's schedules that run beside an earlier one.
+	namespaceOverlaps = 256
+	totalOverlaps     = 4 * namespaceOverlaps
 	// tolerance is how late a tick can be and not count as missed.
 	tolerance = 5 * time.Second
 	// longestSleep bounds how far a timer can drift from a clock that is being set.
@@ -33,14 +37,20 @@ const (
 // A Timer runs the schedule of one trigger. It outlives edits to the trigger, as
 // the calls that it has started do, so that the overlap policy holds across them.
 type Timer struct {
+	overlaps *fairshare.Pool
 	calls    sync.WaitGroup
 	running  atomic.Int32
 	ended    wakeup.Signal // has a value when a call has ended
 	takeOver sync.Once
 }
 
+// NewOverlaps returns the budget that all Timers share.
+func NewOverlaps() *fairshare.Pool { return fairshare.New(totalOverlaps, namespaceOverlaps) }
+
 // NewTimer returns a Timer with no call under way.
-func NewTimer() *Timer { return &Timer{ended: wakeup.New()} }
+func NewTimer(overlaps *fairshare.Pool) *Timer {
+	return &Timer{overlaps: overlaps, ended: wakeup.New()}
+}
 
 // Wait returns once no call is under way.
 func (t *Timer) Wait() { t.calls.Wait() }
@@ -158,9 +168,16 @@ func (r *run) fire(ctx context.Context, oldest, tick time.Time, queued bool) err
 		skip(tick, "the tick at %s passed while none could fire", stamp(tick))
 	case running >= maxRunning, running > 0 && r.spec.Overlap != v1alpha1.OverlapAllow:
 		skip(tick, "the tick at %s found earlier calls still running: %d", stamp(tick), running)
+	case running > 0 && !r.overlaps.TryAcquire(r.trigger.Namespace, 1):
+		skip(tick, "the tick at %s found as many calls overlapping as this namespace may have, at most %d", stamp(tick), namespaceOverlaps)
 	default:
 		r.sink.Backlog(int(r.running.Add(1)))
-		r.calls.Go(func() { r.call(ctx, tick) })
+		r.calls.Go(func() {
+			if running > 0 {
+				defer r.overlaps.Release(r.trigger.Namespace, 1)
+			}
+			r.call(ctx, tick)
+		})
 	}
 	return nil
 }

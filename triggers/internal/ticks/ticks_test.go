@@ -63,7 +63,7 @@ func wantWarning(t *testing.T, sink *feedtest.Sink, want string) {
 func TestTickCarriesItsTimeAndBody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sink := &feedtest.Sink{}
-		runFor(t, 90*time.Second, NewTimer(), newTrigger(v1alpha1.ScheduleTrigger{Cron: "* * * * *", Body: `{"a":1}`}), sink)
+		runFor(t, 90*time.Second, NewTimer(NewOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: "* * * * *", Body: `{"a":1}`}), sink)
 		want := []delivery.Event{{
 			ID: "uid-946684860", Type: "dev.simmer.schedule.tick", Time: epoch.Add(time.Minute), Body: []byte(`{"a":1}`),
 			Header: map[string][]string{"Content-Type": {"application/json"}, "X-Fission-Timer-Name": {"report"}},
@@ -86,7 +86,7 @@ func TestOverlap(t *testing.T) {
 		t.Run(string(overlap), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				sink, spec := taking(24*time.Second), v1alpha1.ScheduleTrigger{Cron: "@every 10s", Overlap: overlap, Missed: v1alpha1.MissedSkip}
-				runFor(t, 85*time.Second, NewTimer(), newTrigger(spec), sink)
+				runFor(t, 85*time.Second, NewTimer(NewOverlaps()), newTrigger(spec), sink)
 				wantTicks(t, sink, tc.ticks...)
 				wantWarning(t, sink, tc.warning)
 			})
@@ -97,10 +97,10 @@ func TestOverlap(t *testing.T) {
 func TestOverlapIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		allowing, queueing := taking(time.Hour), taking(100500*time.Millisecond)
-		runFor(t, 110*time.Second, NewTimer(), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapQueue}), queueing)
+		runFor(t, 110*time.Second, NewTimer(NewOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapQueue}), queueing)
 		wantTicks(t, queueing, 1, 92)
 		wantWarning(t, queueing, "more than 10 ticks were waiting")
-		runFor(t, 200*time.Second, NewTimer(), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapAllow}), allowing)
+		runFor(t, 200*time.Second, NewTimer(NewOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapAllow}), allowing)
 		if got := len(allowing.Seen().Events); got != maxRunning {
 			t.Errorf("got %d calls at once, want %d", got, maxRunning)
 		}
@@ -111,9 +111,9 @@ func TestMissedTicks(t *testing.T) {
 	for missed, want := range map[v1alpha1.MissedTicks][]int{"": {60, 240, 300}, v1alpha1.MissedSkip: {60, 300}} {
 		synctest.Test(t, func(t *testing.T) {
 			sink, trigger := &feedtest.Sink{}, newTrigger(v1alpha1.ScheduleTrigger{Cron: "* * * * *", Missed: missed})
-			runFor(t, 90*time.Second, NewTimer(), trigger, sink)
+			runFor(t, 90*time.Second, NewTimer(NewOverlaps()), trigger, sink)
 			time.Sleep(3 * time.Minute)
-			runFor(t, time.Minute, NewTimer(), trigger, sink)
+			runFor(t, time.Minute, NewTimer(NewOverlaps()), trigger, sink)
 			wantTicks(t, sink, want...)
 			wantWarning(t, sink, "the ticks from 2000-01-01T00:02:00Z to before 2000-01-01T00:04:00Z passed while none could fire")
 		})
@@ -124,7 +124,7 @@ func TestTickBetweenCreationAndTheFirstLeaderIsMissed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sink, trigger := &feedtest.Sink{}, newTrigger(v1alpha1.ScheduleTrigger{Cron: "* * * * *"})
 		time.Sleep(90 * time.Second)
-		runFor(t, time.Second, NewTimer(), trigger, sink)
+		runFor(t, time.Second, NewTimer(NewOverlaps()), trigger, sink)
 		wantTicks(t, sink, 60)
 	})
 }
@@ -136,7 +136,7 @@ func TestTickOfACrashedLeaderIsReportedAndNotRepeated(t *testing.T) {
 		if err := sink.Claim(t.Context(), time.Now(), time.Now().AddDate(0, 0, 1)); err != nil {
 			t.Fatal(err)
 		}
-		runFor(t, time.Hour, NewTimer(), trigger, sink)
+		runFor(t, time.Hour, NewTimer(NewOverlaps()), trigger, sink)
 		wantTicks(t, sink)
 		wantWarning(t, sink, "Interrupted: the last leader stopped before it recorded how the tick at 2000-01-02T00:00:00Z went")
 	})
@@ -144,7 +144,7 @@ func TestTickOfACrashedLeaderIsReportedAndNotRepeated(t *testing.T) {
 
 func TestEditNeitherFiresThePastNorOverlapsACall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		sink, timer := taking(100*time.Second), NewTimer()
+		sink, timer := taking(100*time.Second), NewTimer(NewOverlaps())
 		runFor(t, 3630*time.Second, timer, newTrigger(v1alpha1.ScheduleTrigger{Cron: "@hourly"}), sink)
 		runFor(t, 100*time.Second, timer, newTrigger(v1alpha1.ScheduleTrigger{Cron: "*/20 * * * * *", Overlap: v1alpha1.OverlapQueue}), sink)
 		wantTicks(t, sink, 3600, 3640)
@@ -159,7 +159,7 @@ func TestNightlyScheduleFiresOnceANightOverBothClockChanges(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			time.Sleep(time.Until(change.AddDate(0, 0, -1)))
 			sink := &feedtest.Sink{}
-			runFor(t, 72*time.Hour, NewTimer(), newTrigger(v1alpha1.ScheduleTrigger{Cron: cron, TimeZone: "America/New_York"}), sink)
+			runFor(t, 72*time.Hour, NewTimer(NewOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: cron, TimeZone: "America/New_York"}), sink)
 			var got []string
 			for _, event := range sink.Seen().Events {
 				got = append(got, event.Time.Format("Jan 2 15:04"))

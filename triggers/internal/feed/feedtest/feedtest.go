@@ -28,6 +28,8 @@ type Sink struct {
 type Seen struct {
 	// Events are in the order in which their deliveries began.
 	Events []delivery.Event
+	// Once counts those that were to get one attempt.
+	Once int
 	// Warnings are each "Reason: message".
 	Warnings []string
 	// State is "Ready", or else "Reason: message".
@@ -68,6 +70,15 @@ func (s *Sink) Deliver(ctx context.Context, event delivery.Event) delivery.Resul
 	}
 	return s.Function(ctx, event)
 }
+
+// DeliverOnce implements feed.Sink.
+func (s *Sink) DeliverOnce(ctx context.Context, event delivery.Event) delivery.Result {
+	s.edit(func() { s.seen.Once++ })
+	return s.Deliver(ctx, event)
+}
+
+// Kept implements feed.Sink.
+func (s *Sink) Kept(messages int32) { s.edit(func() { s.seen.Status.KeptMessages = messages }) }
 
 // Warn implements feed.Sink.
 func (s *Sink) Warn(_ string, reason api.Reason, message string) {

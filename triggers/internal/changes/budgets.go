@@ -1,0 +1,68 @@
+package changes
+
+import (
+	"fmt"
+	"net/http"
+
+	"simmer.dev/simmer/internal/fairshare"
+)
+
+const (
+	// namespaceObjects bounds the objects that a namespace's watches match, added up.
+	namespaceObjects = 100_000
+	totalObjects     = 4 * namespaceObjects
+	// namespaceQueuedBytes bounds the events in their queues.
+	namespaceQueuedBytes = 64 << 20
+	totalQueuedBytes     = 2 * namespaceQueuedBytes
+
+	// maxPageBytes bounds a page of a list, and is above the largest object.
+	maxPageBytes = 4 << 20
+	// namespacePages is how many pages a namespace reads at once, and also how many of its
+	// watches catch up at once. Each of those holds a page while its events wait for room.
+	namespacePages = 2
+	totalPages     = 8 * namespacePages
+)
+
+var errOverBudget = fmt.Errorf("this namespace's watches match as many objects as they may, at most %d in all; narrow or delete some", namespaceObjects)
+
+// Budgets are what the watches of all namespaces share.
+type Budgets struct{ objects, queued, pages, catchUps *fairshare.Pool }
+
+// NewBudgets returns Budgets of which nothing is used.
+func NewBudgets() Budgets {
+	return Budgets{
+		objects: fairshare.New(totalObjects, namespaceObjects), queued: fairshare.New(totalQueuedBytes, namespaceQueuedBytes),
+		pages: fairshare.New(totalPages, namespacePages), catchUps: fairshare.New(totalPages, namespacePages),
+	}
+}
+
+// reserve returns an error unless the watcher may know of that many objects.
+func (w *watcher) reserve(objects int) error {
+	switch {
+	case objects <= w.counted:
+		return nil
+	case objects > maxObjects:
+		return errTooMany
+	case !w.budgets.objects.TryAcquire(w.namespace, int64(objects-w.counted)):
+		return errOverBudget
+	}
+	w.counted = objects
+	return nil
+}
+
+// giveBack releases what is reserved beyond that many objects.
+func (w *watcher) giveBack(objects int) {
+	w.budgets.objects.Release(w.namespace, int64(w.counted-objects))
+	w.counted = objects
+}
+
+// A pageLimiter fails an answer that passes maxPageBytes, unless it is a watch's.
+type pageLimiter struct{ next http.RoundTripper }
+
+func (l pageLimiter) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := l.next.RoundTrip(request)
+	if err == nil && !request.URL.Query().Has("watch") {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxPageBytes)
+	}
+	return response, err
+}

@@ -1,0 +1,42 @@
+package messages
+
+import (
+	"github.com/nats-io/nats.go/jetstream"
+
+	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/triggers/internal/delivery"
+)
+
+const (
+	// namespaceHeldBytes bounds the messages that a namespace's triggers are delivering.
+	namespaceHeldBytes = 128 << 20
+	totalHeldBytes     = 2 * namespaceHeldBytes
+	// callBytes is what a call costs beside its message: a connection, and the start of the answer.
+	callBytes = 128 << 10
+)
+
+// Budgets are what the NATS triggers of all namespaces share.
+type Budgets struct{ held, incoming, kept *fairshare.Pool }
+
+// NewBudgets returns Budgets of which nothing is used.
+func NewBudgets() Budgets {
+	return Budgets{
+		held:     fairshare.New(totalHeldBytes, namespaceHeldBytes),
+		incoming: fairshare.New(totalIncomingBytes, namespaceIncomingBytes),
+		kept:     fairshare.New(totalKept, namespaceKept),
+	}
+}
+
+// weight is how many bytes a message takes while it is being delivered.
+func (s *session) weight(message jetstream.Msg) int64 {
+	bytes := callBytes + len(message.Data())
+	for name, values := range message.Headers() {
+		for _, value := range values {
+			bytes += len(name) + len(value)
+		}
+	}
+	if s.responses != nil {
+		bytes += delivery.MaxResponseBytes
+	}
+	return min(int64(bytes), namespaceHeldBytes)
+}

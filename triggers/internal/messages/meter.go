@@ -1,0 +1,73 @@
+package messages
+
+import (
+	"errors"
+	"net"
+	"sync"
+
+	"simmer.dev/simmer/internal/fairshare"
+)
+
+const (
+	// The connections of a namespace may have read this much that is not yet a whole
+	// message. It is above the largest message that NATS allows.
+	namespaceIncomingBytes = 72 << 20
+	totalIncomingBytes     = 2 * namespaceIncomingBytes
+	// maxHandshakeBytes is how much a server may send before it has accepted a connection.
+	maxHandshakeBytes = 1 << 20
+)
+
+var errTooMuchIncoming = errors.New("the namespace's servers send more at once than it may receive")
+
+// A meter bounds what a session reads ahead. The server is the tenant's to choose, and
+// the NATS client buffers a line or a message of any length.
+type meter struct {
+	pool      *fairshare.Pool
+	namespace string
+
+	mu        sync.Mutex
+	read      int64
+	connected bool
+	closed    bool
+}
+
+func (m *meter) add(bytes int64) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed || !m.connected && m.read+bytes > maxHandshakeBytes || !m.pool.TryAcquire(m.namespace, bytes) {
+		return false
+	}
+	m.read += bytes
+	return true
+}
+
+// reset says that the client has made sense of what it has read, and whether it is connected.
+func (m *meter) reset(connected bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.pool.Release(m.namespace, m.read)
+	m.read, m.connected = 0, connected
+}
+
+func (m *meter) close() {
+	m.mu.Lock()
+	m.closed = true
+	m.mu.Unlock()
+	m.reset(false)
+}
+
+// A meteredConn fails, after it has called exceeded, once its meter is full.
+type meteredConn struct {
+	net.Conn
+	meter    *meter
+	exceeded func()
+}
+
+func (c *meteredConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 && !c.meter.add(int64(n)) {
+		c.exceeded()
+		return 0, errTooMuchIncoming
+	}
+	return n, err
+}
