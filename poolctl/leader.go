@@ -71,8 +71,8 @@ func (l *leader) Start(ctx context.Context) error {
 	return nil
 }
 
-// perform runs with the engine locked, so whatever waits gets a goroutine.
-// There is at most one of each kind for a pod.
+// perform runs with the engine locked, except for a Record or a ColdStart. So whatever
+// else waits or logs gets a goroutine, of which a pod has at most one of each kind.
 func (l *leader) perform(ctx context.Context, action core.Action) {
 	switch action := action.(type) {
 	case core.Claim:
@@ -86,7 +86,7 @@ func (l *leader) perform(ctx context.Context, action core.Action) {
 	case core.Delete:
 		go paced(ctx, l.deletes, action.Pod, func() { l.delete(ctx, action) })
 	case core.ColdStart:
-		go reportColdStart(ctx, action)
+		reportColdStart(ctx, action)
 	case core.Send:
 		l.routers.Send(action.Router, action.Update)
 	case core.Publish:
@@ -99,7 +99,7 @@ func (l *leader) perform(ctx context.Context, action core.Action) {
 	case core.Unfollow:
 		l.objects.Unfollow(action.Object)
 	case core.Resize:
-		l.scaler.Resize(ctx, action.Pool)
+		go l.scaler.Resize(ctx, action.Pool)
 	}
 }
 

@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,14 +23,14 @@ func TestOneNamespaceCannotHoldUnboundedSecrets(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := New(time.Now, nil)
 			content := &configuration.Content{Data: map[string][]byte{"used": []byte("x"), "unused": make([]byte, test.bytes)}}
-			watches := 0
+			watches, shrunk := 0, map[string]*configuration.Content{}
 			settle := func() {
 				for actions, _ := c.Plan(); len(actions) > 0; actions, _ = c.Plan() {
 					for _, action := range actions {
 						switch action := action.(type) {
 						case Follow:
 							watches++
-							c.SetObject(action.Object, content)
+							c.SetObject(action.Object, cmp.Or(shrunk[action.Object.Name], content))
 						case Unfollow:
 							watches--
 						}
@@ -58,13 +60,54 @@ func TestOneNamespaceCannotHoldUnboundedSecrets(t *testing.T) {
 				last = add("greedy", i)
 			}
 			excess, neighbour := add("greedy", test.fit), add("neighbour", 0)
-			if refused(last) || !refused(excess) || refused(neighbour) || watches != test.fit+1 {
+			if refused(last) || !refused(excess) || refused(neighbour) || watches != min(test.fit+1, maxFollowedObjects)+1 {
 				t.Fatalf("refused: the last to fit %t, the next %t, a neighbour %t; %d watches", refused(last), refused(excess), refused(neighbour), watches)
 			}
 			c.RemoveFunction(last)
 			if settle(); refused(excess) {
 				t.Error("the function stays refused after room was made")
 			}
+			if test.fit == maxFollowedObjects {
+				return
+			}
+
+			shrink := func(uid types.UID) {
+				shrunk[string(uid)] = &configuration.Content{Data: map[string][]byte{"used": []byte("x")}}
+				c.SetObject(ObjectKey{"greedy", configuration.Object{Kind: configuration.Secret, Name: string(uid)}}, shrunk[string(uid)])
+				settle()
+			}
+			second, third := add("greedy", test.fit+1), add("greedy", test.fit+2)
+			shrink(second)
+			if refused(second) || !refused(third) {
+				t.Errorf("once its own Secret has shrunk a function is refused: %t, and the next: %t", refused(second), refused(third))
+			}
+			shrink(excess)
+			if refused(third) {
+				t.Error("the function stays refused after another's Secret has shrunk")
+			}
 		})
 	}
+}
+
+func TestOneSecretCannotBeCopiedWithoutBound(t *testing.T) {
+	w := newWorld(t, 1, 1, true)
+	w.password, w.unchecked = strings.Repeat("x", 100<<10), true
+	fit := maxValueBytes/(entryBytes+len(passwordVariable)+len(w.password)) + 1
+	functions := make([]*simFunction, fit+2)
+	for i := range functions {
+		functions[i] = w.addFunction(withPassword)
+	}
+	plain := w.addFunction()
+	w.settle()
+	w.expectReason(functions[fit-1], api.ReasonReady)
+	w.expectReason(functions[fit], api.ReasonOverBudget)
+	w.expectReason(plain, api.ReasonReady)
+
+	w.removeFunction(functions[0])
+	w.settle()
+	w.expectReason(functions[fit], api.ReasonReady)
+	w.expectReason(functions[fit+1], api.ReasonOverBudget)
+	w.rotate("short")
+	w.settle()
+	w.expectReason(functions[fit+1], api.ReasonReady)
 }

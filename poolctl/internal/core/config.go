@@ -3,7 +3,6 @@ package core
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/configuration"
@@ -21,7 +20,10 @@ type object struct {
 	// content is nil if there is no such object.
 	content *configuration.Content
 	// unknown is nil once it has been read.
-	unknown   *Problem
+	unknown *Problem
+	// followed is true while it has a watch, and size is what that last saw.
+	followed  bool
+	size      int
 	functions map[*function]bool
 }
 
@@ -47,15 +49,10 @@ func (s *setup) configures(p *pod) bool {
 // if there is no such object.
 func (c *Core) SetObject(key ObjectKey, content *configuration.Content) {
 	o := c.objects[key]
-	if o == nil || o.unknown == overBudget {
+	if o == nil || !o.followed {
 		return
 	}
-	b := c.budgets[key.Namespace]
-	b.bytes += content.Size() - o.content.Size()
-	if o.content, o.unknown = content, nil; b.bytes > maxHeldBytes {
-		c.stopFollowing(key, o)
-		b.refuse(key, o)
-	}
+	c.hold(key, o, content)
 	c.reconfigure(o)
 }
 
@@ -82,17 +79,22 @@ func (c *Core) followObjects(f *function) {
 	for _, key := range before {
 		delete(c.objects[key].functions, f)
 	}
-	for _, r := range []*revision{f.latest, f.good} {
+	admitted := c.admitValues(f)
+	for _, r := range slices.Compact([]*revision{f.latest, f.good}) {
 		if r == nil || r.Name == "" {
 			continue
 		}
 		var unknown *Problem
 		for _, ref := range configuration.References(r.Spec) {
+			if !admitted {
+				unknown = tooManyValues
+			}
 			if o := c.follow(f, ObjectKey{f.Name.Namespace, ref.Object}); unknown == nil {
 				unknown = o.unknown
 			}
 		}
-		if r.obstacle, r.config = unknown, nil; unknown == nil {
+		r.obstacle, r.config = unknown, nil
+		if unknown == nil {
 			c.configure(f, r)
 		}
 	}
@@ -101,6 +103,7 @@ func (c *Core) followObjects(f *function) {
 			c.forgetObject(key)
 		}
 	}
+	c.countValues(f, admitted)
 }
 
 func (c *Core) follow(f *function, key ObjectKey) *object {
@@ -127,7 +130,7 @@ func (c *Core) configure(f *function, r *revision) {
 	}
 	if r.versioned && r.version != values.Version {
 		// The new values may be the fix.
-		r.failure, f.earlyCrashes, f.restoreAfter = nil, 0, time.Time{}
+		r.failure, r.crashes = nil, crashes{}
 	}
 	r.setup = setup{config: values.Config, version: values.Version, versioned: true}
 }

@@ -26,8 +26,9 @@ type Core struct {
 	pods      map[types.UID]*pod
 	pools     map[PoolKey]*pool
 	objects   map[ObjectKey]*object
-	budgets   map[string]*budget // by namespace
-	routers   []*router          // by name
+	budgets   map[string]*budget      // by namespace
+	values    map[string]*valueBudget // likewise
+	routers   []*router               // by name
 	cordoned  map[string]bool
 
 	// started is the time of the first Plan. What the core was told before that
@@ -55,6 +56,7 @@ func New(clock func() time.Time, newToken func() string) *Core {
 		pools:     map[PoolKey]*pool{},
 		objects:   map[ObjectKey]*object{},
 		budgets:   map[string]*budget{},
+		values:    map[string]*valueBudget{},
 		cordoned:  map[string]bool{},
 		alarms:    newAlarms[*function](),
 		podAlarms: newAlarms[*pod](),

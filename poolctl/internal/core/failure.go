@@ -35,8 +35,6 @@ func Passing(reason api.Reason) bool {
 const (
 	firstBackoff = 5 * time.Second
 	maxBackoff   = 5 * time.Minute
-	// An instance that dies younger than this counts towards a crash loop.
-	earlyCrash = 10 * time.Second
 	// Trouble stays in status for this long after it last happened.
 	troubleMemory = time.Minute
 )
@@ -89,20 +87,16 @@ func (c *Core) lose(p *pod, problem Problem) {
 		c.discard(p)
 		return
 	}
-	switch p.state {
-	case loading:
+	switch {
+	case p.state == loading:
 		c.failColdStart(p, problem.Reason)
 		c.record(p, problem.Reason, "pod "+p.Name+": "+problem.message())
 		if r := f.revision(p.claim.GetRevision()); r != nil && r.configures(p) {
 			c.strike(r, p, problem)
 		}
-	case serving:
+	case p.crashed():
 		c.record(p, problem.Reason, "pod "+p.Name+": "+problem.message())
-		if c.now.Sub(p.loadedAt) > earlyCrash {
-			f.earlyCrashes = 0
-		}
-		f.earlyCrashes++
-		f.restoreAfter = c.now.Add(backoff(api.ReasonRuntimeExited, f.earlyCrashes))
+		c.countCrash(p)
 	default:
 	}
 	c.examine(p, problem)

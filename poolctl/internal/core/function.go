@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/sizing"
 )
@@ -62,6 +63,10 @@ type function struct {
 	pools        []*pool     // those of latest and good
 	objects      []ObjectKey // likewise
 
+	// valueBytes is its part of its namespace's valueBudget, unless that has refused it.
+	valueBytes    int
+	valuesRefused bool
+
 	// tried is Recorded.Tried, until the inherited pods have shown whether it loaded.
 	tried *Revision
 	// oldestServing is the oldest revision that status says a call may reach.
@@ -75,11 +80,9 @@ type function struct {
 	// lastTurn is the number of its latest claim, among all of the core's.
 	lastTurn int
 
-	earlyCrashes int
-	restoreAfter time.Time
-	trouble      *trouble
-	status       *Status
-	coldStarts   ColdStarts
+	trouble    *trouble
+	status     *Status
+	coldStarts ColdStarts
 	// lastColdStart and lastFailure are zero until this leader has seen one.
 	lastColdStart ColdStart
 	lastFailure   Postmortem
@@ -90,6 +93,7 @@ type revision struct {
 	setup
 	pool    PoolKey
 	failure *failure
+	crashes crashes
 }
 
 // SetFunction records a Function's current state.
@@ -112,12 +116,16 @@ func (c *Core) SetFunction(uid types.UID, next Function) {
 		if f.good != nil && f.good.Name == next.Latest.Name {
 			f.latest = f.good
 		}
-		f.earlyCrashes, f.restoreAfter, f.trouble = 0, time.Time{}, nil
+		f.trouble = nil
 	}
 	if f.latest.Name == "" {
 		f.latest.obstacle = next.Unprepared
 	}
-	if problem := next.Recorded.Failure; first && problem != nil {
+	switch problem := next.Recorded.Failure; {
+	case !first || problem == nil:
+	case problem.Reason == api.ReasonCrashLoop:
+		f.latest.crashes = crashes{count: crashLoopAfter, last: c.clock()}
+	default:
 		f.latest.failure = &failure{Problem: *problem}
 	}
 	c.depend(f)
@@ -257,6 +265,16 @@ func (f *function) isLoading(r *revision) bool {
 	return slices.ContainsFunc(f.instances, func(p *pod) bool {
 		return p.state == loading && p.claim.GetRevision() == r.Name
 	})
+}
+
+// liveWith counts the instances that load or serve r as it is now configured.
+func (f *function) liveWith(r *revision) (n int) {
+	for _, p := range f.instances {
+		if (p.state == loading || p.state == serving) && p.claim.GetRevision() == r.Name && r.configures(p) && !p.stale() {
+			n++
+		}
+	}
+	return n
 }
 
 // revision returns the revision of that name, if the function still has a use for it.

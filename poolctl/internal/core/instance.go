@@ -12,6 +12,9 @@ const loadTimeoutMargin = 5 * time.Second
 
 // tend acts on the deadlines of one instance.
 func (c *Core) tend(f *function, p *pod) {
+	if p.state == serving && !p.provenAt.IsZero() && c.due(f, p.provenAt) {
+		p.endCrashLoop()
+	}
 	switch {
 	case f.latest == nil:
 		c.drain(p, "its function is gone")
@@ -61,7 +64,7 @@ func (c *Core) release(p *pod, why string) {
 }
 
 func (c *Core) deleteIfDrained(f *function, p *pod) {
-	if p.state != draining || !c.due(f, p.faultedAt.Add(inquest)) {
+	if p.state != draining || !c.due(f, p.faultedAt.Add(p.crashReportGrace())) {
 		return
 	}
 	inUse := len(p.holdings) > 0 || c.mayHaveUnknownHolder(p)

@@ -36,6 +36,8 @@ type Pod struct {
 	Exits map[string]Exit
 	// Problem says why it cannot become a spare, if that is known.
 	Problem *Problem
+	// Eviction is set if the kubelet has stopped it for the disk space that it used.
+	Eviction *Problem
 }
 
 // A pod's state only moves down this list, except between unusable and spare.
@@ -82,9 +84,14 @@ type pod struct {
 	inheritedConfig bool
 
 	// postmortem is set once it has failed. examined is true once that has the
-	// output, and exitNoted once it has the exit code.
-	postmortem          *Postmortem
-	examined, exitNoted bool
+	// output, exitNoted once it has the exit code, and evictionNoted once it has the eviction.
+	postmortem                         *Postmortem
+	examined, exitNoted, evictionNoted bool
+
+	// answered counts its answers, up to provenCalls. provenAt is when it will have shown
+	// that it works, and is zero before its first answer and once it has.
+	answered int
+	provenAt time.Time
 
 	// relabelAt is zero once the relabel has been asked for.
 	relabelAt time.Time
@@ -97,7 +104,8 @@ type pod struct {
 	// retiring is true while its loader is being asked whether it is idle.
 	retiring  bool
 	keepUntil time.Time
-	// faultedAt is when a router gave it up.
+	// fault is why a router first gave it up, and faultedAt when.
+	fault     rpc.Fault
 	faultedAt time.Time
 	// drainBy is when a draining pod is deleted even if calls still run. It is
 	// zero for a pod that is merely surplus.
@@ -142,6 +150,7 @@ func (c *Core) SetPod(next Pod) {
 	if !next.Reachable || next.Ending {
 		c.stopAwaiting(p)
 	}
+	c.noteEviction(p)
 	switch {
 	case next.Ending:
 		p.state = deleted

@@ -61,6 +61,9 @@ func (c *Core) SetPool(key PoolKey, next Pool) {
 	if !slices.Equal(pl.Templates, next.Templates) || pl.GracePeriod != next.GracePeriod || pl.Deployments != next.Deployments {
 		c.replan(pl.functions)
 	}
+	if len(pl.Templates) > 0 && !slices.Equal(pl.Templates, next.Templates) {
+		pl.forgetCrashes()
+	}
 	if next.Deployments == 0 {
 		next.Loader, pl.hadSpare = pl.Loader, false
 	}

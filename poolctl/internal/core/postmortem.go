@@ -13,7 +13,18 @@ import (
 
 // A router may see a crash before the fetcher does. So a pod that a router has
 // given up is kept this long, for the fetcher to tell of it while there is a log.
-const inquest = 250 * time.Millisecond
+const (
+	loaderCrashGrace = 250 * time.Millisecond
+	// A fetcher hears of a loader's end at once, but polls any other runtime twice a second.
+	polledCrashGrace = time.Second
+)
+
+func (p *pod) crashReportGrace() time.Duration {
+	if p.fault == rpc.Fault_FAULT_GONE && !p.runtime.GetLoader() {
+		return polledCrashGrace
+	}
+	return loaderCrashGrace
+}
 
 // A Postmortem is what is kept of an instance that failed to load, or whose runtime died.
 type Postmortem struct {
@@ -101,5 +112,34 @@ func (c *Core) noteExit(p *pod) {
 	p.postmortem.Message += fmt.Sprintf("\ncontainer %s ended with code %d (%s)", container, exit.Code, exit.Reason)
 	if p.examined {
 		c.keepPostmortem(p)
+	}
+}
+
+// noteEviction names the cause of p's end. The kubelet gives it only once the containers
+// have stopped, so by then p may have been taken for a crash or an interrupted load.
+func (c *Core) noteEviction(p *pod) {
+	f := p.function
+	if p.Eviction == nil || p.evictionNoted || f == nil || p.claim == nil {
+		return
+	}
+	p.evictionNoted = true
+	if p.postmortem == nil && p.state != deleted {
+		c.lose(p, *p.Eviction)
+	} else {
+		c.record(p, p.Eviction.Reason, "pod "+p.Name+": "+p.Eviction.message())
+	}
+	if p.postmortem == nil {
+		p.postmortem, p.examined = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision()}, true
+	}
+	p.postmortem.Reason, p.postmortem.Message = p.Eviction.Reason, p.Eviction.message()
+	if p.examined {
+		c.keepPostmortem(p)
+	}
+	switch r := f.latest; {
+	case r == nil || r.Name != p.claim.GetRevision():
+	case p.loadedAt.IsZero() && r.failure != nil:
+		r.failure.Problem = *p.Eviction
+	default:
+		f.trouble = &trouble{Problem: *p.Eviction, until: c.now.Add(troubleMemory)}
 	}
 }

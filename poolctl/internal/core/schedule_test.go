@@ -196,7 +196,7 @@ func recovers(t *rapid.T, w *world) {
 			t.Fatalf("%s still holds %+v", r.name, usage)
 		}
 	}
-	if len(w.core.objects) > 0 || w.following {
+	if len(w.core.objects)+len(w.core.budgets)+len(w.core.values) > 0 || w.following {
 		t.Fatal("the Secret is still followed")
 	}
 	if c := w.core; len(c.functions)+len(c.alarms.at)+len(c.podAlarms.at) > 0 || len(c.pods) != len(w.pods) || len(c.routers) != len(w.routers) {

@@ -167,7 +167,7 @@ func (c *Core) requestGrowth(f *function, n census, floor, wanted, waiting int) 
 		want.pods = wanted
 	case short && (n.serving == 0 || c.due(f, shortSince.Add(settle))):
 		want.pods, want.handicap = wanted-have, growthHandicap
-	case have < floor && c.due(f, f.restoreAfter):
+	case have < floor:
 		want.pods, want.priority = floor-have, background
 	}
 	c.request(f, n, want)
@@ -193,8 +193,11 @@ func (c *Core) requestReplacements(f *function, n census) {
 // request files want, within the bounds that hold for every claim.
 func (c *Core) request(f *function, n census, want request) {
 	r := want.revision
-	if r.obstacle != nil {
+	if r.obstacle != nil || c.backingOff(f, r) {
 		return
+	}
+	if c.crashLooping(f, r) {
+		want.pods = min(want.pods, 1-f.liveWith(r))
 	}
 	// A revision that may not load gets one pod at a time.
 	if r != f.good || r.failure != nil {

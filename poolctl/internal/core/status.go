@@ -140,6 +140,9 @@ func (c *Core) problem(f *function, n census) *Problem {
 	if f.trouble != nil && !c.due(f, f.trouble.until) {
 		return &f.trouble.Problem
 	}
+	if c.crashLooping(f, r) {
+		return &crashLoop
+	}
 	return c.pool(r.pool).problem
 }
 
@@ -171,6 +174,8 @@ func (c *Core) notice(f *function) *rpc.Notice {
 		return &rpc.Notice{Reason: string(obstacle.Reason), Message: obstacle.Summary, Refuse: noInstance && !Passing(obstacle.Reason)}
 	case c.blocked(f, r):
 		return &rpc.Notice{Reason: string(r.failure.Reason), Message: r.failure.Summary, Refuse: noInstance}
+	case c.backingOff(f, r):
+		return &rpc.Notice{Reason: string(crashLoop.Reason), Message: crashLoop.Summary, Refuse: noInstance}
 	case f.trouble != nil && f.trouble.Reason == api.ReasonInstanceUnreachable && !c.due(f, f.trouble.until):
 		return &rpc.Notice{Reason: string(f.trouble.Reason), Message: f.trouble.Summary}
 	case !pl.line.has(f):

@@ -195,6 +195,9 @@ func (w *world) admit(c *simCall, p *simPod) {
 // end finishes a call that runs, or gives up one that waits.
 func (w *world) end(calls ...*simCall) {
 	for _, c := range calls {
+		if c.running() {
+			c.slot.Answered()
+		}
 		w.finish(c)
 	}
 	w.startCalls()

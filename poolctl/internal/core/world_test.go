@@ -138,7 +138,7 @@ func (w *world) tell(input func(*Core)) {
 		case Unfollow:
 			w.following = false
 		case Publish:
-			w.errands = append(w.errands, w.writeStatus)
+			w.errands = append(w.errands, func() { w.writeStatus(action.Function) })
 		}
 	}
 	if !w.unchecked {
@@ -248,6 +248,9 @@ func (f *simFunction) recorded() Recorded {
 	if tried := f.status.Latest; tried.Name != "" && tried.Name != f.Latest.Name && tried.Name != f.status.Good.Name {
 		recorded.Tried = &tried
 	}
+	if reason := f.status.Reason; f.status.Latest.Name == f.Latest.Name && (reason == api.ReasonCrashLoop || reason == f.status.LastFailure.Reason) {
+		recorded.Failure = &Problem{Reason: reason}
+	}
 	return recorded
 }
 
@@ -348,8 +351,11 @@ func (w *world) removeFunction(f *simFunction) {
 	w.inform(func(c *Core) { c.RemoveFunction(f.uid) })
 }
 
-func (w *world) writeStatus() {
+func (w *world) writeStatus(name types.NamespacedName) {
 	for _, f := range w.functions {
+		if f.Name != name {
+			continue
+		}
 		if status, ok := w.core.Status(f.uid); ok && status.Generation == f.Generation {
 			w.checkStatus(f, status)
 			f.status = status

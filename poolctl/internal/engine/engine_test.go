@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,4 +45,29 @@ func TestReportsWaitBehindOtherActionsAndAreNotLost(t *testing.T) {
 		time.Sleep(reportDelay)
 		expect("after stopping")
 	})
+}
+
+func TestBlockedLogHoldsUpNoColdStart(t *testing.T) {
+	e := New()
+	blocked, unblock := make(chan struct{}), make(chan struct{})
+	block, reported := sync.OnceFunc(func() { close(blocked); <-unblock }), 0
+	e.Start(func(core.Action) {
+		block()
+		reported++
+	})
+	record := func(*core.Core) { e.dispatch(core.Record{}) }
+	e.Change(record)
+	<-blocked
+	if !e.mu.TryLock() {
+		t.Fatal("a report is made with the engine locked")
+	}
+	e.mu.Unlock()
+	for range 2 * maxReports {
+		e.Change(record)
+	}
+	close(unblock)
+	e.Stop()
+	if reported != 1+maxReports {
+		t.Errorf("%d reports were kept, want %d", reported, 1+maxReports)
+	}
 }

@@ -182,3 +182,18 @@ func TestPoolWhosePodsAreRefusedSaysWhy(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyEvictionsForDiskSpaceAreAFullVolume(t *testing.T) {
+	for message, want := range map[string]api.Reason{
+		`Usage of EmptyDir volume "simmer-code" exceeds the limit "1Gi". `:                 api.ReasonVolumeFull,
+		`Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. `:    api.ReasonVolumeFull,
+		`Container runtime exceeded its local ephemeral storage limit "1Gi". `:             api.ReasonVolumeFull,
+		`The node was low on resource: memory. Threshold quantity: 100Mi, available: 1Mi.`: "",
+	} {
+		pod := readyPod()
+		pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, "Evicted", message
+		if got, _ := describe(cached(pod)); reason(got.Eviction) != want {
+			t.Errorf("%s: got %+v, want %q", message, got.Eviction, want)
+		}
+	}
+}

@@ -54,6 +54,7 @@ func resolve(function *v1alpha1.Function, history func(name string) *core.Revisi
 // instanceFailures are the reasons that only the failure of a pod can give.
 var instanceFailures = []api.Reason{
 	api.ReasonSyntaxError, api.ReasonHandlerNotFound, api.ReasonModuleNotFound, api.ReasonLoadFailed, api.ReasonLoadTimeout,
+	api.ReasonCrashLoop,
 }
 
 // recordedFailure keeps a broken revision from looking Ready after a change of leader.
@@ -63,6 +64,10 @@ func recordedFailure(status *v1alpha1.FunctionStatus) *core.Problem {
 		return nil
 	}
 	reason := api.Reason(ready.Reason)
+	if reason == api.ReasonVolumeFull && status.LastLoadedRevision == status.LatestRevision {
+		// It was an instance that had loaded, and says nothing against the next load.
+		return nil
+	}
 	if last := status.LastFailure; last != nil && last.Revision == status.LatestRevision && last.Reason == ready.Reason {
 		summary, detail, _ := strings.Cut(last.Message, "\n")
 		return &core.Problem{Reason: reason, Summary: summary, Detail: detail}

@@ -60,6 +60,10 @@ func (a *app) remedy(fn *v1alpha1.Function, reason api.Reason) (step string, pas
 		return fmt.Sprintf("Annotate the pool's Deployment with %s, or use an image that speaks Fission's protocol.", api.AnnotationRuntime), false
 	case api.ReasonLoadTimeout:
 		return fmt.Sprintf("See how far it got with %s. Do less at import, or run %s.", logs, update("--load-timeout DURATION")), false
+	case api.ReasonCrashLoop:
+		return fmt.Sprintf("Read the last output with %s. Send corrected code with %s, or give the pool more memory.", logs, update("--code PATH")), false
+	case api.ReasonVolumeFull:
+		return "Have the function remove the files that it writes, or raise the limit that the status names.", false
 	case api.ReasonRuntimeExited, api.ReasonLoadInterrupted:
 		return fmt.Sprintf("Read the last output with %s, and examine the pool with %s.", logs, check), false
 	default:

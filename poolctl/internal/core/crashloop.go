@@ -1,0 +1,97 @@
+package core
+
+import (
+	"fmt"
+	"time"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/rpc"
+)
+
+const (
+	// crashLoopAfter is how many instances must crash in a row, with none that works in between.
+	crashLoopAfter = 3
+	// An instance works once it has answered provenCalls, or has outlived its first answer by provenAfter.
+	provenCalls = 5
+	provenAfter = 10 * time.Second
+	// crashMemory is how long after the last crash the count starts again, as in the kubelet.
+	crashMemory = 10 * time.Minute
+)
+
+// crashes is a revision's record of instances that loaded and then died, in a row.
+type crashes struct {
+	count int
+	last  time.Time
+	// No pod is claimed for the revision until then.
+	until time.Time
+}
+
+var crashLoop = Problem{Reason: api.ReasonCrashLoop, Summary: fmt.Sprintf(
+	"the function's process has ended %d or more times in a row, so it is started ever more slowly; check its last failure and its memory limit",
+	crashLoopAfter)}
+
+// crashed reports whether p was in use when its runtime ended. A router may have seen that first.
+func (p *pod) crashed() bool {
+	spentUnanswered := p.fault == rpc.Fault_FAULT_SPENT && p.answered == 0
+	return p.state == serving || p.state == draining && (p.fault == rpc.Fault_FAULT_GONE || spentUnanswered)
+}
+
+func (c *Core) countCrash(p *pod) {
+	r := p.function.revision(p.claim.GetRevision())
+	// Instances that ran side by side count once.
+	if r == nil || !r.configures(p) || p.claimedAt.Before(r.crashes.last) {
+		return
+	}
+	if c.now.Sub(r.crashes.last) >= crashMemory {
+		r.crashes.count = 0
+	}
+	r.crashes.count++
+	r.crashes.last = c.now
+	if !p.faultedAt.IsZero() {
+		r.crashes.last = p.faultedAt
+	}
+	r.crashes.until = c.now.Add(backoff(api.ReasonRuntimeExited, r.crashes.count))
+}
+
+// noteAnswers records that p has answered more calls.
+func (c *Core) noteAnswers(p *pod, calls int) {
+	if calls <= 0 {
+		return
+	}
+	if p.answered == 0 {
+		p.provenAt = c.now.Add(provenAfter)
+	}
+	p.answered = min(p.answered+calls, provenCalls)
+	if p.answered == provenCalls || p.claim.GetSingleUse() {
+		p.endCrashLoop()
+	}
+}
+
+// endCrashLoop is called when p has shown that its revision works.
+func (p *pod) endCrashLoop() {
+	p.provenAt = time.Time{}
+	if r := p.function.revision(p.claim.GetRevision()); r != nil && r.configures(p) {
+		r.crashes = crashes{}
+	}
+}
+
+// crashLooping reports whether r's instances keep dying. It then gets one at a time.
+func (c *Core) crashLooping(f *function, r *revision) bool {
+	return r.crashes.count >= crashLoopAfter && !c.due(f, r.crashes.last.Add(crashMemory))
+}
+
+// backingOff reports whether r must get no pod now, because of its crashes.
+func (c *Core) backingOff(f *function, r *revision) bool {
+	return c.crashLooping(f, r) && !c.due(f, r.crashes.until)
+}
+
+// forgetCrashes is called when pl has a new template, which may have the memory that was lacking.
+func (pl *pool) forgetCrashes() {
+	for f := range pl.functions {
+		for _, r := range []*revision{f.latest, f.good} {
+			if r != nil && r.pool == pl.key {
+				r.crashes = crashes{}
+			}
+		}
+	}
+}
