@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/test/internal/harness"
 )
@@ -70,6 +71,10 @@ func (u *upgrade) stepsBefore() {
 
 // stepsAfter takes those that it asks for afterwards.
 func (u *upgrade) stepsAfter() {
+	// An unguarded public Route must now ask for async calls.
+	route := u.h.NewRoute("work")
+	u.h.Update(route, func() { route.Spec.Async = true })
+	u.h.AwaitReason(route, api.ReasonReady)
 }
 
 // It deletes every Function on the cluster, so that the last release starts from nothing.
@@ -115,6 +120,16 @@ func TestSoakUpgradeFromTheLastRelease(t *testing.T) {
 	for i, state := range storedState {
 		t.Run(state.name, func(t *testing.T) { checks[i](t, h.For(t)) })
 	}
+	t.Run("what a restore needs", func(t *testing.T) {
+		h := h.For(t)
+		// An owner reference names a UID that a restored Function does not have.
+		h.Eventually("no Route or revision has an owner reference", func() error {
+			if owned := h.Kubectl("get", "routes.simmer.dev,controllerrevisions", "--output=jsonpath={.items[*].metadata.ownerReferences[*].name}"); owned != "" {
+				return fmt.Errorf("those of %s do", owned)
+			}
+			return nil
+		})
+	})
 	t.Run("the record of the install", func(t *testing.T) {
 		h := h.For(t)
 		mustHold(t, h.Kubectl("get", "configmap/simmer-install", "--namespace", harness.SystemNamespace, "--output=yaml"), broker.URL)
@@ -188,19 +203,18 @@ func (u *upgrade) createPool(name string, runtime harness.Runtime, flags ...stri
 	u.simmer(append([]string{"env", "create", name, "--image", u.h.Image(runtime)}, flags...)...)
 }
 
-// createFunction creates a function with a route. Unless the flags say otherwise, it is
-// of the pool python, and is soon unloaded, so that its next call is a cold start.
-func (u *upgrade) createFunction(name string, flags ...string) {
+// createFunction creates a function with a route. It is soon unloaded, so that its next call is a cold start.
+func (u *upgrade) createFunction(name, pool string, flags ...string) {
 	u.t.Helper()
-	u.simmer(append([]string{"function", "create", name, "--env=python", "--route", u.h.Path(name), "--idle-timeout=1s"}, flags...)...)
+	u.simmer(append([]string{"function", "create", name, "--env", pool, "--route", u.h.Path(name), "--idle-timeout=1s"}, flags...)...)
 }
 
 // startLoad calls one function that stays loaded, and one that each call loads from the store.
 func (u *upgrade) startLoad() (warm, cold *harness.Load) {
 	ledger, via := u.h.NewLedger(), []harness.Endpoint{u.h.Service()}
-	u.createFunction("warm", "--code", u.folder(ledger.Code("warm", "v1", "")), "--min-instances=1")
+	u.createFunction("warm", "python", "--code", u.folder(ledger.Code("warm", "v1", "")), "--min-instances=1")
 	u.createPool("churn", harness.Python, "--replicas=1")
-	u.createFunction("cold", "--env=churn", "--code", u.folder(tooLargeToInline(ledger.Code("cold", "v1", ""))), "--single-use")
+	u.createFunction("cold", "churn", "--code", u.folder(tooLargeToInline(ledger.Code("cold", "v1", ""))), "--single-use")
 	return u.h.StartLoad(ledger, via, "warm"), u.h.StartLoad(ledger, via, "cold")
 }
 

@@ -25,7 +25,7 @@ import (
 
 func (u *upgrade) storeGrownPool() storedCheck {
 	u.createPool("elastic", harness.Exec, "--replicas=1", "--max-replicas=2")
-	u.createFunction("crowd", "--env=elastic", "--min-instances=3", "--code", u.folder(harness.Files{"main.sh": "echo here"}))
+	u.createFunction("crowd", "elastic", "--min-instances=3", "--code", u.folder(harness.Files{"main.sh": "echo here"}))
 	u.h.AwaitInstances("crowd", 3)
 	awaitReplicas := func(h *harness.Harness, count int) {
 		h.Kubectl("wait", "deployment/elastic", fmt.Sprint("--for=jsonpath={.spec.replicas}=", count))
@@ -54,7 +54,7 @@ func (u *upgrade) storeUploads() storedCheck {
 
 // storeRevisions deploys two versions of a function, each of which answers with its version and the suffix.
 func (u *upgrade) storeRevisions(name, suffix string, code func(version string) harness.Files, flags ...string) storedCheck {
-	u.createFunction(name, append(flags, "--code", u.folder(code("v1")))...)
+	u.createFunction(name, "python", append(flags, "--code", u.folder(code("v1")))...)
 	mustAnswer(u.t, u.h, name, "v1"+suffix)
 	u.simmer("function", "update", name, "--code", u.folder(code("v2")))
 	mustAnswer(u.t, u.h, name, "v2"+suffix)
@@ -67,7 +67,7 @@ func (u *upgrade) storeRevisions(name, suffix string, code func(version string) 
 
 func (u *upgrade) storeBuild() storedCheck {
 	// No other build would give the same answer.
-	u.createFunction("built", "--build-command=python3 build.py", "--code", u.folder(harness.Files{"answer.txt": "built ", "build.py": `
+	u.createFunction("built", "python", "--build-command=python3 build.py", "--code", u.folder(harness.Files{"answer.txt": "built ", "build.py": `
 import os, pathlib, uuid
 answer = pathlib.Path("answer.txt").read_text() + uuid.uuid4().hex
 result = pathlib.Path(os.environ["DEPLOY_PKG"])
@@ -84,7 +84,7 @@ func (u *upgrade) storeFetchedSource() storedCheck {
 	url := u.h.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, pythonSaying(fmt.Sprint("download ", downloads.Add(1)))) // A short one does not load.
 	}))
-	u.createFunction("fetched", "--url", url+"/main.py")
+	u.createFunction("fetched", "python", "--url", url+"/main.py")
 	mustAnswer(u.t, u.h, "fetched", "download 1")
 	return func(t *testing.T, h *harness.Harness) {
 		mustAnswer(t, h, "fetched", "download 1")
@@ -95,7 +95,7 @@ func (u *upgrade) storeFetchedSource() storedCheck {
 }
 
 func (u *upgrade) storeUncalledFunction() storedCheck {
-	u.createFunction("uncalled", "--code", u.folder(harness.Files{"main.py": pythonSaying("at last")}))
+	u.createFunction("uncalled", "python", "--code", u.folder(harness.Files{"main.py": pythonSaying("at last")}))
 	return func(t *testing.T, h *harness.Harness) {
 		h.AwaitReason(getFunction(h, "uncalled"), api.ReasonReady)
 		mustAnswer(t, h, "uncalled", "at last")
@@ -112,7 +112,7 @@ func (u *upgrade) storeUncalledFunction() storedCheck {
 // A spare pod keeps the last release's fetcher and loader until it is claimed.
 func (u *upgrade) storeSparePod() storedCheck {
 	u.createPool("quiet", harness.Python, "--replicas=1")
-	u.createFunction("whereabouts", "--env=quiet", "--code", u.folder(tooLargeToInline(harness.Files{
+	u.createFunction("whereabouts", "quiet", "--code", u.folder(tooLargeToInline(harness.Files{
 		"main.py": "import socket\ndef main(): return socket.gethostname()",
 	})))
 	used := u.h.Get(u.h.Path("whereabouts"))
@@ -139,8 +139,8 @@ func (u *upgrade) storePolicy() storedCheck {
 func (u *upgrade) storeFissionPool() storedCheck {
 	u.createPool("fission", harness.Fission, "--replicas=1")
 	code := u.folder(text("as in Fission")) + "/answer.txt"
-	u.createFunction("fission-warm", "--env=fission", "--code", code, "--min-instances=1")
-	u.createFunction("fission-cold", "--env=fission", "--code", code)
+	u.createFunction("fission-warm", "fission", "--code", code, "--min-instances=1")
+	u.createFunction("fission-cold", "fission", "--code", code)
 	mustAnswer(u.t, u.h, "fission-cold", "as in Fission")
 	router := u.h.Service()
 	stop := u.repeat(func(int) error {
@@ -234,7 +234,7 @@ func (u *upgrade) storeAsyncCalls() storedCheck {
 			return "200"
 		}
 	})
-	u.createFunction("work", "--idle-timeout=10m", "--code", u.folder(harness.Files{"main.py": fmt.Sprintf(`import urllib.request
+	u.createFunction("work", "python", "--code", u.folder(harness.Files{"main.py": fmt.Sprintf(`import urllib.request
 
 def main(context):
     post = context.headers["Ce-Id"].encode() + b" " + context.body
