@@ -27,6 +27,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/fetcher-sidecar/internal/loader"
 	"simmer.dev/simmer/fetcher-sidecar/internal/sidecar"
+	"simmer.dev/simmer/internal/memlimit"
 )
 
 const defaultSharedDir = "/userfunc"
@@ -35,6 +36,7 @@ func main() {
 	// There is a fetcher in every pod, and it is nearly always idle: a small heap
 	// is worth more than rare collections.
 	debug.SetGCPercent(50)
+	memlimit.Set()
 	// It gives everything that it writes a mode. With no umask, unpacking needs no chmod for each file.
 	syscall.Umask(0)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
