@@ -148,6 +148,7 @@ func (c *Core) RouterReported(name string, report []*rpc.Demand) {
 		for _, change := range demand.GetHoldings() {
 			if p, h := c.holding(f, r, change.GetInstanceId()); h != nil {
 				h.slots -= min(int(change.GetReturned()), h.slots)
+				c.noteAnswers(p, int(change.GetAnswered()))
 				c.noteFault(p, change.GetFault())
 			}
 		}
@@ -182,7 +183,7 @@ func (c *Core) noteDemand(f *function, r holder, demand *rpc.Demand) {
 
 func (c *Core) noteFault(p *pod, fault rpc.Fault) {
 	if fault != rpc.Fault_FAULT_NONE && p.faultedAt.IsZero() {
-		p.faultedAt = c.now
+		p.fault, p.faultedAt = fault, c.now
 	}
 	switch fault {
 	case rpc.Fault_FAULT_NONE:
