@@ -144,7 +144,7 @@ async:
   # How many of the broker's servers hold each call.
   replicas: 1
   maxBodyBytes: 262144
-  # How many calls one namespace may have waiting, and how many of its dead letters are kept.
+  # How many calls one function may have waiting, and how many dead letters. A namespace may have five times as many.
   backlog: 1000
   maxAttempts: 10
 
