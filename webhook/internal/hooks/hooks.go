@@ -23,7 +23,7 @@ func New(scheme *runtime.Scheme, cluster client.Client, policies Policies, setti
 		"/enforce-policies":  &admission.Webhook{Handler: checkingQuantities(enforcer{serializer.NewCodecFactory(scheme).UniversalDeserializer(), policies, settings})},
 		"/validate-policy":   admission.WithValidator(scheme, policyValidator()),
 		"/validate-function": &admission.Webhook{Handler: checkingQuantities(admission.WithValidator(scheme, functionValidator(cluster)).Handler)},
-		"/validate-trigger":  admission.WithValidator(scheme, triggerValidator(cluster)),
+		"/validate-trigger":  &admission.Webhook{Handler: checkingBrokers(policies, admission.WithValidator(scheme, triggerValidator(cluster)).Handler)},
 		"/validate-route":    admission.WithValidator(scheme, routeValidator(cluster)),
 	}
 }
