@@ -35,12 +35,15 @@ type Content struct {
 	BinaryData map[string][]byte
 }
 
-// Size returns the bytes in c, which may be nil.
+// entryBytes is what a map spends on a key and a value, however short they are.
+const entryBytes = 40
+
+// Size returns the bytes that c, which may be nil, takes in memory.
 func (c *Content) Size() int {
 	if c == nil {
 		return 0
 	}
-	return size(c.Data) + size(c.BinaryData)
+	return size(c.Data) + size(c.BinaryData) + entryBytes*(len(c.Data)+len(c.BinaryData))
 }
 
 // Values are what an instance is given.

@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
@@ -41,11 +43,10 @@ type Observer struct {
 	// from two informers: one for Simmer's namespace and one for the rest.
 	uninjected sync.Map
 
-	// poolsMu makes reading a pool and telling the core one step, since two
-	// informers do it.
-	poolsMu sync.Mutex
+	// changedPools wait to be read again, each named by its environment.
+	changedPools workqueue.TypedInterface[reconcile.Request]
 
-	// podsMu does the same for judging a pod, which a change of Policy also causes.
+	// podsMu makes judging a pod and telling the core one step, since a change of Policy also causes it.
 	podsMu sync.Mutex
 	judged map[types.UID]judgedPod
 }
@@ -55,7 +56,9 @@ type Observer struct {
 func (o *Observer) Start(ctx context.Context) error {
 	o.functions = map[types.UID]seenFunction{}
 	o.pools = map[types.UID]core.PoolKey{}
-	replicaSetChanged := func(set *appsv1.ReplicaSet) { o.refreshPool(ctx, poolKey(set.Namespace, set.Labels)) }
+	o.changedPools = informer.NewFairQueue("pools", nil)
+	context.AfterFunc(ctx, o.changedPools.ShutDown)
+	replicaSetChanged := func(set *appsv1.ReplicaSet) { o.poolChanged(poolKey(set.Namespace, set.Labels)) }
 	setCordoned := func(name string, cordoned bool) {
 		o.Engine.Change(func(c *core.Core) { c.SetCordoned(name, cordoned) })
 	}
@@ -65,13 +68,14 @@ func (o *Observer) Start(ctx context.Context) error {
 		return err
 	}
 	if err := informer.Follow(ctx, o.Cache, &appsv1.Deployment{},
-		func(d *appsv1.Deployment) { o.moveDeployment(ctx, d.UID, PoolOf(d)) },
-		func(d *appsv1.Deployment) { o.moveDeployment(ctx, d.UID, core.PoolKey{}) }); err != nil {
+		func(d *appsv1.Deployment) { o.moveDeployment(d.UID, PoolOf(d)) },
+		func(d *appsv1.Deployment) { o.moveDeployment(d.UID, core.PoolKey{}) }); err != nil {
 		return err
 	}
 	if err := informer.Follow(ctx, o.Cache, &appsv1.ReplicaSet{}, replicaSetChanged, replicaSetChanged); err != nil {
 		return err
 	}
+	o.followPools(ctx)
 	if err := informer.Follow(ctx, o.Cache, &corev1.Node{},
 		func(node *corev1.Node) { setCordoned(node.Name, node.Spec.Unschedulable) },
 		func(node *corev1.Node) { setCordoned(node.Name, false) }); err != nil {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/informer"
@@ -51,22 +52,43 @@ func MaxReplicas(deployment *appsv1.Deployment) int32 {
 }
 
 // moveDeployment refreshes the pool that a Deployment is in, and any that it has left.
-func (o *Observer) moveDeployment(ctx context.Context, uid types.UID, key core.PoolKey) {
-	if before := o.pools[uid]; before != key {
-		o.refreshPool(ctx, before)
-	}
-	if o.pools[uid] = key; key.Environment == "" {
+func (o *Observer) moveDeployment(uid types.UID, key core.PoolKey) {
+	o.poolChanged(o.pools[uid])
+	o.poolChanged(key)
+	if key.Environment == "" {
 		delete(o.pools, uid)
+	} else {
+		o.pools[uid] = key
 	}
-	o.refreshPool(ctx, key)
 }
 
-func (o *Observer) refreshPool(ctx context.Context, key core.PoolKey) {
-	if key.Environment == "" {
-		return
+func (o *Observer) poolChanged(key core.PoolKey) {
+	if key.Environment != "" {
+		o.changedPools.Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: key.Namespace, Name: key.Environment}})
 	}
-	o.poolsMu.Lock()
-	defer o.poolsMu.Unlock()
+}
+
+// followPools returns once the core knows the pools that have changed so far. Reading
+// a pool takes time for each of its Deployments, so many changes share one read.
+func (o *Observer) followPools(ctx context.Context) {
+	var existing []reconcile.Request
+	for o.changedPools.Len() > 0 {
+		request, _ := o.changedPools.Get()
+		existing = append(existing, request)
+	}
+	for _, request := range existing {
+		o.refreshPool(ctx, request)
+	}
+	go func() {
+		for request, stopped := o.changedPools.Get(); !stopped; request, stopped = o.changedPools.Get() {
+			o.refreshPool(ctx, request)
+		}
+	}()
+}
+
+func (o *Observer) refreshPool(ctx context.Context, request reconcile.Request) {
+	defer o.changedPools.Done(request)
+	key := core.PoolKey{Namespace: request.Namespace, Environment: request.Name}
 	pool, err := readPool(ctx, o.Cache, key)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot read a pool", "pool", key)
