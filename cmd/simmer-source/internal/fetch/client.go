@@ -44,10 +44,11 @@ func (f *fetcher) transport() (*http.Transport, error) {
 // client returns a client that shows the Secret's credentials to origin alone. A
 // token is the password of tokenUser, or a bearer token if that is empty.
 func (f *fetcher) client(origin *url.URL, tokenUser string) (*http.Client, error) {
-	transport, err := f.transport()
+	base, err := f.transport()
 	if err != nil {
 		return nil, err
 	}
+	transport := f.confine(base, "")
 	user, password, token := f.credential("username"), f.credential("password"), f.credential("token")
 	if len(f.credentials) > 0 && user+password+token+f.credential("ca.crt") == "" {
 		return nil, errors.New("the Secret has none of the keys username, password, token and ca.crt; add those that the server needs")

@@ -13,6 +13,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"simmer.dev/simmer/api"
@@ -38,6 +39,8 @@ type fetcher struct {
 	// credentials are the contents of the task's Secrets.
 	credentials []map[string][]byte
 	log         io.Writer
+	// violation is the last refusal of a host. Not every client passes a transport's error on.
+	violation atomic.Pointer[prepare.Error]
 }
 
 // Source fetches a task's source into its folder. Errors may quote a server, so
@@ -51,7 +54,15 @@ func Source(ctx context.Context, task *prepare.Task, log io.Writer) (Result, err
 		}
 		f.credentials = append(f.credentials, values)
 	}
-	switch source := task.Source; {
+	result, err := f.source(ctx)
+	if violation := f.violation.Load(); err != nil && violation != nil {
+		return Result{}, violation
+	}
+	return result, err
+}
+
+func (f *fetcher) source(ctx context.Context) (Result, error) {
+	switch source := f.Source; {
 	case source.URL != nil:
 		return f.url(ctx, source.URL)
 	case source.OCI != nil:

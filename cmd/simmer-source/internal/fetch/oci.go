@@ -88,7 +88,7 @@ func (f *fetcher) find(ctx context.Context, source *v1alpha1.OCISource) (*remote
 		}
 		return base.RoundTrip(req)
 	})
-	found, err := registry.Get(ctx, ref, logins, guarded)
+	found, err := registry.Get(ctx, ref, logins, f.confine(guarded, ref.Context().RegistryStr()))
 	if err != nil {
 		return nil, pullFailure(source.Image, err)
 	}
