@@ -35,7 +35,13 @@ type checkReport struct {
 	output string
 }
 
+// runCheck leaves out the trial of NetworkPolicies, which takes ten seconds.
 func runCheck(t *testing.T, h *harness.Harness, args ...string) checkReport {
+	t.Helper()
+	return runCheckWithTrial(t, h, append(args, "--omit=enforcement")...)
+}
+
+func runCheckWithTrial(t *testing.T, h *harness.Harness, args ...string) checkReport {
 	t.Helper()
 	output, err := h.Try("simmer", append([]string{"check", "--output=json"}, args...)...)
 	report := checkReport{t: t, output: strings.Join(strings.Fields(output.Stdout), " ")}
@@ -96,9 +102,9 @@ func TestCheckPassesAHealthyNamespaceAndNamesEachFault(t *testing.T) {
 	t.Run("healthy", func(t *testing.T) {
 		h := u.For(t)
 		var output harness.Output
-		// A replica may fail a probe while other tests load the node.
+		// The dev cluster need not enforce NetworkPolicies, and a replica may fail a probe while other tests load the node.
 		h.Eventually("every check passes", func() (err error) {
-			if output, err = h.Try("simmer", "check", "--fail-on=skip"); err != nil {
+			if output, err = h.Try("simmer", "check", "--fail-on=skip", "--omit=enforcement"); err != nil {
 				return fmt.Errorf("%w%s", err, output.Stdout)
 			}
 			return nil
@@ -108,10 +114,10 @@ func TestCheckPassesAHealthyNamespaceAndNamesEachFault(t *testing.T) {
 		}
 	})
 	t.Run("for a tenant", func(t *testing.T) {
-		report := runCheck(t, u.For(t), u.kubeconfig)
+		report := runCheckWithTrial(t, u.For(t), u.kubeconfig)
 		report.exits(0)
 		report.has("passed", "kubernetes", "definitions", "validation")
-		report.has("skipped", "permissions", "certificates", "components", "versions", "injection", "pools")
+		report.has("skipped", "permissions", "certificates", "components", "versions", "enforcement", "injection", "pools")
 	})
 	t.Run("faults in pools", func(t *testing.T) { checkFindsFaultsInPools(t, u.For(t)) })
 	t.Run("faults in an installation", func(t *testing.T) { checkFindsFaultsInAnInstallation(t, u.For(t)) })

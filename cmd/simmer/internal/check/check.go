@@ -1,5 +1,5 @@
 // Package check examines an installation of Simmer and the pools that use it.
-// It stores nothing: what it creates, it creates by dry run.
+// What it creates, it creates by dry run, but for the trial of NetworkPolicies, which it deletes again.
 package check
 
 import (
@@ -29,6 +29,8 @@ var checks = []check{
 	{"versions", "The components and this program are of one version", (*cluster).checkVersions},
 	{"namespaces", "Simmer serves the namespaces", (*cluster).checkNamespaces},
 	{"validation", "The webhook is reached, and refuses a bad Function", (*cluster).checkValidation},
+	{"enforcement", "The cluster enforces NetworkPolicies", (*cluster).checkEnforcement},
+	{"isolation", "Each pool that speaks Fission's protocol is closed to other namespaces", (*cluster).checkIsolation},
 	{"injection", "New pods of each pool are admitted, and get a fetcher", (*cluster).checkInjection},
 	{"fetchers", "Each pod of a pool has a fetcher", (*cluster).checkFetchers},
 	{"anti-affinity", "No anti-affinity keeps a replacement from a claimed pod's node", (*cluster).checkAntiAffinity},

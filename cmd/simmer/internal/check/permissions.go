@@ -41,6 +41,7 @@ var needs = map[string][]need{
 		{verbs: "list watch patch delete", resource: "pods"},
 		{verbs: "list watch", resource: "deployments.apps"},
 		{verbs: "list watch", resource: "replicasets.apps"},
+		{verbs: "list watch create update delete", resource: "networkpolicies.networking.k8s.io"},
 		{verbs: "list watch create delete", resource: "controllerrevisions.apps"},
 		{verbs: "list watch", resource: "functions.simmer.dev"},
 		{verbs: "list watch", resource: "routes.simmer.dev"},

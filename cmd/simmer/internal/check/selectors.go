@@ -58,7 +58,7 @@ func (c *cluster) checkServices(ctx context.Context) ([]Finding, error) {
 		}
 		if pods := c.claimedBy(service.Namespace, &metav1.LabelSelector{MatchLabels: service.Spec.Selector}); pods != "" {
 			findings = append(findings, found(Failed, "service", service,
-				"selects "+pods+": its callers get 403 from a loader, or reach any function on an image that speaks Fission's protocol",
+				"selects "+pods+": its callers get 403 from a loader, and an image that speaks Fission's protocol is closed to them, or else runs any function for them",
 				"Call functions through a Route. Delete the Service, or "+dropLabel+"."))
 		}
 	}

@@ -30,8 +30,10 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Examine the installation and a namespace's pools",
 		Long: fmt.Sprintf(`Examine Simmer's installation and the pools of a namespace, and give a remedy for each
-fault. Nothing is changed. A check for which you lack a permission is skipped, with
-the reason. The exit code is %d if a check fails.`, exitCheckFailed),
+fault. To learn whether NetworkPolicies are enforced, it runs two pods and a policy in
+Simmer's namespace for some seconds; --omit enforcement leaves that out. Nothing else
+is changed. A check for which you lack a permission is skipped, with the reason. The
+exit code is %d if a check fails.`, exitCheckFailed),
 		Example: `  simmer check
 
   # For a script: every namespace, and warnings count too

@@ -1,0 +1,155 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/cmd/simmer/internal/pool"
+	"simmer.dev/simmer/internal/isolation"
+)
+
+// An isolatedPool relies on a NetworkPolicy. It is shown as a Deployment, or else as a pod that has none.
+type isolatedPool struct {
+	kind   string
+	object client.Object
+	pod    corev1.PodTemplateSpec
+}
+
+func (p isolatedPool) environment() string { return p.pod.Labels[api.LabelEnvironment] }
+
+func (p isolatedPool) found(status Status, problem, remedy string) Finding {
+	return found(status, p.kind, p.object, problem, remedy)
+}
+
+func (c *cluster) isolatedPools() ([]isolatedPool, error) {
+	deployments, poolsErr := c.pools()
+	pods, podsErr := c.pods()
+	var pools []isolatedPool
+	shown := map[client.ObjectKey]bool{}
+	for _, d := range deployments {
+		if isolation.Needed(&d.Spec.Template.ObjectMeta) {
+			pools = append(pools, isolatedPool{"deployment", d, d.Spec.Template})
+			shown[client.ObjectKey{Namespace: d.Namespace, Name: pool.EnvironmentOf(d)}] = true
+		}
+	}
+	for _, pod := range pods {
+		key := client.ObjectKey{Namespace: pod.Namespace, Name: pod.Labels[api.LabelEnvironment]}
+		if isolation.Needed(&pod.ObjectMeta) && pool.HasFetcher(pod) && !shown[key] {
+			pools = append(pools, isolatedPool{"pod", pod, corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}})
+			shown[key] = true
+		}
+	}
+	return pools, graver(poolsErr, podsErr)
+}
+
+// checkIsolation reads the policies. Whether they have any effect is for checkEnforcement to find.
+func (c *cluster) checkIsolation(ctx context.Context) ([]Finding, error) {
+	pools, poolsErr := c.isolatedPools()
+	if len(pools) == 0 {
+		return nil, poolsErr
+	}
+	all, err := list[*networkingv1.NetworkPolicy](ctx, c, &networkingv1.NetworkPolicyList{})
+	if err != nil {
+		return nil, err
+	}
+	var findings []Finding
+	for _, p := range pools {
+		policies := slices.DeleteFunc(slices.Clone(all), func(policy *networkingv1.NetworkPolicy) bool { return policy.Namespace != p.object.GetNamespace() })
+		name := isolation.Name(p.environment())
+		if !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool { return policy.Name == name }) {
+			findings = append(findings, p.found(Failed, "speaks Fission's protocol, and lacks its NetworkPolicy "+name,
+				"See its Events, and that poolctl runs and serves the namespace."))
+			continue
+		}
+		findings = slices.Concat(findings, c.opened(p, policies), closedPorts(p, policies))
+	}
+	return findings, poolsErr
+}
+
+// opened finds the policies that undo Simmer's, since policies add up.
+func (c *cluster) opened(p isolatedPool, policies []*networkingv1.NetworkPolicy) (findings []Finding) {
+	runtime := corev1.ContainerPort{ContainerPort: isolation.RuntimePort(&p.pod.ObjectMeta)}
+	for _, port := range declaredPorts(&p.pod.Spec) {
+		if port.ContainerPort == runtime.ContainerPort && protocolOf(port) == corev1.ProtocolTCP {
+			runtime = port // A policy may give its name.
+		}
+	}
+	admitsOthers := func(rule networkingv1.NetworkPolicyIngressRule) bool {
+		return len(rule.From) == 0 || slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool {
+			return !isWithin(peer, p.object.GetNamespace(), c.SystemNamespace)
+		})
+	}
+	for _, policy := range policies {
+		if slices.ContainsFunc(rulesFor(policy, p.pod.Labels, runtime), admitsOthers) {
+			findings = append(findings, found(Warning, "networkpolicy", policy,
+				fmt.Sprintf("admits callers from outside the namespace to port %d of the pool %s, where they can call any function and load code", runtime.ContainerPort, p.environment()),
+				fmt.Sprintf("List other ports in the rule, or leave the pool out with the expression '%s DoesNotExist'.", api.LabelEnvironment)))
+		}
+	}
+	return findings
+}
+
+// closedPorts finds the ports of the pool's own, such as a sidecar's for metrics, that its policy has closed to all.
+func closedPorts(p isolatedPool, policies []*networkingv1.NetworkPolicy) (findings []Finding) {
+	for _, port := range declaredPorts(&p.pod.Spec) {
+		if !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool { return len(rulesFor(policy, p.pod.Labels, port)) > 0 }) {
+			findings = append(findings, p.found(Warning, fmt.Sprintf("declares the port %d/%s, to which no NetworkPolicy admits anyone", port.ContainerPort, protocolOf(port)),
+				"If other pods use it, admit them with a NetworkPolicy of your own. If none do, remove the port."))
+		}
+	}
+	return findings
+}
+
+func declaredPorts(pod *corev1.PodSpec) (ports []corev1.ContainerPort) {
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if container.Name != api.FetcherName {
+			ports = append(ports, container.Ports...)
+		}
+	}
+	return ports
+}
+
+// rulesFor returns a policy's rules that admit someone to a port of a pod in its namespace.
+func rulesFor(policy *networkingv1.NetworkPolicy, pod labels.Set, port corev1.ContainerPort) []networkingv1.NetworkPolicyIngressRule {
+	if !slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress) || !matches(&policy.Spec.PodSelector, pod) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(policy.Spec.Ingress), func(rule networkingv1.NetworkPolicyIngressRule) bool { return !includesPort(rule.Ports, port) })
+}
+
+func includesPort(entries []networkingv1.NetworkPolicyPort, port corev1.ContainerPort) bool {
+	return len(entries) == 0 || slices.ContainsFunc(entries, func(entry networkingv1.NetworkPolicyPort) bool {
+		switch {
+		case ptr.Deref(entry.Protocol, corev1.ProtocolTCP) != protocolOf(port):
+			return false
+		case entry.Port == nil:
+			return true
+		case entry.Port.Type == intstr.String:
+			return entry.Port.StrVal == port.Name
+		default:
+			return entry.Port.IntVal <= port.ContainerPort && port.ContainerPort <= ptr.Deref(entry.EndPort, entry.Port.IntVal)
+		}
+	})
+}
+
+func protocolOf(port corev1.ContainerPort) corev1.Protocol {
+	return cmp.Or(port.Protocol, corev1.ProtocolTCP)
+}
+
+// isWithin reports whether a peer is plainly confined to the policy's own namespace, or to one of those named.
+func isWithin(peer networkingv1.NetworkPolicyPeer, namespaces ...string) bool {
+	if peer.NamespaceSelector == nil {
+		return peer.IPBlock == nil
+	}
+	return slices.Contains(namespaces, peer.NamespaceSelector.MatchLabels[corev1.LabelMetadataName])
+}
