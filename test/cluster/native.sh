@@ -12,7 +12,10 @@ run() {
     setpriv --pdeathsig TERM env KUBECONFIG=/run/cluster/node.kubeconfig SIMMER_ON_NODE=true "$@"
 }
 
-go_test() { go test "$@"; }
+go_test() {
+  "$root/test/tools/install" e2e
+  go test "$@"
+}
 
 import() { (run ctr --namespace k8s.io images import - <"$1" >/dev/null); }
 

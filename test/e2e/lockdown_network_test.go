@@ -52,8 +52,8 @@ func (l lockdown) evaluateAndScrape() {
 	}
 }
 
-// policiesAllowEveryFlow holds the installed NetworkPolicies, which this cluster
-// does not enforce, against the connections that have been made.
+// policiesAllowEveryFlow holds the installed NetworkPolicies, which need not
+// be enforced, against the connections that have been made.
 func (l lockdown) policiesAllowEveryFlow(flows []harness.Flow, deleted *corev1.Pod) {
 	var policies networkingv1.NetworkPolicyList
 	l.Must(l.Client.List(l.Context(), &policies))

@@ -207,7 +207,10 @@ func (l lockdown) restartsNothing(apply func()) {
 
 func (l lockdown) uninstalls() {
 	l.AwaitInstances("front", 1)
+	l.Create(l.NewPool("fission", harness.Fission, 0))
+	l.Eventually("a pool that needs a NetworkPolicy has it", func() error { return l.Refresh(poolPolicy(l.Harness, "fission")) })
 	uninstallSimmer(l.Harness, "--namespace="+l.Namespace)
+	awaitNoPolicy(l.Harness, "fission")
 	// Helm keeps these, and kubectl waits until they are gone.
 	mustHold(l.t, l.Kubectl("delete", "functions,routes,triggers", "--all", "--cascade=foreground"), `"front" deleted`, `"tick" deleted`)
 }

@@ -7,6 +7,8 @@ from_conda() {
 
 from_go() { (cd / && GOBIN=$prefix/bin go install "$1"); }
 
+from_module() { GOBIN=$prefix/bin go install -C "$1" .; }
+
 from_pip() {
   python3 -m venv "$prefix"
   "$prefix/bin/pip" install --quiet "$@"

@@ -1,0 +1,152 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/isolation"
+	"simmer.dev/simmer/test/internal/harness"
+)
+
+// A neighbour is an ordinary pod, in a namespace of its own.
+type neighbour struct {
+	*harness.Harness
+	pod *corev1.Pod
+}
+
+func newNeighbour(t *testing.T) neighbour {
+	h := harness.New(t)
+	pod := barePod(h.NewPool("neighbour", harness.Python, 0))
+	// No policy may take it for a router.
+	pod.Labels = map[string]string{"app.kubernetes.io/name": "simmer", "app.kubernetes.io/component": "router"}
+	pod.Spec.Containers[0].Command = []string{"python3", "-c", "import signal; signal.pause()"}
+	pod.Spec.TerminationGracePeriodSeconds = new(int64(0))
+	h.Create(pod)
+	return neighbour{h, pod}
+}
+
+const unreachable = "unreachable"
+
+// gets checks the answer to a request, which is a POST if it has a body.
+func (n neighbour) gets(want, url string, body ...string) error {
+	const program = `import http.client, sys, urllib.request
+try:
+    answer = urllib.request.urlopen(sys.argv[1], *[body.encode() for body in sys.argv[2:]], timeout=10)
+    print(answer.status, answer.read().decode())
+except urllib.error.HTTPError as refusal:
+    print(refusal.code)
+except urllib.error.URLError:
+    print("` + unreachable + `")
+except (http.client.HTTPException, ConnectionError):
+    print("not HTTP/1")`
+	output, err := n.Try("kubectl", slices.Concat([]string{"exec", n.pod.Name, "--", "python3", "-c", program, url}, body)...)
+	if got := strings.TrimSpace(output.Stdout); err == nil && !strings.HasPrefix(got, want) {
+		return fmt.Errorf("%s: got %q, want %q", url, got, want)
+	}
+	return err
+}
+
+func TestOnlyEnforcedPoliciesKeepOtherNamespacesOut(t *testing.T) {
+	h, other := harness.New(t), newNeighbour(t)
+	pool := h.Pool("fission", harness.Fission, 1)
+	private := h.Function("private", "fission", harness.Files{"main": "private"}, instances(1, 1))
+	instance := harness.At(h.AwaitInstances("private", 1)[0], 8888)
+	runner := harness.At(h.Replicas(harness.Component("krm"))[0], 9445)
+	const load = `{"filepath": "/userfunc/deployarchive", "functionName": "main"}`
+	other.Kubectl("wait", "--for=condition=Ready", "pod/"+other.pod.Name, "--timeout="+harness.Patience.String())
+
+	if !harness.PoliciesAlwaysEnforced() {
+		h.Must(other.gets("200 private", instance.URL("/")))
+		h.Must(other.gets("20", instance.URL("/v2/specialize"), load))
+		h.Must(other.gets("not HTTP/1", runner.URL("/")))
+		report := runCheckWithTrial(t, h, "--omit=permissions")
+		report.names("enforcement", "warning", "deployment/fission", "any pod in the cluster can call its functions")
+		report.names("enforcement", "warning", "deployment/simmer-krm", "runs images for any pod")
+	}
+
+	h.EnforcePolicies()
+	h.Eventually("the other namespace cannot call the function", func() error { return other.gets(unreachable, instance.URL("/")) })
+	h.Must(other.gets(unreachable, instance.URL("/v2/specialize"), load))
+	h.Must(other.gets(unreachable, runner.URL("/")))
+	h.AwaitRollout(pool)
+	h.Must(other.gets(unreachable, harness.At(h.Spares("fission")[0], 8888).URL("/v2/specialize"), load))
+
+	t.Log("poolctl still claims, routers still call, and the runner still reaches its functions.")
+	public := h.Function("public", "fission", harness.Files{"main": "public"})
+	h.Route("public")
+	h.Must(other.gets("200 public", h.Service().URL(h.Path("public"))))
+	folder := cliUser{h, t}.folder(harness.Files{"map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\n"})
+	h.Simmer("krm", "eval", "--image", os.Getenv("KRM_IMAGE"), folder)
+	mustHold(t, h.Run("cat", folder+"/map.yaml"), "managed-by: krm")
+	runCheckWithTrial(t, h, "--omit=permissions").has("passed", "enforcement", "isolation")
+	if left := h.Kubectl("get", "pods,networkpolicies", "--namespace", harness.SystemNamespace, "--selector=simmer.dev/check", "--output=name"); left != "" {
+		t.Errorf("simmer check has left %s", left)
+	}
+
+	t.Log("The policy outlives the Deployment, and goes with the last instance.")
+	h.Kubectl("delete", "deployment", pool.Name, "--cascade=foreground")
+	h.Must(other.gets(unreachable, instance.URL("/")))
+	if got := h.Call(harness.Request{Path: h.Path("public")}); got.Status != http.StatusOK {
+		t.Errorf("a routed call got %s", got)
+	}
+	h.Delete(private)
+	h.Delete(public)
+	awaitNoPolicy(h, "fission")
+}
+
+func TestPoolsPolicyIsPutBackWhileItIsNeeded(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	pool := h.NewPool("fission", harness.Fission, 0)
+	h.Create(pool)
+	want := isolation.Pool{Namespace: h.Namespace, Environment: "fission", RuntimePorts: []int32{8888}}.Policy(harness.SystemNamespace)
+	restored := func() error {
+		got := poolPolicy(h, "fission")
+		if err := h.Refresh(got); err != nil {
+			return err
+		}
+		if diff := cmp.Diff(want.Spec, got.Spec) + cmp.Diff(want.Labels, got.Labels); diff != "" {
+			return errors.New(diff)
+		}
+		return nil
+	}
+	h.Eventually("the pool has its policy", restored)
+	for _, change := range [][]string{
+		{"patch", "--type=merge", `--patch={"spec": {"ingress": [{}]}}`},
+		{"label", "app.kubernetes.io/managed-by-"},
+		{"label", "--overwrite", api.LabelEnvironment + "=other"},
+		{"delete", "--wait=false"},
+	} {
+		h.Kubectl(slices.Insert(change, 1, "networkpolicy", want.Name)...)
+		h.Eventually("the policy is restored after "+strings.Join(change, " "), restored)
+	}
+	h.Update(pool, func() { pool.Spec.Template.Annotations = map[string]string{api.AnnotationRuntime: api.RuntimeExec} })
+	awaitNoPolicy(h, "fission")
+}
+
+func poolPolicy(h *harness.Harness, environment string) *networkingv1.NetworkPolicy {
+	return &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: h.Namespace, Name: isolation.Name(environment)}}
+}
+
+func awaitNoPolicy(h *harness.Harness, environment string) {
+	h.Eventually("the pool's policy is gone", func() error {
+		if err := h.Refresh(poolPolicy(h, environment)); !apierrors.IsNotFound(err) {
+			return errors.Join(errors.New("it may still be there"), err)
+		}
+		return nil
+	})
+}
