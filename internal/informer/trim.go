@@ -1,12 +1,20 @@
 package informer
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
 
-// TrimMeta drops an object's managed fields and finalizers, and all annotations
-// but those named. kubectl keeps a copy of the whole object in one.
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// TrimMeta drops an object's managed fields, all finalizers but that of --cascade=orphan,
+// and all annotations but those named. kubectl keeps a copy of the whole object in one.
 func TrimMeta(object metav1.Object, annotations ...string) {
 	object.SetManagedFields(nil)
-	object.SetFinalizers(nil)
+	var finalizers []string
+	if slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents) {
+		finalizers = []string{metav1.FinalizerOrphanDependents}
+	}
+	object.SetFinalizers(finalizers)
 	object.SetAnnotations(Only(object.GetAnnotations(), annotations...))
 }
 
