@@ -78,9 +78,9 @@ func newPlan(kind, namespace string, pool *Pool, deadline time.Duration) *Plan {
 }
 
 // Fetch plans to fetch a function's url, oci or git source, unless it still resolves to known.
-func Fetch(function *v1alpha1.Function, source *v1alpha1.Source, known string, pool *Pool, image string) *Plan {
+func Fetch(function *v1alpha1.Function, source *v1alpha1.Source, known string, hosts []prepare.HostList, pool *Pool, image string) *Plan {
 	p := newPlan(api.JobFetch, function.Namespace, pool, allowance)
-	task := &prepare.Task{Source: source, Known: known, Store: &prepare.Store{Namespace: p.namespace}}
+	task := &prepare.Task{Source: source, Known: known, Hosts: hosts, Store: &prepare.Store{Namespace: p.namespace}}
 	container := p.container(api.JobFetch, image, task)
 	container.Env = append(slices.Clone(pool.proxies), corev1.EnvVar{Name: "GOMEMLIMIT", Value: "400MiB"})
 	for _, name := range credentials(source) {

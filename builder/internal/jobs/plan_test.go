@@ -35,7 +35,7 @@ func TestJobsRunWhereThePoolDoesWithNoneOfItsPrivileges(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, plan := range []*Plan{
-		Fetch(&v1alpha1.Function{}, &v1alpha1.Source{Git: &v1alpha1.GitSource{SecretName: "login"}}, "", pool, "fetcher"),
+		Fetch(&v1alpha1.Function{}, &v1alpha1.Source{Git: &v1alpha1.GitSource{SecretName: "login"}}, "", nil, pool, "fetcher"),
 		Build("team", "digest", "key", &v1alpha1.Build{Secrets: []v1alpha1.Mount{{Name: "index"}}}, prepare.Build{}, pool, "fetcher"),
 	} {
 		job, err := plan.Job(func(access *prepare.Store, _ time.Duration) error { access.Ticket = "TICKET"; return nil })

@@ -65,7 +65,7 @@ func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 // its reason goes on to HTTP headers and to the labels of metrics.
 var jobReasons = []api.Reason{
 	api.ReasonInvalidSource, api.ReasonSourceNotFound, api.ReasonChecksumMismatch, api.ReasonFetchFailed,
-	api.ReasonBuildFailed, api.ReasonBuildTimeout, api.ReasonStoreUnavailable,
+	api.ReasonBuildFailed, api.ReasonBuildTimeout, api.ReasonStoreUnavailable, api.ReasonPolicyViolation,
 }
 
 func outcomeOf(job *batchv1.Job, pods []corev1.Pod) *prepare.Outcome {
