@@ -96,6 +96,11 @@ func (p *pass) storeContent(ctx context.Context, content []byte, fileName string
 	if err := p.permitSize(blob.Size); err != nil {
 		return err
 	}
+	end, err := p.transfers.begin(p.function.Namespace)
+	if err != nil {
+		return err
+	}
+	defer end()
 	ctx, cancel := context.WithTimeout(ctx, putTimeout)
 	defer cancel()
 	if _, err := p.Store.Put(ctx, p.function.Namespace, jobs.Hash("content", blob.Digest), bytes.NewReader(content)); err != nil {
@@ -110,6 +115,11 @@ func (p *pass) accept(ctx context.Context, resolved string, blob v1alpha1.Blob) 
 	if err := p.permitStored(ctx, blob.Digest); err != nil {
 		return err
 	}
+	end, err := p.transfers.begin(p.function.Namespace)
+	if err != nil {
+		return err
+	}
+	defer end()
 	content, err := p.Store.Get(ctx, p.function.Namespace, blob.Digest)
 	if errors.Is(err, blobs.ErrNotFound) {
 		return err

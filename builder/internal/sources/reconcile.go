@@ -54,7 +54,8 @@ type Reconciler struct {
 	Now          func() time.Time
 
 	// patience paces the looks at what cannot be watched.
-	patience workqueue.TypedRateLimiter[reconcile.Request]
+	patience  workqueue.TypedRateLimiter[reconcile.Request]
+	transfers transfers
 }
 
 // A pass is one look at one Function.
@@ -78,7 +79,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	p := &pass{Reconciler: r, function: function}
 	if prepare.Needed(&function.Spec) {
-		if err := p.advance(ctx); err != nil {
+		switch err := p.advance(ctx); {
+		case errors.Is(err, errBusy):
+			return reconcile.Result{RequeueAfter: r.patience.When(req)}, nil
+		case err != nil:
 			return reconcile.Result{}, err
 		}
 	}
