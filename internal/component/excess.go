@@ -61,7 +61,7 @@ func (r *excessReporter) Start(ctx context.Context) error {
 func (r *excessReporter) report(ctx context.Context, excess informer.Excess) error {
 	object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: excess.Namespace, Name: excess.Name, UID: excess.UID}}
 	object.SetGroupVersionKind(excess.Kind)
-	message := fmt.Sprintf("%s follows at most %d %ss of one namespace, and %d MiB of them, and ignores this one and newer ones; "+
+	message := fmt.Sprintf("%s follows at most %d %s objects of a namespace, and %d MiB of them, so it ignores this one and newer ones; "+
 		"delete some, make them smaller, or use another namespace", r.component, excess.Budget.Objects, excess.Kind.Kind, excess.Budget.Bytes>>20)
 	subject := [2]string{excess.Kind.Kind, excess.Namespace}
 	if _, recently := r.reminded.Get(subject); !recently {
