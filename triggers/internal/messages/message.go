@@ -83,7 +83,7 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 		_ = message.Ack()
 	case result.Reason == api.ReasonInterrupted:
 		_ = message.NakWithDelay(time.Second)
-	case buried, s.keeper.outlivesAnswer(ctx):
+	case buried, s.keeper.outlivesAnswer(context.WithoutCancel(ctx)):
 		_ = message.Term()
 	default:
 		if err := s.keeper.keep(ctx, message, origin.Sequence.Stream, event.ID, result); err != nil {

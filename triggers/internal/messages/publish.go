@@ -69,8 +69,8 @@ func (o *outlet) send(ctx context.Context, message *nats.Msg) (acknowledged bool
 	return err == nil, err
 }
 
-// keeps reports whether the subject's stream is known to keep what it acknowledges. An
-// interest stream drops at once what none of its consumers wants.
+// keeps reports whether the subject's stream keeps what it acknowledges. An interest
+// stream drops at once what none of its consumers wants.
 func (o *outlet) keeps(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -79,11 +79,9 @@ func (o *outlet) keeps(ctx context.Context) bool {
 		if err != nil {
 			return false, err
 		}
+		// Credentials that may publish need not be allowed to ask, and the stream's word then stands.
 		stream, err := o.js.Stream(ctx, name)
-		if err != nil {
-			return false, err
-		}
-		if stream.CachedInfo().Config.Retention != jetstream.InterestPolicy {
+		if known := err == nil; !known || stream.CachedInfo().Config.Retention != jetstream.InterestPolicy {
 			return true, nil
 		}
 		covers := func(filter string) bool { return triggerspec.Matches(filter, o.subject) }

@@ -107,6 +107,16 @@ func TestOverlapIsBounded(t *testing.T) {
 	})
 }
 
+func TestSchedulesOfANamespaceShareABudgetOfOverlaps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		overlaps, sink := NewOverlaps(), taking(3500*time.Millisecond)
+		overlaps.TryAcquire("", namespaceOverlaps-1)
+		runFor(t, 6200*time.Millisecond, NewTimer(overlaps), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapAllow}), sink)
+		wantTicks(t, sink, 1, 2, 6)
+		wantWarning(t, sink, "as many calls overlapping as this namespace may have")
+	})
+}
+
 func TestMissedTicks(t *testing.T) {
 	for missed, want := range map[v1alpha1.MissedTicks][]int{"": {60, 240, 300}, v1alpha1.MissedSkip: {60, 300}} {
 		synctest.Test(t, func(t *testing.T) {
