@@ -60,6 +60,9 @@ func (r *routes) Reconcile(ctx context.Context, req request) (reconcile.Result, 
 	if err == nil {
 		err = r.settle(ctx, &route, req.orphaning)
 	}
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{}, nil // The cache's update follows.
+	}
 	return reconcile.Result{}, client.IgnoreNotFound(err)
 }
 
@@ -89,7 +92,12 @@ func (r *routes) settle(ctx context.Context, route *v1alpha1.Route, orphaning ty
 	if equality.Semantic.DeepEqual(next.ObjectMeta, route.ObjectMeta) {
 		return nil
 	}
-	return r.cached.Patch(ctx, next, client.MergeFromWithOptions(route, client.MergeFromWithOptimisticLock{}))
+	patch := client.MergeFrom(route)
+	if len(next.OwnerReferences) != len(route.OwnerReferences) {
+		// A merge patch replaces the whole list.
+		patch = client.MergeFromWithOptions(route, client.MergeFromWithOptimisticLock{})
+	}
+	return r.cached.Patch(ctx, next, patch)
 }
 
 // functionUID returns the UID of the Function of a name, or "" if there is none. The
