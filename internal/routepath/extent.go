@@ -18,10 +18,8 @@ type Extent struct {
 // Extent returns the paths of the spec from which p was compiled.
 func (p Pattern) Extent(spec *v1alpha1.RouteSpec) Extent {
 	e := Extent{Segments: p.Segments, open: spec.Path == ""}
-	if last := len(e.Segments) - 1; !e.open && e.Segments[last].Expr != nil && !e.Segments[last].Wildcard {
-		if expr, err := syntax.Parse(e.Segments[last].Text, syntax.Perl); err != nil || takesSlash(expr) {
-			e.Segments, e.open, e.rough = e.Segments[:last], true, true
-		}
+	if last := len(e.Segments) - 1; !e.open && e.Segments[last].Expr != nil && e.Segments[last].Expr.TakesSlash {
+		e.Segments, e.open, e.rough = e.Segments[:last], true, true
 	}
 	return e
 }
@@ -42,7 +40,8 @@ func takesSlash(expr *syntax.Regexp) bool {
 	return slices.ContainsFunc(expr.Sub, takesSlash)
 }
 
-// Overlaps reports whether some path may be in both. Two expressions are taken to overlap.
+// Overlaps reports whether some path may be in both. Two expressions are taken to
+// overlap, as are a literal and an expression that would be slow to try on it.
 func (e Extent) Overlaps(other Extent) bool {
 	if len(e.Segments) > len(other.Segments) {
 		e, other = other, e
@@ -52,7 +51,7 @@ func (e Extent) Overlaps(other Extent) bool {
 	}
 	for i := range e.Segments {
 		a, b := &e.Segments[i], &other.Segments[i]
-		if a.Expr == nil && !matches(b, a.Text) || b.Expr == nil && !matches(a, b.Text) {
+		if a.Expr == nil && excludes(b, a.Text) || b.Expr == nil && excludes(a, b.Text) {
 			return false
 		}
 	}
@@ -66,11 +65,26 @@ func (e Extent) Covers(other Extent) bool {
 	}
 	for i := range e.Segments {
 		a, b := &e.Segments[i], &other.Segments[i]
-		if b.Expr == nil && !matches(a, b.Text) || b.Expr != nil && !a.Wildcard && (a.Expr == nil || a.Text != b.Text) {
+		if b.Expr == nil && !includes(a, b.Text) || b.Expr != nil && !a.Wildcard && (a.Expr == nil || a.Text != b.Text) {
 			return false
 		}
 	}
 	return true
+}
+
+// maxComparisonSteps bounds one of the many comparisons between routes.
+const maxComparisonSteps = 20_000
+
+func includes(segment *Segment, text string) bool {
+	return comparesQuickly(segment, text) && matches(segment, text)
+}
+
+func excludes(segment *Segment, text string) bool {
+	return comparesQuickly(segment, text) && !matches(segment, text)
+}
+
+func comparesQuickly(segment *Segment, text string) bool {
+	return segment.Expr == nil || segment.Wildcard || segment.Expr.Steps(len(text)) <= maxComparisonSteps
 }
 
 func matches(segment *Segment, text string) bool {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 )
 
@@ -15,6 +16,8 @@ type Pattern struct {
 	Segments []Segment
 	// Params names the parameters, in order.
 	Params []string
+
+	instructions int
 }
 
 // A Segment matches one part of a path.
@@ -23,7 +26,7 @@ type Segment struct {
 	// expression, which does not depend on the names of its parameters.
 	Text string
 	// Expr is nil for a literal segment.
-	Expr *regexp.Regexp
+	Expr *Expression
 	// Wildcard is true for a lone {name}, which matches any non-empty segment.
 	Wildcard bool
 
@@ -39,7 +42,7 @@ func (s *Segment) Capture(values []string, text string) ([]string, bool) {
 	case s.Expr == nil:
 		return values, text == s.Text
 	}
-	match := s.Expr.FindStringSubmatch(text)
+	match := s.Expr.regexp.FindStringSubmatch(text)
 	if match == nil {
 		return values, false
 	}
@@ -58,6 +61,9 @@ var paramName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 func parse(path string) (Pattern, error) {
 	if !strings.HasPrefix(path, "/") {
 		return Pattern{}, errors.New(`must start with "/"`)
+	}
+	if err := checkParseCost(path); err != nil {
+		return Pattern{}, err
 	}
 	var pattern Pattern
 	for rest, more := path[1:], true; more; {
@@ -83,7 +89,7 @@ func parsePrefix(prefix string) (Pattern, error) {
 func (p *Pattern) parseSegment(text string) (rest string, more bool, err error) {
 	var segment Segment
 	var expr strings.Builder
-	nextGroup := 1
+	nextGroup := 2 // The first is the whole expression.
 	for {
 		end := strings.IndexAny(text, "/{")
 		if end < 0 {
@@ -98,13 +104,14 @@ func (p *Pattern) parseSegment(text string) (rest string, more bool, err error) 
 		if text = text[end:]; !strings.HasPrefix(text, "{") {
 			break
 		}
-		var value *regexp.Regexp
-		if value, text, err = p.parseParam(text); err != nil {
+		var value string
+		var groups int
+		if value, groups, text, err = p.parseParam(text); err != nil {
 			return "", false, err
 		}
-		expr.WriteString("(" + value.String() + ")")
+		expr.WriteString("(" + value + ")")
 		segment.groups = append(segment.groups, nextGroup)
-		nextGroup += 1 + value.NumSubexp()
+		nextGroup += 1 + groups
 	}
 	rest, more = strings.CutPrefix(text, "/")
 
@@ -112,8 +119,8 @@ func (p *Pattern) parseSegment(text string) (rest string, more bool, err error) 
 	case len(segment.groups) > 0:
 		segment.Text = expr.String()
 		segment.Wildcard = segment.Text == "("+anySegment+")"
-		if segment.Expr, err = regexp.Compile("^" + segment.Text + "$"); err != nil {
-			return "", false, fmt.Errorf("has a bad regular expression: %w", err)
+		if segment.Expr, err = p.compile(segment.Text, nextGroup-1); err != nil {
+			return "", false, err
 		}
 	case segment.Text == "." || segment.Text == "..":
 		return "", false, errors.New(`must not have "." or ".." as a segment`)
@@ -124,32 +131,49 @@ func (p *Pattern) parseSegment(text string) (rest string, more bool, err error) 
 	return rest, more, nil
 }
 
-// parseParam adds the parameter that text starts with, and returns what its
-// value must match.
-func (p *Pattern) parseParam(text string) (value *regexp.Regexp, rest string, err error) {
+// compile returns the expression of a segment, which must have so many groups.
+func (p *Pattern) compile(text string, groups int) (*Expression, error) {
+	expression, err := expressionFor(text)
+	if err != nil {
+		return nil, err
+	}
+	if expression.regexp.NumSubexp() != groups {
+		return nil, errors.New(`has a bad regular expression: end each \Q with \E`)
+	}
+	p.instructions += expression.instructions
+	if p.instructions > maxPathInstructions {
+		return nil, errTooCostly
+	}
+	return expression, nil
+}
+
+// parseParam adds the parameter that text starts with. It returns what its value
+// must match, and how many groups that has.
+func (p *Pattern) parseParam(text string) (expr string, groups int, rest string, err error) {
 	end := closingBrace(text)
 	if end < 0 {
-		return nil, "", fmt.Errorf(`has no "}" to close %q`, text)
+		return "", 0, "", fmt.Errorf(`has no "}" to close %q`, text)
 	}
 	name, expr, hasExpr := strings.Cut(text[1:end], ":")
 	if !paramName.MatchString(name) {
-		return nil, "", fmt.Errorf(`has the parameter name %q: use letters, digits, "_" and "-", and start with a letter`, name)
+		return "", 0, "", fmt.Errorf(`has the parameter name %q: use letters, digits, "_" and "-", and start with a letter`, name)
 	}
 	for _, other := range p.Params {
 		if strings.EqualFold(name, other) {
-			return nil, "", fmt.Errorf("has the parameter %q twice", name)
+			return "", 0, "", fmt.Errorf("has the parameter %q twice", name)
 		}
 	}
 	if !hasExpr {
 		expr = anySegment
 	} else if expr == "" {
-		return nil, "", fmt.Errorf("has an empty regular expression for %q: write {%s} to match any segment", name, name)
+		return "", 0, "", fmt.Errorf("has an empty regular expression for %q: write {%s} to match any segment", name, name)
 	}
-	if value, err = regexp.Compile(expr); err != nil {
-		return nil, "", fmt.Errorf("has a bad regular expression for %q: %w", name, err)
+	tree, err := syntax.Parse(expr, syntax.Perl)
+	if err != nil {
+		return "", 0, "", fmt.Errorf("has a bad regular expression for %q: %w", name, err)
 	}
 	p.Params = append(p.Params, name)
-	return value, text[end+1:], nil
+	return expr, tree.MaxCap(), text[end+1:], nil
 }
 
 // closingBrace finds the end of {name:[0-9]{2}}, whose braces nest.

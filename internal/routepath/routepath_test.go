@@ -26,6 +26,8 @@ func TestBadPathsAreRefusedWithTheCause(t *testing.T) {
 		"/{id:}":       "write {id}",
 		"/{id:a)|(b}":  "bad regular expression",
 		`/{id:\Qopen}`: "bad regular expression",
+		// The first would swallow the second's group.
+		`/{a:\Qx}{b:\Qy\E}`: `end each \Q`,
 	} {
 		if _, err := parse(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("parse(%q) = %v, want an error with %q", path, err, want)

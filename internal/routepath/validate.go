@@ -1,6 +1,7 @@
 package routepath
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/fieldcheck"
 )
@@ -19,6 +21,10 @@ var methodName = regexp.MustCompile(`^[A-Z][A-Z-]{0,31}$`)
 // with its spec.
 func Compile(spec *v1alpha1.RouteSpec) (Pattern, field.ErrorList) {
 	at := field.NewPath("spec")
+	if Size(spec) > MaxSpecBytes {
+		return Pattern{}, field.ErrorList{field.Forbidden(at, fmt.Sprintf(
+			"holds more than %d KiB of text; shorten its headers or origins", MaxSpecBytes>>10))}
+	}
 	var pattern Pattern
 	var errs field.ErrorList
 	var err error
@@ -50,6 +56,11 @@ func Compile(spec *v1alpha1.RouteSpec) (Pattern, field.ErrorList) {
 		}
 	}
 	return pattern, slices.Concat(errs, validateTargets(spec, at), validateGuards(spec, at))
+}
+
+// Unserved reports whether a Route with this reason takes no request, and so holds no address.
+func Unserved(reason api.Reason) bool {
+	return reason == api.ReasonInvalidRoute || reason == api.ReasonRouteConflict || reason == api.ReasonOverBudget
 }
 
 func validateName(name string, at *field.Path) field.ErrorList {

@@ -37,7 +37,7 @@ type Refusal struct {
 
 func newClaim(route *Route) *Claim {
 	if !route.Valid() {
-		return &Claim{Route: route, Refusal: &Refusal{api.ReasonInvalidRoute, route.invalid.Error()}}
+		return &Claim{Route: route, Refusal: route.unfit}
 	}
 	return &Claim{
 		Route: route, scope: route.scope(), place: route.place(), tenant: unique.Make(route.Namespace),
@@ -87,7 +87,7 @@ func (r *Route) rank() int {
 func (r *Route) standing() int {
 	ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady)
 	switch {
-	case ready == nil || ready.Reason == string(api.ReasonRouteConflict) || ready.Reason == string(api.ReasonInvalidRoute):
+	case ready == nil || routepath.Unserved(api.Reason(ready.Reason)):
 		return 2
 	case ready.ObservedGeneration != r.Generation:
 		return 1

@@ -1,9 +1,16 @@
 package routes
 
 import (
+	"context"
 	"net/url"
 	"slices"
 	"strings"
+)
+
+// The steps that one namespace's expressions may take on one request: at first, and once it is resumed.
+const (
+	quickSteps, quickStepsPerByte = 10_000, 16
+	maxSteps                      = 4_000_000
 )
 
 // A Match is the route for a request.
@@ -15,6 +22,11 @@ type Match struct {
 	// Path is the escaped path that the function sees.
 	Path   string
 	Params []Param
+	// Undecided, if it is not nil, is a route that may be the one, but whose expressions
+	// would take too long to tell. No other field is then set.
+	Undecided *Route
+
+	query query
 }
 
 // A Param is one of a route's parameters, with its value unescaped.
@@ -26,7 +38,8 @@ type Param struct {
 // and starts with a slash. Routes with a host come first; then exact paths, then
 // the longest prefix; and at each segment a literal, an expression, a lone {name}.
 func (t *Table) Match(host, method, path string) Match {
-	return find(method, path, t.trees[scope{host: strings.ToLower(strings.TrimSuffix(host, "."))}], t.trees[hostless])
+	own := scope{host: strings.ToLower(strings.TrimSuffix(host, "."))}
+	return query{method, path, [2]*node{t.trees[own], t.trees[hostless]}}.findQuickly()
 }
 
 // MatchInternal is Match for internal routes, whose paths follow /NAMESPACE.
@@ -35,26 +48,53 @@ func (t *Table) MatchInternal(method, path string) Match {
 	if namespace == "" {
 		return Match{}
 	}
-	return find(method, "/"+rest, t.trees[scope{internalTo: namespace}])
+	return query{method, "/" + rest, [2]*node{t.trees[scope{internalTo: namespace}]}}.findQuickly()
 }
 
-// find searches trees, which may be nil, until one has a route.
-func find(method, path string, trees ...*node) Match {
-	raw := strings.Split(path[1:], "/")
-	s := search{method: method, segments: raw}
-	if strings.Contains(path, "%") {
+// Resume goes on with a match that is Undecided, with a larger allowance. Such matches take turns
+// by namespace, so that one namespace's use at most one core. The result may still be Undecided.
+func (m Match) Resume(ctx context.Context) Match {
+	if turn := m.Undecided.turn; turn != nil {
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-ctx.Done():
+			return m
+		}
+	}
+	return m.query.find(maxSteps)
+}
+
+// A query is a request, and the trees to search for it in order. Either may be nil.
+type query struct {
+	method, path string
+	trees        [2]*node
+}
+
+func (q query) findQuickly() Match { return q.find(quickSteps + quickStepsPerByte*len(q.path)) }
+
+// find lets each namespace's expressions take so many steps.
+func (q query) find(allowance int) Match {
+	raw := strings.Split(q.path[1:], "/")
+	s := search{method: q.method, segments: raw, meter: meter{allowance: allowance}}
+	if strings.Contains(q.path, "%") {
 		s.segments = make([]string, len(raw))
 		for i, segment := range raw {
 			// net/http has refused any request with a bad escape.
 			s.segments[i], _ = url.PathUnescape(segment)
 		}
 	}
-	for _, root := range trees {
-		if root != nil && s.route == nil {
-			s.walk(root, 0, nil)
-			if s.preceded(trees[len(trees)-1]) {
-				s = search{method: method, segments: s.segments}
-			}
+	for _, root := range q.trees {
+		if root == nil || s.route != nil {
+			continue
+		}
+		s.run(root)
+		if s.preceded(q.trees[1]) {
+			s = search{method: q.method, segments: s.segments, meter: s.meter}
+		}
+		if len(s.undecided) > 0 {
+			// To pass over a route would hand its requests to a wider one, which may have no guard.
+			return Match{Undecided: s.undecided[0], query: q}
 		}
 	}
 	if s.route == nil {
@@ -64,63 +104,10 @@ func find(method, path string, trees ...*node) Match {
 
 	match := Match{Route: s.route, Path: "/" + strings.Join(raw[s.depth:], "/")}
 	if s.route.Spec.KeepPrefix {
-		match.Path = path
+		match.Path = q.path
 	}
 	for i, name := range s.route.pattern.Params {
 		match.Params = append(match.Params, Param{name, s.values[i]})
 	}
 	return match
-}
-
-type search struct {
-	method   string
-	segments []string
-	allow    []string
-	// before, if set, makes it a search for the routes that precede that one.
-	before *Route
-
-	// The best so far, and how many segments it takes.
-	route  *Route
-	values []string
-	depth  int
-}
-
-// walk reports whether it has found an exact route, which nothing later can better.
-func (s *search) walk(n *node, depth int, values []string) bool {
-	if s.route == nil || depth > s.depth {
-		s.try(n.prefix, depth, values)
-	}
-	if depth == len(s.segments) {
-		return s.try(n.exact, depth, values)
-	}
-	if child := n.literals[s.segments[depth]]; child != nil && s.walk(child, depth+1, values) {
-		return true
-	}
-	for _, child := range n.patterns {
-		if captured, ok := child.segment.Capture(values, s.segments[depth]); ok && s.walk(child, depth+1, captured) {
-			return true
-		}
-	}
-	// An expression at the end of a path may take all the rest, as in /files/{name:.+}.
-	for _, child := range n.patterns {
-		if len(child.exact) == 0 || child.segment.Wildcard || depth == len(s.segments)-1 {
-			continue
-		}
-		if captured, ok := child.segment.Capture(values, strings.Join(s.segments[depth:], "/")); ok &&
-			s.try(child.exact, len(s.segments), captured) {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *search) try(routes []*Route, depth int, values []string) bool {
-	for _, route := range routes {
-		if s.wants(route) {
-			s.route, s.depth, s.values = route, depth, slices.Clone(values)
-			return true
-		}
-		s.allow = append(s.allow, route.Spec.Methods...)
-	}
-	return false
 }

@@ -7,10 +7,15 @@ import (
 	"strings"
 	"time"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/clip"
 	"simmer.dev/simmer/internal/routepath"
 	"simmer.dev/simmer/router/internal/guard"
 )
+
+// maxMessageBytes bounds a refusal, of which poolctl keeps a copy for each router.
+const maxMessageBytes = 2 << 10
 
 // A Route is a Route resource with its path parsed.
 type Route struct {
@@ -19,7 +24,10 @@ type Route struct {
 	Guard *guard.Guard
 
 	pattern routepath.Pattern
-	invalid error
+	// unfit says why it cannot be served whatever other routes there are, or is nil.
+	unfit *Refusal
+	// turn admits one of its namespace's slow matches at a time. It may be nil.
+	turn chan struct{}
 	// since is when it came to hold its address, if it does.
 	since time.Time
 }
@@ -27,11 +35,14 @@ type Route struct {
 // Compile parses a Route, which must not be modified afterwards.
 func Compile(route *v1alpha1.Route) *Route {
 	pattern, errs := routepath.Compile(&route.Spec)
-	return &Route{Route: route, pattern: pattern, invalid: errs.ToAggregate(), since: heldSince(route)}
+	if len(errs) > 0 {
+		return &Route{Route: route, unfit: &Refusal{api.ReasonInvalidRoute, clip.To(errs.ToAggregate().Error(), maxMessageBytes)}}
+	}
+	return &Route{Route: route, pattern: pattern, since: heldSince(route)}
 }
 
-// Valid reports whether the route's spec can be served.
-func (r *Route) Valid() bool { return r.invalid == nil }
+// Valid reports whether the route's spec can be served, and fits its namespace's budget.
+func (r *Route) Valid() bool { return r.unfit == nil }
 
 // byAge orders routes from the oldest. No two that exist at once are equal.
 func byAge(a, b *Route) int {

@@ -41,7 +41,8 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 	var vacated []*Claim
 	for name := range changes {
 		old := s.claims[name]
-		if delete(s.claims, name); old == nil || !old.Valid() {
+		delete(s.claims, name)
+		if old == nil || !old.Valid() {
 			continue
 		}
 		s.claimed.remove(old)
@@ -62,7 +63,8 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 			continue
 		}
 		claim := newClaim(route)
-		if s.claims[name] = claim; !route.Valid() {
+		s.claims[name] = claim
+		if !route.Valid() {
 			judged = append(judged, claim)
 			continue
 		}
@@ -88,7 +90,8 @@ func (s *Set) enact(c *Claim) bool {
 	if c.served == (c.Refusal == nil) {
 		return false
 	}
-	if c.served = !c.served; c.served {
+	c.served = !c.served
+	if c.served {
 		s.held.add(c)
 		s.table.revise(c.Route, served)
 	} else {
@@ -112,7 +115,7 @@ func (s *Set) judge(c *Claim) *Refusal {
 	var duplicate *Claim
 	obstructed := false
 	s.held.rivals(c, func(rival *Claim) {
-		if !rival.obstructs(c) {
+		if obstructed && !rival.duplicates(c) || !rival.obstructs(c) {
 			return
 		}
 		obstructed = true

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"simmer.dev/simmer/api"
@@ -47,21 +48,29 @@ func (r *Route) precedes(other *Route) bool {
 	}
 }
 
-// preceded reports whether the route that s has found must leave the request to
-// tree, which has the routes with no host.
+// preceded reports whether all that s has found among a host's routes, or could not decide,
+// must leave the request to tree, which has the routes with no host.
 func (s *search) preceded(tree *node) bool {
-	if s.route == nil || s.route.Spec.Host == "" || tree == nil {
+	candidates := s.undecided
+	if s.route != nil {
+		candidates = append(slices.Clip(candidates), s.route)
+	}
+	if len(candidates) == 0 || candidates[0].Spec.Host == "" || tree == nil {
 		return false
 	}
-	rival := search{segments: s.segments, before: s.route}
-	rival.walk(tree, 0, nil)
+	rival := search{segments: s.segments, meter: s.meter, before: candidates}
+	rival.run(tree)
+	s.meter = rival.meter
+	if rival.route == nil {
+		s.undecided = append(s.undecided, rival.undecided...)
+	}
 	return rival.route != nil
 }
 
 // wants reports whether s is looking for route.
 func (s *search) wants(route *Route) bool {
 	if s.before != nil {
-		return route.precedes(s.before)
+		return !slices.ContainsFunc(s.before, func(other *Route) bool { return !route.precedes(other) })
 	}
 	return route.allows(s.method)
 }

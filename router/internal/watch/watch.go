@@ -43,6 +43,7 @@ type Slots interface {
 type View struct {
 	slots     Slots
 	guards    *guard.Set
+	trimmer   *routes.Trimmer
 	table     atomic.Pointer[routes.Table]
 	functions sync.Map // types.NamespacedName to *metav1.ObjectMeta
 	stale     wakeup.Signal
@@ -50,49 +51,31 @@ type View struct {
 
 	// functionsChanged is set when a Function comes or goes.
 	functionsChanged atomic.Bool
-	// set belongs to refresh.
-	set *routes.Set
+	// These belong to refresh. open has the guard of each route that has one.
+	budget routes.Budget
+	set    *routes.Set
+	open   map[types.NamespacedName]*guard.Guard
 
 	mu sync.Mutex
-	// open has the guard of each route that has one.
-	open map[types.NamespacedName]*guard.Guard
-	// changes are those that set has yet to get.
-	changes map[types.NamespacedName]*routes.Route
+	// changes are those that refresh has yet to get.
+	changes map[types.NamespacedName]*v1alpha1.Route
 	// Only refresh changes verdicts, so it reads them without the lock.
 	verdicts   map[types.NamespacedName]*rpc.RouteVerdict
 	unreported map[types.NamespacedName]*rpc.RouteVerdict
 }
 
-// CacheOptions limits a cache to what a View reads.
-func CacheOptions() cache.Options {
-	return cache.Options{
-		ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: informer.Having(api.LabelFunction)}},
-		DefaultTransform: func(object any) (any, error) {
-			if meta, ok := object.(metav1.Object); ok {
-				meta.SetManagedFields(nil)
-				meta.SetAnnotations(nil)
-				meta.SetLabels(nil)
-				meta.SetOwnerReferences(nil)
-			}
-			if pod, ok := object.(*corev1.Pod); ok {
-				pod.Spec = corev1.PodSpec{}
-				pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, ContainerStatuses: pod.Status.ContainerStatuses}
-			}
-			return object, nil
-		},
-	}
-}
-
 // Start returns a view once it is complete, and keeps it current until ctx ends.
-func Start(ctx context.Context, informers cache.Informers, table Slots, guards *guard.Set) (*View, error) {
+// trimmer is the one in the options of informers.
+func Start(ctx context.Context, informers cache.Informers, trimmer *routes.Trimmer, table Slots, guards *guard.Set) (*View, error) {
 	v := &View{
 		slots:      table,
 		guards:     guards,
+		trimmer:    trimmer,
 		stale:      wakeup.New(),
 		news:       wakeup.New(),
 		set:        routes.NewSet(),
 		open:       map[types.NamespacedName]*guard.Guard{},
-		changes:    map[types.NamespacedName]*routes.Route{},
+		changes:    map[types.NamespacedName]*v1alpha1.Route{},
 		verdicts:   map[types.NamespacedName]*rpc.RouteVerdict{},
 		unreported: map[types.NamespacedName]*rpc.RouteVerdict{},
 	}
@@ -102,14 +85,13 @@ func Start(ctx context.Context, informers cache.Informers, table Slots, guards *
 	if err := informer.Follow(ctx, informers, function, v.setFunction, v.removeFunction); err != nil {
 		return nil, err
 	}
-	setRoute := func(route *v1alpha1.Route) { v.setRoute(ctx, route) }
-	if err := informer.Follow(ctx, informers, &v1alpha1.Route{}, setRoute, v.removeRoute); err != nil {
+	if err := informer.Follow(ctx, informers, &v1alpha1.Route{}, v.setRoute, v.removeRoute); err != nil {
 		return nil, err
 	}
 	if err := informer.Follow(ctx, informers, &corev1.Pod{}, v.setPod, v.removePod); err != nil {
 		return nil, err
 	}
-	v.refresh(false)
+	v.refresh(ctx, false)
 	go v.keepFresh(ctx)
 	return v, nil
 }
@@ -127,7 +109,7 @@ func (v *View) keepFresh(ctx context.Context) {
 			guardsChanged = true
 		}
 		started := time.Now()
-		v.refresh(guardsChanged)
+		v.refresh(ctx, guardsChanged)
 		time.Sleep(min(restFactor*time.Since(started), maxRest))
 	}
 }
@@ -158,32 +140,33 @@ func (v *View) removeFunction(function *metav1.PartialObjectMetadata) {
 	v.stale.Send()
 }
 
-func (v *View) setRoute(ctx context.Context, route *v1alpha1.Route) {
-	name, compiled := client.ObjectKeyFromObject(route), routes.Compile(route)
+func (v *View) setRoute(route *v1alpha1.Route) { v.change(client.ObjectKeyFromObject(route), route) }
+
+func (v *View) removeRoute(route *v1alpha1.Route) {
+	v.trimmer.Forget(route)
+	v.change(client.ObjectKeyFromObject(route), nil)
+}
+
+func (v *View) change(name types.NamespacedName, route *v1alpha1.Route) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	v.changes[name] = route
+	v.stale.Send()
+}
+
+// reguard gives a route, which may be nil, the guard that replaces its last.
+func (v *View) reguard(ctx context.Context, name types.NamespacedName, route *routes.Route) {
 	before := v.open[name]
 	// Last, so that what both guards share is not stopped in between.
 	defer before.Close()
 	delete(v.open, name)
-	if compiled.Valid() {
-		compiled.Guard = v.guards.Open(ctx, route, before)
+	if route == nil || !route.Valid() {
+		return
 	}
-	if compiled.Guard != nil {
-		v.open[name] = compiled.Guard
+	route.Guard = v.guards.Open(ctx, route.Route, before)
+	if route.Guard != nil {
+		v.open[name] = route.Guard
 	}
-	v.changes[name] = compiled
-	v.stale.Send()
-}
-
-func (v *View) removeRoute(route *v1alpha1.Route) {
-	name := client.ObjectKeyFromObject(route)
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.open[name].Close()
-	delete(v.open, name)
-	v.changes[name] = nil
-	v.stale.Send()
 }
 
 func (v *View) setPod(pod *corev1.Pod) {
@@ -202,11 +185,15 @@ func (v *View) removePod(pod *corev1.Pod) {
 
 // refresh puts a new table in use if the routes have changed, and only then lets
 // its verdicts be reported.
-func (v *View) refresh(guardsChanged bool) {
+func (v *View) refresh(ctx context.Context, guardsChanged bool) {
 	v.mu.Lock()
-	changes := v.changes
-	v.changes = map[types.NamespacedName]*routes.Route{}
+	arrived := v.changes
+	v.changes = map[types.NamespacedName]*v1alpha1.Route{}
 	v.mu.Unlock()
+	changes := v.budget.Apply(arrived)
+	for name, route := range changes {
+		v.reguard(ctx, name, route)
+	}
 	affected := slices.Values(v.set.Apply(changes))
 	v.table.Store(v.set.Table())
 
