@@ -20,8 +20,8 @@ type Guard struct {
 	limit *limiter
 	cors  *cors.Cors
 
-	// release gives up what auth shares with other routes.
-	release func()
+	// These give up what auth and limit share with other routes. Either may be nil.
+	releaseAuth, releaseLimit func()
 }
 
 type authenticator interface {
@@ -99,7 +99,10 @@ func (g *Guard) Problem() *Problem {
 // Close stops the work that only this guard needs. It works on nil. Calls that
 // still hold the guard may go on using it.
 func (g *Guard) Close() {
-	if g != nil && g.release != nil {
-		g.release()
+	if g != nil && g.releaseAuth != nil {
+		g.releaseAuth()
+	}
+	if g != nil && g.releaseLimit != nil {
+		g.releaseLimit()
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // These bound the work that an unauthenticated request can cause.
 const (
-	maxKeys                = 32
+	maxKeys, maxListedKeys = 32, 256
 	minRSABits, maxRSABits = 2048, 8192
 )
 
@@ -20,16 +20,21 @@ const (
 // may publish others beside them.
 func parseKeys(document []byte) ([]jose.JSONWebKey, error) {
 	var set struct {
-		Keys []json.RawMessage `json:"keys"`
+		// An array, so that a list of many small items takes no more memory than its text.
+		Keys [maxListedKeys + 1]json.RawMessage `json:"keys"`
 	}
 	if json.Unmarshal(document, &set) != nil {
 		return nil, errors.New("is not a JWK Set")
+	}
+	if set.Keys[maxListedKeys] != nil {
+		return nil, fmt.Errorf("lists more than the limit of %d keys of any kind", maxListedKeys)
 	}
 	var keys []jose.JSONWebKey
 	for _, raw := range set.Keys {
 		var key jose.JSONWebKey
 		if key.UnmarshalJSON(raw) == nil && key.IsPublic() && key.Use != "enc" {
-			keys = append(keys, key)
+			// Its certificates, which may be large, are not needed.
+			keys = append(keys, jose.JSONWebKey{Key: key.Key, KeyID: key.KeyID, Algorithm: key.Algorithm})
 		}
 	}
 	keys = slices.DeleteFunc(keys, func(key jose.JSONWebKey) bool {

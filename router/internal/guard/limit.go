@@ -14,8 +14,11 @@ import (
 	"simmer.dev/simmer/internal/ratelimit"
 )
 
-// maxCallers is how many buckets a route has.
-const maxCallers = 10_000
+// maxCallers is how many callers the routes of one namespace remember between them.
+const maxCallers = 20_000
+
+// callers has a bucket for each route and caller, by a hash of both, which bounds the size of a key.
+type callers = ratelimit.Buckets[uint64]
 
 // A rule is a RateLimit with its defaults filled in.
 type rule struct {
@@ -27,17 +30,21 @@ type rule struct {
 // A limiter counts the requests to one route, in this router alone.
 type limiter struct {
 	rule
+	// seed keeps the route's callers apart from those of other routes.
 	seed maphash.Seed
-	// buckets goes by a hash of the caller, which bounds the size of a key.
-	buckets ratelimit.Buckets[uint64]
+	// buckets is the namespace's if the limit is by caller.
+	buckets *callers
 }
 
-func newLimiter(spec *v1alpha1.RateLimit) *limiter {
+func newLimiter(spec *v1alpha1.RateLimit, shared *callers) *limiter {
 	r := rule{requests: int(spec.Requests), burst: int(cmp.Or(spec.Burst, spec.Requests)), per: time.Second, byCaller: spec.By == v1alpha1.RateLimitByCaller}
 	if spec.Per != nil {
 		r.per = spec.Per.Duration
 	}
-	return &limiter{rule: r, seed: maphash.MakeSeed()}
+	if !r.byCaller {
+		shared = &callers{}
+	}
+	return &limiter{rule: r, seed: maphash.MakeSeed(), buckets: shared}
 }
 
 func (l *limiter) take(caller Caller, client netip.Addr) *Denial {

@@ -69,3 +69,25 @@ func TestStrangersCannotUseUpALimit(t *testing.T) {
 		}
 	})
 }
+
+func TestRoutesOfANamespaceShareOneTableOfCallers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := open(t, Config{}, v1alpha1.RouteSpec{RateLimit: perMinute(1, v1alpha1.RateLimitByCaller)})
+		beside := func(namespace string, by v1alpha1.RateLimitScope) *fixture {
+			route := &v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}, Spec: v1alpha1.RouteSpec{RateLimit: perMinute(1, by)}}
+			other := &fixture{t: t, Guard: f.set.Open(t.Context(), route, nil)}
+			other.admits(from("192.0.2.1"), "")
+			return other
+		}
+		f.admits(from("192.0.2.1"), "")
+		sibling, whole, neighbour := beside("team", v1alpha1.RateLimitByCaller), beside("team", ""), beside("other", v1alpha1.RateLimitByCaller)
+		address := netip.MustParseAddr("198.18.0.0")
+		for range maxCallers {
+			address = address.Next()
+			f.admits(from(address.String()), "")
+		}
+		sibling.admits(from("192.0.2.1"), "")
+		whole.denies(from("192.0.2.1"), api.ReasonRateLimited, "")
+		neighbour.denies(from("192.0.2.1"), api.ReasonRateLimited, "")
+	})
+}

@@ -30,6 +30,7 @@ type Set struct {
 	secrets sync.Map // routeauth.Key to *secret
 	issuers shared[source, *issuer]
 	peers   shared[string, *peers]
+	callers shared[string, *callers]
 }
 
 // NewSet returns a set with no credentials.
@@ -53,7 +54,9 @@ func (s *Set) Open(ctx context.Context, route *v1alpha1.Route, before *Guard) *G
 		g.cors = newCORS(spec)
 	}
 	if spec.RateLimit != nil {
-		g.limit = newLimiter(spec.RateLimit)
+		var buckets *callers
+		buckets, g.releaseLimit = s.callers.acquire(ctx, route.Namespace, func(context.Context) *callers { return &callers{} })
+		g.limit = newLimiter(spec.RateLimit, buckets)
 		if before != nil && before.limit != nil && before.limit.rule == g.limit.rule {
 			g.limit = before.limit
 		}
@@ -63,7 +66,7 @@ func (s *Set) Open(ctx context.Context, route *v1alpha1.Route, before *Guard) *G
 	secret := secretRef{s, key}
 	switch auth := spec.Auth; {
 	case auth == nil && spec.Internal:
-		g.auth, g.release = s.peers.acquire(ctx, route.Namespace, func(ctx context.Context) *peers {
+		g.auth, g.releaseAuth = s.peers.acquire(ctx, route.Namespace, func(ctx context.Context) *peers {
 			return watchPeers(ctx, s.config.Cluster, route.Namespace)
 		})
 	case auth == nil:
@@ -74,7 +77,7 @@ func (s *Set) Open(ctx context.Context, route *v1alpha1.Route, before *Guard) *G
 	default:
 		from := source{namespace: route.Namespace, issuer: auth.JWT.Issuer, jwksURL: auth.JWT.JWKSURL, secret: secret}
 		check := tokens{audience: auth.JWT.Audience}
-		check.issuer, g.release = s.issuers.acquire(ctx, from, func(ctx context.Context) *issuer { return startIssuer(ctx, s, from) })
+		check.issuer, g.releaseAuth = s.issuers.acquire(ctx, from, func(ctx context.Context) *issuer { return startIssuer(ctx, s, from) })
 		g.auth = check
 	}
 	return g
