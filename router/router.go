@@ -25,6 +25,7 @@ import (
 	"simmer.dev/simmer/router/internal/exchange"
 	"simmer.dev/simmer/router/internal/invoke"
 	"simmer.dev/simmer/router/internal/later"
+	"simmer.dev/simmer/router/internal/memory"
 	"simmer.dev/simmer/router/internal/proxy"
 	"simmer.dev/simmer/router/internal/telemetry"
 	"simmer.dev/simmer/router/internal/upstream"
@@ -118,7 +119,8 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		QueueDepth: config.QueueDepth, QueueTimeout: config.QueueTimeout, Open: upstream.Open, Now: time.Now,
 	})
 	recorder := telemetry.NewRecorder(ctx)
-	if err := registerMetrics(table.Usage, recorder); err != nil {
+	calls, connections := budgets(config)
+	if err := registerMetrics(table.Usage, connections, recorder); err != nil {
 		return err
 	}
 	known, err := follow(background, cluster, clientset, config, table, recorder)
@@ -136,20 +138,20 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	}
 	handler := &proxy.Handler{
 		Directory: known.view, Slots: table, Fallback: fallback, TrustedProxies: trusted,
-		Log: log.FromContext(ctx), Recorder: recorder,
+		Log: log.FromContext(ctx), Recorder: recorder, Memory: calls,
 		Async: later.Open(background, async.Config{URL: config.BrokerURL, Credentials: config.BrokerCredentials}, config.MaxAsyncBodyBytes),
 		Limits: proxy.Limits{
 			MaxHeaderBytes: config.MaxHeaderBytes, MaxBodyBytes: config.MaxBodyBytes,
 			ClientTimeout: config.ClientTimeout, QueueTimeout: config.QueueTimeout,
 		},
 	}
-	gate := invoke.NewGate(known.invocations)
+	gate := invoke.NewGate(known.invocations, calls)
 	ports := portsFor(config, handler, gate, known.identity)
 	if config.TLSSecret != "" {
 		ports = append(ports, &port{number: config.TLSPort, handler: handler, tls: certs.WatchKeyPair(background, clientset, config.Namespace, config.TLSSecret)})
 	}
 	for _, port := range ports {
-		if err := port.listen(); err != nil {
+		if err := port.listen(connections, config.H2C); err != nil {
 			return err
 		}
 		defer port.listener.Close()
@@ -183,13 +185,16 @@ func portsFor(config Config, handler *proxy.Handler, gate *invoke.Gate, identity
 	}
 }
 
-func registerMetrics(usage func() slots.Usage, calls prometheus.Collector) error {
+func registerMetrics(usage func() slots.Usage, connections *memory.Connections, calls prometheus.Collector) error {
 	gauge := func(name, help string, value func(slots.Usage) int) error {
 		return metrics.Registry.Register(prometheus.NewGaugeFunc(
 			prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value(usage())) }))
 	}
 	if err := errors.Join(
 		metrics.Registry.Register(calls),
+		metrics.Registry.Register(prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "simmer_router_shed_connections_total", Help: "Idle or slow connections that were closed to make room.",
+		}, func() float64 { return float64(connections.Shed()) })),
 		gauge("simmer_router_slots", "Slots that this router holds.", func(u slots.Usage) int { return u.Slots }),
 		gauge("simmer_router_open_websockets", "WebSockets that have a connection slot.", func(u slots.Usage) int { return u.Connections }),
 		gauge("simmer_router_running_calls", "Calls that have a slot.", func(u slots.Usage) int { return u.Running }),

@@ -15,12 +15,15 @@ import (
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/router/internal/socket"
+	"simmer.dev/simmer/router/internal/memory"
 )
 
 // idleTimeout is longer than that of the common load balancers, so that they
 // close idle connections first and no request of theirs crosses a close.
 const idleTimeout = 11 * time.Minute
+
+// maxStreams is how many requests one HTTP/2 connection carries at once.
+const maxStreams = 250
 
 // A port is one of the router's listeners.
 type port struct {
@@ -31,12 +34,12 @@ type port struct {
 	listener net.Listener
 }
 
-func (p *port) listen() error {
+func (p *port) listen(connections *memory.Connections, h2c bool) error {
 	tcp, err := net.ListenTCP("tcp", &net.TCPAddr{Port: p.number})
 	if err != nil {
 		return fmt.Errorf("listen for calls: %w", err)
 	}
-	p.listener = socket.Listener{TCPListener: tcp}
+	p.listener = connections.Listen(tcp, p.tls != nil || h2c)
 	if p.tls != nil {
 		p.tls.NextProtos = []string{"h2", "http/1.1"}
 		p.listener = tls.NewListener(p.listener, p.tls)
@@ -81,8 +84,8 @@ func serve(ctx context.Context, listener net.Listener, config Config, handler ht
 			}
 			handler.ServeHTTP(w, r)
 		}),
-		// The handler enforces the limit, with a proper error. This bounds memory.
-		MaxHeaderBytes: 2 * config.MaxHeaderBytes,
+		ConnContext:    memory.ConnContext,
+		MaxHeaderBytes: maxHeadBytes(config),
 		// These cover the headers, and the requests that net/http answers itself.
 		// The handler sets its own deadlines as it goes.
 		WriteTimeout: config.ClientTimeout,
@@ -90,10 +93,13 @@ func serve(ctx context.Context, listener net.Listener, config Config, handler ht
 		IdleTimeout:  idleTimeout,
 		Protocols:    protocols(config.H2C),
 		HTTP2: &http.HTTP2Config{
-			WriteByteTimeout: config.ClientTimeout,
+			WriteByteTimeout:     config.ClientTimeout,
+			MaxConcurrentStreams: maxStreams,
+			// A connection keeps a buffer as large as its largest frame, which could be 1 MiB.
+			MaxReadFrameSize: 16 << 10,
 			// A call that waits with its body unread holds its stream's buffer. It takes
 			// many such calls to stall the others on their connection.
-			MaxReceiveBufferPerStream:     128 << 10,
+			MaxReceiveBufferPerStream:     memory.StreamBufferBytes,
 			MaxReceiveBufferPerConnection: 4<<20 - 1,
 		},
 		ErrorLog: stdlog.New(serverLog{logger}, "", 0),

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"strings"
 	"sync"
 	"time"
@@ -22,15 +23,21 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/invocation"
 	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/router/internal/memory"
 )
 
 // maxWatchLag is how long a key may wait for the cache to hear of its Invocation.
 const maxWatchLag = 5 * time.Second
 
+// tunnelBytes is what a connection is charged for its buffers, and for the heads that it
+// may begin, which nothing counts as they arrive.
+const tunnelBytes = 2 << 20
+
 // A Gate is an HTTP handler that takes WebSockets from the holders of Invocations,
 // and a listener that yields each as a connection.
 type Gate struct {
 	invocations client.Reader
+	calls       *memory.Calls
 	patience    time.Duration
 	admitted    chan net.Conn
 	closed      chan struct{}
@@ -39,10 +46,10 @@ type Gate struct {
 
 // NewGate returns a Gate. Anyone may try a key, so invocations must be a cache: reads
 // of the API server would need a limit, which strangers could then use up.
-func NewGate(invocations client.Reader) *Gate {
+func NewGate(invocations client.Reader, calls *memory.Calls) *Gate {
 	closed := make(chan struct{})
 	return &Gate{
-		invocations: invocations, patience: maxWatchLag,
+		invocations: invocations, calls: calls, patience: maxWatchLag,
 		admitted: make(chan net.Conn), closed: closed, close: sync.OnceFunc(func() { close(closed) }),
 	}
 }
@@ -55,7 +62,13 @@ func Of(r *http.Request) *v1alpha1.Invocation {
 
 // ServeHTTP returns when the connection has ended.
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	share := memory.Begin(r)
+	defer share.End()
 	pass, refusal := g.authorize(r)
+	// The peer is the API server, whoever calls.
+	if refusal == nil && (!share.Admit(g.calls, pass.Namespace, netip.Addr{}) || !share.Grow(tunnelBytes)) {
+		refusal = apierrors.NewServiceUnavailable("the calls to namespace " + pass.Namespace + " fill their share of the router's memory; make fewer at once")
+	}
 	if refusal != nil {
 		refuse(w, refusal.Status())
 		return

@@ -35,7 +35,7 @@ func start(t *testing.T) (*Gate, string) {
 	gate := NewGate(fake.NewClientBuilder().WithScheme(scheme).WithObjects(&v1alpha1.Invocation{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: invocation.Name("open")},
 		Spec:       v1alpha1.InvocationSpec{Function: "hello"},
-	}).Build())
+	}).Build(), nil)
 	behind := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		size, _ := io.Copy(io.Discard, r.Body)
 		fmt.Fprint(w, Of(r).Spec.Function, " ", size)

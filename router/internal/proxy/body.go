@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"simmer.dev/simmer/api"
@@ -16,15 +15,9 @@ import (
 
 const (
 	// A body up to this size is read before the call queues. So a slow caller holds
-	// no slot, and net/http notices a caller that leaves while it waits.
+	// no slot, and net/http notices a caller that leaves while it waits. It is
+	// streamed all the same if there is no room for it.
 	maxBufferedBody = 64 << 10
-	// Past this much in all, small bodies are streamed too.
-	maxBufferedBytes = 64 << 20
-	// Past this much in all, a body that cannot be streamed is refused.
-	maxHeldBytes = 256 << 20
-	// A signed body is read before its sender is known, so strangers could
-	// otherwise take all the room through one tenant's route.
-	maxHeldByNamespace = maxHeldBytes / 4
 	// net/http reads some of an unwanted body before it closes the connection, for
 	// callers that send all before they read. This is how long it may.
 	lingerForBody = time.Second
@@ -36,7 +29,7 @@ func (c *call) takeBody(request *upstream.Request) *failure {
 	if length == 0 {
 		return nil
 	}
-	if !c.buffered && (length < 0 || length > maxBufferedBody || c.bufferedBytes.Load() > maxBufferedBytes) {
+	if !c.buffered && (length < 0 || length > maxBufferedBody || !c.share.Grow(length)) {
 		c.stream = &bodyStream{call: c, body: http.MaxBytesReader(nil, c.r.Body, c.Limits.MaxBodyBytes)}
 		request.Stream, request.Length = c.stream, length
 		// Or net/http would consume the body as soon as the function answers.
@@ -45,7 +38,6 @@ func (c *call) takeBody(request *upstream.Request) *failure {
 	}
 
 	if !c.buffered {
-		c.hold(length)
 		c.body = make([]byte, length)
 		// net/http lifts the deadline when the body ends.
 		_ = c.control.SetReadDeadline(time.Now().Add(c.Limits.ClientTimeout))
@@ -87,46 +79,11 @@ var errNoRoom = errors.New("too many bodies are held")
 
 func (r heldReader) Read(p []byte) (int, error) {
 	n, err := r.body.Read(p)
-	c, more := r.call, int64(n)
-	c.heldWhole += more
-	if all, own := c.hold(more), c.wholeBodies.add(c.namespace, more); all > maxHeldBytes || own > maxHeldByNamespace {
+	// io.ReadAll ends by copying what it has read.
+	if !r.call.share.Grow(2 * int64(n)) {
 		return n, errNoRoom
 	}
 	return n, err
-}
-
-// A tally counts bytes by namespace.
-type tally struct {
-	mu    sync.Mutex
-	bytes map[string]int64
-}
-
-// add returns the namespace's new count.
-func (t *tally) add(namespace string, n int64) int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.bytes == nil {
-		t.bytes = map[string]int64{}
-	}
-	if t.bytes[namespace] += n; t.bytes[namespace] == 0 {
-		delete(t.bytes, namespace)
-	}
-	return t.bytes[namespace]
-}
-
-// hold counts n more bytes of the body, and returns how many all calls hold.
-func (c *call) hold(n int64) int64 {
-	c.held += n
-	return c.bufferedBytes.Add(n)
-}
-
-func (c *call) releaseBody() {
-	if c.heldWhole != 0 {
-		c.wholeBodies.add(c.namespace, -c.heldWhole)
-	}
-	if c.held != 0 {
-		c.bufferedBytes.Add(-c.held)
-	}
 }
 
 func (c *call) unreadBody() bool {

@@ -29,6 +29,9 @@ func (c *call) deliver() *failure {
 	if function == nil {
 		return &failure{api.ReasonFunctionNotFound, "the function does not exist"}
 	}
+	if failed := c.reserve(namespace); failed != nil {
+		return failed
+	}
 
 	header := c.endToEnd()
 	// What is for the router, or between it and a loader, stops here.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/clip"
 )
 
 // A failure is an error that the platform answers with. Anyone may read its message.
@@ -19,7 +20,10 @@ var callerLeft = &failure{api.ReasonBadRequest, "the caller closed the connectio
 
 var controlPath = &failure{api.ReasonPathRefused, "runtimes load code at this path, so it is never passed to a function"}
 
-const retryAfterSeconds = "2"
+const (
+	retryAfterSeconds = "2"
+	maxLoggedBytes    = 1 << 10
+)
 
 func (f *failure) status() int {
 	switch f.reason {
@@ -63,6 +67,12 @@ func (f *failure) status() int {
 func (c *call) report(f *failure, message string, fields ...any) *failure {
 	c.record.Reason = f.reason
 	if f.status() >= http.StatusInternalServerError {
+		for i, field := range fields {
+			// An error may quote all that a function sent.
+			if text, ok := field.(string); ok {
+				fields[i] = clip.To(text, maxLoggedBytes)
+			}
+		}
 		c.Log.Info(message, append([]any{"requestID", c.id}, fields...)...)
 	}
 	if c.answered {

@@ -57,6 +57,9 @@ func (c *call) fallBack() *failure {
 	if hops >= maxHops {
 		return &failure{api.ReasonFallbackLoop, "no route matches, and the fallback upstream sends the request back to this router; change router.fallbackURL"}
 	}
+	if failed := c.reserve(""); failed != nil {
+		return failed
+	}
 
 	// The fields that start with X-Fission- are for the upstream to judge.
 	header := c.endToEnd(headername.Simmer)
@@ -66,7 +69,7 @@ func (c *call) fallBack() *failure {
 	}
 	request := &upstream.Request{
 		Method: c.r.Method, Target: c.path + c.query(), Host: c.r.Host, KeepHost: true, Header: header,
-		Informational: c.relayInformational,
+		Informational: c.relayInformational, Budget: c,
 	}
 	if failed := c.takeBody(request); failed != nil {
 		return failed

@@ -82,10 +82,6 @@ func TestSignedBodyIsBoundedAndArrivesWhole(t *testing.T) {
 
 	r.call("POST /", signature, length(1)).send("y").wantFailure(http.StatusUnauthorized, api.ReasonUnauthorized)
 	r.call("POST /", signature, chunked).send(chunk(strings.Repeat("x", 1<<20+1))).wantFailure(http.StatusRequestEntityTooLarge, api.ReasonBodyTooLarge)
-	eventually(t, "no body is held", func() bool { return r.handler.bufferedBytes.Load() == 0 })
-	r.handler.bufferedBytes.Add(maxHeldBytes)
-	r.call("POST /", signature, length(1)).send("y").wantFailure(http.StatusServiceUnavailable, api.ReasonQueueFull)
-	r.handler.bufferedBytes.Add(-maxHeldBytes)
 	r.wantNoDemand()
 
 	r.grant(r.pod(token, echo))
@@ -93,18 +89,14 @@ func TestSignedBodyIsBoundedAndArrivesWhole(t *testing.T) {
 	r.call("POST /", signature, chunked).send(chunk(body) + chunk("")).wantBody(body)
 }
 
-func TestBodiesHeldForOneNamespaceLeaveRoomForOthers(t *testing.T) {
-	r := guarded(t, v1alpha1.RouteSpec{Auth: bySignature})
-	post := func(status int, reason api.Reason) {
-		t.Helper()
-		r.call("POST /", "X-Hub-Signature-256: sha256="+strings.Repeat("0", 64), length(1)).send("y").wantFailure(status, reason)
-		eventually(t, "the body is let go", func() bool { return r.handler.bufferedBytes.Load() == 0 })
+func TestSignedBodyCountsAgainstItsCallersShare(t *testing.T) {
+	r := guarded(t, v1alpha1.RouteSpec{Auth: bySignature}, withRoomFor(2*oneCall))
+	post := func(size int) *wire {
+		return r.call("POST /", "X-Hub-Signature-256: sha256="+strings.Repeat("0", 64), length(size)).send(strings.Repeat("x", size))
 	}
-	r.handler.wholeBodies.add("other", maxHeldByNamespace)
-	post(http.StatusUnauthorized, api.ReasonUnauthorized)
-	r.handler.wholeBodies.add("team", maxHeldByNamespace)
-	post(http.StatusServiceUnavailable, api.ReasonQueueFull)
-	equal(t, "bytes left over", r.handler.wholeBodies.add("team", -maxHeldByNamespace), 0)
+	post(1<<10).wantFailure(http.StatusUnauthorized, api.ReasonUnauthorized)
+	r.awaitNothingHeld()
+	post(oneCall).wantFailure(http.StatusServiceUnavailable, api.ReasonQueueFull)
 }
 
 func TestCallAboveTheLimitIsToldWhenToReturn(t *testing.T) {

@@ -114,7 +114,7 @@ func (c *call) outbound(function *metav1.ObjectMeta, path string, header http.He
 	}
 	return &upstream.Request{
 		Method: c.r.Method, Target: path + c.query(), Host: c.r.Host, Header: header,
-		Informational: c.relayInformational,
+		Informational: c.relayInformational, Budget: c,
 	}
 }
 

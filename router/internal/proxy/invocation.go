@@ -35,6 +35,10 @@ func (c *call) invoke() *failure {
 	if isControlPath(c.path) {
 		return controlPath
 	}
+	c.locate()
+	if failed := c.reserve(c.pass.Namespace); failed != nil {
+		return failed
+	}
 	var function *metav1.ObjectMeta
 	if wait.PollUntilContextTimeout(c.r.Context(), directoryLag/50, directoryLag, true, func(context.Context) (bool, error) {
 		function = c.Directory.Function(types.NamespacedName{Namespace: c.pass.Namespace, Name: c.pass.Spec.Function})
@@ -42,8 +46,6 @@ func (c *call) invoke() *failure {
 	}) != nil {
 		return &failure{api.ReasonFunctionNotFound, "the function does not exist"}
 	}
-	c.namespace = function.Namespace
-	c.locate()
 	return c.dispatch(function, c.outbound(function, c.path, c.endToEnd(c.reserved()...)))
 }
 

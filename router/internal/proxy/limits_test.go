@@ -50,11 +50,9 @@ func TestBadlyFramedBodyIsTheCallersFault(t *testing.T) {
 }
 
 func TestSmallBodyIsStreamedOnceMemoryIsSpent(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, withRoomFor(oneCall))
 	seen := r.spy(token)
-	r.handler.bufferedBytes.Add(maxBufferedBytes + 1)
-	defer r.handler.bufferedBytes.Add(-maxBufferedBytes - 1)
-	r.call("POST /", length(2)).send("hi").wantBody("ok")
+	r.call("POST /", length(maxBufferedBody)).send(strings.Repeat("x", maxBufferedBody)).wantBody("ok")
 	equal(t, "Expect", receive(t, seen).Header.Get("Expect"), "100-continue")
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -18,6 +17,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/slots"
+	"simmer.dev/simmer/router/internal/memory"
 	"simmer.dev/simmer/router/internal/routes"
 	"simmer.dev/simmer/router/internal/telemetry"
 	"simmer.dev/simmer/router/internal/upstream"
@@ -52,10 +52,8 @@ type Handler struct {
 	TrustedProxies []netip.Prefix
 	// Async, if it is not nil, takes the calls that prefer respond-async.
 	Async Async
-
-	bufferedBytes atomic.Int64
-	// wholeBodies is the part of bufferedBytes that could not have been streamed.
-	wholeBodies tally
+	// Memory, if it is not nil, bounds what calls hold.
+	Memory *memory.Calls
 }
 
 // A port is a way in to the router.
@@ -78,8 +76,6 @@ type call struct {
 	path    string // escaped
 	// pass is nil unless the call came through the API server.
 	pass *v1alpha1.Invocation
-	// namespace is that of its route.
-	namespace string
 	// peer is the other end of the connection, and client is who it speaks for.
 	peer, client netip.Addr
 	// header is the map that endToEnd has borrowed. values is room for the fields that the router adds.
@@ -92,8 +88,7 @@ type call struct {
 	buffered bool
 	body     []byte
 	stream   *bodyStream
-	// held is the call's part of bufferedBytes, and heldWhole its part of wholeBodies.
-	held, heldWhole int64
+	share    memory.Share
 	// answered is true once the status is past changing.
 	answered bool
 	record   telemetry.Call
@@ -117,13 +112,18 @@ func (h *Handler) handle(w http.ResponseWriter, r *http.Request, port port, pass
 		w = stream
 	}
 	c := &call{Handler: h, w: w, control: http.NewResponseController(w), r: r, port: port, pass: pass, id: requestID(r, port), path: escapedPath(r.URL)}
-	defer c.releaseBody()
+	c.share = memory.Begin(r)
+	defer c.share.End()
 	defer c.releaseHeader()
 	w.Header()[api.HeaderRequestID] = c.only(c.id)
 	c.record = h.Recorder.Begin(r, c.id)
 	defer c.record.End()
 	if failed := c.serve(); failed != nil {
 		c.fail(failed)
+	}
+	if r.ProtoMajor > 1 {
+		// Or a caller that takes no more would hold the request after its share has ended.
+		_ = c.control.Flush()
 	}
 	c.abandonBody(lingerForBody)
 }

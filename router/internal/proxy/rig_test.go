@@ -33,8 +33,8 @@ import (
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/router/internal/guard"
+	"simmer.dev/simmer/router/internal/memory"
 	"simmer.dev/simmer/router/internal/routes"
-	"simmer.dev/simmer/router/internal/socket"
 	"simmer.dev/simmer/router/internal/upstream"
 )
 
@@ -66,6 +66,7 @@ type rig struct {
 type settings struct {
 	Limits
 	queueDepth int
+	memory     int64
 	port       port
 	pass       *v1alpha1.Invocation
 	async      Async
@@ -78,6 +79,7 @@ func newRig(t *testing.T, changes ...func(*settings)) *rig {
 	s := settings{
 		Limits:     Limits{MaxHeaderBytes: 8 << 10, MaxBodyBytes: 1 << 30, ClientTimeout: never, QueueTimeout: never},
 		queueDepth: 1000,
+		memory:     1 << 30,
 		routes:     []v1alpha1.RouteSpec{{Prefix: "/", Function: "hello"}},
 	}
 	for _, change := range changes {
@@ -96,24 +98,26 @@ func newRig(t *testing.T, changes ...func(*settings)) *rig {
 		QueueDepth: s.queueDepth, QueueTimeout: s.QueueTimeout, Open: upstream.Open, Now: time.Now,
 	})}
 	r.handler.Slots.Apply(&rpc.Update{})
-	r.handler.Async, r.handler.TrustedProxies = s.async, s.proxies
+	r.handler.Async, r.handler.TrustedProxies, r.handler.Memory = s.async, s.proxies, memory.NewCalls(s.memory)
 
 	listener := listen(t)
 	r.address = listener.Addr().String()
 	server := &http.Server{
 		Handler:  http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { r.handler.handle(w, request, s.port, s.pass) }),
-		ErrorLog: log.New(failOnLog{t}, "", 0),
+		ErrorLog: log.New(failOnLog{t}, "", 0), ConnContext: memory.ConnContext,
 		// As in the router, these leave deadlines that the handler must move.
 		ReadTimeout: s.ClientTimeout, WriteTimeout: s.ClientTimeout, IdleTimeout: never,
 	}
 	server.Protocols = &http.Protocols{}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	go func() { _ = server.Serve(socket.Listener{TCPListener: listener.(*net.TCPListener)}) }()
+	go func() {
+		_ = server.Serve(memory.NewConnections(1<<30, 1<<20).Listen(listener.(*net.TCPListener), true))
+	}()
 	t.Cleanup(func() {
 		_ = server.Close()
 		r.awaitCalls(0, 0)
-		eventually(t, "no body is held", func() bool { return r.handler.bufferedBytes.Load() == 0 })
+		r.awaitNothingHeld()
 	})
 	return r
 }
@@ -148,6 +152,11 @@ func (r *rig) awaitCalls(running, waiting int) {
 		usage := r.handler.Slots.Usage()
 		return usage.Running == running && usage.Waiting == waiting
 	})
+}
+
+func (r *rig) awaitNothingHeld() {
+	r.t.Helper()
+	eventually(r.t, "no call holds memory", func() bool { return r.handler.Memory.Held() == 0 })
 }
 
 // wantFault checks what poolctl is told of p, once all calls have ended.

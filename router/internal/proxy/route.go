@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"net"
 	"strings"
 
@@ -8,16 +9,21 @@ import (
 	"simmer.dev/simmer/router/internal/routes"
 )
 
+var slowPath = &failure{api.ReasonPathRefused, "the path is too long for a route's regular expression to be tried on it; shorten it, or simplify the expression"}
+
 func (c *call) serveRoute() *failure {
+	c.locate()
 	if c.preflight() {
 		return nil
 	}
-	c.locate()
 	match, failed := c.route()
 	if failed != nil {
 		if c.fallsBack(failed) {
 			return c.fallBack()
 		}
+		return failed
+	}
+	if failed := c.reserve(match.Route.Namespace); failed != nil {
 		return failed
 	}
 	header := c.endToEnd(c.reserved()...)
@@ -41,9 +47,12 @@ func (c *call) serveRoute() *failure {
 func (c *call) route() (routes.Match, *failure) {
 	match := c.match(c.r.Method)
 	if match.Route != nil {
-		c.namespace, c.record.Route = match.Route.Namespace, match.Route.Route
+		c.record.Route = match.Route.Route
 	}
 	switch {
+	case match.Undecided != nil:
+		c.record.Route = match.Undecided.Route
+		return match, cmp.Or(c.reserve(match.Undecided.Namespace), slowPath)
 	case len(match.Allow) > 0:
 		allow := strings.Join(match.Allow, ", ")
 		c.w.Header().Set("Allow", allow)
@@ -67,6 +76,17 @@ func (c *call) route() (routes.Match, *failure) {
 func (c *call) match(method string) routes.Match { return c.matchPath(method, c.path) }
 
 func (c *call) matchPath(method, path string) routes.Match {
+	match := c.lookUp(method, path)
+	if match.Undecided != nil && c.reserve(match.Undecided.Namespace) == nil {
+		match = match.Resume(c.r.Context())
+	}
+	if c.pass != nil && match.Undecided == nil && !opens(c.pass, match.Route) {
+		return routes.Match{}
+	}
+	return match
+}
+
+func (c *call) lookUp(method, path string) routes.Match {
 	if c.port == internalPort {
 		return c.Directory.Routes().MatchInternal(method, path)
 	}
@@ -74,9 +94,5 @@ func (c *call) matchPath(method, path string) routes.Match {
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name
 	}
-	match := c.Directory.Routes().Match(host, method, path)
-	if c.pass != nil && !opens(c.pass, match.Route) {
-		return routes.Match{}
-	}
-	return match
+	return c.Directory.Routes().Match(host, method, path)
 }

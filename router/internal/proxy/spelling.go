@@ -18,8 +18,9 @@ func (c *call) evadesAuth(taken *routes.Route) bool {
 		return false
 	}
 	return slices.ContainsFunc(plainSpellings(c.path), func(path string) bool {
-		other := c.matchPath(c.r.Method, path).Route
-		return other != nil && other.Spec.Auth != nil && shareFunction(other, taken)
+		match := c.matchPath(c.r.Method, path)
+		other := match.Route
+		return match.Undecided != nil || other != nil && other.Spec.Auth != nil && shareFunction(other, taken)
 	})
 }
 

@@ -113,19 +113,3 @@ func (c *Conn) describe(op string, err error) error {
 	}
 	return &net.OpError{Op: op, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: os.NewSyscallError(op, err)}
 }
-
-// A Listener wraps the connections that it accepts.
-type Listener struct{ *net.TCPListener }
-
-// Accept returns a *Conn.
-func (l Listener) Accept() (net.Conn, error) {
-	tcp, err := l.AcceptTCP()
-	if err != nil {
-		return nil, err
-	}
-	c, err := Wrap(tcp)
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
-}

@@ -27,11 +27,15 @@ func pair() (*Conn, *Conn, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	far, err := Listener{tcp}.Accept()
+	accepted, err := tcp.AcceptTCP()
 	if err != nil {
 		return nil, nil, err
 	}
-	return near, far.(*Conn), nil
+	far, err := Wrap(accepted)
+	if err != nil {
+		return nil, nil, err
+	}
+	return near, far, nil
 }
 
 func connect(t *testing.T) (near, far *Conn) {

@@ -90,7 +90,7 @@ func (in *Instance) Call(ctx context.Context, request *Request) (*Response, erro
 
 func (r *Response) readHead(request *Request) error {
 	for range maxInformational + 1 {
-		response, err := r.conn.readResponse(request.Method) //nolint:bodyclose // Closing it would read to its end.
+		response, err := r.conn.readResponse(request.Method, request.Budget) //nolint:bodyclose // Closing it would read to its end.
 		if err != nil {
 			return err
 		}

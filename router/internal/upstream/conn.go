@@ -2,18 +2,29 @@ package upstream
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"simmer.dev/simmer/router/internal/socket"
 )
 
-const maxResponseHeadBytes = 256 << 10
+const (
+	maxResponseHeadBytes = 256 << 10
+	// The first read of a response fills at most one buffer. A head that goes on needs a Budget.
+	usualHeadBytes = 4 << 10
+)
 
-var errHeadTooLarge = fmt.Errorf("the response's headers exceed %d KiB", maxResponseHeadBytes>>10)
+var (
+	errHeadTooLarge = fmt.Errorf("the response's headers exceed %d KiB", maxResponseHeadBytes>>10)
+	errNoRoom       = errors.New("the response's headers do not fit the namespace's share of the router's memory")
+)
 
 // A conn is one connection to an instance.
 type conn struct {
@@ -23,6 +34,8 @@ type conn struct {
 
 	// mayRead is how many more bytes may be read; written how many have been sent.
 	mayRead, written int
+	// budget is set while a head is read.
+	budget Budget
 	// readErr is the error of the last read.
 	readErr   error
 	idleSince time.Time
@@ -34,17 +47,21 @@ func newConn(tcp *net.TCPConn) (*conn, error) {
 		return nil, err
 	}
 	c := &conn{socket: wrapped}
-	c.reader, c.writer = bufio.NewReader(c), bufio.NewWriter(c)
+	c.takeBuffers()
 	return c, nil
 }
 
 func (c *conn) Read(p []byte) (int, error) {
 	if c.mayRead <= 0 {
-		c.readErr = errHeadTooLarge
+		c.readErr = cmp.Or(c.readErr, errHeadTooLarge)
 		return 0, c.readErr
 	}
 	n, err := c.socket.Read(p)
 	c.mayRead, c.readErr = c.mayRead-n, err
+	if c.budget != nil && maxResponseHeadBytes-c.mayRead > usualHeadBytes && !c.budget.ReserveHead(n, bytes.Count(p[:n], []byte("\n"))) {
+		c.mayRead, c.readErr = 0, errNoRoom
+		return 0, c.readErr
+	}
 	return n, err
 }
 
@@ -60,21 +77,39 @@ func (c *conn) Close()                         { _ = c.socket.Close() }
 func (c *conn) closeWrite()                    { _ = c.socket.CloseWrite() }
 func (c *conn) setDeadline(deadline time.Time) { _ = c.socket.SetDeadline(deadline) }
 
-// quiet reports whether the other end has neither closed the connection nor
-// sent anything unasked. No goroutine reads an idle connection, so it asks the kernel.
-func (c *conn) quiet() bool { return c.reader.Buffered() == 0 && c.socket.Quiet() }
+// Idle connections have no buffers, since a router may keep some to each of thousands of pods.
+var (
+	readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+	writers = sync.Pool{New: func() any { return bufio.NewWriter(nil) }}
+)
+
+func (c *conn) takeBuffers() {
+	c.reader, c.writer = readers.Get().(*bufio.Reader), writers.Get().(*bufio.Writer)
+	c.reader.Reset(c)
+	c.writer.Reset(c)
+}
+
+func (c *conn) returnBuffers() {
+	readers.Put(c.reader)
+	writers.Put(c.writer)
+	c.reader, c.writer = nil, nil
+}
 
 // Whether a request was a HEAD is all that the parser needs to know of it.
 var headRequest, otherRequest = &http.Request{Method: http.MethodHead}, &http.Request{Method: http.MethodGet}
 
-func (c *conn) readResponse(method string) (*http.Response, error) {
+// readResponse with no budget takes only a head of the usual size.
+func (c *conn) readResponse(method string, budget Budget) (*http.Response, error) {
 	request := otherRequest
 	if method == http.MethodHead {
 		request = headRequest
 	}
-	c.mayRead = maxResponseHeadBytes
+	c.mayRead, c.budget = maxResponseHeadBytes, budget
+	if budget == nil {
+		c.mayRead = usualHeadBytes
+	}
 	response, err := http.ReadResponse(c.reader, request)
-	c.mayRead = math.MaxInt
+	c.mayRead, c.budget = math.MaxInt, nil
 	if err != nil && c.readErr != nil {
 		// ReadResponse takes a line that an error cut short for a malformed one.
 		return nil, c.readErr

@@ -29,6 +29,8 @@ const (
 	// A loader never closes an idle connection, but other servers do, the most
 	// impatient after 2 s. A request that crosses the close could not be resent.
 	foreignIdleLimit = time.Second
+	// maxIdle bounds the connections that a burst leaves behind for one instance.
+	maxIdle = 1024
 )
 
 // A NotRunError says that the function did not get the request, so that it can
@@ -83,7 +85,9 @@ func (in *Instance) conn(ctx context.Context) (*conn, error) {
 		return nil, &NotRunError{Cause: err}
 	}
 	for c := in.takeIdle(); c != nil; c = in.takeIdle() {
-		if (in.hasLoader() || time.Since(c.idleSince) < foreignIdleLimit) && c.quiet() {
+		// No goroutine reads an idle connection, so only the kernel knows whether it is still good.
+		if (in.hasLoader() || time.Since(c.idleSince) < foreignIdleLimit) && c.socket.Quiet() {
+			c.takeBuffers()
 			return c, nil
 		}
 		c.Close()
@@ -152,7 +156,7 @@ func (in *Instance) challenge(c *conn) error {
 	if err := c.writer.Flush(); err != nil {
 		return fmt.Errorf("challenge the loader: %w", err)
 	}
-	response, err := c.readResponse(http.MethodGet) //nolint:bodyclose // A 204 has no body.
+	response, err := c.readResponse(http.MethodGet, nil) //nolint:bodyclose // A 204 has no body.
 	if err != nil {
 		return fmt.Errorf("challenge the loader: %w", err)
 	}
@@ -195,10 +199,11 @@ func (in *Instance) answered(c *conn, reusable bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.failingSince = time.Time{}
-	if !reusable || in.open.Err() != nil {
+	if !reusable || in.open.Err() != nil || c.reader.Buffered() > 0 || len(in.idle) == maxIdle {
 		c.Close()
 		return
 	}
+	c.returnBuffers()
 	c.idleSince = time.Now()
 	in.idle = append(in.idle, c)
 }

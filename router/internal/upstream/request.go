@@ -37,6 +37,14 @@ type Request struct {
 	// Informational is called, on Call's goroutine, with each 1xx response but
 	// 101. A 100 comes at most once, just before the first read of Stream.
 	Informational func(code int, header http.Header)
+	// Budget is asked, on Call's goroutine, for room for a response's head that is unusually large.
+	Budget Budget
+}
+
+// A Budget bounds the memory of a call.
+type Budget interface {
+	// ReserveHead reports whether there is room for so much more of a head.
+	ReserveHead(bytes, fields int) bool
 }
 
 // A Stream is a request's body, read as it arrives. Nothing reads it once Call
