@@ -36,15 +36,8 @@ type Server struct {
 
 	mu      sync.Mutex
 	leading bool
-	needs   map[string]map[string]routeauth.Key // by a Route's namespace and name
-	secrets map[string]map[routeauth.Key]*secret
+	tenants map[string]*tenant
 	routers map[*router]bool
-}
-
-type secret struct {
-	credential *rpc.Credential
-	// stop ends the watch. It is nil for a Secret that is past the limit.
-	stop context.CancelFunc
 }
 
 // A router is owed only the latest of each credential, however slowly it reads.
@@ -57,7 +50,7 @@ type router struct {
 func NewServer(cluster kubernetes.Interface, informers cache.Informers) *Server {
 	return &Server{
 		cluster: cluster, informers: informers,
-		needs: map[string]map[string]routeauth.Key{}, secrets: map[string]map[routeauth.Key]*secret{}, routers: map[*router]bool{},
+		tenants: map[string]*tenant{}, routers: map[*router]bool{},
 	}
 }
 
@@ -77,59 +70,52 @@ func (s *Server) setRoute(ctx context.Context, route *v1alpha1.Route, exists boo
 	key, needed := routeauth.KeyOf(route)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before, had := s.needs[route.Namespace][route.Name]
-	switch {
-	case exists && needed && key != before:
-		if s.needs[route.Namespace] == nil {
-			s.needs[route.Namespace], s.secrets[route.Namespace] = map[string]routeauth.Key{}, map[routeauth.Key]*secret{}
-		}
-		s.needs[route.Namespace][route.Name] = key
-	case had && (!exists || !needed):
-		delete(s.needs[route.Namespace], route.Name)
-	default:
+	t := s.tenants[route.Namespace]
+	if t == nil {
+		t = newTenant()
+	}
+	needed = needed && exists
+	if before := t.byRoute[route.Name]; before == nil && !needed || before != nil && needed && before.key == key {
 		return
 	}
-	s.settle(ctx, route.Namespace)
-}
-
-// settle makes a namespace's watches those that its Routes need.
-func (s *Server) settle(ctx context.Context, namespace string) {
-	secrets, needed := s.secrets[namespace], map[routeauth.Key]bool{}
-	for _, key := range s.needs[namespace] {
-		needed[key] = true
+	changed := []*secret{t.remove(route.Name)}
+	if needed {
+		changed = append(changed, t.add(route.Name, route.CreationTimestamp.Time, key))
 	}
-	watches := 0
-	for key, secret := range secrets {
-		switch {
-		case !needed[key]:
-			if secret.stop != nil {
-				secret.stop()
-			}
-			s.publish(secret, key.Bare(rpc.CredentialState_CREDENTIAL_STATE_UNUSED, ""))
-			delete(secrets, key)
-		case secret.stop != nil:
-			watches++
-			delete(needed, key)
+	for _, secret := range append(changed, t.aroundLimit()...) {
+		if secret != nil {
+			s.settle(ctx, t, secret)
 		}
 	}
-	for key := range needed {
-		if secrets[key] == nil {
-			secrets[key] = &secret{}
-		}
-		if watches++; watches <= maxPerNamespace {
-			s.watch(ctx, key, secrets[key])
-		} else {
-			s.publish(secrets[key], key.Bare(rpc.CredentialState_CREDENTIAL_STATE_REFUSED,
-				fmt.Sprintf("the Routes of this namespace name more than the limit of %d Secrets", maxPerNamespace)))
-		}
-	}
-	if len(secrets) == 0 {
-		delete(s.needs, namespace)
-		delete(s.secrets, namespace)
+	s.tenants[route.Namespace] = t
+	if len(t.byKey) == 0 {
+		delete(s.tenants, route.Namespace)
 	}
 }
 
-func (s *Server) watch(ctx context.Context, key routeauth.Key, secret *secret) {
+// settle starts or stops the watch of a Secret.
+func (s *Server) settle(ctx context.Context, t *tenant, secret *secret) {
+	switch {
+	case len(secret.routes) == 0:
+		s.unwatch(secret, rpc.CredentialState_CREDENTIAL_STATE_UNUSED, "")
+	case !t.withinLimit(secret):
+		s.unwatch(secret, rpc.CredentialState_CREDENTIAL_STATE_REFUSED,
+			fmt.Sprintf("older Routes of this namespace already name the limit of %d Secrets", maxPerNamespace))
+	case secret.stop == nil:
+		s.watch(ctx, secret)
+	}
+}
+
+func (s *Server) unwatch(secret *secret, state rpc.CredentialState, problem string) {
+	if secret.stop != nil {
+		secret.stop()
+		secret.stop = nil
+	}
+	s.publish(secret, secret.key.Bare(state, problem))
+}
+
+func (s *Server) watch(ctx context.Context, secret *secret) {
+	key := secret.key
 	ctx, secret.stop = context.WithCancel(ctx)
 	s.publish(secret, key.Bare(rpc.CredentialState_CREDENTIAL_STATE_PENDING, ""))
 	object := core.ObjectKey{Namespace: key.Namespace, Object: configuration.Object{Kind: configuration.Secret, Name: key.Secret}}
@@ -196,8 +182,8 @@ func (s *Server) subscribe() *router {
 		return nil
 	}
 	r := &router{owed: map[routeauth.Key]*rpc.Credential{}, news: wakeup.New()}
-	for _, secrets := range s.secrets {
-		for key, secret := range secrets {
+	for _, t := range s.tenants {
+		for key, secret := range t.byKey {
 			r.owed[key] = secret.credential
 		}
 	}

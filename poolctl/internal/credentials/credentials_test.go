@@ -3,6 +3,7 @@ package credentials
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -151,5 +152,27 @@ func TestOneNamespaceHasABoundedShare(t *testing.T) {
 		s.want("late REFUSED", "theirs MISSING")
 		f.routes.Delete(route("team", "0", "0"))
 		s.want("0 UNUSED", "late MISSING")
+	})
+}
+
+func TestOldestRoutesKeepTheirSecretsInAnyOrderOfArrival(t *testing.T) {
+	run(t, func(f *fixture) {
+		const count = 2 * maxPerNamespace
+		want := []string{"complete"}
+		for _, age := range rand.Perm(count) {
+			// The youngest Routes name the Secrets of the oldest.
+			for _, created := range []int{2*count - age, age} {
+				r := route("team", fmt.Sprint(created), fmt.Sprint(age))
+				r.CreationTimestamp = metav1.Unix(int64(created), 0)
+				f.routes.Add(r)
+			}
+			want = append(want, fmt.Sprint(age, map[bool]string{true: " MISSING", false: " REFUSED"}[age < maxPerNamespace]))
+		}
+		slices.Sort(want)
+		synctest.Wait()
+		s := f.connect()
+		s.want(want...)
+		f.routes.Delete(route("team", "0", "0"))
+		s.want("0 REFUSED", "100 MISSING")
 	})
 }

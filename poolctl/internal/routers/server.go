@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,7 +30,7 @@ const (
 )
 
 // Routes collects what the connected routers make of Routes. Its methods are
-// called with the engine locked.
+// called one at a time.
 type Routes interface {
 	Reported(router string, verdicts []*rpc.RouteVerdict)
 	Forget(router string)
@@ -47,8 +48,11 @@ type Server struct {
 	Credentials rpc.CredentialsServer
 
 	leading atomic.Bool
-	// streams holds each router's current stream. The engine's lock guards it, so
-	// that the core never hears from a stream that has been replaced.
+	// routesMu is held for calls of Routes, which take long and must not delay cold
+	// starts. It is taken before the engine's lock.
+	routesMu sync.Mutex
+	// streams holds each router's current stream. A change needs both locks, so that
+	// neither the core nor Routes hears from a stream that has been replaced.
 	streams map[string]*stream
 }
 
@@ -118,33 +122,13 @@ func (s *Server) Exchange(conn rpc.Slots_ExchangeServer) error {
 	defer end(nil)
 	updates := make(chan *rpc.Update, backlogLimit)
 	this := &stream{updates: updates, end: end}
-	ifCurrent := func(change func(*core.Core)) {
-		s.Engine.Change(func(c *core.Core) {
-			if s.streams[name] == this {
-				change(c)
-			}
-		})
-	}
-
-	s.Engine.Change(func(c *core.Core) {
-		if old := s.streams[name]; old != nil {
-			old.end(status.Error(codes.Aborted, "the router has opened another stream"))
-			s.Routes.Forget(name)
-		}
-		s.streams[name] = this
-		c.RouterConnected(name, first.GetFunctions())
-		s.Routes.Reported(name, first.GetRoutes())
-	})
+	s.connect(name, this, first)
 	logger := log.FromContext(ctx).WithValues("router", name)
 	logger.Info("A router has connected")
 	// Not deferred: Send blocks for as long as a router does not read.
 	context.AfterFunc(ctx, func() {
 		logger.Info("A router has gone", "cause", context.Cause(ctx).Error())
-		ifCurrent(func(c *core.Core) {
-			delete(s.streams, name)
-			c.RouterDisconnected(name)
-			s.Routes.Forget(name)
-		})
+		s.disconnect(name, this)
 	})
 
 	go func() {
@@ -154,10 +138,7 @@ func (s *Server) Exchange(conn rpc.Slots_ExchangeServer) error {
 				end(err)
 				return
 			}
-			ifCurrent(func(c *core.Core) {
-				c.RouterReported(name, report.GetFunctions())
-				s.Routes.Reported(name, report.GetRoutes())
-			})
+			s.report(name, this, report)
 		}
 	}()
 	for {
@@ -170,4 +151,48 @@ func (s *Server) Exchange(conn rpc.Slots_ExchangeServer) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+func (s *Server) connect(router string, this *stream, first *rpc.Report) {
+	s.routesMu.Lock()
+	defer s.routesMu.Unlock()
+	old := s.streams[router]
+	s.Engine.Change(func(c *core.Core) {
+		s.streams[router] = this
+		c.RouterConnected(router, first.GetFunctions())
+	})
+	if old != nil {
+		old.end(status.Error(codes.Aborted, "the router has opened another stream"))
+		s.Routes.Forget(router)
+	}
+	s.Routes.Reported(router, first.GetRoutes())
+}
+
+func (s *Server) report(router string, this *stream, report *rpc.Report) {
+	s.Engine.Change(func(c *core.Core) {
+		if s.streams[router] == this {
+			c.RouterReported(router, report.GetFunctions())
+		}
+	})
+	if len(report.GetRoutes()) == 0 {
+		return
+	}
+	s.routesMu.Lock()
+	defer s.routesMu.Unlock()
+	if s.streams[router] == this {
+		s.Routes.Reported(router, report.GetRoutes())
+	}
+}
+
+func (s *Server) disconnect(router string, this *stream) {
+	s.routesMu.Lock()
+	defer s.routesMu.Unlock()
+	if s.streams[router] != this {
+		return
+	}
+	s.Engine.Change(func(c *core.Core) {
+		delete(s.streams, router)
+		c.RouterDisconnected(router)
+	})
+	s.Routes.Forget(router)
 }

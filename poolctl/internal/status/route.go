@@ -2,9 +2,7 @@ package status
 
 import (
 	"context"
-	"sync"
 
-	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,20 +16,20 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/routepath"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/trigger"
 )
 
-// Routes writes a Route's status once all connected routers agree on it. So
-// Ready means live everywhere, and routers need no right to write.
+// Routes writes a Route's status once all connected routers agree on it, or the
+// worst of their verdicts if they go on differing. So Ready means live everywhere,
+// and routers need no right to write.
 type Routes struct {
 	Client client.Client
 	Events events.EventRecorder
 
-	trigger trigger.Trigger[reconcile.Request]
-
-	mu       sync.Mutex
-	verdicts map[string]map[types.NamespacedName]*rpc.RouteVerdict // by router
+	trigger  trigger.Trigger[reconcile.Request]
+	verdicts verdicts
 }
 
 // Register adds the controller to mgr.
@@ -44,67 +42,50 @@ func (w *Routes) Register(mgr manager.Manager) error {
 }
 
 // Reported records a connected router's new verdicts.
-func (w *Routes) Reported(router string, verdicts []*rpc.RouteVerdict) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.verdicts == nil {
-		w.verdicts = map[string]map[types.NamespacedName]*rpc.RouteVerdict{}
+func (w *Routes) Reported(router string, news []*rpc.RouteVerdict) {
+	isNew := w.verdicts.record(router, news)
+	for _, verdict := range news {
+		w.reconcile(nameIn(verdict))
 	}
-	if w.verdicts[router] == nil {
-		w.verdicts[router] = map[types.NamespacedName]*rpc.RouteVerdict{}
-	}
-	for _, verdict := range verdicts {
-		name := types.NamespacedName{Namespace: verdict.GetNamespace(), Name: verdict.GetName()}
-		if w.verdicts[router][name] = verdict; verdict.GetUid() == "" {
-			delete(w.verdicts[router], name)
-		}
-		w.trigger.Pull(reconcile.Request{NamespacedName: name}, 0)
+	if isNew {
+		// It says nothing of a Route that it lacks.
+		w.reconcile(w.verdicts.differing(router)...)
 	}
 }
 
 // Forget stops waiting for a router that has gone.
 func (w *Routes) Forget(router string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	gone := w.verdicts[router]
-	delete(w.verdicts, router)
-	for _, verdicts := range w.verdicts {
-		for name, verdict := range verdicts {
-			if !proto.Equal(verdict, gone[name]) {
-				w.trigger.Pull(reconcile.Request{NamespacedName: name}, 0)
-			}
-		}
-	}
+	differed := w.verdicts.differing(router)
+	w.verdicts.forgetRouter(router)
+	w.reconcile(differed...)
 }
 
-// agreed returns the routers' verdict, or nil while they differ.
-func (w *Routes) agreed(name types.NamespacedName) *rpc.RouteVerdict {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	var agreed *rpc.RouteVerdict
-	for _, verdicts := range w.verdicts {
-		if verdicts[name] == nil || agreed != nil && !proto.Equal(verdicts[name], agreed) {
-			return nil
-		}
-		agreed = verdicts[name]
+func (w *Routes) reconcile(names ...types.NamespacedName) {
+	for _, name := range names {
+		w.trigger.Pull(reconcile.Request{NamespacedName: name}, 0)
 	}
-	return agreed
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (w *Routes) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var route v1alpha1.Route
 	if err := w.Client.Get(ctx, request.NamespacedName, &route); err != nil {
+		w.verdicts.forgetRoute(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	verdict := w.agreed(request.NamespacedName)
-	if verdict.GetUid() != string(route.UID) || verdict.GetGeneration() != route.Generation {
-		return reconcile.Result{}, nil // a report, or the cache's update, follows
+	outcome, wait := w.verdicts.of(&route)
+	if outcome == nil {
+		return reconcile.Result{RequeueAfter: wait}, nil
 	}
 	next := route.Status.DeepCopy()
-	next.ObservedGeneration = route.Generation
-	news := setReady(&next.Conditions, route.Generation, api.Reason(verdict.GetReason()), verdict.GetMessage())
-	next.Tenure = tenure(&route, api.Reason(verdict.GetReason()))
+	if outcome.applied {
+		next.ObservedGeneration = route.Generation
+	}
+	news := setReady(&next.Conditions, route.Generation, outcome.reason, outcome.message)
+	// One router's stale view must not cost a Route its address.
+	if outcome.unanimous || !routepath.Unserved(outcome.reason) {
+		next.Tenure = tenure(&route, outcome.reason)
+	}
 	if equality.Semantic.DeepEqual(next, &route.Status) {
 		return reconcile.Result{}, nil
 	}
@@ -116,7 +97,7 @@ func (w *Routes) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	if news {
-		announce(w.Events, &route, api.Reason(verdict.GetReason()), verdict.GetMessage())
+		announce(w.Events, &route, outcome.reason, outcome.message)
 	}
 	return reconcile.Result{}, nil
 }
@@ -124,7 +105,7 @@ func (w *Routes) Reconcile(ctx context.Context, request reconcile.Request) (reco
 // tenure tells routers which of two namespaces came first. It begins anew at each new address.
 func tenure(route *v1alpha1.Route, verdict api.Reason) *v1alpha1.RouteTenure {
 	switch held, address := route.Status.Tenure, route.Spec.Address(); {
-	case address == "" || verdict == api.ReasonRouteConflict || verdict == api.ReasonInvalidRoute:
+	case address == "" || routepath.Unserved(verdict):
 		return nil
 	case held != nil && held.Address == address:
 		return held

@@ -2,6 +2,7 @@ package status
 
 import (
 	"testing"
+	"time"
 
 	"k8s.io/client-go/tools/events"
 
@@ -18,6 +19,7 @@ func TestTenureLastsWhileARouteHoldsOneAddress(t *testing.T) {
 		route.Spec = spec
 		must(t, w.Client.Update(t.Context(), route))
 		w.Reported("a", []*rpc.RouteVerdict{{Namespace: "team", Name: "hello", Uid: "uid", Generation: route.Generation, Reason: string(verdict)}})
+		w.verdicts.firstReport = time.Time{}
 		_, err := w.Reconcile(t.Context(), request)
 		must(t, err)
 		must(t, w.Client.Get(t.Context(), request.NamespacedName, route))
