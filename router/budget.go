@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// assumedMemory is the chart's default limit, for a router that is given none.
+	// assumedMemory is for a router that is given no limit.
 	assumedMemory = 1 << 30
 	// The parts of its memory that a router gives to calls, and to connections between
 	// calls. The rest is for what it knows of the cluster, and for garbage.

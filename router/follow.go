@@ -19,7 +19,6 @@ import (
 	"simmer.dev/simmer/internal/policywatch"
 	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/router/internal/guard"
-	"simmer.dev/simmer/router/internal/routes"
 	"simmer.dev/simmer/router/internal/telemetry"
 	"simmer.dev/simmer/router/internal/watch"
 )
@@ -46,8 +45,11 @@ func follow(ctx context.Context, cluster *rest.Config, clientset kubernetes.Inte
 	outbound := &egress.Guard{Services: clientset.CoreV1(), Reach: policies.Reach}
 	guards := guard.NewSet(guard.Config{Dial: outbound.Dial, Cluster: clientset})
 
-	trimmer := &routes.Trimmer{}
-	options := informer.Within(config.WatchNamespaces, watch.CacheOptions(trimmer))
+	limiter, err := informer.NewLimiter(cluster, watch.Budgets()...)
+	if err != nil {
+		return nil, err
+	}
+	options := limiter.Apply(informer.Within(config.WatchNamespaces, watch.CacheOptions()))
 	options.Scheme = runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(options.Scheme), v1alpha1.AddToScheme(options.Scheme)); err != nil {
 		return nil, fmt.Errorf("register types: %w", err)
@@ -64,6 +66,6 @@ func follow(ctx context.Context, cluster *rest.Config, clientset kubernetes.Inte
 	if _, err := informers.GetInformer(ctx, &v1alpha1.Invocation{}); err != nil {
 		return nil, fmt.Errorf("watch Invocations: %w", err)
 	}
-	view, err := watch.Start(ctx, informers, trimmer, table, guards)
+	view, err := watch.Start(ctx, informers, table, guards)
 	return &knowledge{identity, guards, view, informers}, err
 }

@@ -24,6 +24,8 @@ const (
 	peerPoll     = 50 * time.Millisecond
 
 	byAddress = "address"
+	// addressed selects the pods that hold an address, of which a namespace cannot make any number.
+	addressed = "status.podIP!=,status.phase!=Succeeded,status.phase!=Failed"
 )
 
 // peers admits the pods of one namespace, which it knows by their addresses.
@@ -39,9 +41,11 @@ func watchPeers(ctx context.Context, cluster kubernetes.Interface, namespace str
 		ObjectType: &corev1.Pod{},
 		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.FieldSelector = addressed
 				return pods.List(ctx, options)
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.FieldSelector = addressed
 				return pods.Watch(ctx, options)
 			},
 		}, cluster),

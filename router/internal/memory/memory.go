@@ -12,7 +12,7 @@ import (
 const (
 	plainConnectionBytes = 24 << 10
 	// richConnectionBytes is for one that may speak TLS or HTTP/2.
-	richConnectionBytes = 64 << 10
+	richConnectionBytes = 48 << 10
 	// streamBytes is the goroutine and the buffers of an HTTP/2 request.
 	streamBytes = 16 << 10
 	// callBytes is a connection to an instance, and a buffer to relay its response.

@@ -14,7 +14,7 @@ import (
 func withRoomFor(bytes int64) func(*settings) { return func(s *settings) { s.memory = bytes * 3 / 2 } }
 
 // oneCall is a little more than a plain call is charged.
-const oneCall = 124 << 10
+const oneCall = 108 << 10
 
 func TestCallsBeyondTheirShareAreRefused(t *testing.T) {
 	for _, port := range []port{publicPort, deliveryPort} {

@@ -128,9 +128,6 @@ func (u *usage) add(e *entry) *Refusal {
 		e.Route, e.bytes = Route{Route: e.Route.Route}, 0
 		return refusal
 	}
-	if refusal := whyTrimmed(e.Route.Route); refusal != nil {
-		return refusal
-	}
 	if e.bytes == 0 {
 		e.Route = *Compile(e.Route.Route)
 		e.bytes = e.ownBytes()

@@ -3,7 +3,6 @@ package routes
 import (
 	"fmt"
 	"maps"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -12,7 +11,6 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routepath"
 )
 
 type changes = map[types.NamespacedName]*v1alpha1.Route
@@ -87,40 +85,4 @@ func TestNamespaceHasABoundedNumberOfIssuers(t *testing.T) {
 			t.Errorf("%s has the refusal %v", name, r.unfit)
 		}
 	}
-}
-
-func TestCacheKeepsABoundedAmountOfANamespacesSpecs(t *testing.T) {
-	var trimmer Trimmer
-	text := strings.Repeat("a", routepath.MaxSpecBytes)
-	trim := func(name string, size int) *v1alpha1.Route {
-		r := route("/"+name, 0)
-		r.UID = types.UID(name)
-		r.Annotations = map[string]string{trimmedAnnotation: "spec"}
-		r.Spec.CORS = &v1alpha1.CORS{AllowOrigins: []string{"*"}, AllowHeaders: []string{text[:size]}}
-		trimmer.Trim(r)
-		trimmer.Trim(r)
-		return r
-	}
-	want := func(r *v1alpha1.Route, want api.Reason) {
-		t.Helper()
-		var got api.Reason
-		name := client.ObjectKeyFromObject(r)
-		if refusal := new(Budget).Apply(changes{name: r})[name].unfit; refusal != nil {
-			got = refusal.Reason
-		}
-		if got != want || (r.Spec.CORS == nil) != (want != "") {
-			t.Errorf("%s has the reason %q and %d bytes, want %q", r.Name, got, routepath.Size(&r.Spec), want)
-		}
-	}
-	want(trim("huge", len(text)), api.ReasonInvalidRoute)
-	const large = 30 << 10
-	first := trim("first", large)
-	want(first, "")
-	for i := range maxCachedBytes / large {
-		trim(fmt.Sprint(i), large)
-	}
-	want(trim("late", large), api.ReasonOverBudget)
-	want(trim("small", 10), "")
-	trimmer.Forget(first)
-	want(trim("late", large), "")
 }

@@ -2,6 +2,7 @@ package watch
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -9,21 +10,40 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/router/internal/routes"
 )
+
+// What one namespace may have of a kind in the cache. It is no less than poolctl
+// keeps, so every Route whose status waits for a verdict gets one.
+const (
+	maxRoutes, maxRouteBytes   = 20_000, 32 << 20
+	maxObjects, maxObjectBytes = 10_000, 32 << 20
+)
+
+// Budgets covers every kind that a router caches.
+func Budgets() []informer.Budget {
+	budgets := []informer.Budget{{Kind: &v1alpha1.Route{}, Objects: maxRoutes, Bytes: maxRouteBytes}}
+	for _, kind := range []client.Object{functionMetadata(), &corev1.Pod{}, &v1alpha1.Invocation{}} {
+		budgets = append(budgets, informer.Budget{Kind: kind, Objects: maxObjects, Bytes: maxObjectBytes})
+	}
+	return budgets
+}
+
+// functionMetadata is all that is watched of Functions, so that no code enters the router.
+func functionMetadata() *metav1.PartialObjectMetadata {
+	function := &metav1.PartialObjectMetadata{}
+	function.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("Function"))
+	return function
+}
 
 // CacheOptions limits a cache to what a router reads. It lists what to keep, since
 // a tenant can make almost any other field large.
-func CacheOptions(trimmer *routes.Trimmer) cache.Options {
+func CacheOptions() cache.Options {
 	return cache.Options{
 		ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: informer.Having(api.LabelFunction)}},
 		DefaultTransform: func(object any) (any, error) {
 			switch object := object.(type) {
 			case *v1alpha1.Route:
-				trimmer.Trim(object)
-				annotations := object.Annotations
-				object.ObjectMeta = identity(&object.ObjectMeta)
-				object.Annotations = annotations
+				object.ObjectMeta, object.Status = identity(&object.ObjectMeta), standing(&object.Status)
 			case *corev1.Pod:
 				*object = corev1.Pod{ObjectMeta: identity(&object.ObjectMeta), Status: liveness(&object.Status)}
 			case *metav1.PartialObjectMetadata:
@@ -36,11 +56,20 @@ func CacheOptions(trimmer *routes.Trimmer) cache.Options {
 	}
 }
 
-func identity(meta *metav1.ObjectMeta) metav1.ObjectMeta {
+func identity(of *metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
-		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Generation: meta.Generation,
-		CreationTimestamp: meta.CreationTimestamp, DeletionTimestamp: meta.DeletionTimestamp,
+		Namespace: of.Namespace, Name: of.Name, UID: of.UID, ResourceVersion: of.ResourceVersion, Generation: of.Generation,
+		CreationTimestamp: of.CreationTimestamp, DeletionTimestamp: of.DeletionTimestamp,
 	}
+}
+
+// standing keeps what decides conflicts between Routes.
+func standing(status *v1alpha1.RouteStatus) v1alpha1.RouteStatus {
+	kept := v1alpha1.RouteStatus{Tenure: status.Tenure}
+	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		kept.Conditions = []metav1.Condition{{Type: ready.Type, Status: ready.Status, Reason: ready.Reason, ObservedGeneration: ready.ObservedGeneration}}
+	}
+	return kept
 }
 
 // liveness keeps the phase, and the restarts that have happened or are about to.

@@ -43,7 +43,6 @@ type Slots interface {
 type View struct {
 	slots     Slots
 	guards    *guard.Set
-	trimmer   *routes.Trimmer
 	table     atomic.Pointer[routes.Table]
 	functions sync.Map // types.NamespacedName to *metav1.ObjectMeta
 	stale     wakeup.Signal
@@ -65,12 +64,10 @@ type View struct {
 }
 
 // Start returns a view once it is complete, and keeps it current until ctx ends.
-// trimmer is the one in the options of informers.
-func Start(ctx context.Context, informers cache.Informers, trimmer *routes.Trimmer, table Slots, guards *guard.Set) (*View, error) {
+func Start(ctx context.Context, informers cache.Informers, table Slots, guards *guard.Set) (*View, error) {
 	v := &View{
 		slots:      table,
 		guards:     guards,
-		trimmer:    trimmer,
 		stale:      wakeup.New(),
 		news:       wakeup.New(),
 		set:        routes.NewSet(),
@@ -79,10 +76,7 @@ func Start(ctx context.Context, informers cache.Informers, trimmer *routes.Trimm
 		verdicts:   map[types.NamespacedName]*rpc.RouteVerdict{},
 		unreported: map[types.NamespacedName]*rpc.RouteVerdict{},
 	}
-	// Metadata alone, so that no function's code enters the router.
-	function := &metav1.PartialObjectMetadata{}
-	function.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("Function"))
-	if err := informer.Follow(ctx, informers, function, v.setFunction, v.removeFunction); err != nil {
+	if err := informer.Follow(ctx, informers, functionMetadata(), v.setFunction, v.removeFunction); err != nil {
 		return nil, err
 	}
 	if err := informer.Follow(ctx, informers, &v1alpha1.Route{}, v.setRoute, v.removeRoute); err != nil {
@@ -142,10 +136,7 @@ func (v *View) removeFunction(function *metav1.PartialObjectMetadata) {
 
 func (v *View) setRoute(route *v1alpha1.Route) { v.change(client.ObjectKeyFromObject(route), route) }
 
-func (v *View) removeRoute(route *v1alpha1.Route) {
-	v.trimmer.Forget(route)
-	v.change(client.ObjectKeyFromObject(route), nil)
-}
+func (v *View) removeRoute(route *v1alpha1.Route) { v.change(client.ObjectKeyFromObject(route), nil) }
 
 func (v *View) change(name types.NamespacedName, route *v1alpha1.Route) {
 	v.mu.Lock()

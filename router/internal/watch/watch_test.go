@@ -24,7 +24,6 @@ import (
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/router/internal/guard"
-	"simmer.dev/simmer/router/internal/routes"
 )
 
 type backend struct{}
@@ -58,7 +57,7 @@ func run(t *testing.T, test func(*cluster)) {
 		c := &cluster{t: t, functions: synced(), routes: synced(), pods: synced(), guards: guard.NewSet(guard.Config{})}
 		c.table = slots.NewTable(slots.Config[backend]{QueueDepth: 1, Now: time.Now, Open: func(*rpc.Instance) backend { return backend{} }})
 		var err error
-		if c.view, err = Start(t.Context(), c, &routes.Trimmer{}, c.table, c.guards); err != nil {
+		if c.view, err = Start(t.Context(), c, c.table, c.guards); err != nil {
 			t.Fatal(err)
 		}
 		test(c)
@@ -209,7 +208,7 @@ func TestInstanceIsDroppedWhenItsPodCanTakeNoCall(t *testing.T) {
 			before := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "pod"}}
 			after := before.DeepCopy()
 			test.change(after)
-			cached, err := CacheOptions(nil).DefaultTransform(after)
+			cached, err := CacheOptions().DefaultTransform(after)
 			if err != nil {
 				c.t.Fatal(err)
 			}
@@ -227,14 +226,14 @@ func TestCacheKeepsNothingThatATenantCanMakeLarge(t *testing.T) {
 	for _, object := range []any{
 		&metav1.PartialObjectMetadata{ObjectMeta: meta},
 		&v1alpha1.Invocation{ObjectMeta: meta},
-		&v1alpha1.Route{ObjectMeta: meta, Spec: v1alpha1.RouteSpec{Methods: []string{large}}, Status: v1alpha1.RouteStatus{
+		&v1alpha1.Route{ObjectMeta: meta, Status: v1alpha1.RouteStatus{
 			Conditions: []metav1.Condition{{Type: v1alpha1.ConditionReady, Message: large}},
 		}},
 		&corev1.Pod{ObjectMeta: meta, Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{
 			{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: large}}},
 		}}},
 	} {
-		cached, _ := CacheOptions(&routes.Trimmer{}).DefaultTransform(object)
+		cached, _ := CacheOptions().DefaultTransform(object)
 		if text, _ := json.Marshal(cached); len(text) > 1<<10 || cached.(metav1.Object).GetName() != "a" {
 			t.Errorf("a %T is cached as %.200s", object, text)
 		}
