@@ -14,6 +14,7 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
@@ -32,6 +33,8 @@ module.exports = async ({ request }) => {
 };
 module.exports.streamBody = true;
 `
+
+const unicodeName = `[\p{L}\p{N}_-]{1,255}`
 
 type echoed struct {
 	Method, URL, SHA256 string
@@ -61,6 +64,7 @@ func TestRouting(t *testing.T) {
 	for name, spec := range map[string]v1alpha1.RouteSpec{
 		"exact":  {Path: "/exact", Methods: []string{"GET", "PUT"}},
 		"params": {Path: "/users/{userId:[0-9]+}/posts/{slug}"},
+		"name":   {Path: "/names/{name:" + unicodeName + "}"},
 		"short":  {Prefix: "/api"},
 		"long":   {Prefix: "/api/v2", KeepPrefix: true},
 	} {
@@ -84,6 +88,26 @@ func TestRouting(t *testing.T) {
 			if got := echo(t, call(http.MethodPut, path)); got.URL != want || got.Method != http.MethodPut {
 				t.Errorf("PUT %s arrives as %s %s, want %s", path, got.Method, got.URL, want)
 			}
+		}
+	})
+
+	t.Run("an ordinary expression is served, and a costly one refused", func(t *testing.T) {
+		if got := echo(t, call(http.MethodGet, "/names/Zo%C3%AB_%E6%9D%8E")).Params["name"]; got != "Zoë_李" {
+			t.Errorf("the function got the name %q", got)
+		}
+		refused(t, call(http.MethodGet, "/names/"+strings.Repeat("x", 256)), http.StatusNotFound, api.ReasonRouteNotFound)
+		try := func(segment string) error {
+			var path strings.Builder
+			for i := range 32 {
+				fmt.Fprintf(&path, segment, i)
+			}
+			return h.Client.Create(t.Context(), route("many", v1alpha1.RouteSpec{Path: path.String()}), client.DryRunAll)
+		}
+		if err := try("/{p%[1]d:" + unicodeName + "}%[1]d"); err != nil {
+			t.Errorf("32 names are refused: %v", err)
+		}
+		if err := try("/{p%d:.{1,1000}}"); err == nil || !strings.Contains(err.Error(), "too large") {
+			t.Errorf("32,000 repetitions got %v, want them refused as too large", err)
 		}
 	})
 
