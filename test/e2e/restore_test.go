@@ -45,6 +45,7 @@ func TestRouteThatNowLeadsElsewhereOutlivesItsFunction(t *testing.T) {
 	for _, name := range []string{"cli", "kubectl"} {
 		u.Kubectl("patch", "routes.simmer.dev", name, "--type=merge", `--patch={"spec":{"function":"next"}}`)
 	}
+	u.Kubectl("annotate", "routes.simmer.dev", "kubectl", "team=shop")
 
 	deleted, err := u.Try("simmer", "fn", "delete", "cli")
 	u.Must(err)
@@ -54,7 +55,7 @@ func TestRouteThatNowLeadsElsewhereOutlivesItsFunction(t *testing.T) {
 	u.Kubectl("delete", "functions.simmer.dev", "plain")
 	u.awaitGone(u.NewRoute("plain"))
 	u.Eventually("the other routes stand alone", func() error {
-		const want = "cli kubectl orphan "
+		const want = `cli kubectl{"team":"shop"} orphan `
 		if got := u.Kubectl("get", "routes.simmer.dev", "--output=jsonpath={range .items[*]}{.metadata.name}{.metadata.annotations} {end}"); got != want {
 			return fmt.Errorf("there are %q, want %q", got, want)
 		}

@@ -4,6 +4,7 @@ package cascade
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -92,12 +93,25 @@ func (r *routes) settle(ctx context.Context, route *v1alpha1.Route, orphaning ty
 	if equality.Semantic.DeepEqual(next.ObjectMeta, route.ObjectMeta) {
 		return nil
 	}
-	patch := client.MergeFrom(route)
-	if len(next.OwnerReferences) != len(route.OwnerReferences) {
-		// A merge patch replaces the whole list.
-		patch = client.MergeFromWithOptions(route, client.MergeFromWithOptimisticLock{})
+	return r.saveOwner(ctx, route, next)
+}
+
+// saveOwner names the one annotation in its patch. The cache holds no others, so a
+// patch made by comparison would remove them all with it.
+func (r *routes) saveOwner(ctx context.Context, route, next *v1alpha1.Route) error {
+	var owner *string
+	if value, ok := next.Annotations[routeowner.Annotation]; ok {
+		owner = &value
 	}
-	return r.cached.Patch(ctx, next, patch)
+	metadata := map[string]any{"uid": route.UID, "annotations": map[string]*string{routeowner.Annotation: owner}}
+	if len(next.OwnerReferences) != len(route.OwnerReferences) {
+		metadata["ownerReferences"], metadata["resourceVersion"] = next.OwnerReferences, route.ResourceVersion
+	}
+	patch, err := json.Marshal(map[string]any{"metadata": metadata})
+	if err != nil {
+		return err
+	}
+	return r.cached.Patch(ctx, next, client.RawPatch(types.MergePatchType, patch))
 }
 
 // functionUID returns the UID of the Function of a name, or "" if there is none. The

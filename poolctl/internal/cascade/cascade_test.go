@@ -1,6 +1,7 @@
 package cascade
 
 import (
+	"context"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -8,11 +9,20 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/kinds"
 	"simmer.dev/simmer/internal/routeowner"
 )
+
+// getTrimmed reads as from poolctl's cache.
+func getTrimmed(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	err := c.Get(ctx, key, object)
+	informer.TrimMeta(object, routeowner.Annotation)
+	return err
+}
 
 func TestRouteGoesOnlyWithTheFunctionThatItHasMet(t *testing.T) {
 	const deleted = "deleted"
@@ -39,7 +49,7 @@ func TestRouteGoesOnlyWithTheFunctionThatItHasMet(t *testing.T) {
 			meta := func(uid types.UID) metav1.ObjectMeta {
 				return metav1.ObjectMeta{Namespace: "shop", Name: "cart", UID: uid}
 			}
-			cluster := func(function types.UID, objects ...client.Object) client.Client {
+			cluster := func(function types.UID, objects ...client.Object) client.WithWatch {
 				if function != "" {
 					objects = append(objects, &v1alpha1.Function{ObjectMeta: meta(function)})
 				}
@@ -49,8 +59,9 @@ func TestRouteGoesOnlyWithTheFunctionThatItHasMet(t *testing.T) {
 			if test.target != "" {
 				route.Spec.Function = test.target
 			}
+			route.Annotations = map[string]string{"team": "shop"}
 			if test.annotation != "" {
-				route.Annotations = map[string]string{routeowner.Annotation: test.annotation}
+				route.Annotations[routeowner.Annotation] = test.annotation
 			}
 			if test.reference != "" {
 				route.OwnerReferences = []metav1.OwnerReference{{APIVersion: "simmer.dev/v1alpha1", Kind: "Function", Name: "cart", UID: test.reference}}
@@ -60,15 +71,18 @@ func TestRouteGoesOnlyWithTheFunctionThatItHasMet(t *testing.T) {
 				event.DeletionTimestamp, event.Finalizers = new(metav1.Now()), []string{metav1.FinalizerOrphanDependents}
 			}
 
-			r := &routes{cached: cluster(test.cached, route), live: cluster(test.live)}
+			stored := cluster(test.cached, route)
+			r := &routes{cached: interceptor.NewClient(stored, interceptor.Funcs{Get: getTrimmed}), live: cluster(test.live)}
 			if _, err := r.Reconcile(t.Context(), requestsFor(t.Context(), event)[0]); err != nil {
 				t.Fatal(err)
 			}
 			var after v1alpha1.Route
-			err := r.cached.Get(t.Context(), client.ObjectKeyFromObject(route), &after)
+			err := stored.Get(t.Context(), client.ObjectKeyFromObject(route), &after)
 			got := after.Annotations[routeowner.Annotation]
 			if apierrors.IsNotFound(err) {
 				got = deleted
+			} else if after.Annotations["team"] != "shop" {
+				t.Errorf("the annotations are %v, without the user's", after.Annotations)
 			}
 			if got != test.want || len(after.OwnerReferences) > 0 {
 				t.Errorf("got %q and the owners %v, want %q and none", got, after.OwnerReferences, test.want)
