@@ -12,19 +12,17 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
 )
 
-// neighbours are the objects in a Deployment's namespace that may bear on it.
-type neighbours struct {
-	services    corev1.ServiceList
-	autoscalers autoscalingv2.HorizontalPodAutoscalerList
-	budgets     policyv1.PodDisruptionBudgetList
-	deployments appsv1.DeploymentList
-}
+// pageSize keeps little in memory, however many objects a namespace has.
+const pageSize = 25
 
 // Inspect returns a line for each effect of deployment being a pool. Its
 // template must already hold the label and annotations; without the label there
@@ -34,45 +32,63 @@ func Inspect(ctx context.Context, reader client.Reader, deployment *appsv1.Deplo
 	if _, ok := deployment.Spec.Template.Labels[api.LabelEnvironment]; !ok {
 		return nil, nil
 	}
-	var n neighbours
-	err := errors.Join(
-		list(ctx, reader, deployment, "Services", &n.services),
-		list(ctx, reader, deployment, "HorizontalPodAutoscalers", &n.autoscalers),
-		list(ctx, reader, deployment, "PodDisruptionBudgets", &n.budgets),
-		list(ctx, reader, deployment, "Deployments", &n.deployments),
-	)
-	return describe(deployment, &n), err
+	spare, claimed := labels.Set(deployment.Spec.Template.Labels), ClaimedLabels(&deployment.Spec.Template)
+	var findings []string
+	add := func(finding string) {
+		if finding != "" {
+			findings = append(findings, finding)
+		}
+	}
+	add(replacements(deployment))
+	servicesErr := each(ctx, reader, deployment, "Services", &corev1.ServiceList{}, func(service *corev1.Service) {
+		add(describeService(service, spare, claimed))
+	})
+	autoscalers, autoscalersErr := Autoscalers(ctx, reader, deployment)
+	for _, name := range autoscalers {
+		add(describeAutoscaler(name))
+	}
+	budgetsErr := each(ctx, reader, deployment, "PodDisruptionBudgets", &policyv1.PodDisruptionBudgetList{}, func(budget *policyv1.PodDisruptionBudget) {
+		add(describeBudget(budget, spare, claimed))
+	})
+	deploymentsErr := each(ctx, reader, deployment, "Deployments", &appsv1.DeploymentList{}, func(other *appsv1.Deployment) {
+		add(describeDeployment(other, deployment))
+	})
+	return findings, errors.Join(servicesErr, autoscalersErr, budgetsErr, deploymentsErr)
 }
 
 // Autoscalers returns the names of the HorizontalPodAutoscalers that scale
 // deployment. Beside one, simmer.dev/max-replicas cannot work.
 func Autoscalers(ctx context.Context, reader client.Reader, deployment *appsv1.Deployment) ([]string, error) {
-	var all autoscalingv2.HorizontalPodAutoscalerList
-	if err := list(ctx, reader, deployment, "HorizontalPodAutoscalers", &all); err != nil {
-		return nil, err
-	}
-	return autoscalersOf(deployment, all.Items), nil
-}
-
-func autoscalersOf(deployment *appsv1.Deployment, all []autoscalingv2.HorizontalPodAutoscaler) []string {
 	var names []string
-	for i := range all {
-		target := all[i].Spec.ScaleTargetRef
-		kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind)
-		if kind.Kind == "Deployment" && (kind.Group == appsv1.GroupName || kind.Group == "") && target.Name == deployment.Name {
-			names = append(names, all[i].Name)
-		}
-	}
-	return names
+	err := each(ctx, reader, deployment, "HorizontalPodAutoscalers", &autoscalingv2.HorizontalPodAutoscalerList{},
+		func(autoscaler *autoscalingv2.HorizontalPodAutoscaler) {
+			target := autoscaler.Spec.ScaleTargetRef
+			kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind)
+			if kind.Kind == "Deployment" && (kind.Group == appsv1.GroupName || kind.Group == "") && target.Name == deployment.Name {
+				names = append(names, autoscaler.Name)
+			}
+		})
+	return names, err
 }
 
-func list(ctx context.Context, reader client.Reader, deployment *appsv1.Deployment, kinds string, into client.ObjectList) error {
+// each visits the objects of a kind in deployment's namespace, a page at a time.
+func each[T client.Object](ctx context.Context, reader client.Reader, deployment *appsv1.Deployment, kinds string, empty client.ObjectList, visit func(T)) error {
 	// An empty namespace would list every tenant's objects.
 	if deployment.Namespace == "" {
 		return fmt.Errorf("list %s: the Deployment has no namespace", kinds)
 	}
-	if err := reader.List(ctx, into, client.InNamespace(deployment.Namespace)); err != nil {
-		return fmt.Errorf("list %s: %w", kinds, err)
+	for next := ""; ; {
+		page := empty.DeepCopyObject().(client.ObjectList)
+		if err := reader.List(ctx, page, client.InNamespace(deployment.Namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
+			return fmt.Errorf("list %s: %w", kinds, err)
+		}
+		err := meta.EachListItem(page, func(item runtime.Object) error {
+			visit(item.(T))
+			return nil
+		})
+		next = page.GetContinue()
+		if err != nil || next == "" {
+			return err
+		}
 	}
-	return nil
 }

@@ -97,9 +97,30 @@ func TestWhatTheLoaderReplacesIsNamed(t *testing.T) {
 	} {
 		d := pool("shop", "python")
 		change(d, &d.Spec.Template.Spec.Containers[0])
-		if diff := cmp.Diff([]string{want}, describe(d, &neighbours{})); diff != "" {
+		if diff := cmp.Diff(want, replacements(d)); diff != "" {
 			t.Error(diff)
 		}
+	}
+}
+
+func TestEveryPageIsRead(t *testing.T) {
+	reader := interceptor.NewClient(fake.NewFakeClient(), interceptor.Funcs{
+		List: func(_ context.Context, _ client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+			asked := (&client.ListOptions{}).ApplyOptions(options)
+			services, ok := list.(*corev1.ServiceList)
+			switch {
+			case asked.Limit != pageSize:
+				return errors.New("the list is not paged")
+			case ok && asked.Continue == "":
+				services.Continue = "more"
+			case ok:
+				services.Items = []corev1.Service{*service("last", set{"app": "shop"})}
+			}
+			return nil
+		},
+	})
+	if findings, err := Inspect(t.Context(), reader, pool("shop", "python")); err != nil || len(findings) != 1 || !strings.Contains(findings[0], `"last"`) {
+		t.Errorf("got %q and error %v, want the Service of the second page", findings, err)
 	}
 }
 

@@ -16,33 +16,6 @@ import (
 	"simmer.dev/simmer/internal/pooltemplate"
 )
 
-// describe is the pure part of Inspect.
-func describe(deployment *appsv1.Deployment, n *neighbours) []string {
-	template := &deployment.Spec.Template
-	spare, claimed := labels.Set(template.Labels), ClaimedLabels(template)
-
-	findings := []string{replacements(deployment)}
-	for i := range n.services.Items {
-		findings = append(findings, describeService(&n.services.Items[i], spare, claimed))
-	}
-	for _, name := range autoscalersOf(deployment, n.autoscalers.Items) {
-		findings = append(findings, fmt.Sprintf(
-			"HorizontalPodAutoscaler %q now sets the number of spare pods, not the capacity of any function; its metrics count the sidecar, and claimed pods while the Deployment's selector matches them", name))
-	}
-	for i := range n.budgets.Items {
-		findings = append(findings, describeBudget(&n.budgets.Items[i], spare, claimed))
-	}
-	environment := spare[api.LabelEnvironment]
-	for i := range n.deployments.Items {
-		other := &n.deployments.Items[i]
-		if other.Name != deployment.Name && other.DeletionTimestamp == nil && other.Spec.Template.Labels[api.LabelEnvironment] == environment {
-			findings = append(findings, fmt.Sprintf(
-				"Deployment %q is also labelled %s=%s: the two form one pool, and a function may get a pod of either", other.Name, api.LabelEnvironment, environment))
-		}
-	}
-	return slices.DeleteFunc(findings, func(finding string) bool { return finding == "" })
-}
-
 // ClaimedLabels returns the labels that a pod of template has once claimed.
 func ClaimedLabels(template *corev1.PodTemplateSpec) labels.Set {
 	claimed := maps.Clone(template.Labels)
@@ -131,6 +104,18 @@ func describeService(service *corev1.Service, spare, claimed labels.Set) string 
 	default:
 		return fmt.Sprintf("Service %q selects these pods, but not claimed ones: it will reach only spare pods, which run no function", service.Name)
 	}
+}
+
+func describeAutoscaler(name string) string {
+	return fmt.Sprintf("HorizontalPodAutoscaler %q now sets the number of spare pods, not the capacity of any function; its metrics count the sidecar, and claimed pods while the Deployment's selector matches them", name)
+}
+
+func describeDeployment(other, pool *appsv1.Deployment) string {
+	environment := pool.Spec.Template.Labels[api.LabelEnvironment]
+	if other.Name == pool.Name || other.DeletionTimestamp != nil || other.Spec.Template.Labels[api.LabelEnvironment] != environment {
+		return ""
+	}
+	return fmt.Sprintf("Deployment %q is also labelled %s=%s: the two form one pool, and a function may get a pod of either", other.Name, api.LabelEnvironment, environment)
 }
 
 func describeBudget(budget *policyv1.PodDisruptionBudget, spare, claimed labels.Set) string {
