@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -17,7 +19,8 @@ import (
 type configuration struct {
 	kind            string
 	resourceVersion string
-	webhooks        []webhookTrust
+	webhooks        []webhookTrust // as they were read
+	ticketKey       string         // what the webhooks for tickets are to have, if it has any
 	patch           func(context.Context, []byte) error
 }
 
@@ -29,6 +32,12 @@ type webhookTrust struct {
 
 type clientTrust struct {
 	CABundle []byte `json:"caBundle"`
+	// Service is set only for a webhook that issues tickets.
+	Service *servicePath `json:"service,omitempty"`
+}
+
+type servicePath struct {
+	Path string `json:"path"`
 }
 
 type patcher[T any] interface {
@@ -50,8 +59,13 @@ func (m *Manager) readConfigurations(ctx context.Context) ([]configuration, erro
 	if mutatingErr == nil {
 		c := configuration{kind: "MutatingWebhookConfiguration", resourceVersion: mutating.ResourceVersion, patch: patchWith(mutators)}
 		for _, webhook := range mutating.Webhooks {
-			c.webhooks = append(c.webhooks, webhookTrust{webhook.Name, clientTrust{webhook.ClientConfig.CABundle}})
+			trust := clientTrust{CABundle: webhook.ClientConfig.CABundle}
+			if issuesTickets(&webhook) {
+				trust.Service = &servicePath{ptr.Deref(webhook.ClientConfig.Service.Path, "")}
+			}
+			c.webhooks = append(c.webhooks, webhookTrust{webhook.Name, trust})
 		}
+		c.ticketKey, mutatingErr = ticketKeyOf(mutating.Webhooks)
 		found = append(found, c)
 	}
 	validators := m.client.AdmissionregistrationV1().ValidatingWebhookConfigurations()
@@ -59,7 +73,7 @@ func (m *Manager) readConfigurations(ctx context.Context) ([]configuration, erro
 	if validatingErr == nil {
 		c := configuration{kind: "ValidatingWebhookConfiguration", resourceVersion: validating.ResourceVersion, patch: patchWith(validators)}
 		for _, webhook := range validating.Webhooks {
-			c.webhooks = append(c.webhooks, webhookTrust{webhook.Name, clientTrust{webhook.ClientConfig.CABundle}})
+			c.webhooks = append(c.webhooks, webhookTrust{webhook.Name, clientTrust{CABundle: webhook.ClientConfig.CABundle}})
 		}
 		found = append(found, c)
 	}
@@ -69,16 +83,23 @@ func (m *Manager) readConfigurations(ctx context.Context) ([]configuration, erro
 	return found, nil
 }
 
-// publish gives every webhook the caBundle, and notes when it will have settled.
+// publish gives every webhook the caBundle, and those for tickets their key, and notes when that will have settled.
 func (m *Manager) publish(ctx context.Context, configurations []configuration, caBundle []byte) error {
 	// Another replica may have made the change, a moment ago.
 	changed := m.caBundle != nil && !bytes.Equal(m.caBundle, caBundle)
 	var errs []error
 	for _, c := range configurations {
-		if !c.trusts(caBundle) {
+		var err error
+		if wanted := c.wanted(caBundle); !reflect.DeepEqual(c.webhooks, wanted) {
 			changed = true
-			errs = append(errs, c.setCABundle(ctx, caBundle))
+			err = c.set(ctx, wanted)
 		}
+		if err == nil && c.ticketKey != "" {
+			m.mu.Lock()
+			m.ticketKey = c.ticketKey
+			m.mu.Unlock()
+		}
+		errs = append(errs, err)
 	}
 	m.caBundle = caBundle
 	if changed {
@@ -87,21 +108,19 @@ func (m *Manager) publish(ctx context.Context, configurations []configuration, c
 	return errors.Join(errs...)
 }
 
-func (c configuration) trusts(caBundle []byte) bool {
+func (c configuration) wanted(caBundle []byte) (webhooks []webhookTrust) {
 	for _, webhook := range c.webhooks {
-		if !bytes.Equal(webhook.ClientConfig.CABundle, caBundle) {
-			return false
+		trust := clientTrust{CABundle: caBundle}
+		if webhook.ClientConfig.Service != nil {
+			trust.Service = &servicePath{TicketPath + c.ticketKey}
 		}
+		webhooks = append(webhooks, webhookTrust{webhook.Name, trust})
 	}
-	return true
+	return webhooks
 }
 
-// setCABundle patches, since an update would drop fields newer than our types.
-func (c configuration) setCABundle(ctx context.Context, caBundle []byte) error {
-	webhooks := make([]webhookTrust, len(c.webhooks))
-	for i, webhook := range c.webhooks {
-		webhooks[i] = webhookTrust{webhook.Name, clientTrust{caBundle}}
-	}
+// set patches, since an update would drop fields newer than our types.
+func (c configuration) set(ctx context.Context, webhooks []webhookTrust) error {
 	patch, err := json.Marshal(map[string]any{
 		"metadata": map[string]string{"resourceVersion": c.resourceVersion},
 		"webhooks": webhooks,

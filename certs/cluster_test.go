@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -34,7 +35,7 @@ type cluster struct {
 func newCluster(t *testing.T) *cluster {
 	meta := metav1.ObjectMeta{Name: webhookConfiguration, ResourceVersion: "0"}
 	c := &cluster{t: t, clock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second)), Clientset: fake.NewSimpleClientset(
-		&admissionv1.MutatingWebhookConfiguration{ObjectMeta: meta, Webhooks: []admissionv1.MutatingWebhook{{Name: "a"}, {Name: "b"}}},
+		&admissionv1.MutatingWebhookConfiguration{ObjectMeta: meta, Webhooks: []admissionv1.MutatingWebhook{ticketWebhook("a"), ticketWebhook("b"), {Name: "d"}}},
 		&admissionv1.ValidatingWebhookConfiguration{ObjectMeta: meta, Webhooks: []admissionv1.ValidatingWebhook{{Name: "c"}}},
 	)}
 	version := 0 // the fake runs one action at a time
@@ -54,15 +55,15 @@ func newCluster(t *testing.T) *cluster {
 			written.SetResourceVersion(strconv.Itoa(version))
 			return err != nil, nil, err
 		case clienttesting.PatchActionImpl:
-			var patch admissionv1.MutatingWebhookConfiguration
-			if err := json.Unmarshal(action.Patch, &patch); err != nil {
+			var patch unstructured.Unstructured
+			if err := json.Unmarshal(action.Patch, &patch.Object); err != nil {
 				return true, nil, err
 			}
-			if err := stale(action.Name, patch.ResourceVersion); err != nil {
+			if err := stale(action.Name, patch.GetResourceVersion()); err != nil {
 				return true, nil, err
 			}
-			patch.ResourceVersion = strconv.Itoa(version)
-			action.Patch, _ = json.Marshal(patch)
+			patch.SetResourceVersion(strconv.Itoa(version))
+			action.Patch, _ = json.Marshal(patch.Object)
 			return clienttesting.ObjectReaction(c.Tracker())(action)
 		}
 		return false, nil, nil

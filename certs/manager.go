@@ -72,13 +72,14 @@ func leavesIn(namespace string) []leaf {
 		{principal.StoreSecret, principal.Store, serving},
 		{principal.BuilderSecret, principal.Builder, mutual},
 		{principal.TriggersSecret, principal.Triggers, mutual},
+		{principal.MetricsSecret, principal.Metrics, serving},
 	}
 }
 
 // servingNameIn returns the name under which API servers call the webhook.
 func servingNameIn(namespace string) string { return webhookService + "." + namespace + ".svc" }
 
-// A Manager keeps the CA, the components' certificates and the caBundle of the
+// A Manager keeps the CA, the components' certificates, and the caBundle and key of the
 // webhook configurations current, and restores any that is deleted or damaged.
 type Manager struct {
 	client      kubernetes.Interface
@@ -97,6 +98,7 @@ type Manager struct {
 	mu        sync.Mutex // guards the fields below; only Run writes them
 	authority authority
 	serving   *credential
+	ticketKey string
 	problem   error // why the last sync failed
 }
 

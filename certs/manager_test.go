@@ -87,6 +87,7 @@ func TestDamageHealsWithoutWaitingForATimer(t *testing.T) {
 			principal.StoreSecret:    principal.Store,
 			principal.BuilderSecret:  principal.Builder,
 			principal.TriggersSecret: principal.Triggers,
+			principal.MetricsSecret:  principal.Metrics,
 		} {
 			c.must(c.verify(c.credential(secret).pair.Leaf, name, ca[keyRoots]))
 		}

@@ -4,17 +4,26 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"net"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
-	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"simmer.dev/simmer/internal/admin"
+	"simmer.dev/simmer/internal/connlimit"
 )
 
-const readinessInterval = 200 * time.Millisecond
+const (
+	readinessInterval = 200 * time.Millisecond
+
+	maxConnections = 1024
+	maxHeaderBytes = 8 << 10
+	// requestTimeout is longer than an API server waits, and idleTimeout than it keeps a connection.
+	requestTimeout = 15 * time.Second
+	idleTimeout    = 2 * time.Minute
+)
 
 // certificates is what the server needs of certs.Manager.
 type certificates interface {
@@ -23,25 +32,27 @@ type certificates interface {
 }
 
 type server struct {
-	port, adminPort int
-	hooks           map[string]http.Handler
-	certificates    certificates
-	shutdownDelay   time.Duration
+	port          int
+	handler       http.Handler
+	certificates  certificates
+	setReady      func(bool)
+	shutdownDelay time.Duration
 }
 
 func (s *server) run(ctx context.Context) error {
-	admission := ctrlwebhook.NewServer(ctrlwebhook.Options{Port: s.port, TLSOpts: []func(*tls.Config){func(c *tls.Config) {
-		c.NextProtos = []string{"http/1.1"} // what API servers speak to a Service
-		c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificates.ServingCertificate() }
-	}}})
-	for path, hook := range s.hooks {
-		admission.Register(path, closeOnceDone(ctx, hook))
-	}
-	probes, err := admin.Listen(ctx, nil, "", s.adminPort)
+	listener, err := net.Listen("tcp", ":"+strconv.Itoa(s.port))
 	if err != nil {
-		return err
+		return fmt.Errorf("listen for admission requests: %w", err)
 	}
-	defer probes.Close()
+	listener = tls.NewListener(connlimit.Listener(listener, maxConnections), &tls.Config{
+		MinVersion:     tls.VersionTLS12,
+		NextProtos:     []string{"http/1.1"}, // what API servers speak to a Service
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificates.ServingCertificate() },
+	})
+	admission := &http.Server{
+		Handler: closeOnceDone(ctx, s.handler), MaxHeaderBytes: maxHeaderBytes,
+		ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: idleTimeout,
+	}
 
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
@@ -52,17 +63,19 @@ func (s *server) run(ctx context.Context) error {
 	background.Go(func() { s.certificates.Run(serving) })
 	background.Go(func() {
 		// A certificate also stops being good by expiring, which nothing announces.
-		listening, checkListening := false, admission.StartedChecker()
 		wait.UntilWithContext(serving, func(context.Context) {
 			_, err := s.certificates.ServingCertificate()
-			listening = listening || (err == nil && checkListening(nil) == nil)
-			probes.SetReady(listening && err == nil && ctx.Err() == nil)
+			s.setReady(err == nil && ctx.Err() == nil)
 		}, readinessInterval)
 	})
-	if err := admission.Start(serving); err != nil {
+	failed := make(chan error, 1)
+	background.Go(func() { failed <- admission.Serve(listener) })
+	select {
+	case err := <-failed:
 		return fmt.Errorf("serve admission requests: %w", err)
+	case <-serving.Done():
+		return admission.Shutdown(context.WithoutCancel(ctx)) // The server's timeouts bound this.
 	}
-	return nil
 }
 
 // closeOnceDone ends each connection with its response once ctx is done. An API

@@ -14,8 +14,11 @@ import (
 
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/injector"
+	"simmer.dev/simmer/internal/admin"
 	"simmer.dev/simmer/internal/kinds"
 	"simmer.dev/simmer/internal/policywatch"
+	"simmer.dev/simmer/webhook/internal/budget"
+	"simmer.dev/simmer/webhook/internal/gate"
 	"simmer.dev/simmer/webhook/internal/hooks"
 )
 
@@ -68,8 +71,13 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if err != nil {
 		return fmt.Errorf("connect to the cluster: %w", err)
 	}
+	probes, err := admin.Listen(ctx, cluster, config.Namespace, config.AdminPort)
+	if err != nil {
+		return err
+	}
+	defer probes.Close()
 	// No cache: pools change rarely, and one would hold every Service there is.
-	uncached, err := client.New(cluster, client.Options{Scheme: kinds.Scheme()})
+	uncached, err := budget.NewClient(cluster, client.Options{Scheme: kinds.Scheme()})
 	if err != nil {
 		return fmt.Errorf("connect to the cluster: %w", err)
 	}
@@ -90,12 +98,18 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		current.CA = manager.Roots()
 		return current
 	}
-	s := server{
-		port:          config.Port,
-		adminPort:     config.AdminPort,
-		hooks:         hooks.WarnOutside(config.WatchNamespaces, hooks.New(kinds.Scheme(), uncached, policies, settings)),
-		certificates:  manager,
-		shutdownDelay: shutdownDelay,
+	olderReplicas, err := watchOlderReplicas(ctx, clientset, config.Namespace)
+	if err != nil {
+		return err
 	}
+	handler, err := gate.New(gate.Config{
+		Hooks:           hooks.WarnOutside(config.WatchNamespaces, hooks.New(kinds.Scheme(), uncached, policies, settings)),
+		Key:             manager.TicketKey,
+		TicketsOptional: olderReplicas,
+	})
+	if err != nil {
+		return err
+	}
+	s := server{port: config.Port, handler: handler, certificates: manager, setReady: probes.SetReady, shutdownDelay: shutdownDelay}
 	return s.run(ctx)
 }

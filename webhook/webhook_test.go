@@ -40,17 +40,12 @@ func listen(t *testing.T) (net.Listener, int) {
 	return listener, listener.Addr().(*net.TCPAddr).Port
 }
 
-func awaitReadiness(t *testing.T, port int, want int) {
+func awaitReadiness(t *testing.T, ready *atomic.Bool, want bool) {
 	t.Helper()
-	var got int
 	if wait.PollUntilContextTimeout(t.Context(), 5*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		if response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/readyz", port)); err == nil {
-			response.Body.Close()
-			got = response.StatusCode
-		}
-		return got == want, nil
+		return ready.Load() == want, nil
 	}) != nil {
-		t.Fatalf("/readyz answers %d, want %d", got, want)
+		t.Fatalf("readiness is not %t", want)
 	}
 }
 
@@ -58,17 +53,16 @@ func TestReplicaIsReadyWithACertificateAndServesOnAfterItIsStopped(t *testing.T)
 	donor := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
 	defer donor.Close()
 	first, port := listen(t)
-	second, adminPort := listen(t)
 	first.Close()
-	second.Close()
 	certificates := &fakeCertificates{}
-	s := server{port: port, adminPort: adminPort, certificates: certificates, shutdownDelay: shutdownDelay, hooks: map[string]http.Handler{
-		"/hook": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.Context().Err() != nil {
-				w.WriteHeader(http.StatusInternalServerError)
-			}
-		}),
-	}}
+	var ready atomic.Bool
+	ready.Store(true)
+	s := server{port: port, certificates: certificates, setReady: ready.Store, shutdownDelay: shutdownDelay}
+	s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Context().Err() != nil {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
 	expectAnswer := func(closes bool) {
 		t.Helper()
 		response, err := donor.Client().Post(fmt.Sprintf("https://127.0.0.1:%d/hook", port), "", nil)
@@ -84,19 +78,19 @@ func TestReplicaIsReadyWithACertificateAndServesOnAfterItIsStopped(t *testing.T)
 	done := make(chan error, 1)
 	go func() { done <- s.run(ctx) }()
 
-	awaitReadiness(t, adminPort, http.StatusServiceUnavailable)
+	awaitReadiness(t, &ready, false)
 	certificates.current.Store(&donor.TLS.Certificates[0])
-	awaitReadiness(t, adminPort, http.StatusOK)
+	awaitReadiness(t, &ready, true)
 	expectAnswer(false)
 	certificates.current.Store(nil) // it has expired
-	awaitReadiness(t, adminPort, http.StatusServiceUnavailable)
+	awaitReadiness(t, &ready, false)
 	certificates.current.Store(&donor.TLS.Certificates[0])
-	awaitReadiness(t, adminPort, http.StatusOK)
+	awaitReadiness(t, &ready, true)
 
 	stop()
 	expectAnswer(true)
 	expectAnswer(true) // on a new connection
-	awaitReadiness(t, adminPort, http.StatusServiceUnavailable)
+	awaitReadiness(t, &ready, false)
 	if err := <-done; err != nil {
 		t.Error(err)
 	}

@@ -1,8 +1,10 @@
-// Package admin serves a component's probes and metrics.
+// Package admin serves a component's probes to anyone, and its metrics to those
+// whom the cluster allows to read them.
 package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -11,26 +13,56 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"simmer.dev/simmer/certs"
+	"simmer.dev/simmer/internal/connlimit"
+	"simmer.dev/simmer/internal/principal"
+)
+
+const (
+	maxConnections = 128
+	maxHeaderBytes = 16 << 10
+	readTimeout    = 10 * time.Second
+	writeTimeout   = time.Minute
+	// idleTimeout is longer than the usual intervals between scrapes.
+	idleTimeout = 2 * time.Minute
 )
 
 // A Server answers /healthz, /readyz and /metrics. It is live from the start,
 // so that a component that waits for something is not restarted for it.
 type Server struct {
 	server *http.Server
+	stop   context.CancelFunc
 	ready  atomic.Bool
 }
 
-// Listen starts a server that is not yet ready.
-func Listen(_ context.Context, _ *rest.Config, _ string, port int) (*Server, error) {
+// Listen starts a server that is not yet ready. It runs until it is closed, and
+// follows the certificate for metrics in Simmer's namespace.
+func Listen(ctx context.Context, cluster *rest.Config, namespace string, port int) (*Server, error) {
+	clientset, err := kubernetes.NewForConfig(cluster)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the cluster: %w", err)
+	}
 	listener, err := net.Listen("tcp", ":"+strconv.Itoa(port))
 	if err != nil {
 		return nil, fmt.Errorf("listen for probes and metrics: %w", err)
 	}
+	// A component is still scraped while it drains.
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	keyPair := certs.WatchKeyPair(ctx, clientset, namespace, principal.MetricsSecret)
+	return serve(listener, keyPair, newScrapers(ctx, clientset), stop), nil
+}
+
+func serve(listener net.Listener, keyPair *tls.Config, scrapers *scrapers, stop context.CancelFunc) *Server {
 	mux := http.NewServeMux()
-	s := &Server{server: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}}
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))
+	s := &Server{stop: stop, server: &http.Server{
+		Handler: mux, ConnContext: withConn, MaxHeaderBytes: maxHeaderBytes,
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+	}}
+	mux.Handle("GET /metrics", requireTLS(scrapers.only(promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))))
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.ready.Load() {
@@ -38,15 +70,18 @@ func Listen(_ context.Context, _ *rest.Config, _ string, port int) (*Server, err
 		}
 	})
 	// If serving fails, the liveness probe says so.
-	go func() { _ = s.server.Serve(listener) }()
-	return s, nil
+	go func() { _ = s.server.Serve(optionalTLSListener{connlimit.Listener(listener, maxConnections), keyPair}) }()
+	return s
 }
 
 // SetReady sets what /readyz answers.
 func (s *Server) SetReady(ready bool) { s.ready.Store(ready) }
 
 // Close stops the server.
-func (s *Server) Close() error { return s.server.Close() }
+func (s *Server) Close() error {
+	s.stop()
+	return s.server.Close()
+}
 
 // Start makes the server a manager.Runnable that is ready once the manager's
 // caches have synced.

@@ -19,6 +19,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/test/internal/harness"
 )
 
@@ -68,6 +69,9 @@ func TestWebhookOutageStopsOnlyWhatItMustCheck(t *testing.T) {
 		}
 		return nil
 	})
+	if err := tryInjection(h, pool); !strings.Contains(fmt.Sprint(err), "/mutate-pod") || strings.Contains(fmt.Sprint(err), certs.TicketPath) {
+		t.Errorf("got error %v, want the URL of the hook and not the one with the key", err)
+	}
 	h.Create(plain)
 	h.Must(h.Client.Create(h.Context(), barePod(plain), client.DryRunAll))
 	h.Get(h.Path("hello"))

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api"
@@ -73,6 +74,7 @@ func TestPrometheusAnswersTheDashboardAndTheAlerts(t *testing.T) {
 		`simmer_pool_desired_pods{NS} == 3`,
 		`simmer_route_requests_total{route="", reason="RouteNotFound"} >= 2`,
 		`ALERTS{NS, alertname="SimmerFunctionNotReady", function="broken"}`,
+		`count(count by (job) (up == 1)) == 7 unless count(up == 0)`,
 		`absent(ALERTS{alertname=~"SimmerNo.+|SimmerReplicaDown"})`)
 
 	for _, query := range dashboardQueries(h) {
@@ -87,6 +89,36 @@ func TestPrometheusAnswersTheDashboardAndTheAlerts(t *testing.T) {
 	h.Delete(route)
 	await(`absent({__name__=~"simmer_.+", NS, function="slow"})`, `absent({__name__=~"simmer_.+", NS, route="slow"})`,
 		`simmer_function_calls_total{NS, function="broken"} == 2`)
+}
+
+func TestMetricsAreForThoseWhoMayGetThem(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	// The whole of one namespace is not enough.
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "scraper"}}
+	h.Create(account)
+	h.Kubectl("create", "rolebinding", "all", "--clusterrole=cluster-admin", "--serviceaccount="+h.Namespace+":scraper")
+	token := strings.TrimSpace(h.Kubectl("create", "token", "scraper"))
+	router := h.Replicas(harness.Router)[0]
+	for shown, want := range map[string]int{"": http.StatusUnauthorized, "made-up": http.StatusUnauthorized, token: http.StatusForbidden} {
+		if got := h.Scrape(router, shown); got.Status != want {
+			t.Errorf("with the token %.10q: got %.200s, want %d", shown, got, want)
+		}
+	}
+
+	binding := harness.MetricsReader(h.Namespace, account)
+	h.Create(binding)
+	t.Cleanup(func() { h.Delete(binding) })
+	h.Eventually("the ClusterRole lets it read them", func() error {
+		if got := h.Scrape(router, token); !strings.Contains(got.Body, "simmer_router_slots") {
+			return fmt.Errorf("got %.200s", got)
+		}
+		return nil
+	})
+	plain, err := harness.At(router, 8081).Do(h.Context(), harness.Request{Path: "/metrics", Header: http.Header{"Authorization": {"Bearer " + token}}})
+	if err != nil || plain.Status != http.StatusForbidden {
+		t.Errorf("without TLS: got %.200s and %v, want 403", plain, err)
+	}
 }
 
 // dashboardQueries returns the queries of the panels and the variables, as Grafana would send them.

@@ -7,6 +7,7 @@ A component's Deployment, Service and PodDisruptionBudget. Takes a dict:
   servicePort          where its Service offers that; with no such port it has no Service
   extraPorts           optional dicts of name and port; with servicePort, and perhaps nodePort, on its Service too
   flags                its own flags; those with empty values are left out
+  podLabels            optional labels of its pods, by which nothing selects them
   gracePeriodSeconds   optional
   scratch              the size of an optional /tmp
   env, envSecret       optional variables, and a Secret that holds more
@@ -59,7 +60,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (fromYaml $labels) ($all.podLabels | default dict) | toYaml | nindent 8 }}
+        {{- merge (fromYaml $labels) (.podLabels | default dict) ($all.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with $all.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}

@@ -4,27 +4,20 @@
   {{- include "simmer.webhook" (list . "/validate-policy") | nindent 2 }}
   rules:
     - {apiGroups: [simmer.dev], apiVersions: [v1alpha1], resources: [policies], operations: [CREATE, UPDATE], scope: Cluster}
-  matchConditions:
-    - name: changes-the-spec
-      expression: request.operation == 'CREATE' || object.?spec != oldObject.?spec
+  {{- include "simmer.changesTheSpec" . | nindent 2 }}
 - name: resources.policy.simmer.dev
   {{- include "simmer.webhook" (list . "/enforce-policies") | nindent 2 }}
   rules:
     - {apiGroups: [simmer.dev], apiVersions: [v1alpha1], resources: [functions, routes, triggers], operations: [CREATE, UPDATE], scope: Namespaced}
-  matchConditions:
-    - name: changes-the-spec
-      expression: request.operation == 'CREATE' || object.?spec != oldObject.?spec
+  {{- include "simmer.changesTheSpec" . | nindent 2 }}
 - name: pods.policy.simmer.dev
   {{- include "simmer.webhook" (list . "/enforce-policies") | nindent 2 }}
-  {{- include "simmer.poolsServed" . }}
-  rules:
-    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
-  objectSelector:
-    matchExpressions:
-      - {key: simmer.dev/environment, operator: Exists}
+  {{- include "simmer.poolPods" . | nindent 2 }}
 - name: deployments.policy.simmer.dev
   {{- include "simmer.webhook" (list . "/enforce-policies") | nindent 2 }}
-  {{- include "simmer.poolsServed" . }}
+  {{- with include "simmer.poolsServed" . | trim }}
+  {{- nindent 2 . }}
+  {{- end }}
   rules:
     - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE], scope: Namespaced}
   matchConditions:
@@ -32,13 +25,4 @@
       expression: "'simmer.dev/environment' in object.?spec.?template.?metadata.?labels.orValue({})"
     - name: changes-the-template
       expression: request.operation == 'CREATE' || object.?spec.?template != oldObject.?spec.?template
-{{- end }}
-
-{{/* Pools outside watchNamespaces do not wait for the webhook. If their namespace joins, poolctl judges their pods. */}}
-{{- define "simmer.poolsServed" }}
-  {{- with .Values.watchNamespaces }}
-  namespaceSelector:
-    matchExpressions:
-      - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
-  {{- end }}
 {{- end }}

@@ -13,6 +13,31 @@ spec:
   ports:
     - {name: admin, port: 8081, targetPort: admin}
 ---
+# Prometheus scrapes as this account, and so shows no component its own token, which can do more.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "simmer.metadata" (list $ "metrics") | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "simmer.metadata" (list $ "metrics") | nindent 2 }}
+  annotations:
+    kubernetes.io/service-account.name: simmer-metrics
+type: kubernetes.io/service-account-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: simmer-metrics
+  labels:
+    {{- $labels | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: simmer-metrics-reader}
+subjects:
+  - {kind: ServiceAccount, name: simmer-metrics, namespace: {{ quote $.Release.Namespace }}}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -24,6 +49,14 @@ spec:
   endpoints:
     - port: admin
       interval: {{ .interval }}
+      scheme: https
+      authorization:
+        credentials: {name: simmer-metrics, key: token}
+      # Pods' addresses are reused, so an unverified server could be a tenant's.
+      tlsConfig:
+        serverName: metrics.simmer.dev
+        ca:
+          secret: {name: simmer-metrics-tls, key: ca.crt}
       # The label "namespace" is the tenant's, and not that of the pod which was scraped.
       honorLabels: true
       relabelings:

@@ -1,26 +1,71 @@
 {{- /*
-What every webhook has in common. Takes (list $ PATH).
+What every webhook has in common. Takes (list $ PATH), where an empty PATH means one that issues tickets.
 
-There is no caBundle: the webhook keeps that current itself, so this renders the same every time.
-All fail closed, and so each matches as little as it can. None sees a delete or a subresource.
+There is no caBundle, and no path for tickets: the webhook keeps those current itself, so this renders the same every time.
+That path holds a key. An API server shows its client the URL of a webhook that fails closed, so those fail open.
+The others fail closed, and refuse a request without a ticket. So each matches as little as it can, and no more than
+one for tickets does. None sees a delete or a subresource.
 Only mutation keeps to watchNamespaces: what went unchecked elsewhere would run once its namespace joined them.
 */}}
 {{- define "simmer.webhook" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
-failurePolicy: Fail
+failurePolicy: {{ empty (last .) | ternary "Ignore" "Fail" }}
 timeoutSeconds: 10
 clientConfig:
   service:
     name: simmer-webhook
     namespace: {{ (first .).Release.Namespace | quote }}
-    path: {{ last . }}
+    {{- with last . }}
+    path: {{ . }}
+    {{- end }}
     port: 443
-{{- with and (hasPrefix "/mutate-" (last .)) (first .).Values.watchNamespaces }}
+{{- end }}
+
+{{- define "simmer.poolPods" -}}
+rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+objectSelector:
+  matchExpressions:
+    - {key: simmer.dev/environment, operator: Exists}
+{{- include "simmer.poolsServed" . }}
+{{- end }}
+
+{{- define "simmer.poolDeployments" -}}
+rules:
+  - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE], scope: Namespaced}
+matchConditions:
+  # An objectSelector cannot see the template.
+  - name: is-or-was-a-pool
+    expression: >-
+      'simmer.dev/environment' in object.?metadata.?labels.orValue({}) ||
+      'simmer.dev/environment' in object.?spec.?template.?metadata.?labels.orValue({}) ||
+      'simmer.dev/carried' in object.?spec.?template.?metadata.?annotations.orValue({})
+  # The garbage collector edits finalizers and owners, and must not wait for the webhook.
+  - name: changes-the-pool
+    expression: >-
+      request.operation == 'CREATE' ||
+      object.?spec.?template != oldObject.?spec.?template ||
+      (!has(object.metadata.deletionTimestamp) && (
+      object.?metadata.?labels != oldObject.?metadata.?labels ||
+      object.?metadata.?annotations != oldObject.?metadata.?annotations))
+{{- include "simmer.poolsServed" . }}
+{{- end }}
+
+{{- /* Pools outside watchNamespaces do not wait for the webhook. If their namespace joins, poolctl judges their pods. */}}
+{{- define "simmer.poolsServed" }}
+{{- with .Values.watchNamespaces }}
 namespaceSelector:
   matchExpressions:
     - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
 {{- end }}
+{{- end }}
+
+{{- define "simmer.changesTheSpec" -}}
+matchConditions:
+  # The garbage collector edits finalizers and owners, and must not wait for the webhook.
+  - name: changes-the-spec
+    expression: request.operation == 'CREATE' || object.?spec != oldObject.?spec
 {{- end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -29,34 +74,26 @@ metadata:
   labels:
     {{- include "simmer.labels" "webhook" | nindent 4 }}
 webhooks:
+  # They are called in this order.
+  - name: pods.tickets.simmer.dev
+    {{- include "simmer.webhook" (list . "") | nindent 4 }}
+    {{- include "simmer.poolPods" . | nindent 4 }}
+  - name: deployments.tickets.simmer.dev
+    {{- include "simmer.webhook" (list . "") | nindent 4 }}
+    {{- include "simmer.poolDeployments" . | nindent 4 }}
+  - name: resources.tickets.simmer.dev
+    {{- include "simmer.webhook" (list . "") | nindent 4 }}
+    rules:
+      - {apiGroups: [simmer.dev], apiVersions: [v1alpha1], resources: [functions, routes, triggers, policies], operations: [CREATE, UPDATE], scope: "*"}
+    {{- include "simmer.changesTheSpec" . | nindent 4 }}
   - name: pods.simmer.dev
     {{- include "simmer.webhook" (list . "/mutate-pod") | nindent 4 }}
     reinvocationPolicy: IfNeeded
-    rules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
-    objectSelector:
-      matchExpressions:
-        - {key: simmer.dev/environment, operator: Exists}
+    {{- include "simmer.poolPods" . | nindent 4 }}
   - name: deployments.simmer.dev
     {{- include "simmer.webhook" (list . "/mutate-deployment") | nindent 4 }}
     reinvocationPolicy: IfNeeded
-    rules:
-      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE], scope: Namespaced}
-    matchConditions:
-      # An objectSelector cannot see the template.
-      - name: is-or-was-a-pool
-        expression: >-
-          'simmer.dev/environment' in object.?metadata.?labels.orValue({}) ||
-          'simmer.dev/environment' in object.?spec.?template.?metadata.?labels.orValue({}) ||
-          'simmer.dev/carried' in object.?spec.?template.?metadata.?annotations.orValue({})
-      # The garbage collector edits finalizers and owners, and must not wait for the webhook.
-      - name: changes-the-pool
-        expression: >-
-          request.operation == 'CREATE' ||
-          (!has(object.metadata.deletionTimestamp) && (
-          object.?metadata.?labels != oldObject.?metadata.?labels ||
-          object.?metadata.?annotations != oldObject.?metadata.?annotations ||
-          object.?spec.?template != oldObject.?spec.?template))
+    {{- include "simmer.poolDeployments" . | nindent 4 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -70,9 +107,6 @@ webhooks:
     {{- include "simmer.webhook" (list $ (print "/validate-" .)) | nindent 4 }}
     rules:
       - {apiGroups: [simmer.dev], apiVersions: [v1alpha1], resources: [{{ . }}s], operations: [CREATE, UPDATE], scope: Namespaced}
-    matchConditions:
-      # The garbage collector edits finalizers and owners, and must not wait for the webhook.
-      - name: changes-the-spec
-        expression: request.operation == 'CREATE' || object.?spec != oldObject.?spec
+    {{- include "simmer.changesTheSpec" . | nindent 4 }}
   {{- end }}
   {{- include "simmer.policyWebhooks" . | nindent 2 }}

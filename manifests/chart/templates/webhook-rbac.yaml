@@ -15,7 +15,7 @@
 {{- end }}
 
 {{- define "simmer.webhook.cluster" }}
-# To keep its own caBundle current.
+# To keep its own caBundle and key current.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [simmer]
@@ -27,13 +27,17 @@
 {{- end }}
 
 {{- define "simmer.webhook.own" }}
+# To require no ticket while an upgrade has left a replica that issues none.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
 # RBAC cannot limit creation by name.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create]
 - apiGroups: [""]
   resources: [secrets]
-  resourceNames: [simmer-ca, simmer-webhook-tls, simmer-poolctl-tls, simmer-router-tls, simmer-store-tls, simmer-builder-tls, simmer-triggers-tls]
+  resourceNames: [simmer-ca, simmer-webhook-tls, simmer-poolctl-tls, simmer-router-tls, simmer-store-tls, simmer-builder-tls, simmer-triggers-tls, simmer-metrics-tls]
   verbs: [get, list, watch, update]
 {{- end -}}
 

@@ -7,4 +7,5 @@
   "certificate-secret" (include "simmer.servingSecret" .)
   "certificate-lifetime" .Values.webhook.certificate.lifetime
 }}
-{{- include "simmer.component" (dict "root" . "name" "webhook" "portName" "https" "port" (int .Values.webhook.port) "servicePort" 443 "flags" $flags) }}
+{{- include "simmer.component" (dict "root" . "name" "webhook" "portName" "https" "port" (int .Values.webhook.port) "servicePort" 443 "flags" $flags
+  "podLabels" (dict "simmer.dev/issues-tickets" "true")) }}

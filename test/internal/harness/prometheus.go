@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -36,9 +37,14 @@ type serviceMonitor struct {
 	Spec     struct {
 		Selector  metav1.LabelSelector
 		Endpoints [1]struct {
-			Port, Interval string
-			HonorLabels    bool
-			Relabelings    []struct {
+			Port, Interval, Scheme string
+			Authorization          struct{ Credentials corev1.SecretKeySelector }
+			TLSConfig              struct {
+				ServerName string
+				CA         struct{ Secret corev1.SecretKeySelector }
+			}
+			HonorLabels bool
+			Relabelings []struct {
 				Action, TargetLabel, Replacement string
 				SourceLabels                     []string
 			}
@@ -47,24 +53,32 @@ type serviceMonitor struct {
 }
 
 // Prometheus starts one that scrapes Simmer as the chart's ServiceMonitor asks,
-// and evaluates the chart's alerts. Only one test may, since it creates the chart's Service.
+// and evaluates the chart's alerts. Only one test may, since it creates the chart's objects.
 func (h *Harness) Prometheus() *Prometheus {
 	h.t.Helper()
 	var service corev1.Service
 	var monitor serviceMonitor
 	rendered := h.Helm("template", "simmer", "manifests/chart", "--show-only=templates/monitoring.yaml",
 		"--set=monitoring.serviceMonitor.enabled=true,monitoring.serviceMonitor.interval=2s")
-	first, second, _ := strings.Cut(strings.TrimPrefix(rendered, "---\n"), "\n---\n")
-	h.Must(errors.Join(yaml.UnmarshalStrict([]byte(first), &service), yaml.UnmarshalStrict([]byte(second), &monitor)))
-	h.CreateInSystem(&service)
+	documents := strings.Split(rendered, "\n---\n")
+	ofKind := func(kind string) []byte {
+		return []byte(documents[slices.IndexFunc(documents, func(d string) bool { return strings.Contains(d, "\nkind: "+kind+"\n") })])
+	}
+	h.Must(yaml.UnmarshalStrict(ofKind("ServiceMonitor"), &monitor))
+	for _, object := range []client.Object{&service, &corev1.ServiceAccount{}, &corev1.Secret{}, &rbacv1.ClusterRoleBinding{}} {
+		kind, err := h.Client.GroupVersionKindFor(object)
+		h.Must(err)
+		h.Must(yaml.UnmarshalStrict(ofKind(kind.Kind), object))
+		h.CreateInSystem(object)
+	}
 
+	dir := h.t.TempDir()
 	rules, err := filepath.Abs("../../manifests/chart/monitoring/alerts.yaml")
 	h.Must(err)
 	config, err := yaml.Marshal(map[string]any{
-		"global": map[string]any{"evaluation_interval": "2s"}, "rule_files": []string{rules}, "scrape_configs": []any{monitor.scrapeConfig(h.targets(&service))},
+		"global": map[string]any{"evaluation_interval": "2s"}, "rule_files": []string{rules}, "scrape_configs": []any{monitor.scrapeConfig(h.targets(&service), h.mounter(dir))},
 	})
 	h.Must(err)
-	dir := h.t.TempDir()
 	h.Must(os.WriteFile(filepath.Join(dir, "prometheus.yml"), config, 0o600))
 	log, err := os.Create(filepath.Join(dir, "log"))
 	h.Must(err)
@@ -96,7 +110,7 @@ func (h *Harness) Prometheus() *Prometheus {
 var listening = regexp.MustCompile(`msg="Listening on" address=(\S+)\s`)
 
 // scrapeConfig does the Prometheus Operator's part.
-func (m *serviceMonitor) scrapeConfig(targets []any) map[string]any {
+func (m *serviceMonitor) scrapeConfig(targets []any, mount func(corev1.SecretKeySelector) string) map[string]any {
 	type relabeling = map[string]any
 	endpoint := m.Spec.Endpoints[0]
 	relabelings := []relabeling{
@@ -115,7 +129,25 @@ func (m *serviceMonitor) scrapeConfig(targets []any) map[string]any {
 	}
 	return map[string]any{
 		"job_name": m.Metadata.Name, "scrape_interval": endpoint.Interval, "honor_labels": endpoint.HonorLabels, "relabel_configs": relabelings,
-		"static_configs": targets,
+		"static_configs": targets, "scheme": endpoint.Scheme,
+		"authorization": map[string]string{"credentials_file": mount(endpoint.Authorization.Credentials)},
+		"tls_config":    map[string]string{"server_name": endpoint.TLSConfig.ServerName, "ca_file": mount(endpoint.TLSConfig.CA.Secret)},
+	}
+}
+
+// mounter returns a function that writes a key of one of Simmer's Secrets into dir, and returns the file's path.
+func (h *Harness) mounter(dir string) func(corev1.SecretKeySelector) string {
+	return func(key corev1.SecretKeySelector) string {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: SystemNamespace, Name: key.Name}}
+		h.Eventually("the Secret "+key.Name+" has its "+key.Key, func() error {
+			if err := h.Refresh(secret); err != nil || len(secret.Data[key.Key]) > 0 {
+				return err
+			}
+			return errors.New("it is empty")
+		})
+		path := filepath.Join(dir, key.Name+"-"+key.Key)
+		h.Must(os.WriteFile(path, secret.Data[key.Key], 0o600))
+		return path
 	}
 }
 

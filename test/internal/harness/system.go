@@ -122,8 +122,9 @@ func (h *Harness) Upgrade(settings ...string) {
 // each given as "name=value". A metric that the pod does not report ends the test.
 func (h *Harness) Metric(pod *corev1.Pod, name string, labels ...string) float64 {
 	h.t.Helper()
-	response, err := At(pod, adminPort).Do(h.Context(), Request{Path: "/metrics"})
+	token, err := scraperToken()
 	h.Must(err)
+	response := h.Scrape(pod, token)
 	if response.Status != http.StatusOK {
 		h.t.Fatalf("scrape %s: %s", pod.Name, response)
 	}

@@ -3,6 +3,7 @@ package hooks
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -12,9 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/injector"
 )
+
+// maxContainers bounds the work of judging a pod, since each image meets each entry of each Policy.
+const maxContainers = 100
 
 // An enforcer judges objects of any kind by their namespace's Policies. It is a
 // validating webhook, so it sees them as every mutating one has left them.
@@ -41,19 +46,38 @@ func (h enforcer) Handle(ctx context.Context, request admission.Request) admissi
 	if old, err := runtime.Decode(h.decoder, request.OldObject.Raw); err == nil && equality.Semantic.DeepEqual(judged(old), judged(object)) {
 		return admission.Allowed("")
 	}
+	if containersOf(object) > maxContainers {
+		return deny(ctx, fmt.Errorf("%s: a pool's pod may have %d containers; remove some", api.ReasonOverBudget, maxContainers))
+	}
 	violations := rules.Check(object)
 	if pod, ok := object.(*corev1.Pod); ok {
 		violations = append(violations, rules.CheckSidecar(pod, h.settings().FetcherImage)...)
 	}
 
 	response := admission.Allowed("")
-	if denial := violations.Denial(); denial != "" {
+	if denial := firstFaults(violations.In(v1alpha1.PolicyEnforce)).Denial(); denial != "" {
 		response = deny(ctx, errors.New(denial))
 	}
 	if len(violations) > 0 {
-		response.AuditAnnotations = map[string]string{"violations": strings.Join(violations.Lines(), "; ")}
+		response.AuditAnnotations = map[string]string{"violations": strings.Join(firstFaults(violations).Lines(), "; ")}
 	}
-	return response.WithWarnings(violations.In(v1alpha1.PolicyWarn).Lines()...)
+	return response.WithWarnings(firstFaults(violations.In(v1alpha1.PolicyWarn)).Lines()...)
+}
+
+func (h enforcer) tryDecoding(document []byte) error {
+	_, err := runtime.Decode(h.decoder, document)
+	return err
+}
+
+func containersOf(object runtime.Object) int {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		return len(o.Spec.InitContainers) + len(o.Spec.Containers)
+	case *appsv1.Deployment:
+		return len(o.Spec.Template.Spec.InitContainers) + len(o.Spec.Template.Spec.Containers)
+	default:
+		return 0
+	}
 }
 
 // judged returns the part of an object that must comply once it is changed.

@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/configuration"
@@ -15,6 +16,7 @@ func functionValidator(cluster client.Writer) validator[*v1alpha1.Function] {
 	return validator[*v1alpha1.Function]{
 		kind:     "Function",
 		check:    func(f *v1alpha1.Function) field.ErrorList { return functionspec.Validate(&f.Spec) },
+		warn:     func(f *v1alpha1.Function) admission.Warnings { return firstFaults(functionspec.Warnings(&f.Spec)) },
 		harmless: func(old, f *v1alpha1.Function) bool { return equality.Semantic.DeepEqual(old.Spec, f.Spec) },
 		needs:    functionNeeds,
 		cluster:  cluster,

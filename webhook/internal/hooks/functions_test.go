@@ -93,3 +93,14 @@ func TestConfigurationThatCannotWorkIsRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestReferenceThatAPodWouldExpandGetsAWarning(t *testing.T) {
+	for value, warning := range map[string]string{
+		"$(OTHER) $(HOST):80": "spec.env[1].value: $(HOST) is passed as it is",
+		"$$(HOST)":            "",
+		"$(LATER) $(date)":    "",
+	} {
+		env := `env: [{name: HOST, value: db}, {name: URL, value: "` + value + `"}, {name: LATER}]`
+		verdict{warning: warning}.check(t, review(t, nil, "/validate-function", "", functionWith(code+env)))
+	}
+}

@@ -3,28 +3,36 @@ package hooks
 
 import (
 	"context"
-	"net/http"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/injector"
 )
 
+// maxFaults is how many faults an answer names. To join them takes time in the square of their number.
+const maxFaults = 50
+
 // New returns the handlers, by the paths that the webhook configurations name.
 // It calls settings for each request, because the CA in them rotates.
-func New(scheme *runtime.Scheme, cluster client.Client, policies Policies, settings func() injector.Settings) map[string]http.Handler {
-	return map[string]http.Handler{
-		"/mutate-pod":        &admission.Webhook{Handler: patching(policies, settings, mutatePod)},
-		"/mutate-deployment": &admission.Webhook{Handler: patching(policies, settings, deployments{cluster}.mutate)},
-		"/enforce-policies":  &admission.Webhook{Handler: checkingQuantities(enforcer{serializer.NewCodecFactory(scheme).UniversalDeserializer(), policies, settings})},
-		"/validate-policy":   admission.WithValidator(scheme, policyValidator()),
-		"/validate-function": &admission.Webhook{Handler: checkingQuantities(admission.WithValidator(scheme, functionValidator(cluster)).Handler)},
-		"/validate-trigger":  &admission.Webhook{Handler: checkingBrokers(policies, admission.WithValidator(scheme, triggerValidator(cluster)).Handler)},
-		"/validate-route":    admission.WithValidator(scheme, routeValidator(cluster)),
+func New(scheme *runtime.Scheme, cluster client.Client, policies Policies, settings func() injector.Settings) map[string]admission.Handler {
+	enforce := enforcer{serializer.NewCodecFactory(scheme).UniversalDeserializer(), policies, settings}
+	spec := field.NewPath("spec")
+	return map[string]admission.Handler{
+		"/mutate-pod":        checkingQuantities(spec, decodeAs[corev1.Pod], patching(policies, settings, mutatePod)),
+		"/mutate-deployment": checkingQuantities(spec, decodeAs[appsv1.Deployment], patching(policies, settings, deployments{cluster}.mutate)),
+		"/enforce-policies":  checkingQuantities(spec, enforce.tryDecoding, enforce),
+		"/validate-policy":   checkingQuantities(spec, decodeAs[v1alpha1.Policy], admission.WithValidator(scheme, policyValidator()).Handler),
+		"/validate-function": checkingQuantities(spec.Child("build", "resources"), decodeAs[v1alpha1.Function], admission.WithValidator(scheme, functionValidator(cluster)).Handler),
+		"/validate-trigger":  checkingBrokers(policies, admission.WithValidator(scheme, triggerValidator(cluster)).Handler),
+		"/validate-route":    admission.WithValidator(scheme, routeValidator(cluster)).Handler,
 	}
 }
 
@@ -35,6 +43,8 @@ func mutatePod(ctx context.Context, request admission.Request, settings injector
 	}
 	return admit(ctx, result)
 }
+
+func firstFaults[S ~[]F, F any](faults S) S { return faults[:min(len(faults), maxFaults)] }
 
 func admit(ctx context.Context, result injector.Result) admission.Response {
 	log.FromContext(ctx).V(1).Info("Admitted", "reason", result.Reason)

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/api/v1alpha1"
@@ -47,7 +48,8 @@ func review(t *testing.T, cluster client.Client, path, old, object string) *admi
 	post := httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, bytes.NewReader(must(json.Marshal(admissionv1.AdmissionReview{Request: request}))))
 	post.Header.Set("Content-Type", "application/json")
 	recorder := httptest.NewRecorder()
-	New(scheme, cluster, policiesIn{cluster}, func() injector.Settings { return injector.Settings{CA: []byte("ROOTS")} })[path].ServeHTTP(recorder, post)
+	hooks := New(scheme, cluster, policiesIn{cluster}, func() injector.Settings { return injector.Settings{CA: []byte("ROOTS")} })
+	(&admission.Webhook{Handler: hooks[path]}).ServeHTTP(recorder, post)
 
 	var answer admissionv1.AdmissionReview
 	if err := json.Unmarshal(recorder.Body.Bytes(), &answer); err != nil {

@@ -3,22 +3,19 @@ package hooks
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
-// WarnOutside has the handlers warn of an object in none of the namespaces, if
+// WarnOutside has the hooks warn of an object in none of the namespaces, if
 // there are any, and returns them. Nothing else would say why it gets no status.
-func WarnOutside(namespaces []string, handlers map[string]http.Handler) map[string]http.Handler {
-	for _, handler := range handlers {
-		hook, ok := handler.(*admission.Webhook)
-		if !ok || len(namespaces) == 0 {
-			continue
-		}
-		next := hook.Handler
-		hook.Handler = admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
+func WarnOutside(namespaces []string, hooks map[string]admission.Handler) map[string]admission.Handler {
+	if len(namespaces) == 0 {
+		return hooks
+	}
+	for path, next := range hooks {
+		hooks[path] = admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
 			response := next.Handle(ctx, request)
 			if request.Namespace == "" || slices.Contains(namespaces, request.Namespace) {
 				return response
@@ -27,5 +24,5 @@ func WarnOutside(namespaces []string, handlers map[string]http.Handler) map[stri
 				"Simmer does not serve namespace %s, so this has no effect until that is in the chart value watchNamespaces", request.Namespace))
 		})
 	}
-	return handlers
+	return hooks
 }

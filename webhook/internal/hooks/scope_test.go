@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"context"
-	"net/http"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -20,10 +19,9 @@ func TestObjectOutsideTheServedNamespacesIsAdmittedWithAWarning(t *testing.T) {
 		{[]string{"shop"}, "", 0},
 		{[]string{"shop"}, "blog", 1},
 	} {
-		hook := &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
+		hook := WarnOutside(test.served, map[string]admission.Handler{"/": admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
 			return admission.Allowed("")
-		})}
-		WarnOutside(test.served, map[string]http.Handler{"/": hook})
+		})})["/"]
 		response := hook.Handle(t.Context(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{Namespace: test.namespace}})
 		if !response.Allowed || len(response.Warnings) != test.warnings {
 			t.Errorf("%+v: allowed is %t, with the warnings %q", test, response.Allowed, response.Warnings)

@@ -42,7 +42,7 @@ func (validator[T]) ValidateDelete(context.Context, T) (admission.Warnings, erro
 
 func (v validator[T]) examine(ctx context.Context, old, object T) (admission.Warnings, error) {
 	if errs := v.check(object); len(errs) > 0 {
-		return nil, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(v.kind).GroupKind(), object.GetName(), errs)
+		return nil, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(v.kind).GroupKind(), object.GetName(), firstFaults(errs))
 	}
 	if v.needs != nil {
 		if err := authorize(ctx, v.cluster, v.needs(old, object)); err != nil {
