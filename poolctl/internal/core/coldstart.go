@@ -101,7 +101,8 @@ func (c *Core) failColdStart(p *pod, reason api.Reason) {
 // endColdStart returns nil if p's claim is another leader's, which may have beaten ours.
 func (c *Core) endColdStart(p *pod) *ColdStart {
 	start := p.coldStart
-	if p.coldStart = nil; start == nil || p.inherited {
+	p.coldStart = nil
+	if start == nil || p.inherited {
 		return nil
 	}
 	start.Pod, start.Ended = p.Pod, c.now

@@ -220,7 +220,8 @@ func (c *Core) stopAwaiting(p *pod) {
 	p.awaited = false
 	// Before the first Plan every function is still to be planned, and pods that
 	// answer as fast as they are listed would bring the count to zero each time.
-	if p.pool.unheard--; p.pool.unheard == 0 && !c.started.IsZero() {
+	p.pool.unheard--
+	if p.pool.unheard == 0 && !c.started.IsZero() {
 		c.replan(p.pool.functions)
 	}
 }

@@ -83,7 +83,8 @@ func (c *Core) OutputRead(uid types.UID, output string, err error) {
 	if p == nil || p.postmortem == nil || p.examined {
 		return
 	}
-	if p.postmortem.Output = output; err != nil {
+	p.postmortem.Output = output
+	if err != nil {
 		p.postmortem.Message += "\nthe pod's output was not kept: " + err.Error()
 	}
 	c.do(Delete{Pod: p.Pod})

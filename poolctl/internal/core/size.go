@@ -206,7 +206,8 @@ func (c *Core) request(f *function, n census, want request) {
 		}
 		want.pods = min(want.pods, 1)
 	}
-	if want.pods = min(want.pods, f.MaxInstances+1-n.live()); want.pods > 0 {
+	want.pods = min(want.pods, f.MaxInstances+1-n.live())
+	if want.pods > 0 {
 		f.requests = append(f.requests, want)
 	}
 }

@@ -72,7 +72,8 @@ func (s shelf) remove(p *pod) {
 		return
 	}
 	delete(s.kinds, p)
-	if s.byKind[kind].remove(p); s.byKind[kind].Len() == 0 {
+	s.byKind[kind].remove(p)
+	if s.byKind[kind].Len() == 0 {
 		delete(s.byKind, kind)
 	}
 }

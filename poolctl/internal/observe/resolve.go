@@ -48,6 +48,11 @@ func resolve(function *v1alpha1.Function, history func(name string) *core.Revisi
 	case recorded.Good == nil || recorded.Good.Name != status.LatestRevision:
 		recorded.Tried = find(status.LatestRevision)
 	}
+	// Where the first release was replacing one revision by another, only the last load shows it.
+	if last := status.LastColdStart; last != nil && status.LastLoadedRevision == "" && status.Revision != status.LatestRevision &&
+		last.Revision != status.Revision && last.Revision != current.Name {
+		recorded.Tried = find(last.Revision)
+	}
 	return current, unprepared, recorded
 }
 

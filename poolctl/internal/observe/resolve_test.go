@@ -27,7 +27,7 @@ func TestNewLeaderResolvesRevisionsFromStatus(t *testing.T) {
 		}
 		return r.Name
 	}
-	for title, test := range map[string]struct{ serving, loaded, latest, good, tried string }{
+	for title, test := range map[string]struct{ serving, loaded, latest, lastStart, good, tried string }{
 		"never loaded":                       {latest: v3},
 		"at rest":                            {serving: v3, loaded: v3, latest: v3, good: v3},
 		"broken, while v2 replaces v1":       {serving: "v1", loaded: "v2", latest: v3, good: "v2"},
@@ -35,10 +35,14 @@ func TestNewLeaderResolvesRevisionsFromStatus(t *testing.T) {
 		"applied while v2 was loading":       {serving: "v1", loaded: "v1", latest: "v2", good: "v1", tried: "v2"},
 		"the good revision has been deleted": {serving: "v1", loaded: "lost", latest: v3, good: "v1"},
 		"first release, at rest":             {serving: v3, latest: v3, good: v3},
-		"first release, updating":            {serving: "v2", latest: v3, good: "v2"},
+		"first release, updating":            {serving: "v2", latest: v3, lastStart: "v2", good: "v2"},
+		"first release, v2 replacing v1":     {serving: "v1", latest: v3, lastStart: "v2", good: "v1", tried: "v2"},
 		"first release led last":             {serving: "v2", loaded: "v1", latest: "v2", good: "v2"},
 	} {
 		function.Status = v1alpha1.FunctionStatus{Revision: test.serving, LastLoadedRevision: test.loaded, LatestRevision: test.latest}
+		if test.lastStart != "" {
+			function.Status.LastColdStart = &v1alpha1.ColdStart{Revision: test.lastStart}
+		}
 		got, unprepared, recorded := resolve(function, history)
 		if got.Name != v3 || unprepared != nil || name(recorded.Good) != test.good || name(recorded.Tried) != test.tried || recorded.Serving != test.serving {
 			t.Errorf("%s: latest %q, good %q, tried %q and serving %q; want %+v",
