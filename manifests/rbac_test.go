@@ -40,7 +40,7 @@ func grants(t *testing.T, settings ...string) (all []grant) {
 				add(name, "bound", key)
 			}
 		}
-		if role.Name == "simmer-invoker" {
+		if role.Name == "simmer-invoker" || role.Name == "simmer-metrics-reader" {
 			add(role.Name, "bound", key)
 		}
 	}

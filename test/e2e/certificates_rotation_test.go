@@ -44,6 +44,7 @@ var leafNames = map[string]string{
 	principal.StoreSecret:    principal.Store,
 	principal.BuilderSecret:  principal.Builder,
 	principal.TriggersSecret: principal.Triggers,
+	principal.MetricsSecret:  principal.Metrics,
 }
 
 func systemSecret(name string) *corev1.Secret {

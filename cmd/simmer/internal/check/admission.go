@@ -61,6 +61,8 @@ func (c *cluster) checkValidation(ctx context.Context) ([]Finding, error) {
 		switch {
 		case err == nil:
 			finding.Problem, finding.Remedy = "admits a Function that the webhook would refuse", notCalled
+		case ownDenial.MatchString(err.Error()) && apierrors.IsServiceUnavailable(err):
+			finding.Problem, finding.Remedy = err.Error(), "Read the webhook's log. Both webhook configurations named simmer must be as the chart makes them."
 		case ownDenial.MatchString(err.Error()), terminating(err):
 			return nil, nil
 		case callFailed.MatchString(err.Error()):

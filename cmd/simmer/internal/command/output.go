@@ -51,6 +51,7 @@ func (a *app) printObjects(output format, asList bool, objects []client.Object) 
 		document := unstructured.Unstructured{Object: documents[i]}
 		document.SetGroupVersionKind(kind)
 		document.SetManagedFields(nil)
+		document.SetSelfLink("") // A dry run has the webhook's ticket there.
 		if status, ok := document.Object["status"].(map[string]any); ok && len(status) == 0 {
 			delete(document.Object, "status")
 		}

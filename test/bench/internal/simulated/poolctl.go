@@ -3,6 +3,7 @@
 package simulated
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -50,11 +51,13 @@ func (c *Cluster) install() {
 			c.must(c.client.Create(c.t.Context(), &object))
 		}
 	}
-	certificate, key := c.encode(c.authority.Issue(principal.Poolctl))
-	c.must(c.client.Create(c.t.Context(), &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: principal.PoolctlSecret},
-		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, "ca.crt": c.authority.PEM},
-	}))
+	for secret, name := range map[string]string{principal.PoolctlSecret: principal.Poolctl, principal.MetricsSecret: principal.Metrics} {
+		certificate, key := c.encode(c.authority.Issue(name))
+		c.must(c.client.Create(c.t.Context(), &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: secret},
+			Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, "ca.crt": c.authority.PEM},
+		}))
+	}
 	c.await("Functions are served", func() error { return c.client.List(c.t.Context(), &v1alpha1.FunctionList{}) })
 }
 
@@ -86,9 +89,11 @@ func (c *Cluster) StartPoolctl(server string) *Poolctl {
 // Scrape reads poolctl's metrics, as Prometheus would.
 func (p *Poolctl) Scrape() {
 	c := p.cluster
-	request, err := http.NewRequestWithContext(c.alive, http.MethodGet, "http://"+p.adminAddress+"/metrics", nil)
+	request, err := http.NewRequestWithContext(c.alive, http.MethodGet, "https://"+p.adminAddress+"/metrics", nil)
 	c.must(err)
-	response, err := http.DefaultClient.Do(request)
+	request.Header.Set("Authorization", "Bearer "+c.config.BearerToken)
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: c.authority.Roots(), ServerName: principal.Metrics}}
+	response, err := transport.RoundTrip(request)
 	c.must(err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
