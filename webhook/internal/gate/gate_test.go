@@ -151,7 +151,7 @@ func TestNamespaceOverItsBudgetDelaysNoOther(t *testing.T) {
 		spec                   string
 		sent, running, refused int64
 	}{
-		"large objects":         {text(1 << 20), 20, 7, 13},
+		"large objects":         {text(1 << 20), 20, 4, 13},
 		"objects of many items": {list(maxValues - 100), 20, 1, 0},
 		"many small objects":    {"{}", 300, 256, 44},
 	} {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -20,10 +21,13 @@ const (
 	minObjectBytes = 32 << 10
 
 	// What a hook keeps in memory for a request is estimated from its bytes and values.
-	costPerByte  = 4
-	costPerValue = 640
-	maxCost      = costPerByte*maxBodyBytes + costPerValue*maxValues
-	totalCost    = maxCost + 16<<20
+	// As many of those bytes as fit in annotations may be parsed again.
+	costPerByte       = 4
+	costPerValue      = 640
+	costPerParsedByte = 32
+	maxParsedBytes    = int64(apivalidation.TotalAnnotationSizeLimitB)
+	maxCost           = costPerByte*maxBodyBytes + costPerValue*maxValues + costPerParsedByte*maxParsedBytes
+	totalCost         = maxCost + 16<<20
 )
 
 // work bounds the requests that hooks work on.
@@ -45,7 +49,7 @@ func (w work) bound(next admission.Handler) admission.HandlerFunc {
 		}
 		defer leave()
 		values := countValues(request.Object.Raw) + countValues(request.OldObject.Raw)
-		release, ok := w.running.Acquire(ctx, request.Namespace, costPerByte*size+costPerValue*values)
+		release, ok := w.running.Acquire(ctx, request.Namespace, costPerByte*size+costPerValue*values+costPerParsedByte*min(size, maxParsedBytes))
 		if !ok {
 			return overBudget()
 		}

@@ -52,7 +52,7 @@ func (h deployments) mutate(ctx context.Context, request admission.Request, sett
 	result.Warnings = append(result.Warnings, warnings...)
 	if roleChanged(before, after) {
 		findings, err := adoption.Inspect(ctx, h.reader, after)
-		result.Warnings = append(result.Warnings, firstFaults(findings)...)
+		result.Warnings = append(result.Warnings, findings...)
 		if err != nil {
 			result.Warnings = append(result.Warnings, lookupWarning(err))
 		}

@@ -3,11 +3,13 @@ package hooks
 
 import (
 	"context"
+	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -26,12 +28,12 @@ func New(scheme *runtime.Scheme, cluster client.Client, policies Policies, setti
 	enforce := enforcer{serializer.NewCodecFactory(scheme).UniversalDeserializer(), policies, settings}
 	spec := field.NewPath("spec")
 	return map[string]admission.Handler{
-		"/mutate-pod":        checkingQuantities(spec, decodeAs[corev1.Pod], patching(policies, settings, mutatePod)),
-		"/mutate-deployment": checkingQuantities(spec, decodeAs[appsv1.Deployment], patching(policies, settings, deployments{cluster}.mutate)),
+		"/mutate-pod":        checkingQuantities(spec, decodeAs[corev1.Pod], checkingAnnotations(patching(policies, settings, mutatePod))),
+		"/mutate-deployment": checkingQuantities(spec, decodeAs[appsv1.Deployment], checkingAnnotations(patching(policies, settings, deployments{cluster}.mutate))),
 		"/enforce-policies":  checkingQuantities(spec, enforce.tryDecoding, enforce),
 		"/validate-policy":   checkingQuantities(spec, decodeAs[v1alpha1.Policy], admission.WithValidator(scheme, policyValidator()).Handler),
 		"/validate-function": checkingQuantities(spec.Child("build", "resources"), decodeAs[v1alpha1.Function], admission.WithValidator(scheme, functionValidator(cluster)).Handler),
-		"/validate-trigger":  checkingBrokers(policies, admission.WithValidator(scheme, triggerValidator(cluster)).Handler),
+		"/validate-trigger":  checkingTriggerTexts(checkingBrokers(policies, admission.WithValidator(scheme, triggerValidator(cluster)).Handler)),
 		"/validate-route":    admission.WithValidator(scheme, routeValidator(cluster)).Handler,
 	}
 }
@@ -48,10 +50,13 @@ func firstFaults[S ~[]F, F any](faults S) S { return faults[:min(len(faults), ma
 
 func admit(ctx context.Context, result injector.Result) admission.Response {
 	log.FromContext(ctx).V(1).Info("Admitted", "reason", result.Reason)
-	return admission.Patched(string(result.Reason), result.Patch...).WithWarnings(result.Warnings...)
+	return admission.Patched(string(result.Reason), result.Patch...).WithWarnings(firstFaults(result.Warnings)...)
 }
 
 func deny(ctx context.Context, err error) admission.Response {
+	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
+		err = utilerrors.NewAggregate(firstFaults(all.Errors()))
+	}
 	log.FromContext(ctx).V(1).Info("Refused", "cause", err.Error())
 	return admission.Denied(err.Error())
 }

@@ -27,8 +27,25 @@ func TestEnormousQuantityIsRefusedWhereverItWouldBeDecoded(t *testing.T) {
 }
 
 func TestAnswerNamesOnlyTheFirstFaults(t *testing.T) {
-	got := review(t, nil, "/validate-function", "", functionWith(code+"envFrom: ["+strings.Repeat("{}, ", 2*maxFaults)+"{}]"))
-	if causes := len(got.Result.Details.Causes); causes != maxFaults {
-		t.Errorf("got %d faults, want %d", causes, maxFaults)
+	for path, test := range map[string]struct{ object, fault string }{
+		"/validate-function": {functionWith(code + "envFrom: [" + strings.Repeat("{}, ", 2*maxFaults) + "]"), "set one of"},
+		"/mutate-pod": {`{metadata: {labels: {simmer.dev/environment: go}}, spec: {containers: [{name: a, ports: [` +
+			strings.Repeat("{containerPort: 7841}, ", 2*maxFaults) + "]}]}}", "Invalid value"},
+	} {
+		if got := strings.Count(review(t, nil, path, "", test.object).Result.Message, test.fault); got != maxFaults {
+			t.Errorf("%s: got %d faults, want %d", path, got, maxFaults)
+		}
+	}
+}
+
+func TestTextBeyondTheAPIServersLimitIsNotParsed(t *testing.T) {
+	list := strings.Repeat("a,", 130<<10) + "a"
+	annotated := `{metadata: {annotations: {simmer.dev/drop-labels: "` + list + `"}}}`
+	for path, test := range map[string]struct{ object, refusal string }{
+		"/mutate-pod":        {annotated, "annotations size"},
+		"/mutate-deployment": {"{spec: {template: " + annotated + "}}", "annotations size"},
+		"/validate-trigger":  {resourceWith("Trigger", `watch: {labelSelector: "`+list+`"}`), "Too long"},
+	} {
+		t.Run(path, func(t *testing.T) { verdict{refusal: test.refusal}.check(t, review(t, nil, path, "", test.object)) })
 	}
 }
