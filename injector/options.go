@@ -159,8 +159,10 @@ func (p *parser) dropLabels() {
 		switch {
 		case len(validation.IsQualifiedName(key)) > 0:
 			p.refuse(api.AnnotationDropLabels, "%q is not the name of a label; list names with commas, such as app,tier", key)
+			return // Each fault repeats the whole list.
 		case strings.HasPrefix(key, namePrefix):
 			p.refuse(api.AnnotationDropLabels, "Simmer finds claimed pods by its own labels; take %s off the list", key)
+			return
 		}
 	}
 }

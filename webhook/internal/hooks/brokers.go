@@ -2,9 +2,9 @@ package hooks
 
 import (
 	"context"
-	"encoding/json"
 	"net"
 
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
