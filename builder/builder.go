@@ -13,6 +13,7 @@ import (
 	"simmer.dev/simmer/builder/internal/vault"
 	"simmer.dev/simmer/internal/component"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/memlimit"
 	"simmer.dev/simmer/internal/policywatch"
 	"simmer.dev/simmer/internal/principal"
 )
@@ -39,7 +40,8 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	}
 	return component.Run(ctx, cluster, component.Config{
 		Lease: "simmer-builder", Secret: principal.BuilderSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
-		Cache: informer.Within(config.WatchNamespaces, sources.CacheOptions()), Budgets: sources.Budgets(),
+		Cache:   informer.Within(config.WatchNamespaces, sources.CacheOptions()),
+		Budgets: informer.Scaled(memlimit.Scale(), sources.Budgets()),
 	}, func(parts component.Parts) error {
 		mgr := parts.Manager
 		policies, err := policywatch.Start(ctx, cluster)

@@ -17,6 +17,7 @@ import (
 	"simmer.dev/simmer/internal/component"
 	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/kinds"
+	"simmer.dev/simmer/internal/memlimit"
 	"simmer.dev/simmer/internal/policywatch"
 	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/rpc"
@@ -63,7 +64,8 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	code := revision.NewCodeCache(live)
 	return component.Run(ctx, cluster, component.Config{
 		Lease: "simmer-poolctl", Secret: principal.PoolctlSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
-		Cache: informer.Within(config.WatchNamespaces, observe.CacheOptions(config.Namespace, code)), Budgets: observe.Budgets(),
+		Cache:   informer.Within(config.WatchNamespaces, observe.CacheOptions(config.Namespace, code)),
+		Budgets: informer.Scaled(memlimit.Scale(), observe.Budgets()),
 	}, func(parts component.Parts) error {
 		mgr := parts.Manager
 		policies, err := policywatch.Start(ctx, cluster)

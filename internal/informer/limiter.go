@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,6 +31,16 @@ type Budget struct {
 	// Reported is for a kind whose status tells of an excess. It says whether an
 	// object's status does so already.
 	Reported func(client.Object) bool
+}
+
+// Scaled returns budgets that are factor times as large.
+func Scaled(factor int, budgets []Budget) []Budget {
+	budgets = slices.Clone(budgets)
+	for i := range budgets {
+		budgets[i].Objects *= factor
+		budgets[i].Bytes *= factor
+	}
+	return budgets
 }
 
 // An Excess is an object that a cache leaves out.

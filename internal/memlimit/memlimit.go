@@ -21,6 +21,18 @@ func Set() {
 	}
 }
 
+// Scale returns the factor for budgets that are meant for a container of 1 GiB:
+// its limit in whole GiB, and 1 if that is less, or if it has none.
+func Scale() int { return scaleFor(debug.SetMemoryLimit(-1)) }
+
+func scaleFor(runtimeLimit int64) int {
+	const perGiB, unlimited = 1 << 30 / 100 * percent, 1 << 50
+	if runtimeLimit > unlimited {
+		return 1
+	}
+	return max(int(runtimeLimit/perGiB), 1)
+}
+
 // limitIn reads a container's view of cgroup v2 or v1. With no limit, v2 says "max",
 // and v1 a number that is never reached.
 func limitIn(cgroup fs.FS) (bytes int64, ok bool) {

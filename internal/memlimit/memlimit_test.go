@@ -21,3 +21,12 @@ func TestLimitLeavesHeadroomInTheContainer(t *testing.T) {
 		}
 	}
 }
+
+func TestBudgetsGrowWithEachWholeGiB(t *testing.T) {
+	for container, want := range map[string]int{"268435456": 1, "1073741824": 1, "2147483648": 2, "5000000000": 4, "9223372036854771712": 1} {
+		limit, _ := limitIn(fstest.MapFS{"memory.max": {Data: []byte(container)}})
+		if got := scaleFor(limit); got != want {
+			t.Errorf("in a container of %s bytes the scale is %d, want %d", container, got, want)
+		}
+	}
+}
