@@ -169,6 +169,9 @@ func scalingText(fn *v1alpha1.Function) string {
 	} else if scaling.Concurrency != nil {
 		text += fmt.Sprintf("; concurrency %d", *scaling.Concurrency)
 	}
+	if scaling.Connections != nil {
+		text += fmt.Sprintf("; connections %d", *scaling.Connections)
+	}
 	if fn.Spec.Lazy {
 		text += "; lazy"
 	}

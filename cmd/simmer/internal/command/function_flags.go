@@ -21,10 +21,11 @@ type functionFlags struct {
 	remote sourceFlags
 	build  buildFlags
 
-	environment, code, handler              string
-	timeout, loadTimeout, idleTimeout       time.Duration
-	concurrency, minInstances, maxInstances int32
-	singleUse, lazy                         bool
+	environment, code, handler        string
+	timeout, loadTimeout, idleTimeout time.Duration
+	concurrency, connections          int32
+	minInstances, maxInstances        int32
+	singleUse, lazy                   bool
 
 	// local is what load found at --code. The caller of load closes it.
 	local source.Code
@@ -39,6 +40,7 @@ func (f *functionFlags) addTo(cmd *cobra.Command) {
 	f.set.DurationVar(&f.loadTimeout, "load-timeout", 0, "How long the code may take to unpack and import (initially 60s)")
 	f.set.DurationVar(&f.idleTimeout, "idle-timeout", 0, "How long a pod is kept after it was last needed (initially 2m)")
 	f.set.Int32Var(&f.concurrency, "concurrency", 0, "Calls that one pod runs at once (initially 16, or 1 on Fission's images)")
+	f.set.Int32Var(&f.connections, "connections", 0, "WebSockets that one pod holds open, apart from its calls (initially 1000)")
 	f.set.Int32Var(&f.minInstances, "min-instances", 0, "Pods that stay loaded with no calls (initially 0)")
 	f.set.Int32Var(&f.maxInstances, "max-instances", 0, "Most pods that take calls at once (initially 32)")
 	f.set.BoolVar(&f.singleUse, "single-use", false, "Give each call a fresh pod")
@@ -64,6 +66,7 @@ func (f *functionFlags) load(ctx context.Context) (warnings []string, err error)
 		{"load-timeout", f.loadTimeout >= time.Millisecond, tooShort},
 		{"idle-timeout", f.idleTimeout >= time.Millisecond, tooShort},
 		{"concurrency", f.concurrency >= 1, notPositive},
+		{"connections", f.connections >= 1, notPositive},
 		{"min-instances", f.minInstances >= 0, "must not be negative"},
 		{"max-instances", f.maxInstances >= 1, notPositive},
 	} {
@@ -92,6 +95,7 @@ func (f *functionFlags) applyTo(spec *v1alpha1.FunctionSpec) {
 	setIfGiven(f.set, "load-timeout", &spec.LoadTimeout, &metav1.Duration{Duration: f.loadTimeout})
 	setIfGiven(f.set, "idle-timeout", &spec.Scaling.IdleTimeout, &metav1.Duration{Duration: f.idleTimeout})
 	setIfGiven(f.set, "concurrency", &spec.Scaling.Concurrency, new(f.concurrency))
+	setIfGiven(f.set, "connections", &spec.Scaling.Connections, new(f.connections))
 	setIfGiven(f.set, "min-instances", &spec.Scaling.MinInstances, f.minInstances)
 	setIfGiven(f.set, "max-instances", &spec.Scaling.MaxInstances, f.maxInstances)
 	setIfGiven(f.set, "single-use", &spec.Scaling.SingleUse, f.singleUse)

@@ -24,7 +24,7 @@ const createHello = "function create --name hello --env python --code hello.py -
 func TestCreateSetsEveryFieldAndOwnsItsRoute(t *testing.T) {
 	f := newFixture(t)
 	f.run(0, `fn create hello --env python --code hello.py --handler hello.main --timeout 5s --load-timeout 6s --idle-timeout 7s
-		--concurrency 1 --min-instances 2 --max-instances 3 --single-use
+		--concurrency 1 --connections 50 --min-instances 2 --max-instances 3 --single-use
 		--prefix /a --keep-prefix --host example.com --method get,POST --method GET`).
 		prints("function.simmer.dev/hello created", "route.simmer.dev/hello created")
 
@@ -33,7 +33,7 @@ func TestCreateSetsEveryFieldAndOwnsItsRoute(t *testing.T) {
 	if diff := cmp.Diff(v1alpha1.FunctionSpec{
 		Environment: "python", Source: v1alpha1.Source{Files: map[string]string{"hello.py": helloCode}},
 		Handler: "hello.main", Timeout: seconds(5), LoadTimeout: seconds(6),
-		Scaling: v1alpha1.Scaling{Concurrency: new(int32(1)), MinInstances: 2, MaxInstances: 3, IdleTimeout: seconds(7), SingleUse: true},
+		Scaling: v1alpha1.Scaling{Concurrency: new(int32(1)), Connections: new(int32(50)), MinInstances: 2, MaxInstances: 3, IdleTimeout: seconds(7), SingleUse: true},
 	}, fn.Spec); diff != "" {
 		t.Error(diff)
 	}
