@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"time"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/ptr"
@@ -105,7 +106,8 @@ func (g *gate) issueTicket(_ context.Context, request admission.Request) admissi
 func (g *gate) requireTicket(next admission.Handler) admission.HandlerFunc {
 	return func(ctx context.Context, request admission.Request) admission.Response {
 		switch valid := hasTicket(g.Key(), request, time.Now()); {
-		case valid && !ptr.Deref(request.DryRun, false):
+		// A client gets its ticket back from a dry run, and from an update that ends a deletion.
+		case valid && request.Operation == admissionv1.Create && !ptr.Deref(request.DryRun, false):
 			g.apiServers.Add(ctx.Value(hostKey{}), nil, knownHostLifetime)
 		case !valid && !g.TicketsOptional():
 			return tryAgain(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable,

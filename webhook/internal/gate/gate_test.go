@@ -193,6 +193,7 @@ func TestStrangersStalledBodiesDelayNoAPIServer(t *testing.T) {
 			<-f.release
 			return 0, io.EOF
 		})
+		f.review(stranger, "/hook", f.ticketed("team", "{}")) // An update's ticket does not make it an API server.
 		for range 10 {
 			go f.post(stranger, "/hook", stalled, maxBodyBytes)
 		}
