@@ -15,7 +15,7 @@ import (
 
 const (
 	// freeHeadBytes of a request's head are part of its connection's estimate.
-	freeHeadBytes = 2 << 10
+	freeHeadBytes = 512
 	// headFactor is how much a head of the shortest fields grows as it is parsed.
 	headFactor = 24
 )

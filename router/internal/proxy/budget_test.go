@@ -40,15 +40,23 @@ func manyFields(n int) (fields []string) {
 func TestHeadersOfRequestsAndResponsesCount(t *testing.T) {
 	r := newRig(t, withRoomFor(oneCall+64<<10))
 	r.call("GET /", manyFields(500)...).wantFailure(http.StatusServiceUnavailable, api.ReasonOverBudget)
+	const ok = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n"
+	responses := make(chan string, 1)
 	r.grant(r.loader(func(w *wire) {
-		for _, count := range []int{100, 1000} {
-			w.request()
-			w.send("HTTP/1.1 200 OK\r\n" + strings.Join(manyFields(count), "\r\n") + "\r\nContent-Length: 2\r\n\r\nok")
-		}
+		w.request()
+		w.send(<-responses).rest()
 	}))
+	for _, response := range []string{
+		ok + strings.Join(manyFields(400), "\r\n") + "\r\n\r\nok",
+		ok + strings.Join(manyFields(4000), "\r\n"), // It never ends.
+		"HTTP/1.1 200 OK\r\n" + chunked + "\r\nTrailer: " + strings.ReplaceAll(strings.Join(manyFields(400), ","), ": a", "") + "\r\n\r\n",
+	} {
+		responses <- response
+		r.call("GET /").wantFailure(http.StatusBadGateway, api.ReasonInstanceLost)
+		r.awaitNothingHeld()
+	}
+	responses <- ok + strings.Join(manyFields(100), "\r\n") + "\r\n\r\nok"
 	r.call("GET /").wantBody("ok")
-	r.awaitNothingHeld()
-	r.call("GET /").wantFailure(http.StatusBadGateway, api.ReasonInstanceLost)
 }
 
 func TestPathThatIsTooSlowToMatchReachesNoWiderRoute(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 
 const (
 	maxResponseHeadBytes = 256 << 10
-	// The first read of a response fills at most one buffer. A head that goes on needs a Budget.
-	usualHeadBytes = 4 << 10
+	// A head beyond either of these needs a Budget.
+	usualHeadBytes, usualFields = 4 << 10, 32
 )
 
 var (
@@ -114,5 +114,12 @@ func (c *conn) readResponse(method string, budget Budget) (*http.Response, error
 		// ReadResponse takes a line that an error cut short for a malformed one.
 		return nil, c.readErr
 	}
-	return response, err
+	if err != nil || budget == nil {
+		return response, err
+	}
+	// One line can declare thousands of trailers.
+	if fields := len(response.Header) + len(response.Trailer); fields > usualFields && !budget.ReserveHead(0, fields) {
+		return nil, errNoRoom
+	}
+	return response, nil
 }
