@@ -85,6 +85,7 @@ func serve(ctx context.Context, listener net.Listener, config Config, handler ht
 			handler.ServeHTTP(w, r)
 		}),
 		ConnContext:    memory.ConnContext,
+		ConnState:      memory.ConnState,
 		MaxHeaderBytes: maxHeadBytes(config),
 		// These cover the headers, and the requests that net/http answers itself.
 		// The handler sets its own deadlines as it goes.

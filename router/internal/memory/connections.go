@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -50,7 +51,7 @@ func NewConnections(limit, maxHeadBytes int64) *Connections {
 // Shed returns how many connections have been closed to make room.
 func (t *Connections) Shed() int64 { return t.shed.Load() }
 
-// Listen counts the connections of tcp, whose server must use ConnContext.
+// Listen counts the connections of tcp, whose server must use ConnContext and ConnState.
 // rich says that they may speak TLS or HTTP/2.
 func (t *Connections) Listen(tcp *net.TCPListener, rich bool) net.Listener {
 	if rich {
@@ -97,10 +98,23 @@ type connKey struct{}
 
 // ConnContext is for the field of that name in an http.Server.
 func ConnContext(ctx context.Context, c net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, unwrap(c))
+}
+
+// ConnState is for the field of that name in an http.Server.
+func ConnState(c net.Conn, state http.ConnState) {
+	if counted := unwrap(c); state == http.StateIdle && counted != nil && counted.lingering.Swap(0) > 0 {
+		counted.update(0, 0)
+	}
+}
+
+// unwrap returns nil for a connection that is not counted.
+func unwrap(c net.Conn) *conn {
 	if secure, ok := c.(*tls.Conn); ok {
 		c = secure.NetConn()
 	}
-	return context.WithValue(ctx, connKey{}, c)
+	counted, _ := c.(*conn)
+	return counted
 }
 
 type conn struct {
@@ -112,6 +126,8 @@ type conn struct {
 	// Read uses these without the lock. calls counts the admitted ones, which pay for the
 	// connection, and head the bytes read since a request last began or ended.
 	calls, head atomic.Int64
+	// lingering is what net/http keeps of the last request.
+	lingering atomic.Int64
 	// requestBytes is what its other requests hold, and held all that it is charged.
 	requestBytes, held int64
 	place              *list.Element
@@ -164,7 +180,7 @@ func (c *conn) recount() {
 	if c.closed {
 		return
 	}
-	held := c.requestBytes
+	held := c.requestBytes + c.lingering.Load()
 	if c.calls.Load() == 0 {
 		held += c.base + headFactor*max(min(c.head.Load(), c.table.maxHeadBytes)-freeHeadBytes, 0)
 	}

@@ -31,6 +31,9 @@ type Share struct {
 	conn *conn // nil unless Connections accepted it
 	// requestBytes count against the connection until the call is admitted.
 	requestBytes int64
+	// lingers is true for HTTP/1, where net/http keeps a request's headers and its response's
+	// after the handler has returned, while it sends the last bytes or waits for a body.
+	lingers bool
 
 	calls *Calls // nil until it is admitted
 	owner owner
@@ -39,7 +42,7 @@ type Share struct {
 
 // Begin counts a request against its connection. The Share must end in End.
 func Begin(r *http.Request) Share {
-	s := Share{requestBytes: requestBytes(r)}
+	s := Share{requestBytes: requestBytes(r), lingers: r.ProtoMajor == 1}
 	s.conn, _ = r.Context().Value(connKey{}).(*conn)
 	s.conn.update(s.requestBytes, 0)
 	return s
@@ -74,8 +77,22 @@ func (s *Share) Grow(bytes int64) bool {
 	return true
 }
 
-// End gives back all that the request holds.
+// GrowHeaders is Grow for the headers of a response.
+func (s *Share) GrowHeaders(bytes int64) bool {
+	if !s.Grow(bytes) {
+		return false
+	}
+	if s.calls != nil {
+		s.requestBytes += bytes
+	}
+	return true
+}
+
+// End gives back what the request holds, but for what lingers until its connection is idle.
 func (s *Share) End() {
+	if s.lingers && s.conn != nil {
+		s.conn.lingering.Store(s.requestBytes)
+	}
 	if s.calls == nil {
 		s.conn.update(-s.requestBytes, 0)
 		return

@@ -22,8 +22,8 @@ const patience = 10 * time.Second
 type server struct {
 	*testing.T
 	*Connections
-	address string
-	holding chan struct{}
+	address           string
+	holding, answered chan struct{}
 }
 
 func start(t *testing.T) *server {
@@ -32,10 +32,15 @@ func start(t *testing.T) *server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &server{t, NewConnections(10*plainConnectionBytes+8<<10, 64<<10), tcp.Addr().String(), make(chan struct{}, 100)}
+	s := &server{t, NewConnections(10*plainConnectionBytes+8<<10, 64<<10), tcp.Addr().String(), make(chan struct{}, 100), make(chan struct{})}
 	calls := NewCalls(1 << 30)
-	web := &http.Server{ConnContext: ConnContext, Protocols: &http.Protocols{}, Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	web := &http.Server{ConnContext: ConnContext, ConnState: ConnState, Protocols: &http.Protocols{}, Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		share := Begin(r)
+		if r.URL.Path == "/answered" {
+			share.End()
+			close(s.answered)
+			return
+		}
 		defer share.End()
 		if r.URL.Path == "/call" {
 			share.Admit(calls, "team", netip.Addr{})
@@ -123,6 +128,27 @@ func TestUnfinishedHeadCountsAgainstItsConnection(t *testing.T) {
 	neighbour := s.dial(1, "")
 	s.wantClosed(s.dial(2, "GET / HTTP/1.1\r\n"+strings.Repeat("a:\r\n", 4<<10)))
 	s.wantServed(neighbour)
+}
+
+func TestAnsweredRequestCountsUntilItsConnectionIsIdle(t *testing.T) {
+	s := start(t)
+	var head strings.Builder
+	for i := range 400 {
+		fmt.Fprintf(&head, "A%d:\r\n", i)
+	}
+	held := func() int64 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.held
+	}
+	// The handler returns at once, and net/http waits for the body.
+	c := s.dial(1, "POST /answered HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\n"+head.String()+"\r\n")
+	<-s.answered
+	if got := held(); got < plainConnectionBytes+400*FieldBytes {
+		t.Errorf("%d bytes are held", got)
+	}
+	_, _ = io.WriteString(c, "x")
+	s.eventually("only the connection is held", func() bool { return held() == plainConnectionBytes })
 }
 
 func TestStreamsWithNoRouteCountAgainstTheirConnection(t *testing.T) {

@@ -18,5 +18,5 @@ func (c *call) reserve(namespace string) *failure {
 
 // ReserveHead implements upstream.Budget.
 func (c *call) ReserveHead(bytes, fields int) bool {
-	return c.share.Grow(int64(bytes + fields*memory.FieldBytes))
+	return c.share.GrowHeaders(int64(bytes + fields*memory.FieldBytes))
 }

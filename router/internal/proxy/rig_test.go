@@ -104,7 +104,7 @@ func newRig(t *testing.T, changes ...func(*settings)) *rig {
 	r.address = listener.Addr().String()
 	server := &http.Server{
 		Handler:  http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { r.handler.handle(w, request, s.port, s.pass) }),
-		ErrorLog: log.New(failOnLog{t}, "", 0), ConnContext: memory.ConnContext,
+		ErrorLog: log.New(failOnLog{t}, "", 0), ConnContext: memory.ConnContext, ConnState: memory.ConnState,
 		// As in the router, these leave deadlines that the handler must move.
 		ReadTimeout: s.ClientTimeout, WriteTimeout: s.ClientTimeout, IdleTimeout: never,
 	}
