@@ -18,6 +18,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
@@ -35,16 +36,17 @@ func TestSoakNoTenantOrCallerFillsARouter(t *testing.T) {
 	pod := h.Replicas(harness.Router)[0]
 	router := harness.At(pod, 8080)
 
-	// check wants the neighbour served, by a router that holds at most so many MiB.
+	// check wants the neighbour served, by a router whose live heap is at most so many MiB.
 	check := func(t *testing.T, mebibytes float64) {
 		t.Helper()
 		response, err := router.Do(t.Context(), harness.Request{Path: neighbour.Path("echo")})
 		h.For(t).Must(err)
 		echo(t, response)
 		resident := h.For(t).Metric(pod, "process_resident_memory_bytes") / (1 << 20)
-		t.Logf("the router holds %.0f MiB, and answered the neighbour in %s", resident, response.Took)
-		if resident > mebibytes {
-			t.Errorf("want at most %.0f MiB", mebibytes)
+		live := h.For(t).Metric(pod, "go_gc_heap_live_bytes") / (1 << 20)
+		t.Logf("the router has %.0f MiB live and %.0f MiB resident, and answered the neighbour in %s", live, resident, response.Took)
+		if live > mebibytes || resident > 1024 {
+			t.Errorf("want at most %.0f MiB live, and the default limit resident", mebibytes)
 		}
 	}
 	// inParallel calls do with each number below n.
@@ -92,29 +94,29 @@ func TestSoakNoTenantOrCallerFillsARouter(t *testing.T) {
 
 	t.Run("ordinary expressions", func(t *testing.T) {
 		h.For(t).AwaitReason(routes(t, "name", 200, unicodeName), api.ReasonReady)
-		check(t, 150)
+		check(t, 100)
 	})
 	t.Run("costly expressions", func(t *testing.T) {
 		h.For(t).AwaitReason(routes(t, "wide", 150, strings.Repeat(".{1,1000}", 4)), api.ReasonOverBudget)
 		neighbour.For(t).Route("later", func(r *v1alpha1.Route) { r.Spec.Function = "echo" })
-		check(t, 300)
+		check(t, 150)
 	})
 	t.Run("idle connections", func(t *testing.T) {
 		const count, shed = 15_000, "simmer_router_shed_connections_total"
 		before := h.For(t).Metric(pod, shed)
 		flood(t, count, "GET /nothing HTTP/1.1\r\nHost: "+h.Host()+"\r\n\r\n")
-		check(t, 450)
+		check(t, 300)
 		if got := h.For(t).Metric(pod, shed) - before; got < count/2 {
 			t.Errorf("%.0f of %d connections were shed", got, count)
 		}
 	})
 	t.Run("unfinished heads", func(t *testing.T) {
 		flood(t, 3000, "GET / HTTP/1.1\r\n"+fields.String())
-		check(t, 600)
+		check(t, 350)
 	})
 	t.Run("calls with large heads and no body yet", func(t *testing.T) {
 		conns := flood(t, 1500, "POST "+h.Path("idle")+" HTTP/1.1\r\nHost: a\r\nContent-Length: 60000\r\n"+fields.String()+"\r\n")
-		check(t, 900)
+		check(t, 600)
 		reasons := map[api.Reason]int{}
 		for _, conn := range conns {
 			if response, err := http.ReadResponse(bufio.NewReader(conn), nil); err == nil {
@@ -140,18 +142,21 @@ func TestSoakRouteIsReadyOnlyWhileEveryRouterServesIt(t *testing.T) {
 	public, _, err := ed25519.GenerateKey(nil)
 	g.Must(err)
 	var down atomic.Bool
-	service, endpoints := harness.NewServiceFor(g.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	issuer := g.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if down.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
 		_ = json.NewEncoder(w).Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: public}}})
-	})), "issuer", 80)
-	g.Create(service)
-	g.Create(endpoints)
+	}))
+	policy := &v1alpha1.Policy{ObjectMeta: metav1.ObjectMeta{Name: g.Namespace}, Spec: v1alpha1.PolicySpec{
+		NamespaceSelector: metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: g.Namespace}},
+		Connections:       v1alpha1.ConnectionRules{Hosts: []string{strings.TrimPrefix(issuer, "http://")}},
+	}}
+	g.Create(policy)
+	defer g.Delete(policy)
 	g.Pool("pool", harness.Node, 1)
 	g.Function("echo", "pool", harness.Files{"echo.js": echoRequest})
-	issuer := "http://issuer." + g.Namespace + ".svc"
 	route := g.route("jwt", api.ReasonReady, v1alpha1.RouteSpec{
 		Auth: &v1alpha1.RouteAuth{JWT: &v1alpha1.JWTAuth{Issuer: issuer, Audience: "shop", JWKSURL: issuer + "/keys"}},
 	})
