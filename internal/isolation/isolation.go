@@ -1,6 +1,5 @@
-// Package isolation describes the NetworkPolicy of a pool whose image speaks
-// Fission's protocol. Such an image runs or loads code for whoever connects, so
-// only the network can keep other namespaces from it.
+// Package isolation describes the NetworkPolicy of a pool that may answer whoever
+// connects, so that only the network can keep other namespaces from it.
 package isolation
 
 import (
@@ -20,9 +19,11 @@ import (
 	"simmer.dev/simmer/internal/pooltemplate"
 )
 
-// Needed reports whether a pod, or a pod template, is a pool's and has no loader to check its callers.
+// Needed reports whether a pod, or a pod template, is a pool's and can be called past a loader.
+// An image that speaks Fission's protocol has none, and an exec function's server has a port of its own.
 func Needed(pod *metav1.ObjectMeta) bool {
-	return pod.Labels[api.LabelEnvironment] != "" && pod.Annotations[api.AnnotationRuntime] == ""
+	runtime := pod.Annotations[api.AnnotationRuntime]
+	return pod.Labels[api.LabelEnvironment] != "" && (runtime == "" || runtime == api.RuntimeExec)
 }
 
 // RuntimePort returns the port on which a pool's pod serves calls.

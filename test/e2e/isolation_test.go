@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/isolation"
 	"simmer.dev/simmer/test/internal/harness"
 )
@@ -60,11 +62,25 @@ except (http.client.HTTPException, ConnectionError):
 	return err
 }
 
+// startOpenServer returns the URL, at its pod, of an exec function's server that listens on every address.
+// There and through its Route, the server answers with its port.
+func startOpenServer(h *harness.Harness, environment string) string {
+	path := h.Path("server")
+	script := fmt.Sprintf(`mkdir -p "$(dirname .%[1]s)" && printf %%s "$PORT" >.%[1]s && exec httpd -f -p "0.0.0.0:$PORT"`, path)
+	h.Function("server", environment, harness.Files{"main.sh": script}, instances(1, 1), func(f *v1alpha1.Function) { f.Spec.Handler = "server:main.sh" })
+	h.Route("server")
+	port, err := strconv.Atoi(h.Get(path))
+	h.Must(err)
+	return harness.At(h.AwaitInstances("server", 1)[0], port).URL(path)
+}
+
 func TestOnlyEnforcedPoliciesKeepOtherNamespacesOut(t *testing.T) {
 	h, other := harness.New(t), newNeighbour(t)
+	h.Create(h.NewPool("shell", harness.Exec, 1))
 	pool := h.Pool("fission", harness.Fission, 1)
 	private := h.Function("private", "fission", harness.Files{"main": "private"}, instances(1, 1))
 	instance := harness.At(h.AwaitInstances("private", 1)[0], 8888)
+	server := startOpenServer(h, "shell")
 	runner := harness.At(h.Replicas(harness.Component("krm"))[0], 9445)
 	const load = `{"filepath": "/userfunc/deployarchive", "functionName": "main"}`
 	other.Kubectl("wait", "--for=condition=Ready", "pod/"+other.pod.Name, "--timeout="+harness.Patience.String())
@@ -72,15 +88,18 @@ func TestOnlyEnforcedPoliciesKeepOtherNamespacesOut(t *testing.T) {
 	if !harness.PoliciesAlwaysEnforced() {
 		h.Must(other.gets("200 private", instance.URL("/")))
 		h.Must(other.gets("20", instance.URL("/v2/specialize"), load))
+		h.Must(other.gets("200", server))
 		h.Must(other.gets("not HTTP/1", runner.URL("/")))
 		report := runCheckWithTrial(t, h, "--omit=permissions")
 		report.names("enforcement", "warning", "deployment/fission", "any pod in the cluster can call its functions")
+		report.names("enforcement", "warning", "deployment/shell", "any pod in the cluster can call a function's server")
 		report.names("enforcement", "warning", "deployment/simmer-krm", "runs images for any pod")
 	}
 
 	h.EnforcePolicies()
 	h.Eventually("the other namespace cannot call the function", func() error { return other.gets(unreachable, instance.URL("/")) })
 	h.Must(other.gets(unreachable, instance.URL("/v2/specialize"), load))
+	h.Eventually("the other namespace cannot call the server", func() error { return other.gets(unreachable, server) })
 	h.Must(other.gets(unreachable, runner.URL("/")))
 	h.AwaitRollout(pool)
 	h.Must(other.gets(unreachable, harness.At(h.Spares("fission")[0], 8888).URL("/v2/specialize"), load))
@@ -89,6 +108,7 @@ func TestOnlyEnforcedPoliciesKeepOtherNamespacesOut(t *testing.T) {
 	public := h.Function("public", "fission", harness.Files{"main": "public"})
 	h.Route("public")
 	h.Must(other.gets("200 public", h.Service().URL(h.Path("public"))))
+	h.Must(other.gets("200", h.Service().URL(h.Path("server"))))
 	folder := cliUser{h, t}.folder(harness.Files{"map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\n"})
 	h.Simmer("krm", "eval", "--image", os.Getenv("KRM_IMAGE"), folder)
 	mustHold(t, h.Run("cat", folder+"/map.yaml"), "managed-by: krm")
@@ -134,7 +154,7 @@ func TestPoolsPolicyIsPutBackWhileItIsNeeded(t *testing.T) {
 		h.Kubectl(slices.Insert(change, 1, "networkpolicy", want.Name)...)
 		h.Eventually("the policy is restored after "+strings.Join(change, " "), restored)
 	}
-	h.Update(pool, func() { pool.Spec.Template.Annotations = map[string]string{api.AnnotationRuntime: api.RuntimeExec} })
+	h.Update(pool, func() { pool.Spec.Template.Annotations = map[string]string{api.AnnotationRuntime: api.RuntimePython} })
 	awaitNoPolicy(h, "fission")
 }
 

@@ -47,7 +47,7 @@ func (m member) addPorts(pool *isolation.Pool) {
 	}
 }
 
-// byIsolatedPool names the index that isolatedPool makes. With it, a pool of loaders costs no list.
+// byIsolatedPool names the index that isolatedPool makes. With it, a pool that needs no policy costs no list.
 const byIsolatedPool = "isolatedPool"
 
 func isolatedPool(object client.Object) []string {

@@ -89,7 +89,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if len(needing) == 0 {
 		return reconcile.Result{}, r.remove(ctx, pool)
 	}
-	// The policy also selects any of the pool's pods that have a loader.
+	// The policy also selects any of the pool's pods that do not need it.
 	all, err := r.list(ctx, client.InNamespace(pool.Namespace))
 	if err != nil {
 		return reconcile.Result{}, err

@@ -95,6 +95,7 @@ func (f fixture) admits(want string) {
 
 func TestPolicyAdmitsRoutersAndPoolctlToTheirPortsAlone(t *testing.T) {
 	loader := newPod("loader", 7000, map[string]string{api.AnnotationRuntime: api.RuntimePython, api.AnnotationPort: "9000"})
+	exec := newPod("exec", 7841, map[string]string{api.AnnotationRuntime: api.RuntimeExec})
 	finished := newPod("finished", 7841, nil)
 	finished.Status.Phase = corev1.PodFailed
 	for name, test := range map[string]struct {
@@ -105,7 +106,8 @@ func TestPolicyAdmitsRoutersAndPoolctlToTheirPortsAlone(t *testing.T) {
 		"a pod with no Deployment":     {[]client.Object{newPod("claimed", 7841, nil)}, "system/router:8888 system/poolctl:7841"},
 		"two kinds of pod": {[]client.Object{newPod("fission", 7841, nil), loader},
 			"system/router:8888 system/router:9000 system/poolctl:7000 system/poolctl:7841"},
-		"loaders alone":                   {[]client.Object{loader}, everything},
+		"an exec pod":                     {[]client.Object{exec}, "system/router:8888 system/poolctl:7841"},
+		"a Python pod":                    {[]client.Object{loader}, everything},
 		"a pod labelled after it started": {[]client.Object{newPod("late", 0, nil)}, everything},
 		"a pod that has stopped":          {[]client.Object{finished}, everything},
 	} {

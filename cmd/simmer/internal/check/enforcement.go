@@ -62,8 +62,12 @@ func (c *cluster) unprotected() ([]Finding, error) {
 	}
 	pools, err := c.isolatedPools()
 	for _, p := range pools {
-		findings = append(findings, p.found(Warning, "speaks Fission's protocol, so any pod in the cluster can call its functions, and have its pods load code",
-			"Until policies are enforced, keep untrusted pods out of the cluster, or move the functions to a pool with a loader."))
+		harm, remedy := "call its functions, and have its pods load code", "move the functions to a pool with a loader"
+		if p.isExec() {
+			harm, remedy = "call a function's server that listens on every address", "have servers listen on 127.0.0.1"
+		}
+		findings = append(findings, p.found(Warning, p.trait()+", so any pod in the cluster can "+harm,
+			"Until policies are enforced, keep untrusted pods out of the cluster, or "+remedy+"."))
 	}
 	return findings, err
 }
@@ -141,13 +145,13 @@ func (t *trial) undisturbed(ctx context.Context) error {
 		return err
 	}
 	var enters, leaves string
-	denied := corev1.ContainerPort{ContainerPort: netprobe.DeniedPort}
+	denied := rangeOf(corev1.ContainerPort{ContainerPort: netprobe.DeniedPort})
 	for _, policy := range policies.Items {
 		if len(rulesFor(&policy, t.podLabels(), denied)) > 0 {
 			enters = policy.Name
 		}
 		if matches(&policy.Spec.PodSelector, t.podLabels()) &&
-			slices.ContainsFunc(policy.Spec.Egress, func(rule networkingv1.NetworkPolicyEgressRule) bool { return includesPort(rule.Ports, denied) }) {
+			slices.ContainsFunc(policy.Spec.Egress, func(rule networkingv1.NetworkPolicyEgressRule) bool { return overlaps(rule.Ports, denied) }) {
 			leaves = policy.Name
 		}
 	}

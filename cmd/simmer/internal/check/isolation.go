@@ -27,6 +27,18 @@ type isolatedPool struct {
 
 func (p isolatedPool) environment() string { return p.pod.Labels[api.LabelEnvironment] }
 
+func (p isolatedPool) isExec() bool {
+	return p.pod.Annotations[api.AnnotationRuntime] == api.RuntimeExec
+}
+
+// trait says why the pool relies on a policy.
+func (p isolatedPool) trait() string {
+	if p.isExec() {
+		return "has the runtime exec"
+	}
+	return "speaks Fission's protocol"
+}
+
 func (p isolatedPool) found(status Status, problem, remedy string) Finding {
 	return found(status, p.kind, p.object, problem, remedy)
 }
@@ -67,7 +79,7 @@ func (c *cluster) checkIsolation(ctx context.Context) ([]Finding, error) {
 		policies := slices.DeleteFunc(slices.Clone(all), func(policy *networkingv1.NetworkPolicy) bool { return policy.Namespace != p.object.GetNamespace() })
 		name := isolation.Name(p.environment())
 		if !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool { return policy.Name == name }) {
-			findings = append(findings, p.found(Failed, "speaks Fission's protocol, and lacks its NetworkPolicy "+name,
+			findings = append(findings, p.found(Failed, p.trait()+", and lacks its NetworkPolicy "+name,
 				"See its Events, and that poolctl runs and serves the namespace."))
 			continue
 		}
@@ -78,31 +90,42 @@ func (c *cluster) checkIsolation(ctx context.Context) ([]Finding, error) {
 
 // opened finds the policies that undo Simmer's, since policies add up.
 func (c *cluster) opened(p isolatedPool, policies []*networkingv1.NetworkPolicy) (findings []Finding) {
-	runtime := corev1.ContainerPort{ContainerPort: isolation.RuntimePort(&p.pod.ObjectMeta)}
-	for _, port := range declaredPorts(&p.pod.Spec) {
-		if port.ContainerPort == runtime.ContainerPort && protocolOf(port) == corev1.ProtocolTCP {
-			runtime = port // A policy may give its name.
-		}
-	}
+	ports, description := p.unguardedPorts()
 	admitsOthers := func(rule networkingv1.NetworkPolicyIngressRule) bool {
 		return len(rule.From) == 0 || slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool {
 			return !isWithin(peer, p.object.GetNamespace(), c.SystemNamespace)
 		})
 	}
 	for _, policy := range policies {
-		if slices.ContainsFunc(rulesFor(policy, p.pod.Labels, runtime), admitsOthers) {
+		if slices.ContainsFunc(rulesFor(policy, p.pod.Labels, ports), admitsOthers) {
 			findings = append(findings, found(Warning, "networkpolicy", policy,
-				fmt.Sprintf("admits callers from outside the namespace to port %d of the pool %s, where they can call any function and load code", runtime.ContainerPort, p.environment()),
+				"admits callers from outside the namespace to "+description,
 				fmt.Sprintf("List other ports in the rule, or leave the pool out with the expression '%s DoesNotExist'.", api.LabelEnvironment)))
 		}
 	}
 	return findings
 }
 
+// unguardedPorts returns the ports on which nothing checks a caller, and says what they lead to.
+func (p isolatedPool) unguardedPorts() (ports portRange, description string) {
+	if p.isExec() {
+		return ephemeralPorts, fmt.Sprintf("ports from %d to %d of the pool %s, where functions' servers listen", ephemeralPorts.first, ephemeralPorts.last, p.environment())
+	}
+	runtime := corev1.ContainerPort{ContainerPort: isolation.RuntimePort(&p.pod.ObjectMeta)}
+	for _, port := range declaredPorts(&p.pod.Spec) {
+		if port.ContainerPort == runtime.ContainerPort && protocolOf(port) == corev1.ProtocolTCP {
+			runtime = port // A policy may give its name.
+		}
+	}
+	return rangeOf(runtime), fmt.Sprintf("port %d of the pool %s, where they can call any function and load code", runtime.ContainerPort, p.environment())
+}
+
 // closedPorts finds the ports of the pool's own, such as a sidecar's for metrics, that its policy has closed to all.
 func closedPorts(p isolatedPool, policies []*networkingv1.NetworkPolicy) (findings []Finding) {
 	for _, port := range declaredPorts(&p.pod.Spec) {
-		if !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool { return len(rulesFor(policy, p.pod.Labels, port)) > 0 }) {
+		if !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool {
+			return len(rulesFor(policy, p.pod.Labels, rangeOf(port))) > 0
+		}) {
 			findings = append(findings, p.found(Warning, fmt.Sprintf("declares the port %d/%s, to which no NetworkPolicy admits anyone", port.ContainerPort, protocolOf(port)),
 				"If other pods use it, admit them with a NetworkPolicy of your own. If none do, remove the port."))
 		}
@@ -119,25 +142,39 @@ func declaredPorts(pod *corev1.PodSpec) (ports []corev1.ContainerPort) {
 	return ports
 }
 
-// rulesFor returns a policy's rules that admit someone to a port of a pod in its namespace.
-func rulesFor(policy *networkingv1.NetworkPolicy, pod labels.Set, port corev1.ContainerPort) []networkingv1.NetworkPolicyIngressRule {
+// A portRange includes both its ends. Only a single port has a name.
+type portRange struct {
+	name        string
+	protocol    corev1.Protocol
+	first, last int32
+}
+
+// ephemeralPorts are those from which Linux picks by default, as it does for a server's $PORT.
+var ephemeralPorts = portRange{protocol: corev1.ProtocolTCP, first: 32768, last: 60999}
+
+func rangeOf(port corev1.ContainerPort) portRange {
+	return portRange{port.Name, protocolOf(port), port.ContainerPort, port.ContainerPort}
+}
+
+// rulesFor returns a policy's rules that admit someone to any of the ports of a pod in its namespace.
+func rulesFor(policy *networkingv1.NetworkPolicy, pod labels.Set, ports portRange) []networkingv1.NetworkPolicyIngressRule {
 	if !slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress) || !matches(&policy.Spec.PodSelector, pod) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(policy.Spec.Ingress), func(rule networkingv1.NetworkPolicyIngressRule) bool { return !includesPort(rule.Ports, port) })
+	return slices.DeleteFunc(slices.Clone(policy.Spec.Ingress), func(rule networkingv1.NetworkPolicyIngressRule) bool { return !overlaps(rule.Ports, ports) })
 }
 
-func includesPort(entries []networkingv1.NetworkPolicyPort, port corev1.ContainerPort) bool {
+func overlaps(entries []networkingv1.NetworkPolicyPort, ports portRange) bool {
 	return len(entries) == 0 || slices.ContainsFunc(entries, func(entry networkingv1.NetworkPolicyPort) bool {
 		switch {
-		case ptr.Deref(entry.Protocol, corev1.ProtocolTCP) != protocolOf(port):
+		case ptr.Deref(entry.Protocol, corev1.ProtocolTCP) != ports.protocol:
 			return false
 		case entry.Port == nil:
 			return true
 		case entry.Port.Type == intstr.String:
-			return entry.Port.StrVal == port.Name
+			return entry.Port.StrVal == ports.name
 		default:
-			return entry.Port.IntVal <= port.ContainerPort && port.ContainerPort <= ptr.Deref(entry.EndPort, entry.Port.IntVal)
+			return entry.Port.IntVal <= ports.last && ports.first <= ptr.Deref(entry.EndPort, entry.Port.IntVal)
 		}
 	})
 }

@@ -22,6 +22,10 @@ import (
 
 func speaksFission(d *appsv1.Deployment) { delete(d.Spec.Template.Annotations, api.AnnotationRuntime) }
 
+func runsExec(d *appsv1.Deployment) {
+	d.Spec.Template.Annotations[api.AnnotationRuntime] = api.RuntimeExec
+}
+
 // newPolicy returns one named "mine" that selects every pod.
 func newPolicy(t *testing.T, namespace, rules string) *networkingv1.NetworkPolicy {
 	policy := &networkingv1.NetworkPolicy{}
@@ -59,6 +63,21 @@ func TestIsolationFindsWhatIsOpenAndWhatIsClosed(t *testing.T) {
 	}
 }
 
+func TestIsolationGuardsThePortsOfAnExecPoolsServers(t *testing.T) {
+	own := isolation.Pool{Namespace: "team", Environment: "shop", RuntimePorts: []int32{8888}}.Policy("system")
+	with(newPool(runsExec)).expect(t, "isolation", "failed team deployment/shop: has the runtime exec, and lacks its NetworkPolicy "+own.Name)
+	const open = "warning team networkpolicy/mine: admits callers from outside the namespace to ports from 32768 to 60999"
+	for rule, want := range map[string][]string{
+		"{}": {open},
+		"{ports: [{port: 9000, endPort: 40000}]}":  {open},
+		"{ports: [{port: 8888}, {port: metrics}]}": nil,
+	} {
+		t.Run(rule, func(t *testing.T) {
+			with(newPool(runsExec), own.DeepCopy(), newPolicy(t, "team", "ingress: ["+rule+"]")).expect(t, "isolation", want...)
+		})
+	}
+}
+
 func TestEnforcementGoesByTheTrialAndLeavesNothing(t *testing.T) {
 	const never = -1
 	for name, test := range map[string]struct {
@@ -70,7 +89,7 @@ func TestEnforcementGoesByTheTrialAndLeavesNothing(t *testing.T) {
 	}{
 		"enforced": {exit: 0, status: Passed},
 		"not enforced": {exit: netprobe.ExitNotEnforced, rules: "ingress: [{}]", status: Warning,
-			want: []string{"no policy has any effect", "deployment/simmer-krm", "deployment/shop"}},
+			want: []string{"no policy has any effect", "deployment/simmer-krm", "deployment/shop", "load code", "deployment/tools", "listen on 127.0.0.1"}},
 		"opened by another policy": {exit: netprobe.ExitNotEnforced, rules: "ingress: [{}], egress: [{}]", status: Skipped, want: []string{"NetworkPolicy mine"}},
 		"a pod that fails":         {exit: 1, status: Skipped, want: []string{"ended with code 1"}},
 		"a pod that never starts":  {exit: never, status: Skipped, want: []string{"did not finish"}},
@@ -91,8 +110,9 @@ func TestEnforcementGoesByTheTrialAndLeavesNothing(t *testing.T) {
 				}
 				return c.Create(ctx, object, options...)
 			}
+			tools := newPool(runsExec, func(d *appsv1.Deployment) { d.Name = "tools" })
 			c := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{Create: kubelet}).WithObjects(
-				newComponent("poolctl", "server"), newComponent("krm", "server"), newPool(speaksFission), newPolicy(t, "system", test.rules)).Build()
+				newComponent("poolctl", "server"), newComponent("krm", "server"), newPool(speaksFission), tools, newPolicy(t, "system", test.rules)).Build()
 			report := Run(t.Context(), Options{Client: c, SystemNamespace: "system", Namespace: "team",
 				Omit: slices.DeleteFunc(Names(), func(other string) bool { return other == "enforcement" })})
 			var printed strings.Builder
