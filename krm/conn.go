@@ -13,11 +13,14 @@ import (
 )
 
 // A wrapperConn implements pool.Conn.
-type wrapperConn struct{ *grpc.ClientConn }
+type wrapperConn struct {
+	*grpc.ClientConn
+	client wire.LimitedClient
+}
 
-func connect(ip string, maxMessageBytes int) (pool.Conn, error) {
+func connect(client wire.LimitedClient, ip string, maxMessageBytes int) (pool.Conn, error) {
 	conn, err := wire.Dial(net.JoinHostPort(ip, strconv.Itoa(wire.WrapperPort)), grpc.MaxCallRecvMsgSize(maxMessageBytes))
-	return wrapperConn{conn}, err
+	return wrapperConn{conn, client}, err
 }
 
 func (c wrapperConn) AwaitServing(ctx context.Context) error {
@@ -25,5 +28,5 @@ func (c wrapperConn) AwaitServing(ctx context.Context) error {
 }
 
 func (c wrapperConn) Evaluate(ctx context.Context, request *evaluator.EvaluateFunctionRequest) (*evaluator.EvaluateFunctionResponse, error) {
-	return evaluator.NewFunctionEvaluatorClient(c).EvaluateFunction(ctx, request)
+	return c.client.Evaluate(ctx, c.ClientConn, request)
 }

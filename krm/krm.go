@@ -121,9 +121,10 @@ func assemble(core corev1client.CoreV1Interface, config Config, names images.Nam
 			return settings.PullSecrets
 		},
 	}
+	client := wire.NewLimitedClient(config.MaxMessageBytes)
 	pods := pool.New(pool.Config{
 		Pods: core.Pods(config.PodNamespace), Template: source.Current,
-		Connect:    func(ip string) (pool.Conn, error) { return connect(ip, config.MaxMessageBytes) },
+		Connect:    func(ip string) (pool.Conn, error) { return connect(client, ip, config.MaxMessageBytes) },
 		Limits:     sizing.Limits{Concurrency: config.Concurrency, Max: config.MaxPods, IdleTimeout: config.PodTTL},
 		MaxImages:  config.MaxImages,
 		QueueDepth: config.QueueDepth, QueueTimeout: config.QueueTimeout, Timeout: config.Timeout,

@@ -16,7 +16,7 @@ import (
 func Dial(address string, options ...grpc.CallOption) (*grpc.ClientConn, error) {
 	return grpc.NewClient("passthrough:///"+address,
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(), grpc.WithIdleTimeout(0),
-		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes), grpc.WithDefaultCallOptions(options...),
+		grpc.WithStaticStreamWindowSize(unreadBytes), grpc.WithStaticConnWindowSize(windowBytes), grpc.WithDefaultCallOptions(options...),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.5, MaxDelay: time.Second},
 			MinConnectTimeout: 5 * time.Second,

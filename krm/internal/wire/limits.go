@@ -41,48 +41,59 @@ func NewLimitedServer(service evaluator.FunctionEvaluatorServer, maxMessageBytes
 		return ctx, nil
 	}
 	server := newServer(maxMessageBytes,
-		grpc.InTapHandle(admit), grpc.StaticStreamWindowSize(unreadBytes), grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.InTapHandle(admit), grpc.ForceServerCodecV2(newCodec()), grpc.StaticStreamWindowSize(unreadBytes), grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.ConnectionTimeout(handshakeTimeout), grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}))
 
 	// gRPC reads a unary request whole before any handler runs, however many
 	// arrive at once. As a stream, the same call is read when its turn comes.
-	in := intake{service, semaphore.NewWeighted(int64(max(maxArrivingBytes/maxMessageBytes, 1)))}
+	h := handler{service, newIntake("request", maxArrivingBytes, maxMessageBytes), newOutbox(maxMessageBytes)}
 	description := evaluator.FunctionEvaluator_ServiceDesc
-	description.Streams = []grpc.StreamDesc{{StreamName: "EvaluateFunction", Handler: in.evaluate}}
+	description.Streams = []grpc.StreamDesc{{StreamName: "EvaluateFunction", Handler: h.evaluate}}
 	description.Methods = nil
 	server.RegisterService(&description, service)
 	return server
 }
 
-// An intake reads a few requests at a time.
+type handler struct {
+	service   evaluator.FunctionEvaluatorServer
+	requests  intake
+	responses outbox
+}
+
+func (h handler) evaluate(_ any, stream grpc.ServerStream) error {
+	request := &evaluator.EvaluateFunctionRequest{}
+	if err := h.requests.receive(stream.Context(), stream.RecvMsg, request); err != nil {
+		return err
+	}
+	response, err := h.service.EvaluateFunction(stream.Context(), request)
+	if err != nil {
+		return err
+	}
+	return h.responses.send(stream, response)
+}
+
+// An intake reads a few messages at a time, each counted at the largest size.
 type intake struct {
-	service evaluator.FunctionEvaluatorServer
-	turns   *semaphore.Weighted
+	kind  string
+	turns *semaphore.Weighted
 }
 
-func (in intake) evaluate(_ any, stream grpc.ServerStream) error {
-	request, err := in.receive(stream)
-	if err != nil {
-		return err
-	}
-	response, err := in.service.EvaluateFunction(stream.Context(), request)
-	if err != nil {
-		return err
-	}
-	return stream.SendMsg(response)
+func newIntake(kind string, totalBytes, maxMessageBytes int) intake {
+	return intake{kind, semaphore.NewWeighted(int64(max(totalBytes/maxMessageBytes, 1)))}
 }
 
-func (in intake) receive(stream grpc.ServerStream) (*evaluator.EvaluateFunctionRequest, error) {
-	if err := in.turns.Acquire(stream.Context(), 1); err != nil {
-		return nil, status.FromContextError(err).Err()
+// receive may still be reading when it fails, so the caller must then end the call.
+func (in intake) receive(ctx context.Context, read func(any) error, message any) error {
+	if err := in.turns.Acquire(ctx, 1); err != nil {
+		return status.FromContextError(err).Err()
 	}
 	defer in.turns.Release(1)
-	request, received := &evaluator.EvaluateFunctionRequest{}, make(chan error, 1)
-	go func() { received <- stream.RecvMsg(request) }() // Only the end of the call interrupts it.
+	received := make(chan error, 1)
+	go func() { received <- read(message) }() // Only the end of the call interrupts it.
 	select {
 	case err := <-received:
-		return request, err
+		return err
 	case <-time.After(arrivalTimeout):
-		return nil, status.Errorf(codes.DeadlineExceeded, "the request did not arrive within %s", arrivalTimeout)
+		return status.Errorf(codes.DeadlineExceeded, "the %s did not arrive within %s", in.kind, arrivalTimeout)
 	}
 }

@@ -24,18 +24,27 @@ func (echo) EvaluateFunction(_ context.Context, request *evaluator.EvaluateFunct
 	return &evaluator.EvaluateFunctionResponse{ResourceList: request.GetResourceList()}, nil
 }
 
-func TestLimitedServerBoundsCallsThatHaveNotArrived(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const turns = 2
-		listener, server := bufconn.Listen(1<<20), NewLimitedServer(echo{}, maxArrivingBytes/turns)
-		go func() { _ = server.Serve(listener) }() // It ends with Stop.
-		defer server.Stop()
+// serve returns a function that makes a new connection to server.
+func serve(t *testing.T, server *grpc.Server) func() *grpc.ClientConn {
+	listener := bufconn.Listen(1 << 20)
+	go func() { _ = server.Serve(listener) }() // It ends with Stop.
+	t.Cleanup(server.Stop)
+	return func() *grpc.ClientConn {
 		conn, err := grpc.NewClient("passthrough:runner", grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithStaticStreamWindowSize(unreadBytes), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxUnsentBytes)),
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer conn.Close()
+		t.Cleanup(func() { conn.Close() })
+		return conn
+	}
+}
+
+func TestLimitedServerBoundsCallsThatHaveNotArrived(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const turns = 2
+		conn := serve(t, NewLimitedServer(echo{}, maxArrivingBytes/turns))()
 		stall := func(ctx context.Context, calls int) {
 			for range calls {
 				if _, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, evaluator.FunctionEvaluator_EvaluateFunction_FullMethodName); err != nil {
