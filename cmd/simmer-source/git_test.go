@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"simmer.dev/simmer/api"
@@ -54,7 +55,9 @@ func TestGitLFS(t *testing.T) {
 	}
 	objects := files{oid("weights"): "weights", oid("damaged"): "DAMAGED"}
 	// As on a forge, the content is on another server, which must not get the credentials.
+	var downloads atomic.Int32
 	storage := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		downloads.Add(1)
 		if got := r.Header.Get("Authorization"); got != "Signed" {
 			t.Errorf("the storage got the authorization %q", got)
 		}
@@ -77,10 +80,17 @@ func TestGitLFS(t *testing.T) {
 		}
 		_ = json.NewEncoder(w).Encode(batch) // Likewise.
 	})))
-	url := serve(t, forge) + origintest.RepositoryPath
+	origin := serve(t, forge)
+	url := origin + origintest.RepositoryPath
 
 	repository.Commit(files{"api/main.py": "main", "api/model.bin": pointer("weights"), "api/copy.bin": pointer("weights"), "film.mp4": pointer("absent")})
-	fetched(t, fromGit(url, "", "api"), login).holds(files{"main.py": "main", "model.bin": "weights", "copy.bin": "weights"})
+	task, whole := fromGit(url, "", "api"), files{"main.py": "main", "model.bin": "weights", "copy.bin": "weights"}
+	fetched(t, within(task, hostOf(origin)), login).fails(api.ReasonPolicyViolation, fmt.Sprintf(`policy "strict": the source leads to the host %q`, hostOf(storage)))
+	if got := downloads.Load(); got != 0 {
+		t.Errorf("the storage, which the Policy does not list, got %d requests", got)
+	}
+	fetched(t, within(task, hostOf(origin), hostOf(storage)), login).holds(whole)
+	fetched(t, task, login).holds(whole)
 	fetched(t, fromGit(url, "", ""), login).fails(api.ReasonFetchFailed, "download film.mp4 from Git LFS: the server does not have it")
 	repository.Commit(files{"api/copy.bin": pointer("damaged")})
 	fetched(t, fromGit(url, "", "api"), login).fails(api.ReasonFetchFailed, "checksum")
