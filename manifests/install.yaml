@@ -261,8 +261,8 @@ spec:
             type: object
           spec:
             description: |-
-              spec is the code and how to run it. A change to anything but minInstances,
-              maxInstances and idleTimeout makes a new revision.
+              spec is the code and how to run it. A change to anything but lazy,
+              minInstances, maxInstances and idleTimeout makes a new revision.
             properties:
               build:
                 description: |-
@@ -862,6 +862,12 @@ spec:
                   when there is one obvious entry point.
                 maxLength: 512
                 type: string
+              lazy:
+                description: |-
+                  lazy leaves the load of a new revision to the next call, unless the function has
+                  instances. By default each new revision is loaded once before the function is Ready,
+                  so that broken code is found at deploy.
+                type: boolean
               loadTimeout:
                 default: 60s
                 description: |-
@@ -877,6 +883,14 @@ spec:
                     description: |-
                       concurrency is how many calls one pod runs at once. The default is 16
                       with simmer.dev/runtime, and 1 on images that speak Fission's protocol.
+                    format: int32
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  connections:
+                    description: |-
+                      connections is how many WebSockets one pod holds open, apart from its calls.
+                      One pod is filled before the next is used. The default is 1000.
                     format: int32
                     maximum: 10000
                     minimum: 1
@@ -1096,9 +1110,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  conditions holds Ready, which is true if the pool is usable and nothing is known
-                  against the code; and Drainable, which is false if a node drain could cut a call
-                  short.
+                  conditions holds Ready, which is true if the pool is usable, nothing is known
+                  against the code, and the latest revision has loaded or the function is lazy; and
+                  Drainable, which is false if a node drain could cut a call short.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1234,6 +1248,11 @@ spec:
                 - revision
                 - time
                 type: object
+              lastLoadedRevision:
+                description: |-
+                  lastLoadedRevision is the newest revision that has loaded. New instances get it
+                  until latestRevision has loaded too.
+                type: string
               latestRevision:
                 description: |-
                   latestRevision is the revision of the current spec. Until the builder has
@@ -2114,6 +2133,11 @@ spec:
               spec says which requests go where. Set exactly one of path and prefix, and
               exactly one of function and targets.
             properties:
+              async:
+                description: |-
+                  async lets anyone have a call stored with Prefer: respond-async. Without it, a
+                  public route with no auth ignores that header. Other routes always obey it.
+                type: boolean
               auth:
                 description: |-
                   auth says how callers prove who they are, which is checked before a request can
@@ -2471,6 +2495,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.keptMessages
+      name: Kept
+      priority: 1
+      type: integer
     - jsonPath: .status.lastError.message
       name: Last Error
       priority: 1
@@ -2527,8 +2555,9 @@ spec:
                     maxLength: 256
                     type: string
                   deadLetterSubject:
-                    description: deadLetterSubject gets each message that could not
-                      be delivered.
+                    description: |-
+                      deadLetterSubject gets each message that could not be delivered. Unless a stream
+                      stores it there, the message stays in its own stream.
                     maxLength: 1024
                     type: string
                   parallelism:
@@ -2562,8 +2591,9 @@ spec:
                     type: string
                   url:
                     description: |-
-                      url is the server's address, such as nats://nats.shop:4222, or tls:// to
-                      insist on TLS. Several are separated by commas.
+                      url is the server's address, such as nats://nats:4222, or tls:// to
+                      insist on TLS. Several are separated by commas. Each must be a Service of this
+                      namespace or a public address, unless a Policy's connections.hosts lists it.
                     maxLength: 2048
                     minLength: 1
                     type: string
@@ -2578,7 +2608,8 @@ spec:
               retry:
                 description: |-
                   retry says how a failed call is repeated. One that the function answers with
-                  a 4xx status is not.
+                  a 3xx or 4xx status is not, unless that is 408, 425 or 429. An answer's
+                  Retry-After makes the wait longer, up to 1h.
                 properties:
                   backoff:
                     description: |-
@@ -2775,6 +2806,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              keptMessages:
+                description: |-
+                  keptMessages is how many messages were given up and are left in their work-queue
+                  or interest stream, since no stream has a dead letter for them. Any change to the
+                  spec has them tried again.
+                format: int32
+                type: integer
               lastDelivery:
                 description: lastDelivery is the last event that the function accepted.
                 properties:
@@ -2940,6 +2978,36 @@ rules:
     resources: [events]
     verbs: [create, patch]
 ---
+# Source: simmer/templates/metrics-rbac.yaml
+# For scrapers. Metrics name every tenant's objects, so this joins none of the roles that tenants have.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: simmer-metrics-reader
+  labels:
+    app.kubernetes.io/name: simmer
+    app.kubernetes.io/component: metrics
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+# Source: simmer/templates/metrics-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: simmer-metrics-server
+  labels:
+    app.kubernetes.io/name: simmer
+    app.kubernetes.io/component: metrics
+rules:
+  # To learn who a scraper is, and whether it may read metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
 # Source: simmer/templates/policy-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -3018,10 +3086,18 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  # Close the pools that speak Fission's protocol to all but routers and poolctl.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch, create, update, delete]
   # Keep each Function's history.
   - apiGroups: [apps]
     resources: [controllerrevisions]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
+  # Read inline code that is not in memory.
+  - apiGroups: [simmer.dev]
+    resources: [functions]
+    verbs: [get]
   # Triggers only to list, in a Policy's status, those that break it.
   - apiGroups: [simmer.dev]
     resources: [functions, routes, triggers]
@@ -3029,6 +3105,13 @@ rules:
   - apiGroups: [simmer.dev]
     resources: [functions/status, routes/status]
     verbs: [patch]
+  # Delete the Route that was made with a Function, once a read shows that Function gone.
+  - apiGroups: [simmer.dev]
+    resources: [routes]
+    verbs: [patch, delete]
+  - apiGroups: [simmer.dev]
+    resources: [functions]
+    verbs: [get]
   # Delete them when they expire.
   - apiGroups: [simmer.dev]
     resources: [invocations]
@@ -3090,7 +3173,7 @@ metadata:
 rules:
   - apiGroups: [simmer.dev]
     resources: [functions]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list]
@@ -3125,6 +3208,10 @@ rules:
   # Read the credentials that a NATS trigger names. It cannot list Secrets.
   - apiGroups: [""]
     resources: [secrets]
+    verbs: [get]
+  # Tell whether a NATS server is a Service of the trigger's own namespace.
+  - apiGroups: [""]
+    resources: [services]
     verbs: [get]
 ---
 # Source: simmer/templates/user-roles.yaml
@@ -3189,7 +3276,7 @@ metadata:
     app.kubernetes.io/name: simmer
   name: simmer-webhook
 rules:
-  # To keep its own caBundle current.
+  # To keep its own caBundle and key current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [simmer]
@@ -3234,6 +3321,35 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: simmer-b
 subjects:
   - {kind: ServiceAccount, name: simmer-builder, namespace: "simmer-system"}
 
+---
+# Source: simmer/templates/metrics-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: simmer-metrics-server
+  labels:
+    app.kubernetes.io/name: simmer
+    app.kubernetes.io/component: metrics
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: simmer-metrics-server}
+subjects:
+  - kind: ServiceAccount
+    name: simmer-webhook
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-poolctl
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-router
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-store
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-builder
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-triggers
+    namespace: simmer-system
 ---
 # Source: simmer/templates/policy-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -3385,6 +3501,22 @@ rules:
     resourceNames: [simmer-builder-tls]
     verbs: [get, list, watch]
 ---
+# Source: simmer/templates/metrics-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: simmer-metrics
+  namespace: simmer-system
+  labels:
+    app.kubernetes.io/name: simmer
+    app.kubernetes.io/component: metrics
+rules:
+  # To serve metrics over TLS.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [simmer-metrics-tls]
+    verbs: [get, list, watch]
+---
 # Source: simmer/templates/poolctl-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -3514,13 +3646,17 @@ metadata:
   name: simmer-webhook
   namespace: simmer-system
 rules:
+  # To require no ticket while an upgrade has left a replica that issues none.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
   # RBAC cannot limit creation by name.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [simmer-ca, simmer-webhook-tls, simmer-poolctl-tls, simmer-router-tls, simmer-store-tls, simmer-builder-tls, simmer-triggers-tls]
+    resourceNames: [simmer-ca, simmer-webhook-tls, simmer-poolctl-tls, simmer-router-tls, simmer-store-tls, simmer-builder-tls, simmer-triggers-tls, simmer-metrics-tls]
     verbs: [get, list, watch, update]
 ---
 # Source: simmer/templates/builder-rbac.yaml
@@ -3535,6 +3671,37 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: simmer-builder}
 subjects:
   - {kind: ServiceAccount, name: simmer-builder, namespace: "simmer-system"}
+---
+# Source: simmer/templates/metrics-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: simmer-metrics
+  namespace: simmer-system
+  labels:
+    app.kubernetes.io/name: simmer
+    app.kubernetes.io/component: metrics
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: simmer-metrics}
+subjects:
+  - kind: ServiceAccount
+    name: simmer-webhook
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-poolctl
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-router
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-store
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-builder
+    namespace: simmer-system
+  - kind: ServiceAccount
+    name: simmer-triggers
+    namespace: simmer-system
+
 ---
 # Source: simmer/templates/poolctl-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -4051,6 +4218,7 @@ spec:
             - "--bucket=file:///var/lib/simmer/store"
             - "--grace-period=1h"
             - "--namespace-quota=10Gi"
+            - "--retention=720h"
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
@@ -4187,6 +4355,7 @@ spec:
       labels:
         app.kubernetes.io/component: webhook
         app.kubernetes.io/name: simmer
+        simmer.dev/issues-tickets: "true"
     spec:
       serviceAccountName: simmer-webhook
       enableServiceLinks: false
@@ -4255,6 +4424,65 @@ metadata:
     app.kubernetes.io/name: simmer
     app.kubernetes.io/component: webhook
 webhooks:
+  # They are called in this order.
+  - name: pods.tickets.simmer.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: simmer-webhook
+        namespace: "simmer-system"
+        port: 443
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    objectSelector:
+      matchExpressions:
+        - {key: simmer.dev/environment, operator: Exists}
+  - name: deployments.tickets.simmer.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: simmer-webhook
+        namespace: "simmer-system"
+        port: 443
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE], scope: Namespaced}
+    matchConditions:
+      # An objectSelector cannot see the template.
+      - name: is-or-was-a-pool
+        expression: >-
+          'simmer.dev/environment' in object.?metadata.?labels.orValue({}) ||
+          'simmer.dev/environment' in object.?spec.?template.?metadata.?labels.orValue({}) ||
+          'simmer.dev/carried' in object.?spec.?template.?metadata.?annotations.orValue({})
+      # The garbage collector edits finalizers and owners, and must not wait for the webhook.
+      - name: changes-the-pool
+        expression: >-
+          request.operation == 'CREATE' ||
+          object.?spec.?template != oldObject.?spec.?template ||
+          (!has(object.metadata.deletionTimestamp) && (
+          object.?metadata.?labels != oldObject.?metadata.?labels ||
+          object.?metadata.?annotations != oldObject.?metadata.?annotations))
+  - name: resources.tickets.simmer.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: simmer-webhook
+        namespace: "simmer-system"
+        port: 443
+    rules:
+      - {apiGroups: [simmer.dev], apiVersions: [v1alpha1], resources: [functions, routes, triggers, policies], operations: [CREATE, UPDATE], scope: "*"}
+    matchConditions:
+      # The garbage collector edits finalizers and owners, and must not wait for the webhook.
+      - name: changes-the-spec
+        expression: request.operation == 'CREATE' || object.?spec != oldObject.?spec
   - name: pods.simmer.dev
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -4297,10 +4525,10 @@ webhooks:
       - name: changes-the-pool
         expression: >-
           request.operation == 'CREATE' ||
+          object.?spec.?template != oldObject.?spec.?template ||
           (!has(object.metadata.deletionTimestamp) && (
           object.?metadata.?labels != oldObject.?metadata.?labels ||
-          object.?metadata.?annotations != oldObject.?metadata.?annotations ||
-          object.?spec.?template != oldObject.?spec.?template))
+          object.?metadata.?annotations != oldObject.?metadata.?annotations))
 ---
 # Source: simmer/templates/webhook-configuration.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -4376,6 +4604,7 @@ webhooks:
     rules:
       - {apiGroups: [simmer.dev], apiVersions: [v1alpha1], resources: [policies], operations: [CREATE, UPDATE], scope: Cluster}
     matchConditions:
+      # The garbage collector edits finalizers and owners, and must not wait for the webhook.
       - name: changes-the-spec
         expression: request.operation == 'CREATE' || object.?spec != oldObject.?spec
   - name: resources.policy.simmer.dev
@@ -4392,6 +4621,7 @@ webhooks:
     rules:
       - {apiGroups: [simmer.dev], apiVersions: [v1alpha1], resources: [functions, routes, triggers], operations: [CREATE, UPDATE], scope: Namespaced}
     matchConditions:
+      # The garbage collector edits finalizers and owners, and must not wait for the webhook.
       - name: changes-the-spec
         expression: request.operation == 'CREATE' || object.?spec != oldObject.?spec
   - name: pods.policy.simmer.dev

@@ -40,7 +40,7 @@ func referenced(v reflect.Value) (bytes int) {
 		if v.Type() == reflect.TypeFor[time.Time]() {
 			return 0 // Its zone is shared.
 		}
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Value.Fields builds a StructField for each, and this runs on every event.
 			bytes += referenced(v.Field(i))
 		}
 	}

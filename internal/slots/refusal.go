@@ -17,7 +17,7 @@ func (r *Refusal) Error() string { return r.Message }
 func (t *Table[B]) Refuse(uid string, refusal *Refusal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, kind := range Kinds {
+	for _, kind := range rpc.SlotKinds {
 		if f := t.functions[key{uid, kind}]; f != nil {
 			f.refuse(refusal)
 			t.touch(f, true)

@@ -14,12 +14,6 @@ import (
 	"simmer.dev/simmer/internal/wakeup"
 )
 
-// Kinds lists the kinds of slot.
-var Kinds = [...]rpc.SlotKind{rpc.SlotKind_SLOT_KIND_CALL, rpc.SlotKind_SLOT_KIND_CONNECTION}
-
-// DefaultConnections is how many connection slots an instance has, unless its Function says.
-const DefaultConnections = 1000
-
 // A Backend is the caller's means of reaching one instance.
 type Backend interface {
 	// Close says that no new call will come. Calls under way go on.

@@ -7,7 +7,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/internal/slots"
 )
 
 // connections is how many WebSockets an instance of r holds apart from its calls.
@@ -20,7 +19,7 @@ func (r *revision) connections(runtime *rpc.Runtime) int {
 }
 
 func (r *revision) connectionLimit() int {
-	return int(ptr.Deref(r.Spec.Scaling.Connections, slots.DefaultConnections))
+	return int(ptr.Deref(r.Spec.Scaling.Connections, rpc.DefaultConnections))
 }
 
 // asCalls returns a number of calls that needs as many instances as so many WebSockets do.
@@ -49,7 +48,7 @@ func (c *Core) shareConnections(f *function) {
 	// An instance that this leader has yet to hear from may be the one that has them.
 	instances := slices.DeleteFunc(slices.Clone(f.instances), func(p *pod) bool { return !p.open() })
 	slices.SortStableFunc(instances, func(a, b *pod) int {
-		return cmp.Compare(b.openSlots(connectionSlot), a.openSlots(connectionSlot))
+		return cmp.Compare(b.offeredConnections(), a.offeredConnections())
 	})
 	var offered []*pod
 	room, countsAsCalls := 0, false
@@ -59,7 +58,7 @@ func (c *Core) shareConnections(f *function) {
 			countsAsCalls = true
 		case room < max(wanted, 1):
 			offered = append(offered, p)
-			room += max(p.slots(connectionSlot)-p.closedSlots(connectionSlot), p.openSlots(connectionSlot))
+			room += max(p.slots(connectionSlot)-p.closedConnections(), p.offeredConnections())
 		default:
 			f.withdrawConnections(p)
 		}
@@ -78,4 +77,24 @@ func (f *function) withdrawConnections(p *pod) {
 			f.withdraw(r, p, h)
 		}
 	}
+}
+
+// offeredConnections counts the connection slots on p that routers hold and may use again.
+func (p *pod) offeredConnections() (n int) {
+	for r, h := range p.holdings {
+		if r.kind == connectionSlot && !h.withdrawing {
+			n += h.slots
+		}
+	}
+	return n
+}
+
+// closedConnections counts the WebSockets on p whose slots routers give back afterwards.
+func (p *pod) closedConnections() (n int) {
+	for r, h := range p.holdings {
+		if r.kind == connectionSlot && h.closed {
+			n += h.slots
+		}
+	}
+	return n
 }

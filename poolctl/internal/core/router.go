@@ -10,7 +10,6 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/internal/slots"
 )
 
 // absenceLimit is how long a running router may be out of touch before others
@@ -43,7 +42,7 @@ type holder struct {
 func (c *Core) holders() iter.Seq[holder] {
 	return func(yield func(holder) bool) {
 		for _, r := range c.routers {
-			for _, kind := range slots.Kinds {
+			for _, kind := range rpc.SlotKinds {
 				if !yield(holder{r, kind}) {
 					return
 				}
@@ -213,7 +212,7 @@ func (c *Core) RouterDisconnected(name string) {
 
 func (c *Core) dropShares(r *router) {
 	for _, f := range c.activeFunctions() {
-		for _, kind := range slots.Kinds {
+		for _, kind := range rpc.SlotKinds {
 			if s := f.shares[holder{r, kind}]; s != nil && s.active > 0 {
 				f.need(1, c.now)
 			}
@@ -250,7 +249,7 @@ func (c *Core) takeHoldings(r *router) []*pod {
 		if h := p.holdings[holder{r, callSlot}]; h != nil && h.slots > 0 {
 			held = append(held, p)
 		}
-		for _, kind := range slots.Kinds {
+		for _, kind := range rpc.SlotKinds {
 			delete(p.holdings, holder{r, kind})
 		}
 	}

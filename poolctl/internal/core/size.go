@@ -121,7 +121,7 @@ func (c *Core) shrink(f *function, keep int) {
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b *pod) int {
-		return cmp.Or(falseFirst(f.outdated(b), f.outdated(a)), cmp.Compare(a.openSlots(connectionSlot), b.openSlots(connectionSlot)))
+		return cmp.Or(falseFirst(f.outdated(b), f.outdated(a)), cmp.Compare(a.offeredConnections(), b.offeredConnections()))
 	})
 
 	left := len(candidates)

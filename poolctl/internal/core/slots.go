@@ -53,8 +53,8 @@ func (c *Core) loadOf(f *function, kind rpc.SlotKind) load {
 		}
 		if kind == connectionSlot {
 			// Routers leave these out, but they fill an instance that the function keeps.
-			sum.active += p.closedSlots(kind)
-			sum.recent += p.closedSlots(kind)
+			sum.active += p.closedConnections()
+			sum.recent += p.closedConnections()
 			continue
 		}
 		if c.mayHaveUnknownHolder(p) && c.due(f, c.started.Add(absenceLimit)) && !p.runtime.GetLoader() {
@@ -75,26 +75,6 @@ func (p *pod) slots(kind rpc.SlotKind) int {
 		return int(p.claim.GetConnections())
 	}
 	return int(p.claim.GetConcurrency())
-}
-
-// openSlots counts the slots on p that routers hold and may use again.
-func (p *pod) openSlots(kind rpc.SlotKind) (n int) {
-	for r, h := range p.holdings {
-		if r.kind == kind && !h.withdrawing {
-			n += h.slots
-		}
-	}
-	return n
-}
-
-// closedSlots counts the slots on p that are in use, and that routers give back afterwards.
-func (p *pod) closedSlots(kind rpc.SlotKind) (n int) {
-	for r, h := range p.holdings {
-		if r.kind == kind && h.closed {
-			n += h.slots
-		}
-	}
-	return n
 }
 
 // bookedSlots counts the slots on p that are known not to be free.

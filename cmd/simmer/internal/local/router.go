@@ -14,7 +14,6 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/internal/wakeup"
 	localrouter "simmer.dev/simmer/router/local"
 )
@@ -59,7 +58,7 @@ func (r *router) grant(instance *rpc.Instance, concurrency int32) {
 	all := func(n int32) *rpc.Allotment {
 		return &rpc.Allotment{Grants: []*rpc.Grant{{Instance: instance, Slots: n}}, Limit: n}
 	}
-	r.allot(instance.GetId(), all(concurrency), all(slots.DefaultConnections))
+	r.allot(instance.GetId(), all(concurrency), all(rpc.DefaultConnections))
 }
 
 // hold makes calls wait for the next instance.
