@@ -18,7 +18,7 @@
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
   verbs: [list, watch]
-# Close the pools that speak Fission's protocol to all but routers and poolctl.
+# Close exec pools, and those that speak Fission's protocol, to all but routers and poolctl.
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
   verbs: [list, watch, create, update, delete]
