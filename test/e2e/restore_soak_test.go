@@ -26,7 +26,7 @@ func TestSoakInstallIsRestoredOnItsOldVolume(t *testing.T) {
 	}
 
 	uninstallSimmer(u.Harness, "--all-namespaces")
-	u.Simmer("uninstall", "--delete-data")
+	u.Run("env", "simmer", "uninstall", "--delete-data") // The harness would add a namespace.
 	u.sees(u.Kubectl("get", "controllerrevisions", "--selector", api.LabelFunction, "--output=name"), "^$")
 	u.loseNamespace()
 	u.Kubectl("patch", "persistentvolume/simmer-store", "--type=merge", `--patch={"spec":{"claimRef":null}}`)

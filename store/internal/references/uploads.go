@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,19 +65,28 @@ func (c *Cluster) Watch(ctx context.Context) {
 	watches.Wait()
 }
 
-// watch needs no list, which would hold many Functions' code at once: a watch with no
-// resource version begins with the objects that exist, one at a time.
+// watch lists in small pages, where an informer would hold all Functions' code at once.
 func (c *Cluster) watch(ctx context.Context, namespace string) error {
-	events, err := c.client.Watch(ctx, &v1alpha1.FunctionList{}, client.InNamespace(namespace))
+	c.declared.forget(namespace)
+	var from metav1.ListOptions
+	err := eachPage(ctx, c, func(functions *v1alpha1.FunctionList) {
+		from.ResourceVersion = functions.ResourceVersion
+		for _, function := range functions.Items {
+			c.declared.set(function.Namespace, function.Name, function.Spec.Source.Upload)
+		}
+	}, client.InNamespace(namespace))
+	if err != nil {
+		return err
+	}
+	events, err := c.client.Watch(ctx, &v1alpha1.FunctionList{}, &client.ListOptions{Namespace: namespace, Raw: &from})
 	if err != nil {
 		return err
 	}
 	defer events.Stop()
-	c.declared.forget(namespace)
 	for event := range events.ResultChan() {
 		function, ok := event.Object.(*v1alpha1.Function)
 		if !ok {
-			continue // An error, with which the watch ends.
+			return apierrors.FromObject(event.Object)
 		}
 		upload := function.Spec.Source.Upload
 		if event.Type == watch.Deleted {

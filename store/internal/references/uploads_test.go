@@ -21,12 +21,11 @@ func TestDeclaredUploadNeedsNoReadWhenOthersHaveUsedThemUp(t *testing.T) {
 		function.Spec.Source.Upload = &v1alpha1.UploadSource{SHA256: "abc", Size: 4}
 		return function
 	}
-	events := watch.NewFakeWithChanSize(3, false)
+	events := watch.NewFakeWithChanSize(2, false)
 	events.Add(declaring("cart"))
-	events.Add(declaring("deleted"))
 	events.Delete(declaring("deleted"))
 	events.Stop()
-	c := NewCluster(fake.NewClientBuilder().WithScheme(kinds.Scheme()).WithInterceptorFuncs(interceptor.Funcs{
+	c := NewCluster(fake.NewClientBuilder().WithScheme(kinds.Scheme()).WithObjects(declaring("listed"), declaring("deleted")).WithInterceptorFuncs(interceptor.Funcs{
 		Watch: func(context.Context, client.WithWatch, client.ObjectList, ...client.ListOption) (watch.Interface, error) {
 			return events, nil
 		},
@@ -36,8 +35,10 @@ func TestDeclaredUploadNeedsNoReadWhenOthersHaveUsedThemUp(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	if upload, err := c.Upload(t.Context(), "shop", "cart", "sha256:abc"); err != nil || upload == nil || upload.Size != 4 {
-		t.Errorf("got %v and %v, want the declaration", upload, err)
+	for _, name := range []string{"listed", "cart"} {
+		if upload, err := c.Upload(t.Context(), "shop", name, "sha256:abc"); err != nil || upload == nil || upload.Size != 4 {
+			t.Errorf("%s: got %v and %v, want the declaration", name, upload, err)
+		}
 	}
 	for name, digest := range map[string]string{"cart": "sha256:other", "deleted": "sha256:abc"} {
 		if upload, err := c.Upload(t.Context(), "shop", name, digest); upload != nil || err == nil {
