@@ -21,7 +21,7 @@ import (
 const routineWrites = 20
 
 // addTriggers has the leader run every Trigger.
-func addTriggers(cluster *rest.Config, parts component.Parts, router *delivery.Client, policies *policywatch.Watcher) error {
+func addTriggers(cluster *rest.Config, parts component.Parts, router *delivery.Client, policies *policywatch.Watcher) (*supervisor.Supervisor, error) {
 	mgr := parts.Manager
 	guard := &egress.Guard{Services: parts.Clientset.CoreV1(), Reach: policies.Reach, Listed: egress.NotLocal}
 	triggers := supervisor.New(supervisor.Config{
@@ -33,7 +33,7 @@ func addTriggers(cluster *rest.Config, parts component.Parts, router *delivery.C
 		NATS:   messages.Brokers{Secrets: mgr.GetAPIReader(), Reach: guard.Reach, Dial: guard.Dial, Budgets: messages.NewBudgets()}.Run,
 	})
 	if err := metrics.Registry.Register(triggers); err != nil {
-		return fmt.Errorf("register metrics: %w", err)
+		return nil, fmt.Errorf("register metrics: %w", err)
 	}
-	return triggers.Register(mgr)
+	return triggers, triggers.Register(mgr)
 }

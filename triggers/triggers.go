@@ -35,7 +35,8 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if config.RouterAddress == "" {
 		return errors.New("triggers need the address of the routers' delivery port")
 	}
-	return component.Run(ctx, cluster, component.Config{
+	var triggers *supervisor.Supervisor
+	err := component.Run(ctx, cluster, component.Config{
 		Lease: "simmer-triggers", Secret: principal.TriggersSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
 		Cache: informer.Within(config.WatchNamespaces, supervisor.CacheOptions()), Budgets: supervisor.CacheBudgets(),
 	}, func(parts component.Parts) error {
@@ -47,6 +48,12 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		if err := addAsync(parts, router, policies, config.Async); err != nil {
 			return err
 		}
-		return addTriggers(cluster, parts, router, policies)
+		triggers, err = addTriggers(cluster, parts, router, policies)
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	triggers.Wait()
+	return nil
 }

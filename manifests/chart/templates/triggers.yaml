@@ -4,6 +4,7 @@
   "async-replicas" (int64 .Values.async.replicas)
   "async-max-attempts" (int64 .Values.async.maxAttempts)
 }}
-{{- $component := dict "root" . "name" "triggers" "flags" $flags }}
+{{- /* A tick's call has a minute to end. */}}
+{{- $component := dict "root" . "name" "triggers" "flags" $flags "gracePeriodSeconds" 75 }}
 {{- include "simmer.broker" $component -}}
 {{ include "simmer.component" $component }}

@@ -18,8 +18,13 @@ import (
 	"simmer.dev/simmer/triggers/internal/ticks"
 )
 
-// drainTimeout is how long calls may go on once their source has been stopped.
-const drainTimeout = 10 * time.Second
+const (
+	// drainTimeout is how long calls may go on once their source has been stopped.
+	drainTimeout = 10 * time.Second
+	// tickDrainTimeout is that for a tick on a replica that stops, since no other makes its call again.
+	// It is a function's default timeout, and the pod's grace period is longer.
+	tickDrainTimeout = time.Minute
+)
 
 // A wish is all that decides what a runner does.
 type wish struct {
@@ -70,13 +75,14 @@ func newRunner(config *Config, writer *status.Writer, timer *ticks.Timer, trigge
 }
 
 // run returns once the runner has been aborted, or has drained after leading ended.
-func (r *runner) run(leading context.Context) {
+// It calls stopped when only calls that no other replica would make are left.
+func (r *runner) run(leading context.Context, stopped func()) {
 	defer r.abort()
 	ctx, stop := context.WithCancel(r.alive)
 	defer stop()
 	defer context.AfterFunc(leading, func() {
 		stop()
-		time.AfterFunc(drainTimeout, r.abort)
+		time.AfterFunc(tickDrainTimeout, r.abort)
 	})()
 	go r.status.Run(r.alive)
 	var firing sync.WaitGroup
@@ -95,13 +101,19 @@ func (r *runner) run(leading context.Context) {
 		}
 	}
 	stopSource()
-	r.timer.Wait()
-	firing.Wait()
-	if leading.Err() != nil {
+	flush := func() {
+		if leading.Err() == nil {
+			return
+		}
 		if err := r.status.Flush(context.WithoutCancel(ctx)); err != nil {
 			r.log.Error(err, "Cannot write the last status")
 		}
 	}
+	flush()
+	stopped()
+	r.timer.Wait()
+	firing.Wait()
+	flush()
 }
 
 // start runs the source of a generation, if it may run. stop returns once it has ended.

@@ -61,7 +61,8 @@ type Supervisor struct {
 	// leading ends, by resign, when the replica stops.
 	leading context.Context
 	resign  context.CancelFunc
-	running sync.WaitGroup
+	// sources counts the runners that may still take events, and running those that have not returned.
+	sources, running sync.WaitGroup
 
 	// mu guards tenants and each one's runners. Only its own reconciliation changes a
 	// tenant, and so that reads it without the lock.
@@ -114,15 +115,28 @@ func sameWish(a, b *v1alpha1.Trigger) bool {
 }
 
 // Start returns when ctx has ended and every trigger has stopped. The manager keeps
-// the lease until then, so the next leader finds the last status.
+// the lease until then, so the next leader finds the last status. Ticks get drainTimeout
+// to end, so that few overlap with the next leader's; slower ones go on without the lease.
 func (s *Supervisor) Start(ctx context.Context) error {
 	<-ctx.Done()
 	s.mu.Lock()
 	s.resign()
 	s.mu.Unlock()
-	s.running.Wait()
+	drained := make(chan struct{})
+	go func() {
+		s.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-time.After(drainTimeout):
+		s.sources.Wait()
+	}
 	return nil
 }
+
+// Wait returns when the ticks that outlasted Start have ended.
+func (s *Supervisor) Wait() { s.running.Wait() }
 
 // Reconcile tells the runners of a namespace what is wanted of them, and never waits for them.
 func (s *Supervisor) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -213,7 +227,8 @@ func (s *Supervisor) instruct(ctx context.Context, t *tenant, cached *v1alpha1.T
 	if r == nil {
 		r = newRunner(&s.config, status.NewWriter(s.config.Status, t.writes, trigger), ticks.NewTimer(s.overlaps), trigger)
 		t.runners[trigger.Name] = r
-		s.running.Go(func() { r.run(s.leading) })
+		s.sources.Add(1)
+		s.running.Go(func() { r.run(s.leading, s.sources.Done) })
 	}
 	r.wishes.put(wish{trigger, apierrors.IsNotFound(err)})
 	if r.told != trigger {

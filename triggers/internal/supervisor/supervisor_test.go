@@ -194,8 +194,27 @@ func TestStuckTriggerHoldsUpNeitherOthersNorItsOwnEditsNorAnExit(t *testing.T) {
 
 		began := time.Now()
 		stop()
-		if took, last := time.Since(began), w.get("other").Status.LastError; took != drainTimeout || last.Reason != string(api.ReasonInterrupted) {
-			t.Errorf("stopping took %s and left %+v, want %s and Interrupted", took, last, drainTimeout)
+		if took := time.Since(began); took != drainTimeout {
+			t.Errorf("giving up the lead took %s, want %s", took, drainTimeout)
+		}
+		w.leaders[0].Wait()
+		if took, last := time.Since(began), w.get("other").Status.LastError; took != tickDrainTimeout || last.Reason != string(api.ReasonInterrupted) {
+			t.Errorf("stopping took %s and left %+v, want %s and Interrupted", took, last, tickDrainTimeout)
+		}
+	})
+}
+
+func TestSlowTickOutlastsItsLeader(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.hang(45 * time.Second)
+		stop := w.lead()
+		w.create("a", everySecond())
+		w.pass(time.Second)
+		stop()
+		w.leaders[0].Wait()
+		w.wantCalls(1)
+		if last := w.get("a").Status.LastDelivery; last == nil || last.StatusCode != 200 {
+			t.Errorf("the tick's delivery is %+v, want a 200", last)
 		}
 	})
 }

@@ -101,6 +101,7 @@ func (w *world) lead() (stop func()) {
 		cancel()
 		running.Wait()
 	}
+	w.t.Cleanup(s.Wait)
 	w.t.Cleanup(stop)
 	return stop
 }
