@@ -19,7 +19,7 @@ const (
 	maxRevisions, maxRevisionBytes = 100_000, 96 << 20
 	maxRoutes, maxRouteBytes       = 20_000, 32 << 20
 	// A running pod costs far more for the connection to its fetcher.
-	maxPods, maxPodBytes = 6000, 96 << 20
+	maxPods, maxPodBytes = 6000, 64 << 20
 	// Of each other kind.
 	maxObjects, maxObjectBytes = 10_000, 16 << 20
 )

@@ -54,6 +54,11 @@ func trim(object any) (any, error) {
 		spec := judgedParts(&o.Spec)
 		spec.NodeName, spec.HostNetwork = o.Spec.NodeName, o.Spec.HostNetwork
 		o.Spec = spec
+		for _, containers := range [][]corev1.ContainerStatus{o.Status.InitContainerStatuses, o.Status.ContainerStatuses} {
+			for i := range containers {
+				containers[i].Resources, containers[i].AllocatedResources, containers[i].VolumeMounts = nil, nil, nil
+			}
+		}
 	case *appsv1.Deployment:
 		spec := judgedParts(&o.Spec.Template.Spec)
 		spec.TerminationGracePeriodSeconds = o.Spec.Template.Spec.TerminationGracePeriodSeconds
