@@ -1,6 +1,7 @@
 package configuration
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -82,7 +83,7 @@ func Resolve(namespace string, spec *v1alpha1.FunctionSpec, find func(Object) *C
 			r.invalid("the function's variables are larger than %d MiB; give it the large values as files", maxEnvBytes>>20)
 			break
 		}
-		config.Env[name] = string(v.value)
+		config.Env[name] = cmp.Or(v.literal, string(v.value))
 		r.checkVariable(name, config.GetEnv()[name], v.from)
 		if v.from.Kind == Secret {
 			config.SecretEnv = append(config.SecretEnv, name)
@@ -113,6 +114,8 @@ type resolver struct {
 
 type variable struct {
 	value []byte
+	// literal is a value in the spec, which is shared with it and so held once.
+	literal string
 	// from is zero for a value in the spec.
 	from Object
 }
@@ -162,7 +165,7 @@ func (r *resolver) readAll(object Object, optional bool) Content {
 func (r *resolver) setAll(from corev1.EnvFromSource) {
 	set := func(object Object, optional *bool) {
 		for key, value := range r.readAll(object, ptr.Deref(optional, false)).Data {
-			r.env[from.Prefix+key] = variable{value, object}
+			r.env[from.Prefix+key] = variable{value: value, from: object}
 		}
 	}
 	if ref := from.SecretRef; ref != nil {
@@ -176,14 +179,14 @@ func (r *resolver) setAll(from corev1.EnvFromSource) {
 func (r *resolver) set(v v1alpha1.EnvVar) {
 	set := func(object Object, key string, optional *bool) {
 		if value, ok := r.read(object, ptr.Deref(optional, false)).Data[key]; ok {
-			r.env[v.Name] = variable{value, object}
+			r.env[v.Name] = variable{value: value, from: object}
 		} else if !ptr.Deref(optional, false) {
 			r.fail(object.Kind.notFound(), "%s has no key %q for the variable %s; add it, or mark it optional", object, key, v.Name)
 		}
 	}
 	switch from := v.ValueFrom; {
 	case from == nil:
-		r.env[v.Name] = variable{value: []byte(v.Value)}
+		r.env[v.Name] = variable{value: []byte(v.Value), literal: v.Value}
 	case from.SecretKeyRef != nil:
 		set(Object{Secret, from.SecretKeyRef.Name}, from.SecretKeyRef.Key, from.SecretKeyRef.Optional)
 	case from.ConfigMapKeyRef != nil:
