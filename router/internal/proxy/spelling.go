@@ -20,8 +20,23 @@ func (c *call) evadesAuth(taken *routes.Route) bool {
 	return slices.ContainsFunc(plainSpellings(c.path), func(path string) bool {
 		match := c.matchPath(c.r.Method, path)
 		other := match.Route
-		return match.Undecided != nil || other != nil && other.Spec.Auth != nil && shareFunction(other, taken)
+		return match.Undecided != nil || other != nil && other.Spec.Auth != nil && shareFunction(other, taken) && !c.isException(taken, other)
 	})
+}
+
+// isException reports whether taken opens a part of a guarded route's paths, and the call is
+// in that part however a server splits its path. Its case and final slash are then taken's own.
+func (c *call) isException(taken, guarded *routes.Route) bool {
+	if !guarded.Covers(taken) {
+		return false
+	}
+	path := plainSpellings(c.path)[0]
+	if path != "/" && strings.HasSuffix(c.path, "/") {
+		path += "/"
+	}
+	other := c.matchPath(c.r.Method, path).Route
+	// The table may have changed, and with it the pointer.
+	return other != nil && other.Namespace == taken.Namespace && other.Name == taken.Name
 }
 
 // isPlain reports whether every server reads an escaped path in the same way.
@@ -30,7 +45,8 @@ func isPlain(path string) bool {
 		!strings.ContainsAny(path, "%;") && !strings.Contains(path, "//") && !strings.HasSuffix(path, "/") && path == strings.ToLower(path)
 }
 
-// plainSpellings returns the escaped paths that a server may take one for. Express, for one, ignores case and a final slash.
+// plainSpellings returns the escaped paths that a server may take one for. Express, for one, ignores
+// case and a final slash. The first keeps the case, and has no final slash.
 func plainSpellings(escaped string) []string {
 	path, _ := url.PathUnescape(escaped) // net/http has refused any request with a bad escape.
 	var spellings []string

@@ -31,3 +31,26 @@ func TestNoSpellingOfAPathPassesItsGuard(t *testing.T) {
 		r.call(request).wantBody("ok")
 	}
 }
+
+func TestAnOpenRouteWithinAGuardedOneTakesItsOwnPaths(t *testing.T) {
+	r := newRig(t, func(s *settings) {
+		s.routes = []v1alpha1.RouteSpec{
+			{Function: "hello", Prefix: "/", Auth: byKey},
+			{Function: "hello", Path: "/users/{name}"},
+			{Function: "hello", Path: "/users/admin", Auth: byKey},
+			{Function: "hello", Path: "/docs/{page}/"},
+			{Function: "hello", Prefix: "/Static"},
+		}
+	})
+	for _, request := range []string{"GET /users/Admin", "GET /users/bob%2Fkeys", "GET /users/;x"} {
+		t.Log(request)
+		r.call(request).wantFailure(http.StatusForbidden, api.ReasonPathRefused)
+	}
+	r.wantNoDemand()
+
+	r.grant(r.pod(token, sayOK))
+	for _, request := range []string{"GET /users/Bob", "GET /users/bob%20b", "GET /docs/intro/", "GET /Static/logo.png"} {
+		t.Log(request)
+		r.call(request).wantBody("ok")
+	}
+}

@@ -44,6 +44,11 @@ func Compile(route *v1alpha1.Route) *Route {
 // Valid reports whether the route's spec can be served, and fits its namespace's budget.
 func (r *Route) Valid() bool { return r.unfit == nil }
 
+// Covers reports whether every path of other is sure to be one of r's. Both must be valid.
+func (r *Route) Covers(other *Route) bool {
+	return r.pattern.Extent(&r.Spec).Covers(other.pattern.Extent(&other.Spec))
+}
+
 // byAge orders routes from the oldest. No two that exist at once are equal.
 func byAge(a, b *Route) int {
 	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
