@@ -10,22 +10,23 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/memlimit"
 )
 
 // What one namespace may have of a kind in the cache. It is no less than poolctl
-// keeps, so every Route whose status waits for a verdict gets one.
+// keeps with the same memory, so every Route whose status waits for a verdict gets one.
 const (
 	maxRoutes, maxRouteBytes   = 20_000, 32 << 20
 	maxObjects, maxObjectBytes = 10_000, 32 << 20
 )
 
-// Budgets covers every kind that a router caches.
+// Budgets covers every kind that a router caches. Like poolctl's, they grow with the memory limit.
 func Budgets() []informer.Budget {
 	budgets := []informer.Budget{{Kind: &v1alpha1.Route{}, Objects: maxRoutes, Bytes: maxRouteBytes}}
 	for _, kind := range []client.Object{functionMetadata(), &corev1.Pod{}, &v1alpha1.Invocation{}} {
 		budgets = append(budgets, informer.Budget{Kind: kind, Objects: maxObjects, Bytes: maxObjectBytes})
 	}
-	return budgets
+	return informer.Scaled(memlimit.Scale(), budgets)
 }
 
 // functionMetadata is all that is watched of Functions, so that no code enters the router.
