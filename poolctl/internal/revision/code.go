@@ -41,9 +41,12 @@ type CodeCache struct {
 }
 
 type share struct {
-	byRevision *lru.Cache // of v1alpha1.Source
+	byRevision *lru.Cache // from codeKey to v1alpha1.Source
 	bytes      int
 }
+
+// A codeKey names the function too, since a revision's name is too short to be unique among thousands.
+type codeKey struct{ function, revision string }
 
 // NewCodeCache returns an empty cache. live must not be a cache itself.
 func NewCodeCache(live client.Reader) *CodeCache {
@@ -55,7 +58,7 @@ func (c *CodeCache) Source(ctx context.Context, function types.NamespacedName, r
 	if !isStripped(&r.Spec.Source) {
 		return r.Spec.Source, nil
 	}
-	if source, ok := c.get(function.Namespace, r.Name); ok {
+	if source, ok := c.get(function, r.Name); ok {
 		return source, nil
 	}
 	source, err, _ := c.reads.Do(function.String()+"/"+r.Name, func() (any, error) {
@@ -63,7 +66,7 @@ func (c *CodeCache) Source(ctx context.Context, function types.NamespacedName, r
 		if err != nil {
 			return source, fmt.Errorf("read the code of revision %s from the API server: %w", r.Name, err)
 		}
-		c.put(function.Namespace, r.Name, source)
+		c.put(function, r.Name, source)
 		return source, nil
 	})
 	return source.(v1alpha1.Source), err
@@ -96,25 +99,25 @@ func (c *CodeCache) read(ctx context.Context, key types.NamespacedName, r core.R
 	return found.Spec.Source, nil
 }
 
-func (c *CodeCache) get(namespace, revision string) (v1alpha1.Source, bool) {
+func (c *CodeCache) get(function types.NamespacedName, revision string) (v1alpha1.Source, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s := c.shares[namespace]; s != nil {
-		if source, ok := s.byRevision.Get(revision); ok {
+	if s := c.shares[function.Namespace]; s != nil {
+		if source, ok := s.byRevision.Get(codeKey{function.Name, revision}); ok {
 			return source.(v1alpha1.Source), true
 		}
 	}
 	return v1alpha1.Source{}, false
 }
 
-func (c *CodeCache) put(namespace, revision string, source v1alpha1.Source) {
+func (c *CodeCache) put(function types.NamespacedName, revision string, source v1alpha1.Source) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.shareOf(namespace)
-	if _, ok := s.byRevision.Get(revision); ok {
+	s, key := c.shareOf(function.Namespace), codeKey{function.Name, revision}
+	if _, ok := s.byRevision.Get(key); ok {
 		return
 	}
-	s.byRevision.Add(revision, source)
+	s.byRevision.Add(key, source)
 	c.charge(s, weight(source))
 	for c.bytes > maxCodeBytes {
 		largest := s

@@ -93,7 +93,7 @@ func TestOneNamespacesCodeNeverPushesOutAnothersAndIsReadAgain(t *testing.T) {
 	small, latest, older, gone := Of(cached(code, quiet)), Of(cached(code, large(0))), Of(cached(code, large(1))), Of(cached(code, large(2)))
 	flood := large(3).Spec.Source
 	for n := range 420 {
-		code.put("team", strconv.Itoa(n), flood)
+		code.put(client.ObjectKey{Namespace: "team", Name: "flood"}, strconv.Itoa(n), flood)
 	}
 	if code.bytes > maxCodeBytes || code.shares["team"].byRevision.Len() != 130 {
 		t.Errorf("the cache has %d bytes, in %d revisions; want 130, which fill it", code.bytes, code.shares["team"].byRevision.Len())
@@ -104,6 +104,15 @@ func TestOneNamespacesCodeNeverPushesOutAnothersAndIsReadAgain(t *testing.T) {
 	expect(large(1), older, 2)
 	if _, err := code.Source(t.Context(), client.ObjectKeyFromObject(large(2)), gone); err == nil {
 		t.Error("got code for a revision that is stored nowhere")
+	}
+}
+
+func TestFunctionsWhoseRevisionsShareANameKeepTheirOwnCode(t *testing.T) {
+	code, function := NewCodeCache(nil), version(1)
+	code.put(client.ObjectKey{Namespace: function.Namespace, Name: "other"}, Of(function).Name, large(2).Spec.Source)
+	got, err := code.Source(t.Context(), client.ObjectKeyFromObject(function), Of(cached(code, function)))
+	if err != nil || !cmp.Equal(got, function.Spec.Source) {
+		t.Errorf("got %d bytes and %v, want the function's own code", sizeOf(&got), err)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
@@ -68,7 +69,7 @@ func (c *CodeCache) TrimFunction(function *v1alpha1.Function) {
 	needsBuilder := prepare.Needed(&function.Spec)
 	strip(function, needsBuilder)
 	if !needsBuilder {
-		c.put(function.Namespace, Of(function).Name, source)
+		c.put(client.ObjectKeyFromObject(function), Of(function).Name, source)
 	}
 }
 
