@@ -49,7 +49,9 @@ type pool struct {
 	// hadSpare tells a pool that is refilling from one that has yet to start.
 	hadSpare bool
 	// problem is nil if the pool has a spare, or is only refilling.
-	problem  *Problem
+	problem *Problem
+	// noTrials is what trialProblem said at the last plan.
+	noTrials *Problem
 	shortage int
 
 	coldStarts Histogram
@@ -108,8 +110,8 @@ func (c *Core) planPool(pl *pool) {
 	if pl.stock.spares.len() == 0 {
 		c.hastenRelabels(pl)
 	}
-	if problem := pl.diagnose(); !ptr.Equal(problem, pl.problem) {
-		pl.problem = problem
+	if problem, noTrials := pl.diagnose(), pl.trialProblem(); !ptr.Equal(problem, pl.problem) || !ptr.Equal(noTrials, pl.noTrials) {
+		pl.problem, pl.noTrials = problem, noTrials
 		c.replan(pl.functions)
 	}
 	if pl.line.pods != pl.shortage {

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -143,7 +144,11 @@ func (c *Core) problem(f *function, n census) *Problem {
 	if c.crashLooping(f, r) {
 		return &crashLoop
 	}
-	return c.pool(r.pool).problem
+	pl := c.pool(r.pool)
+	if slices.ContainsFunc(f.requests, func(want request) bool { return want.priority == forTrial }) {
+		return cmp.Or(pl.problem, pl.noTrials)
+	}
+	return pl.problem
 }
 
 // notice tells routers why f's calls wait. It is nil if f is simply at its limits.

@@ -57,11 +57,16 @@ func (c *Core) admitsTrial(pl *pool) bool {
 	if pl.stock.spares.len() > pl.Replicas/2 && loads < parallelTrials {
 		return true
 	}
-	// A pool that only lacks room gets its pod back when the trial ends.
-	if problem := pl.refillProblem(); problem != nil && !lacksRoom(problem) {
-		return false
+	return pl.trialProblem() == nil && c.due(first.function, since.Add(reserveLimit))
+}
+
+// trialProblem says why trials must leave pl's reserve alone for good. A pool that
+// only lacks room gets its pod back when the trial ends.
+func (pl *pool) trialProblem() *Problem {
+	if problem := pl.refillProblem(); pl.stock.spares.len() <= pl.Replicas/2 && !lacksRoom(problem) {
+		return problem
 	}
-	return c.due(first.function, since.Add(reserveLimit))
+	return nil
 }
 
 func lacksRoom(problem *Problem) bool {

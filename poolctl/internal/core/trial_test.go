@@ -178,7 +178,7 @@ func TestTrialGetsAPodFromAPoolThatCallsKeepEmpty(t *testing.T) {
 
 func TestTrialsLeaveTheSparesOfAPoolThatCannotRefill(t *testing.T) {
 	for reason, want := range map[api.Reason]api.Reason{
-		api.ReasonPodCreationFailed: api.ReasonLoading,
+		api.ReasonPodCreationFailed: api.ReasonPodCreationFailed,
 		api.ReasonQuotaExceeded:     api.ReasonReady,
 	} {
 		w := newWorld(t, 4, 1, true)
