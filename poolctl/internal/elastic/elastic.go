@@ -14,6 +14,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -83,6 +84,17 @@ func (s *Scaler) queueDeployments(ctx context.Context, pool core.PoolKey) error 
 	return err
 }
 
+// settleIfGone keeps the record of a grown Deployment that the cache only leaves out, for its namespace's budget.
+func (s *Scaler) settleIfGone(ctx context.Context, name types.NamespacedName) error {
+	if _, grown := s.ledger.loans[name.String()]; grown {
+		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
+		if err := s.Client.SubResource("scale").Get(ctx, deployment, &autoscalingv1.Scale{}); !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return s.settle(ctx, name)
+}
+
 // Reconcile implements reconcile.Reconciler.
 func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	if environment, ok := strings.CutPrefix(request.Name, wholePool); ok {
@@ -94,7 +106,7 @@ func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	name := request.NamespacedName
 	var deployment appsv1.Deployment
 	if err := s.Client.Get(ctx, name, &deployment); apierrors.IsNotFound(err) {
-		return reconcile.Result{}, s.settle(ctx, name)
+		return reconcile.Result{}, s.settleIfGone(ctx, name)
 	} else if err != nil {
 		return reconcile.Result{}, fmt.Errorf("read Deployment: %w", err)
 	}

@@ -211,3 +211,20 @@ func TestOneNamespaceCannotFillTheLedger(t *testing.T) {
 		}
 	}
 }
+
+func TestPoolThatTheCacheLeavesOutKeepsItsOwnSize(t *testing.T) {
+	f := newFixture(t, 2)
+	f.step(0, 5, 5)
+	whole := f.scaler.Client
+	f.scaler.Client = interceptor.NewClient(f.cluster, interceptor.Funcs{
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, o client.Object, _ ...client.GetOption) error {
+			key.Name = "absent"
+			return c.Get(ctx, key, o)
+		},
+	})
+	_, err := f.reconcile(0, 0)
+	f.must(err)
+	f.scaler.Client = whole
+	f.step(0, 0, 5)
+	f.step(delay, 0, 2)
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -39,6 +40,8 @@ const (
 	slowestRetry = 30 * time.Second
 )
 
+const podsPerPage = 50
+
 // Register has mgr keep the policies while it leads. Simmer is installed in the namespace system.
 func Register(ctx context.Context, mgr manager.Manager, recorder events.EventRecorder, system string) error {
 	if err := errors.Join(
@@ -59,7 +62,7 @@ func Register(ctx context.Context, mgr manager.Manager, recorder events.EventRec
 			NewQueue:    informer.NewFairQueue,
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
 		}).
-		Complete(&reconciler{client: mgr.GetClient(), events: recorder, system: system})
+		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: recorder, system: system})
 }
 
 // poolOf returns a request whose name is an environment.
@@ -76,6 +79,7 @@ func poolOf(_ context.Context, object client.Object) []reconcile.Request {
 
 type reconciler struct {
 	client client.Client
+	live   client.Reader
 	events events.EventRecorder
 	system string
 }
@@ -87,7 +91,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	if len(needing) == 0 {
-		return reconcile.Result{}, r.remove(ctx, pool)
+		return r.remove(ctx, pool)
 	}
 	// The policy also selects any of the pool's pods that do not need it.
 	all, err := r.list(ctx, client.InNamespace(pool.Namespace))
@@ -146,14 +150,35 @@ func (r *reconciler) write(ctx context.Context, want *networkingv1.NetworkPolicy
 	return r.client.Update(ctx, want)
 }
 
-func (r *reconciler) remove(ctx context.Context, pool isolation.Pool) error {
+func (r *reconciler) remove(ctx context.Context, pool isolation.Pool) (reconcile.Result, error) {
 	var policy networkingv1.NetworkPolicy
-	err := r.client.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: isolation.Name(pool.Environment)}, &policy)
-	if err == nil {
-		err = r.client.Delete(ctx, &policy)
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: isolation.Name(pool.Environment)}, &policy); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("delete the pool's NetworkPolicy: %w", err)
+	switch needed, err := r.hasIsolatedPod(ctx, pool); {
+	case err != nil:
+		return reconcile.Result{}, err
+	case needed:
+		return reconcile.Result{RequeueAfter: slowestRetry}, nil
 	}
-	return nil
+	if err := r.client.Delete(ctx, &policy); client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, fmt.Errorf("delete the pool's NetworkPolicy: %w", err)
+	}
+	return reconcile.Result{}, nil
+}
+
+// hasIsolatedPod asks the API server, since the cache leaves out what is beyond a namespace's budget.
+func (r *reconciler) hasIsolatedPod(ctx context.Context, pool isolation.Pool) (bool, error) {
+	for next := ""; ; {
+		var page corev1.PodList
+		if err := r.live.List(ctx, &page, client.InNamespace(pool.Namespace), client.MatchingLabels{api.LabelEnvironment: pool.Environment},
+			client.Limit(podsPerPage), client.Continue(next)); err != nil {
+			return false, fmt.Errorf("list the pool's pods: %w", err)
+		}
+		found := slices.ContainsFunc(page.Items, func(pod corev1.Pod) bool { return memberOf(&pod).isolated })
+		if found || page.Continue == "" {
+			return found, nil
+		}
+		next = page.Continue
+	}
 }

@@ -50,7 +50,7 @@ type fixture struct {
 func newFixture(t *testing.T, intercept interceptor.Funcs, objects ...client.Object) fixture {
 	c := fake.NewClientBuilder().WithObjects(objects...).WithInterceptorFuncs(intercept).
 		WithIndex(&corev1.Pod{}, byIsolatedPool, isolatedPool).WithIndex(&appsv1.Deployment{}, byIsolatedPool, isolatedPool).Build()
-	return fixture{&reconciler{client: c, events: events.NewFakeRecorder(1), system: "system"}, t}
+	return fixture{&reconciler{client: c, live: c, events: events.NewFakeRecorder(1), system: "system"}, t}
 }
 
 func (f fixture) must(err error) {
@@ -167,4 +167,18 @@ func TestCacheKeepsOnlyASmallPolicysSpec(t *testing.T) {
 	}
 	policy.Spec.Ingress = make([]networkingv1.NetworkPolicyIngressRule, 1<<16)
 	cached()
+}
+
+func TestPolicyStaysForAPodThatTheCacheLeavesOut(t *testing.T) {
+	pod := newPod("claimed", 8000, nil)
+	f := newFixture(t, interceptor.Funcs{}, pod)
+	f.must(f.reconcile())
+	f.live = fake.NewClientBuilder().WithObjects(newPod("claimed", 8000, nil)).Build()
+	f.must(f.client.Delete(t.Context(), pod))
+	f.must(f.reconcile())
+	var policies networkingv1.NetworkPolicyList
+	f.must(f.client.List(t.Context(), &policies))
+	if len(policies.Items) != 1 {
+		t.Errorf("there are %d policies while the pod runs, want 1", len(policies.Items))
+	}
 }
