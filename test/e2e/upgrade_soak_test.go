@@ -85,6 +85,8 @@ func TestSoakUpgradeFromTheLastRelease(t *testing.T) {
 	began := time.Now()
 	progress := func(what string) { t.Logf("After %.0f s, %s", time.Since(began).Seconds(), what) }
 
+	// As on most clusters, a NetworkPolicy that the upgrade brings takes effect.
+	h.EnforcePolicies()
 	// The dev cluster's broker has the working tree's streams.
 	broker := h.NATS()
 	u.released.run("install", "--values=images.yaml", "--set=readinessPeriodSeconds=1,poolctl.shrinkDelay=1h,async.url="+broker.URL)
@@ -100,6 +102,8 @@ func TestSoakUpgradeFromTheLastRelease(t *testing.T) {
 	progress("it has stored one of everything")
 
 	u.stepsBefore()
+	pool, route := h.NewPool("probe", harness.Python, 0), h.NewRoute("probe")
+	stopAdmissions := u.repeat(func(int) error { return errors.Join(tryInjection(h, pool), createDry(h, route)) })
 	// The other values must come from the record of the last install.
 	h.Simmer("install", inSystem, "--values", workingTree, "--set=poolctl.shrinkDelay=1s")
 	awaitOnlyNewPods(t, h)
@@ -108,6 +112,9 @@ func TestSoakUpgradeFromTheLastRelease(t *testing.T) {
 	progress("the working tree has replaced it")
 
 	awaitCalls(h, warm, cold)
+	if count, err := stopAdmissions(); err != nil {
+		t.Errorf("of %d rounds of admissions, these failed:\n%v", count, err)
+	}
 	now := storedFields(h)
 	for field, value := range stored {
 		if now[field] != value {
