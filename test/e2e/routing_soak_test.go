@@ -116,7 +116,7 @@ func TestSoakNoTenantOrCallerFillsARouter(t *testing.T) {
 	})
 	t.Run("calls with large heads and no body yet", func(t *testing.T) {
 		conns := flood(t, 1500, "POST "+h.Path("idle")+" HTTP/1.1\r\nHost: a\r\nContent-Length: 60000\r\n"+fields.String()+"\r\n")
-		check(t, 600)
+		check(t, 700)
 		reasons := map[api.Reason]int{}
 		for _, conn := range conns {
 			if response, err := http.ReadResponse(bufio.NewReader(conn), nil); err == nil {
