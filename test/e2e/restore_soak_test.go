@@ -40,6 +40,6 @@ func TestSoakInstallIsRestoredOnItsOldVolume(t *testing.T) {
 	u.ageMark(forgotten, 31*day)
 	u.awaitDeletion(forgotten, "store.retention")
 
-	u.Kubectl("apply", "--server-side", "--filename", saved.rest, "--filename", saved.routes, "--filename", saved.history)
+	u.Kubectl("create", "--filename", saved.rest, "--filename", saved.routes, "--filename", saved.history)
 	u.findsTheShopWhole()
 }
