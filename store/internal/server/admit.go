@@ -30,10 +30,11 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request, authorize authori
 	if err != nil {
 		return err
 	}
-	if ok, _ := s.requests.tryAcquire(grant.Namespace); !ok {
+	release, ok := s.requests.TryAcquire(grant.Namespace, 1)
+	if !ok {
 		return blobs.Refuse(http.StatusTooManyRequests, "the store is busy with other requests for namespace %s; try again", grant.Namespace)
 	}
-	defer s.requests.release(grant.Namespace)
+	defer release()
 	s.idle.remove(connectionOf(r))
 	defer s.idle.add(connectionOf(r))
 	if grant.PodOnly {

@@ -25,7 +25,7 @@ func TestNamespaceWithTooManyRequestsIsRefusedAlone(t *testing.T) {
 	f := newFixture(t, "file://"+t.TempDir())
 	must(f.store.Add(t.Context(), "rival", strings.NewReader("code"), nil))
 	for range maxRequestsPerNamespace {
-		check(f.own.requests.acquire(t.Context(), "shop"))
+		f.own.requests.TryAcquire("shop", 1)
 	}
 	if _, err := f.lookup("key"); !isBusy(err) || !f.holds("rival", "code") {
 		t.Errorf("got %v, want a refusal that clients retry, and the other namespace served", err)

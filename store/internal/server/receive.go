@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/fairshare"
 	"simmer.dev/simmer/store/internal/content"
 )
 
@@ -21,10 +22,14 @@ var errBusy = &blobs.RefusalError{
 }
 
 // awaitTurn acquires a semaphore, or tells the client to come again.
-func (s *server) awaitTurn(ctx context.Context, turns *semaphore, namespace string) error {
+func (s *server) awaitTurn(ctx context.Context, turns *fairshare.Semaphore, namespace string) (release func(), err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.StallTimeout, errBusy)
 	defer cancel()
-	return turns.acquire(ctx, namespace)
+	release, ok := turns.Acquire(ctx, namespace, 1)
+	if !ok {
+		return nil, context.Cause(ctx)
+	}
+	return release, nil
 }
 
 // receive stores the request's body, with makeRoom's size and allowed. If the size is
@@ -33,10 +38,11 @@ func (s *server) receive(w http.ResponseWriter, r *http.Request, size, allowed i
 	ctx, cancel := context.WithTimeout(r.Context(), content.MaxTransferTime)
 	defer cancel()
 	namespace := r.PathValue("namespace")
-	if err := s.awaitTurn(ctx, s.writers, namespace); err != nil {
+	release, err := s.awaitTurn(ctx, s.writers, namespace)
+	if err != nil {
 		return blobs.Result{}, err
 	}
-	defer s.writers.release(namespace)
+	defer release()
 	limit, err := s.makeRoom(ctx, namespace, size, allowed)
 	if err != nil {
 		return blobs.Result{}, err

@@ -42,10 +42,11 @@ func (s *server) makeRoom(ctx context.Context, namespace string, size, allowed i
 		return limit{}, own.refusal
 	}
 	// One at a time, or two writes would choose the same blobs to evict.
-	if err := s.awaitTurn(ctx, s.surveys, namespace); err != nil {
+	release, err := s.awaitTurn(ctx, s.surveys, namespace)
+	if err != nil {
 		return limit{}, err
 	}
-	defer s.surveys.release(namespace)
+	defer release()
 	room, err := s.roomFor(ctx, namespace)
 	if err != nil {
 		return limit{}, err

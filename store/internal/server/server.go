@@ -18,6 +18,7 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/fairshare"
 	"simmer.dev/simmer/internal/ratelimit"
 	"simmer.dev/simmer/store/internal/content"
 )
@@ -43,7 +44,7 @@ type Config struct {
 
 type server struct {
 	Config
-	requests, writers, surveys *semaphore
+	requests, writers, surveys *fairshare.Semaphore
 	idle                       *idleConnections
 	reviews                    ratelimit.Buckets[string]
 }
@@ -51,9 +52,9 @@ type server struct {
 func newServer(config Config) *server {
 	return &server{
 		Config:   config,
-		requests: newSemaphore(maxRequests, maxRequestsPerNamespace),
-		writers:  newSemaphore(maxWriters, maxWritersPerNamespace),
-		surveys:  newSemaphore(maxSurveys, 1),
+		requests: fairshare.NewSemaphore(maxRequests, maxRequestsPerNamespace),
+		writers:  fairshare.NewSemaphore(maxWriters, maxWritersPerNamespace),
+		surveys:  fairshare.NewSemaphore(maxSurveys, 1),
 		idle:     newIdleConnections(maxIdleConnections),
 	}
 }

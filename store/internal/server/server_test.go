@@ -279,25 +279,10 @@ func TestStalledUploadIsDroppedAndFreesItsPlace(t *testing.T) {
 	f.wantEmpty("")
 }
 
-func TestBusyNamespaceHoldsUpOnlyItself(t *testing.T) {
-	w := newSemaphore(maxWriters, maxWritersPerNamespace)
-	ended, cancel := context.WithCancel(t.Context())
-	cancel()
-	for range maxWritersPerNamespace {
-		check(w.acquire(ended, "shop"))
-	}
-	if w.acquire(ended, "shop") == nil {
-		t.Error("a namespace passed its limit")
-	}
-	check(w.acquire(ended, "rival"))
-	go w.release("shop")
-	check(w.acquire(t.Context(), "shop"))
-}
-
 func TestWriteThatGetsNoTurnIsToldToComeAgain(t *testing.T) {
 	s := newServer(Config{StallTimeout: time.Millisecond})
 	for range maxWritersPerNamespace {
-		check(s.writers.acquire(t.Context(), "shop"))
+		s.writers.TryAcquire("shop", 1)
 	}
 	r := httptest.NewRequestWithContext(t.Context(), http.MethodPut, "/", nil)
 	r.SetPathValue("namespace", "shop")

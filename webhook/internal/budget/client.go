@@ -1,3 +1,4 @@
+// Package budget shares the webhook's calls to the API server among namespaces.
 package budget
 
 import (
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/fairshare"
 )
 
 const (
@@ -36,12 +38,12 @@ func NewClient(cluster *rest.Config, options client.Options) (client.Client, err
 	if err != nil {
 		return nil, err
 	}
-	return boundedClient{inner, NewSemaphore(lists, listsEach), NewSemaphore(reviews, reviewsEach)}, nil
+	return boundedClient{inner, fairshare.NewSemaphore(lists, listsEach), fairshare.NewSemaphore(reviews, reviewsEach)}, nil
 }
 
 type boundedClient struct {
 	client.Client
-	lists, reviews *Semaphore
+	lists, reviews *fairshare.Semaphore
 }
 
 func (c boundedClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
@@ -56,7 +58,7 @@ func (c boundedClient) Create(ctx context.Context, object client.Object, options
 	return inTurn(ctx, c.reviews, func() error { return c.Client.Create(ctx, object, options...) })
 }
 
-func inTurn(ctx context.Context, turns *Semaphore, call func() error) error {
+func inTurn(ctx context.Context, turns *fairshare.Semaphore, call func() error) error {
 	request, err := admission.RequestFromContext(ctx)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/webhook/internal/budget"
+	"simmer.dev/simmer/internal/fairshare"
 )
 
 const (
@@ -32,11 +32,11 @@ const (
 
 // work bounds the requests that hooks work on.
 type work struct {
-	admitted, running *budget.Semaphore
+	admitted, running *fairshare.Semaphore
 }
 
 func newWork() work {
-	return work{admitted: budget.NewSemaphore(math.MaxInt64, namespaceBytes), running: budget.NewSemaphore(totalCost, maxCost)}
+	return work{admitted: fairshare.NewSemaphore(math.MaxInt64, namespaceBytes), running: fairshare.NewSemaphore(totalCost, maxCost)}
 }
 
 // bound has a request wait for memory, and refuses it if its namespace has too many that do.

@@ -1,5 +1,4 @@
-// Package budget shares what the webhook has among namespaces.
-package budget
+package fairshare
 
 import (
 	"context"
@@ -10,6 +9,7 @@ import (
 
 // A Semaphore is a weighted one, of which a namespace may hold only a share. A namespace's
 // excess waits in a queue of its own, so no more than one share of it is ahead of the others.
+// Unlike a Pool it can be used up, so it suits work that is soon over.
 type Semaphore struct {
 	total *semaphore.Weighted
 	share int64
