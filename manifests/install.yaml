@@ -3094,7 +3094,7 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [get, list, watch, create, patch, delete]
-  # Read inline code that is not in memory.
+  # Read inline code that is not in memory, and see that a Function has gone.
   - apiGroups: [simmer.dev]
     resources: [functions]
     verbs: [get]
@@ -3109,9 +3109,6 @@ rules:
   - apiGroups: [simmer.dev]
     resources: [routes]
     verbs: [patch, delete]
-  - apiGroups: [simmer.dev]
-    resources: [functions]
-    verbs: [get]
   # Delete them when they expire.
   - apiGroups: [simmer.dev]
     resources: [invocations]

@@ -26,7 +26,7 @@
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [get, list, watch, create, patch, delete]
-# Read inline code that is not in memory.
+# Read inline code that is not in memory, and see that a Function has gone.
 - apiGroups: [simmer.dev]
   resources: [functions]
   verbs: [get]
@@ -41,9 +41,6 @@
 - apiGroups: [simmer.dev]
   resources: [routes]
   verbs: [patch, delete]
-- apiGroups: [simmer.dev]
-  resources: [functions]
-  verbs: [get]
 # Delete them when they expire.
 - apiGroups: [simmer.dev]
   resources: [invocations]
