@@ -64,7 +64,8 @@ func TestCostlyPathsAreRefusedCheaply(t *testing.T) {
 		"/" + strings.Repeat("a", 1024):                          "at most 1024",
 	} {
 		var err error
-		if got := allocatedBy(func() { _, err = parse(path) }); err == nil || !strings.Contains(err.Error(), want) || got > 2<<20 {
+		// The race detector empties regexp's pools at random, which adds a few MiB.
+		if got := allocatedBy(func() { _, err = parse(path) }); err == nil || !strings.Contains(err.Error(), want) || got > 8<<20 {
 			t.Errorf("%.40q allocated %d KiB, with the error %v; want one with %q", path, got>>10, err, want)
 		}
 	}
