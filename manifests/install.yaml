@@ -3086,7 +3086,7 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
-  # Close the pools that speak Fission's protocol to all but routers and poolctl.
+  # Close exec pools, and those that speak Fission's protocol, to all but routers and poolctl.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list, watch, create, update, delete]
@@ -4272,7 +4272,7 @@ spec:
     spec:
       serviceAccountName: simmer-triggers
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 75
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
