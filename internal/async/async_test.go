@@ -183,6 +183,62 @@ func TestNoDeadLetterIsPushedOutAndNoCallIsLostForWantOfRoom(t *testing.T) {
 	}
 }
 
+func TestNamespaceThatCanHaveNoStreamsKeepsItsDeadLettersInTheSharedOne(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "nats.conf")
+	// There is room for the shared streams and those of shop.
+	const account = "accounts: {simmer: {jetstream: {max_streams: 4}, users: [{user: simmer, password: any}]}}\nno_auth_user: simmer\n"
+	if err := os.WriteFile(config, []byte(account), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r := newRig(t, "--config", config)
+	r.work(10, 1)
+	var want []string
+	for i := range 10 {
+		want = append(want, fmt.Sprint(i))
+		r.fail("late", want[i])
+		r.awaitWaiting(0)
+	}
+	last := r.expect(r.store("late", "one too many"))
+	released{r, r.server.JetStream()}.startWorker()
+	last.answer <- Outcome{Failure: &Failure{Status: 400}}
+	if got := receive(r, r.postponed); !errors.Is(got, errNamespaceDeadLettersFull) {
+		t.Errorf("got %v, want the namespace's dead letters full", got)
+	}
+	r.expect(r.store("late", "good")).answer <- Outcome{}
+	var got []string
+	for _, letter := range r.deadLetters("late") {
+		got = append(got, string(letter.Body))
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("dead letters (-want +got):\n%s", diff)
+	}
+}
+
+func TestUpdateOfAStreamThatFailsIsTriedAgain(t *testing.T) {
+	r := newRig(t)
+	js := r.server.JetStream()
+	r.must((&Worker{Backlog: 5, Replicas: 1}).makeStreams(t.Context(), js, everyFunction("other")))
+	r.must(js.DeleteStream(t.Context(), DeadStream+"_other"))
+	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "obstacle", Subjects: []string{deadSubject + "other.f"}})
+	r.must(err)
+	tries := make(chan *nats.Msg, 100)
+	_, err = js.Conn().ChanSubscribe("$JS.API.STREAM.CREATE."+DeadStream+"_other", tries)
+	r.must(err)
+	r.must(js.Conn().Flush())
+	r.work(10, 1)
+	receive(r, tries)
+	receive(r, tries)
+	r.must(js.DeleteStream(t.Context(), "obstacle"))
+	r.eventually(func() error {
+		stream, err := js.Stream(t.Context(), CallStream+"_other")
+		r.must(err)
+		if got := stream.CachedInfo().Config.MaxMsgsPerSubject; got != 10 {
+			return fmt.Errorf("the backlog is %d, want 10", got)
+		}
+		return nil
+	})
+}
+
 func TestOnlyTheEmptyStreamsOfANamespaceThatHasGoneAreDeleted(t *testing.T) {
 	r := newRig(t)
 	stop := r.work(10, 1)
@@ -197,7 +253,7 @@ func TestOnlyTheEmptyStreamsOfANamespaceThatHasGoneAreDeleted(t *testing.T) {
 		for name := range js.StreamNames(t.Context()).Name() {
 			got = append(got, name)
 		}
-		want := []string{"simmer-async", "simmer-async_gone-with-letters", "simmer-async_shop", "simmer-dead_gone-with-letters", "simmer-dead_shop"}
+		want := []string{"simmer-async", "simmer-async_gone-with-letters", "simmer-async_shop", "simmer-dead", "simmer-dead_gone-with-letters", "simmer-dead_shop"}
 		if !slices.Equal(got, want) {
 			return fmt.Errorf("got the streams %q, want %q", got, want)
 		}

@@ -7,9 +7,9 @@
 // namespace can fill the broker.
 //
 // Workers make a namespace's streams when a router asks. If none does, the call goes to
-// a stream that all namespaces share, with a subject for each. The first release kept all
-// calls there, and its dead letters likewise. Those streams keep their layout, so what
-// they hold is read where it is, and its routers and workers can run beside these.
+// a stream that all namespaces share, with a subject for each, and dead letters have
+// such a stream too. The first release kept everything in those two. They keep their layout,
+// so what they hold is read where it is, and its routers and workers can run beside these.
 package async
 
 import (

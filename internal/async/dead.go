@@ -1,6 +1,7 @@
 package async
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/api"
@@ -61,13 +63,25 @@ func (d *dispatcher) bury(ctx context.Context, letter *DeadLetter, key string) e
 	message.Header.Set(fieldStatus, strconv.Itoa(letter.Status))
 	message.Header.Set(fieldReason, string(letter.Reason))
 	message.Header.Set(fieldMessage, letter.Message)
-	if err := publish(ctx, js, message, key); !errors.Is(err, jetstream.ErrNoStreamResponse) {
+	err = publish(ctx, js, message, key)
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		if err := makeStream(ctx, js, d.deadConfig(everyFunction(letter.Function.Namespace))); err != nil {
+			return d.buryShared(ctx, js, letter.Function.Namespace, message, key)
+		}
+		err = publish(ctx, js, message, key)
+	}
+	return cmp.Or(fullness(err, errDeadLettersFull, errNamespaceDeadLettersFull), err)
+}
+
+// buryShared stores the dead letter of a namespace that can have no stream of its own.
+func (d *dispatcher) buryShared(ctx context.Context, js jetstream.JetStream, namespace string, message *nats.Msg, key string) error {
+	// A worker of the first release may just have set the stream to discard its oldest.
+	if err := makeStream(ctx, js, d.deadConfig(everyNamespace)); err != nil {
 		return err
 	}
-	if err := d.makeStreams(ctx, js, letter.Function.Namespace); err != nil {
-		return err
-	}
-	return publish(ctx, js, message, key)
+	message.Subject = queue{namespace: namespace}.subject(deadSubject)
+	err := publish(ctx, js, message, key)
+	return cmp.Or(fullness(err, errNamespaceDeadLettersFull, errNamespaceDeadLettersFull), err)
 }
 
 // oneLine makes a function's words fit for a header.

@@ -183,9 +183,9 @@ func (l *lane) giveUp(ctx context.Context, message jetstream.Msg, letter *DeadLe
 			l.Buried(letter)
 			return confirm(lasting, message)
 		}
-		if full := fullness(err, errDeadLettersFull, errNamespaceDeadLettersFull); full != nil {
+		if errors.Is(err, errDeadLettersFull) || errors.Is(err, errNamespaceDeadLettersFull) {
 			release()
-			l.Postponed(letter, full)
+			l.Postponed(letter, err)
 			return message.NakWithDelay(postponement)
 		}
 		report.Do(func() {

@@ -36,20 +36,20 @@ type attempt struct {
 	answer chan<- Outcome
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, serverArgs ...string) *rig {
 	t.Parallel()
-	server := natstest.Start(t, "127.0.0.1")
+	server := natstest.Start(t, "127.0.0.1", serverArgs...)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	t.Cleanup(cancel)
 	return &rig{t, server, Connect(ctx, Config{URL: server.URL}), make(chan attempt), make(chan *DeadLetter, 100), make(chan error, 100)}
 }
 
-// prepare makes the shared stream and those of shop, as a worker that has since stopped would have.
+// prepare makes the shared streams and those of shop, as a worker that has since stopped would have.
 func (r *rig) prepare(backlog int) {
 	r.Helper()
 	worker, js := &Worker{Backlog: backlog, Replicas: 1}, r.server.JetStream()
-	r.must(worker.makeSharedStream(r.Context(), js))
-	r.must(worker.makeStreams(r.Context(), js, "shop"))
+	r.must(worker.makeStreams(r.Context(), js, everyNamespace))
+	r.must(worker.makeStreams(r.Context(), js, everyFunction("shop")))
 }
 
 func (r *rig) work(backlog, parallelism int) (stop func()) {

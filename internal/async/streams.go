@@ -54,6 +54,9 @@ func (q queue) stream(shared string) string {
 // everyFunction stands for all the queues in a namespace's own streams.
 func everyFunction(namespace string) queue { return queue{namespace, "*"} }
 
+// everyNamespace stands for all the queues in the shared streams.
+var everyNamespace = queue{namespace: "*"}
+
 // IsOwnStream reports whether a stream is one of those that hold async calls.
 func IsOwnStream(name string) bool {
 	shared, _, _ := strings.Cut(name, "_")
@@ -62,28 +65,29 @@ func IsOwnStream(name string) bool {
 
 // streamConfig describes a stream that refuses what is beyond its limits, since all
 // that it holds has been acknowledged. A limit in bytes would reserve that much disk.
-func (w *Worker) streamConfig(name, subjects string, maxMessages int) jetstream.StreamConfig {
+func (w *Worker) streamConfig(all queue, shared, prefix string) jetstream.StreamConfig {
+	maxMessages := namespaceBacklogs * w.Backlog
+	if all == everyNamespace {
+		maxMessages = -1
+	}
 	return jetstream.StreamConfig{
-		Name: name, Subjects: []string{subjects}, Storage: jetstream.FileStorage, Replicas: w.Replicas,
+		Name: all.stream(shared), Subjects: []string{all.subject(prefix)}, Storage: jetstream.FileStorage, Replicas: w.Replicas,
 		MaxMsgs: int64(maxMessages), MaxMsgsPerSubject: int64(w.Backlog), Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
 	}
 }
 
-func (w *Worker) makeSharedStream(ctx context.Context, js jetstream.JetStream) error {
-	calls := w.streamConfig(CallStream, callSubject+"*", -1)
-	calls.Retention = jetstream.WorkQueuePolicy
-	return makeStream(ctx, js, calls)
+func (w *Worker) deadConfig(all queue) jetstream.StreamConfig {
+	config := w.streamConfig(all, DeadStream, deadSubject)
+	config.MaxAge = deadLetterAge
+	return config
 }
 
-// makeStreams makes those of a namespace. Calls come last, so none lacks a place for its dead letter.
-func (w *Worker) makeStreams(ctx context.Context, js jetstream.JetStream, namespace string) error {
-	all := everyFunction(namespace)
-	dead := w.streamConfig(all.stream(DeadStream), all.subject(deadSubject), namespaceBacklogs*w.Backlog)
-	dead.MaxAge = deadLetterAge
-	if err := makeStream(ctx, js, dead); err != nil {
+// makeStreams takes everyNamespace or an everyFunction. Calls come last, so none lacks a place for its dead letter.
+func (w *Worker) makeStreams(ctx context.Context, js jetstream.JetStream, all queue) error {
+	if err := makeStream(ctx, js, w.deadConfig(all)); err != nil {
 		return err
 	}
-	calls := w.streamConfig(all.stream(CallStream), all.subject(callSubject), namespaceBacklogs*w.Backlog)
+	calls := w.streamConfig(all, CallStream, callSubject)
 	calls.Retention = jetstream.WorkQueuePolicy
 	return makeStream(ctx, js, calls)
 }
@@ -106,7 +110,7 @@ func makeStream(ctx context.Context, js jetstream.JetStream, config jetstream.St
 // allow, since the broker would delete the difference.
 func updateStream(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, config jetstream.StreamConfig) error {
 	old := stream.CachedInfo().Config
-	if old.MaxMsgsPerSubject == config.MaxMsgsPerSubject && old.Replicas == config.Replicas {
+	if old.MaxMsgsPerSubject == config.MaxMsgsPerSubject && old.Replicas == config.Replicas && old.Discard == config.Discard {
 		return nil
 	}
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(config.Subjects[0]))

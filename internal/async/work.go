@@ -121,7 +121,12 @@ func (d *dispatcher) servePreparations(ctx context.Context) {
 				break
 			}
 			var answer []byte
-			if err := d.makeStreams(ctx, js, string(request.Data)); err != nil {
+			// The shared streams come first, since the account may allow only so many.
+			err = d.makeStreams(ctx, js, everyNamespace)
+			if err == nil {
+				err = d.makeStreams(ctx, js, everyFunction(string(request.Data)))
+			}
+			if err != nil {
 				answer = []byte(err.Error())
 			}
 			_ = request.Respond(answer) // A router that hears nothing uses the shared stream.
@@ -143,7 +148,7 @@ func (d *dispatcher) look(ctx context.Context, woken chan *nats.Msg) error {
 			return fmt.Errorf("listen for calls: %w", err)
 		}
 	}
-	errs := []error{d.makeSharedStream(ctx, js)}
+	errs := []error{d.makeStreams(ctx, js, everyNamespace)}
 	streams := js.ListStreams(ctx, jetstream.WithStreamListSubject(callSubject+">"))
 	var found []*jetstream.StreamInfo
 	for info := range streams.Info() {
@@ -166,8 +171,11 @@ func (d *dispatcher) look(ctx context.Context, woken chan *nats.Msg) error {
 			d.updated.Delete(info.Config.Name)
 			errs = append(errs, deleteStreams(ctx, js, namespace))
 		case !d.updated.Has(info.Config.Name):
-			d.updated.Insert(info.Config.Name)
-			errs = append(errs, d.makeStreams(ctx, js, namespace))
+			if err := d.makeStreams(ctx, js, everyFunction(namespace)); err != nil {
+				errs = append(errs, err)
+			} else {
+				d.updated.Insert(info.Config.Name)
+			}
 		}
 	}
 	return errors.Join(errs...)
