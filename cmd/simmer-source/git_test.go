@@ -3,9 +3,11 @@ package main
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -46,6 +48,43 @@ func TestGitSubmodules(t *testing.T) {
 	fetched(t, fromGit(url, "", "api"), login).fails(api.ReasonInvalidSource, "update = none")
 	link(shop, "api/lib", commit, "url = "+library.Dir+"\nupdate = none")
 	fetched(t, fromGit(url, "", "api"), login).holds(files{"main.py": "main"})
+}
+
+func TestGitSubmoduleOnAnotherHost(t *testing.T) {
+	shop, library := origintest.NewRepository(t), origintest.NewRepository(t)
+	var visits atomic.Int32
+	public := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		visits.Add(1)
+		if got := r.Header.Get("Authorization"); got != "" {
+			t.Errorf("the other host got the authorization %q", got)
+		}
+		r.SetBasicAuth(origintest.User, origintest.Password)
+		library.Handler().ServeHTTP(w, r)
+	}))
+	defer public.Close()
+	source := strings.Replace(serve(t, shop.Handler()), "127.0.0.1", "localhost", 1)
+	// The second submodule needs the credentials again.
+	own := shop.Commit(files{"own.py": "own"})
+	shop.Commit(files{
+		"api/main.py": "main",
+		".gitmodules": fmt.Sprintf("[submodule \"a\"]\npath = api/a\nurl = %s\n[submodule \"b\"]\npath = api/b\nurl = ./\n", public.URL+origintest.RepositoryPath),
+	})
+	shop.Git("update-index", "--add", "--cacheinfo", "160000,"+library.Commit(files{"library.py": "library"})+",api/a")
+	shop.Git("update-index", "--add", "--cacheinfo", "160000,"+own+",api/b")
+	shop.Git("commit", "--message=Link")
+	task, other := fromGit(source+origintest.RepositoryPath, "", "api"), public.Listener.Addr().String()
+	secret := files{
+		"username": origintest.User, "password": origintest.Password,
+		"ca.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: public.Certificate().Raw})),
+	}
+
+	fetched(t, within(task, hostOf(source)), secret).fails(api.ReasonPolicyViolation, other)
+	if got := visits.Load(); got != 0 {
+		t.Errorf("a host that is not allowed got %d requests", got)
+	}
+	want := files{"main.py": "main", "a/library.py": "library", "b/own.py": "own"}
+	fetched(t, within(task, hostOf(source), other), secret).holds(want)
+	fetched(t, task, secret).holds(want)
 }
 
 func TestGitLFS(t *testing.T) {

@@ -40,13 +40,13 @@ type fetcher struct {
 	credentials []map[string][]byte
 	log         io.Writer
 	// violation is the last refusal of a host. Not every client passes a transport's error on.
-	violation atomic.Pointer[prepare.Error]
+	violation *atomic.Pointer[prepare.Error]
 }
 
 // Source fetches a task's source into its folder. Errors may quote a server, so
 // the caller must mask the Secrets in them.
 func Source(ctx context.Context, task *prepare.Task, log io.Writer) (Result, error) {
-	f := &fetcher{Task: task, log: log}
+	f := &fetcher{Task: task, log: log, violation: &atomic.Pointer[prepare.Error]{}}
 	for _, dir := range task.Secrets {
 		values, err := secret.Read(dir)
 		if err != nil {
@@ -80,6 +80,16 @@ func (f *fetcher) credential(key string) string {
 		return ""
 	}
 	return strings.TrimRight(string(f.credentials[0][key]), "\r\n")
+}
+
+// anonymous returns a fetcher that trusts the same authorities, and has no credentials to show.
+func (f *fetcher) anonymous() *fetcher {
+	stranger := *f
+	stranger.credentials = nil
+	if pem := f.credential("ca.crt"); pem != "" {
+		stranger.credentials = []map[string][]byte{{"ca.crt": []byte(pem)}}
+	}
+	return &stranger
 }
 
 // create makes a file in the task's folder, and returns its path and digest.

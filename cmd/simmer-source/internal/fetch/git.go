@@ -35,11 +35,7 @@ import (
 const peeled = "^{}"
 
 func (f *fetcher) git(ctx context.Context, source *v1alpha1.GitSource) (Result, error) {
-	auth, err := f.gitAuth(source.URL)
-	if err != nil {
-		return Result{}, err
-	}
-	c, err := f.checkOut(ctx, source.URL, auth, source.Ref, f.Known)
+	c, err := f.checkOut(ctx, source.URL, source.Ref, f.Known)
 	if errors.Is(err, errUnchanged) {
 		return Result{Resolved: f.Known}, nil
 	} else if err != nil {
@@ -60,7 +56,6 @@ func (f *fetcher) git(ctx context.Context, source *v1alpha1.GitSource) (Result, 
 type checkout struct {
 	*fetcher
 	address    string
-	auth       transport.AuthMethod
 	repository *git.Repository
 	commit     plumbing.Hash
 	root       *object.Tree
@@ -68,7 +63,11 @@ type checkout struct {
 
 var errUnchanged = errors.New("the ref still names the known commit")
 
-func (f *fetcher) checkOut(ctx context.Context, address string, auth transport.AuthMethod, ref, known string) (*checkout, error) {
+func (f *fetcher) checkOut(ctx context.Context, address, ref, known string) (*checkout, error) {
+	auth, err := f.gitAuth(address)
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp(f.Dir, "repository")
 	if err != nil {
 		return nil, err
@@ -114,10 +113,11 @@ func (f *fetcher) checkOut(ctx context.Context, address string, auth transport.A
 		return nil, prepare.Fail(api.ReasonSourceNotFound, "%s has no commit %s; push it, or correct ref", address, id)
 	}
 	root, err := commit.Tree()
-	return &checkout{fetcher: f, address: address, auth: auth, repository: repository, commit: id, root: root}, err
+	return &checkout{fetcher: f, address: address, repository: repository, commit: id, root: root}, err
 }
 
-// gitAuth prepares for the address's protocol, and refuses those that read local files.
+// gitAuth prepares for the address's protocol, and refuses those that read local files. What it
+// prepares is global, and holds until the next call.
 func (f *fetcher) gitAuth(address string) (transport.AuthMethod, error) {
 	endpoint, err := transport.NewEndpoint(address)
 	if err != nil {

@@ -30,20 +30,25 @@ func (c *checkout) writeSubmodule(ctx context.Context, tw *tar.Writer, origin, t
 		fmt.Fprintf(c.log, "Leaving out the submodule %q, as Git would\n", origin)
 		return nil
 	}
-	address, ok := submoduleAddress(c.address, listed[at].Option("url"))
-	if !ok {
-		return prepare.Fail(api.ReasonInvalidSource, "the submodule %q is not on the source's server; mirror it there or, %s", origin, leaveOutSubmodule)
+	address, elsewhere := submoduleAddress(c.address, listed[at].Option("url"))
+	if address == "" {
+		return prepare.Fail(api.ReasonInvalidSource, "the submodule %q is not on a server; correct its url or, %s", origin, leaveOutSubmodule)
 	}
-	module, err := c.checkOut(ctx, address, c.auth, commit.String(), "")
+	f, remedy := c.fetcher, leaveOutSubmodule
+	if elsewhere {
+		f, remedy = f.anonymous(), "it is on another host, which gets no credentials, so mirror a private one on the source's or, "+remedy
+	}
+	module, err := f.checkOut(ctx, address, commit.String(), "")
 	if err != nil {
-		return fmt.Errorf("fetch the submodule %q: %v; %s", origin, err, leaveOutSubmodule) //nolint:errorlint // A wrapped reason would hide this remedy.
+		return fmt.Errorf("fetch the submodule %q: %v; %s", origin, err, remedy) //nolint:errorlint // A wrapped reason would hide this remedy.
 	}
 	return module.write(ctx, tw, module.root, ".", target)
 }
 
-// submoduleAddress returns a submodule's address with the protocol, port and user of its parent's, for which the
-// Secret has credentials. It refuses another host, which no Policy has judged.
-func submoduleAddress(parent, given string) (address string, ok bool) {
+// submoduleAddress returns where to fetch a submodule, or "" if that is no server. On its parent's host it has
+// the parent's protocol, port and user, for which the Secret has credentials. Elsewhere it is https, which
+// needs no key, and whose every request is held to the Policies' hosts.
+func submoduleAddress(parent, given string) (address string, elsewhere bool) {
 	server, err := transport.NewEndpoint(parent)
 	if err != nil {
 		return "", false
@@ -51,8 +56,15 @@ func submoduleAddress(parent, given string) (address string, ok bool) {
 	location := path.Join(server.Path, given)
 	if !strings.HasPrefix(given, "./") && !strings.HasPrefix(given, "../") {
 		module, err := transport.NewEndpoint(given)
-		if err != nil || !strings.EqualFold(module.Host, server.Host) {
+		if err != nil || module.Host == "" || module.Protocol == "file" {
 			return "", false
+		}
+		if !strings.EqualFold(module.Host, server.Host) {
+			web := transport.Endpoint{Protocol: "https", Host: module.Host, Path: module.Path}
+			if module.Protocol == web.Protocol {
+				web.Port = module.Port
+			}
+			return web.String(), true
 		}
 		location = module.Path
 	}
@@ -61,8 +73,8 @@ func submoduleAddress(parent, given string) (address string, ok bool) {
 		if !path.IsAbs(server.Path) {
 			location = strings.TrimPrefix(location, "/")
 		}
-		return strings.TrimSuffix(parent, server.Path) + location, true
+		return strings.TrimSuffix(parent, server.Path) + location, false
 	}
 	server.Path = location
-	return server.String(), true
+	return server.String(), false
 }
