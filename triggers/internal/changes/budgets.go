@@ -17,8 +17,7 @@ const (
 
 	// maxPageBytes bounds a page of a list, and is above the largest object.
 	maxPageBytes = 4 << 20
-	// namespacePages is how many pages a namespace reads at once, and also how many of its
-	// watches catch up at once. Each of those holds a page while its events wait for room.
+	// namespacePages is how many pages a namespace holds at once.
 	namespacePages = 2
 	totalPages     = 8 * namespacePages
 )
@@ -26,13 +25,13 @@ const (
 var errOverBudget = fmt.Errorf("this namespace's watches match as many objects as they may, at most %d in all; narrow or delete some", namespaceObjects)
 
 // Budgets are what the watches of all namespaces share.
-type Budgets struct{ objects, queued, pages, catchUps *fairshare.Pool }
+type Budgets struct{ objects, queued, pages *fairshare.Pool }
 
 // NewBudgets returns Budgets of which nothing is used.
 func NewBudgets() Budgets {
 	return Budgets{
 		objects: fairshare.New(totalObjects, namespaceObjects), queued: fairshare.New(totalQueuedBytes, namespaceQueuedBytes),
-		pages: fairshare.New(totalPages, namespacePages), catchUps: fairshare.New(totalPages, namespacePages),
+		pages: fairshare.New(totalPages, namespacePages),
 	}
 }
 

@@ -15,46 +15,70 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/pause"
 )
 
-const pageSize = 100
+const (
+	pageSize = 100
+	// rereadPause lets a full queue drain, so that a page is not read again for each event.
+	rereadPause = time.Second
+)
 
 // list visits the objects as they were at one moment, and returns the list without them.
+//
+// Pages are shared with other namespaces, so visit must not wait. If it returns a *noRoomError,
+// the page is let go until there is room, and is then visited again from its start.
 func (w *watcher) list(ctx context.Context, objects objects, visit func(*unstructured.Unstructured) error) (*unstructured.UnstructuredList, error) {
 	options := w.selecting()
 	options.Limit = pageSize
 	for count := 0; ; {
-		page, err := w.page(ctx, objects, options)
+		page, visited, err := w.visitPage(ctx, objects, options, count, visit)
+		if full, ok := errors.AsType[*noRoomError](err); ok {
+			if err := full.wait(); err != nil {
+				return nil, err
+			}
+			if !pause.For(ctx, rereadPause) {
+				return nil, ctx.Err()
+			}
+			continue
+		}
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge && options.Limit > 1 {
 			options.Limit = max(options.Limit/4, 1)
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		count += len(page.Items)
-		if err := w.reserve(count); err != nil {
-			return nil, err
-		}
-		for i := range page.Items {
-			if err := visit(&page.Items[i]); err != nil {
-				return nil, err
-			}
-		}
+		count += visited
 		options.Continue = page.GetContinue()
 		if options.Continue == "" {
-			return &unstructured.UnstructuredList{Object: page.Object}, nil
+			return page, nil
 		}
 	}
 }
 
-func (w *watcher) page(ctx context.Context, objects objects, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+// visitPage visits the page that follows earlier objects, and returns it without its own.
+func (w *watcher) visitPage(
+	ctx context.Context, objects objects, options metav1.ListOptions, earlier int, visit func(*unstructured.Unstructured) error,
+) (_ *unstructured.UnstructuredList, visited int, _ error) {
 	if err := w.budgets.pages.Acquire(ctx, w.namespace, 1); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer w.budgets.pages.Release(w.namespace, 1)
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return objects.List(ctx, options)
+	page, err := objects.List(ctx, options)
+	if err != nil {
+		return nil, 0, err
+	}
+	if err := w.reserve(earlier + len(page.Items)); err != nil {
+		return nil, 0, err
+	}
+	for i := range page.Items {
+		if err := visit(&page.Items[i]); err != nil {
+			return nil, 0, err
+		}
+	}
+	return &unstructured.UnstructuredList{Object: page.Object}, len(page.Items), nil
 }
 
 // survey learns what existed at the position, and announces nothing. A watch that
@@ -94,16 +118,7 @@ func newer(a, b string) bool {
 // catchUp announces how the objects differ from what is known. If it fails half
 // way, the next attempt does not repeat what it has announced.
 func (w *watcher) catchUp(ctx context.Context, objects objects) error {
-	if err := w.budgets.catchUps.Acquire(ctx, w.namespace, 1); err != nil {
-		return err
-	}
-	defer w.budgets.catchUps.Release(w.namespace, 1)
-	began, differences := metav1.Now().Rfc3339Copy(), 0
-	announce := func(change watch.EventType, object *unstructured.Unstructured) error {
-		differences++
-		_, err := w.announce(ctx, change, object)
-		return err
-	}
+	began := metav1.Now().Rfc3339Copy()
 	// Deletions come first, since a name may have passed to another object.
 	present := map[types.UID]bool{}
 	list, err := w.list(ctx, objects, func(object *unstructured.Unstructured) error {
@@ -115,7 +130,8 @@ func (w *watcher) catchUp(ctx context.Context, objects objects) error {
 	}
 	for uid, last := range w.known {
 		if !present[uid] {
-			if err := announce(watch.Deleted, tombstone(list, uid, last)); err != nil {
+			w.differences++
+			if _, err := w.announce(ctx, watch.Deleted, tombstone(list, uid, last)); err != nil {
 				return err
 			}
 		}
@@ -124,9 +140,11 @@ func (w *watcher) catchUp(ctx context.Context, objects objects) error {
 	_, err = w.list(ctx, exactly{objects, list.GetResourceVersion()}, func(object *unstructured.Unstructured) error {
 		switch last, known := w.known[object.GetUID()]; {
 		case !known:
-			return announce(watch.Added, object)
+			w.differences++
+			return w.offer(ctx, watch.Added, object)
 		case last.resourceVersion != object.GetResourceVersion():
-			return announce(watch.Modified, object)
+			w.differences++
+			return w.offer(ctx, watch.Modified, object)
 		}
 		return nil
 	})
@@ -134,15 +152,15 @@ func (w *watcher) catchUp(ctx context.Context, objects objects) error {
 		return err
 	}
 
-	if w.guessed || differences > 0 {
+	if w.guessed || w.differences > 0 {
 		missed := "changes that were undone or overtaken"
 		if w.guessed {
 			missed = "deletions, and " + missed + ","
 		}
 		w.sink.Warn("", api.ReasonEventsMissed, fmt.Sprintf("the API server no longer had the changes since %s; %d differences were found, but %s may have been missed",
-			w.position.Time.UTC().Format(time.RFC3339), differences, missed))
+			w.position.Time.UTC().Format(time.RFC3339), w.differences, missed))
 	}
-	w.expired, w.guessed = false, false
+	w.expired, w.guessed, w.differences = false, false, 0
 	w.advance(list.GetResourceVersion(), began)
 	return nil
 }

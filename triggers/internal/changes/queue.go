@@ -58,22 +58,34 @@ func size(event delivery.Event) int64 {
 	return int64(min(max(len(event.Body), maxBytes/maxEvents), maxBytes))
 }
 
-// push adds an event, and reports whether it had to wait for room. The event's
-// subject names its object, so a deletion also precedes the name's next owner.
-func (q *queue) push(ctx context.Context, event delivery.Event) (waited bool, err error) {
+// push adds an event, once there is room for it.
+func (q *queue) push(ctx context.Context, event delivery.Event) error {
+	if err := q.room.Acquire(ctx, size(event)); err != nil {
+		return err
+	}
+	if err := q.shared.Acquire(ctx, q.namespace, size(event)); err != nil {
+		q.room.Release(size(event))
+		return err
+	}
+	q.add(ctx, event)
+	return nil
+}
+
+// tryPush adds an event if there is room for it now, and reports whether it did.
+func (q *queue) tryPush(ctx context.Context, event delivery.Event) bool {
 	if !q.room.TryAcquire(size(event)) {
-		waited = true
-		if err := q.room.Acquire(ctx, size(event)); err != nil {
-			return true, err
-		}
+		return false
 	}
 	if !q.shared.TryAcquire(q.namespace, size(event)) {
-		waited = true
-		if err := q.shared.Acquire(ctx, q.namespace, size(event)); err != nil {
-			q.room.Release(size(event))
-			return true, err
-		}
+		q.room.Release(size(event))
+		return false
 	}
+	q.add(ctx, event)
+	return true
+}
+
+// add goes by the event's subject, which names its object. So a deletion also precedes the name's next owner.
+func (q *queue) add(ctx context.Context, event delivery.Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	lane := q.lanes[event.Subject]
@@ -82,7 +94,6 @@ func (q *queue) push(ctx context.Context, event delivery.Event) (waited bool, er
 	if len(lane) == 0 {
 		q.workers.Go(func() { q.work(ctx, event) })
 	}
-	return waited, nil
 }
 
 // advance says that all the events up to a position have been pushed.

@@ -59,6 +59,8 @@ type watcher struct {
 	guessed bool
 	// expired says that the API server no longer has the changes after position.
 	expired bool
+	// differences counts what has been announced since it expired.
+	differences int
 	// behind says that changes may be arriving long after they were made.
 	behind bool
 }
@@ -188,22 +190,40 @@ func (w *watcher) advance(resourceVersion string, at metav1.Time) {
 	w.queue.advance(w.position)
 }
 
-// announce queues a change if the trigger wants it, and reports whether it had to wait for room.
+// A noRoomError is a change that the queue cannot take yet.
+type noRoomError struct {
+	// wait queues the change once there is room.
+	wait func() error
+}
+
+func (*noRoomError) Error() string { return "the queue is full" }
+
+// announce is offer, but waits for room, and reports whether it had to.
 func (w *watcher) announce(ctx context.Context, change watch.EventType, object *unstructured.Unstructured) (waited bool, err error) {
-	if _, known := w.known[object.GetUID()]; !known && change != watch.Deleted {
+	err = w.offer(ctx, change, object)
+	if full, ok := errors.AsType[*noRoomError](err); ok {
+		return true, full.wait()
+	}
+	return false, err
+}
+
+// offer queues a change if the trigger wants it, or returns a *noRoomError, which does not refer to the object.
+func (w *watcher) offer(ctx context.Context, change watch.EventType, object *unstructured.Unstructured) error {
+	uid, current := object.GetUID(), versionOf(object)
+	if _, known := w.known[uid]; !known && change != watch.Deleted {
 		if err := w.reserve(len(w.known) + 1); err != nil {
 			w.expired = true // Only a list can tell when there are few enough again.
-			return false, err
+			return err
 		}
 	}
 	name := strings.ToLower(string(change))
 	if len(w.spec.Events) == 0 || slices.Contains(w.spec.Events, v1alpha1.WatchEvent(name)) {
 		body, err := object.MarshalJSON()
 		if err != nil {
-			return false, fmt.Errorf("encode %s: %w", object.GetName(), err)
+			return fmt.Errorf("encode %s: %w", object.GetName(), err)
 		}
-		waited, err = w.queue.push(ctx, delivery.Event{
-			ID:      string(object.GetUID()) + "-" + object.GetResourceVersion(),
+		event := delivery.Event{
+			ID:      string(uid) + "-" + object.GetResourceVersion(),
 			Type:    "dev.simmer.watch." + name,
 			Subject: path.Join(object.GetNamespace(), object.GetName()),
 			Header: http.Header{
@@ -212,17 +232,27 @@ func (w *watcher) announce(ctx context.Context, change watch.EventType, object *
 				"X-Kubernetes-Object-Type": {object.GetKind()},
 			},
 			Body: body,
-		})
-		if err != nil {
-			return waited, err
+		}
+		if !w.queue.tryPush(ctx, event) {
+			return &noRoomError{wait: func() error {
+				if err := w.queue.push(ctx, event); err != nil {
+					return err
+				}
+				w.record(change, uid, current)
+				return nil
+			}}
 		}
 	}
+	w.record(change, uid, current)
+	return nil
+}
+
+func (w *watcher) record(change watch.EventType, uid types.UID, current version) {
 	if change == watch.Deleted {
-		delete(w.known, object.GetUID())
+		delete(w.known, uid)
 	} else {
-		w.known[object.GetUID()] = versionOf(object)
+		w.known[uid] = current
 	}
-	return waited, nil
 }
 
 func versionOf(object *unstructured.Unstructured) version {

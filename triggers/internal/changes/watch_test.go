@@ -280,3 +280,39 @@ func TestLargeObjectsAreListedInSmallerPages(t *testing.T) {
 		w.want("~c")
 	})
 }
+
+func TestCatchUpsThatWaitForAFunctionHoldUpNoOther(t *testing.T) {
+	inWorld(t, func(w *world) {
+		// These are as many as the namespace has pages.
+		var stuck []*world
+		var releases []func()
+		for range namespacePages {
+			other := &world{server: newServer(), t: w.t, sink: &feedtest.Sink{}, trigger: w.trigger}
+			other.budgets = w.budgets
+			stuck, releases = append(stuck, other), append(releases, other.hold(""))
+		}
+		var changes []string
+		for i := range maxEvents + 2*pageSize {
+			changes = append(changes, fmt.Sprintf("+n%04d", i))
+		}
+		miss := func(w *world, changes string) {
+			w.start()
+			w.refuse(errDown)
+			w.do(changes)
+			w.compact()
+			w.refuse(nil)
+			time.Sleep(time.Hour)
+		}
+		for _, other := range stuck {
+			miss(other, strings.Join(changes, " "))
+		}
+		miss(w, "+a")
+		w.want("+a")
+
+		for i, other := range stuck {
+			releases[i]()
+			other.want(strings.Join(changes, " "))
+			other.wantWarning(fmt.Sprintf("; %d differences", len(changes)))
+		}
+	})
+}
