@@ -104,11 +104,12 @@ func (h *History) Store(ctx context.Context, function *v1alpha1.Function, status
 			continue
 		}
 		stored, err := h.create(ctx, function, r, history)
-		if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		switch {
+		case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 			return nil
-		} else if apierrors.IsNotFound(err) && r.Name != status.Latest.Name {
+		case apierrors.IsNotFound(err) && r.Name != status.Latest.Name:
 			continue // Its code is gone, which must not keep the latest from being stored.
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("store revision %s: %w", r.Name, err)
 		}
 		history = append(history, *stored)

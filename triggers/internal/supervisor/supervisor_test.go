@@ -213,7 +213,7 @@ func TestSlowTickOutlastsItsLeader(t *testing.T) {
 		stop()
 		w.leaders[0].Wait()
 		w.wantCalls(1)
-		if last := w.get("a").Status.LastDelivery; last == nil || last.StatusCode != 200 {
+		if last := w.get("a").Status.LastDelivery; last == nil || last.StatusCode != http.StatusOK {
 			t.Errorf("the tick's delivery is %+v, want a 200", last)
 		}
 	})
