@@ -65,13 +65,12 @@ except (http.client.HTTPException, ConnectionError):
 // startOpenServer returns the URL, at its pod, of an exec function's server that listens on every address.
 // There and through its Route, the server answers with its port.
 func startOpenServer(h *harness.Harness, environment string) string {
-	path := h.Path("server")
-	script := fmt.Sprintf(`mkdir -p "$(dirname .%[1]s)" && printf %%s "$PORT" >.%[1]s && exec httpd -f -p "0.0.0.0:$PORT"`, path)
+	const script = `printf %s "$PORT" >index.html && exec httpd -f -p "0.0.0.0:$PORT"`
 	h.Function("server", environment, harness.Files{"main.sh": script}, instances(1, 1), func(f *v1alpha1.Function) { f.Spec.Handler = "server:main.sh" })
 	h.Route("server")
-	port, err := strconv.Atoi(h.Get(path))
+	port, err := strconv.Atoi(h.Get(h.Path("server")))
 	h.Must(err)
-	return harness.At(h.AwaitInstances("server", 1)[0], port).URL(path)
+	return harness.At(h.AwaitInstances("server", 1)[0], port).URL("/")
 }
 
 func TestOnlyEnforcedPoliciesKeepOtherNamespacesOut(t *testing.T) {
