@@ -30,7 +30,7 @@ var checks = []check{
 	{"namespaces", "Simmer serves the namespaces", (*cluster).checkNamespaces},
 	{"validation", "The webhook is reached, and refuses a bad Function", (*cluster).checkValidation},
 	{"enforcement", "The cluster enforces NetworkPolicies", (*cluster).checkEnforcement},
-	{"isolation", "Each pool that relies on a NetworkPolicy is closed to other namespaces", (*cluster).checkIsolation},
+	{"isolation", "Each pool that relies on a NetworkPolicy has one, and no other policy opens it", (*cluster).checkIsolation},
 	{"injection", "New pods of each pool are admitted, and get a fetcher", (*cluster).checkInjection},
 	{"fetchers", "Each pod of a pool has a fetcher", (*cluster).checkFetchers},
 	{"anti-affinity", "No anti-affinity keeps a replacement from a claimed pod's node", (*cluster).checkAntiAffinity},

@@ -73,6 +73,8 @@ func (c *converter) environment(d *document) {
 	if env.runtime != "" {
 		env.language = env.runtime
 		d.report(Changed, "", "Simmer's %s loader replaces the image's server, and the container's command, probes and hooks", env.runtime)
+	} else if c.Loaders {
+		d.report(Check, "", "--loaders does not know its image, which keeps its own server; if that has Python or Node.js, give --runtime %[1]s=python or %[1]s=node", d.key.Name)
 	}
 
 	if d.skipped != nil {

@@ -313,6 +313,13 @@ func TestLoneFileIsNamedSoThatALoaderFindsIt(t *testing.T) {
 	}
 }
 
+func TestImageThatLoadersDoesNotKnowIsNamed(t *testing.T) {
+	specs := project(t, map[string]string{"specs/all.yaml": oneFunction("version: 3, runtime: {image: own}", literal("code"), usesP)})
+	if report := convert(t, specs, Options{Loaders: true}).Report.String(); !strings.Contains(report, "--runtime e=python or e=node") {
+		t.Errorf("the report does not give the remedy:\n%s", report)
+	}
+}
+
 func TestArchiveSavedFromFissionsStorageIsUsedIfItsChecksumFits(t *testing.T) {
 	specs := oneFunction(python, fmt.Sprintf(
 		"deployment: {url: 'http://storagesvc.fission/v1/archive?id=1', checksum: {type: sha256, sum: '%x'}}", sha256.Sum256([]byte("code"))), usesP)
