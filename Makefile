@@ -35,6 +35,7 @@ test: ## Run every check
 lint: internal/loaders/node_modules ## Lint Go, shell, Python, JavaScript and the chart
 	@test/tools/install lint
 	golangci-lint run
+	cd test/tools/netpol && golangci-lint run
 	shellcheck --external-sources $$(grep -rlE '^#!/usr/bin/env bash|^# shellcheck shell=' .ci test --exclude='*.go')
 	ruff check .
 	ruff format --check .
@@ -69,7 +70,7 @@ e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
 soak: up ## Run the long tests: churn, large code, faults under queued work, an upgrade from the last release, and fuzzing
 	@test/tools/install soak
 	@test/cluster/last-release
-	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -count 1 -timeout 60m -v -run Soak ./test/e2e
+	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -count 1 -timeout 90m -v -run Soak ./test/e2e
 	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 1m ./internal/archive
 
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some

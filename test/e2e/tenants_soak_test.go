@@ -29,8 +29,7 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// Each is ten times what a busy tenant has, or more. Together they write 1.3 GiB to
-// etcd, whose default quota is 2 GiB.
+// Each is ten times what a busy tenant has, or more. Together they write 1.3 GiB to etcd.
 const (
 	floodSmallFunctions = 1000
 	floodLargeFunctions = 420 // with 500 KiB of code
