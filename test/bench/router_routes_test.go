@@ -49,7 +49,12 @@ func BenchmarkManyRoutes(b *testing.B) {
 	b.Logf("changes %.0f ms\npatches %.0f ms", changes, patches)
 
 	many, one := routerProxy(h, routers[0]), routerProxy(h, copyRouter(b, h, routers[0], "--watch-namespaces="+h.Namespace))
+	runWrk(b, one.at.URL(route.Spec.Path), warmConnections, time.Second) // Gets the copy its slots.
+	// poolctl would spend the cores on writing that the copy serves none of the other Routes.
+	replicas := int32(len(h.Replicas(harness.Poolctl)))
+	h.Scale(harness.Poolctl, 0)
 	compareProxies(b, h, route.Spec.Path, many, one)
+	h.Scale(harness.Poolctl, replicas)
 	record(b, figures.Figure{
 		Measure: measure("Warm calls"), Unit: "req/s", Value: many.rates.Median(),
 		Against: "with one", Reference: one.rates.Median(), AtLeast: 0.9, Samples: warmRounds,
