@@ -51,7 +51,9 @@ func TestNamespaceCannotUseUpTheTokenReviews(t *testing.T) {
 
 func TestIdleConnectionsMakeWayAndTransfersGoOn(t *testing.T) {
 	f := newFixture(t, "file://"+t.TempDir())
+	f.own.idle.mu.Lock()
 	f.own.idle.limit = 2
+	f.own.idle.mu.Unlock()
 	f.declare("shop", "cart", "code", 4)
 	body, sender := io.Pipe()
 	sent := make(chan struct{})
