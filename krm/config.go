@@ -18,6 +18,8 @@ type Config struct {
 	Namespace, PodNamespace string
 	// Port serves the evaluator, and AdminPort probes and metrics.
 	Port, AdminPort int
+	// OpenMetrics lets anyone read the metrics, which name no image and no caller.
+	OpenMetrics bool
 	// WrapperImage holds the wrapper, and a cp to copy it with.
 	WrapperImage string
 	// Template names the ConfigMap of templates, if there is one.

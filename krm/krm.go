@@ -49,7 +49,12 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if err != nil {
 		return err
 	}
-	probes, err := admin.Listen(ctx, cluster, config.Namespace, config.AdminPort)
+	var probes *admin.Server
+	if config.OpenMetrics {
+		probes, err = admin.ListenOpen(config.AdminPort)
+	} else {
+		probes, err = admin.Listen(ctx, cluster, config.Namespace, config.AdminPort)
+	}
 	if err != nil {
 		return err
 	}

@@ -46,6 +46,7 @@ func krmCommand() *cobra.Command {
 		})
 	flags := command.Flags()
 	flags.IntVar(&c.Port, "port", 9445, "port of the evaluator and of gRPC health")
+	flags.BoolVar(&c.OpenMetrics, "open-metrics", false, "serve metrics to anyone in plain HTTP, for a runner that has none of Simmer's certificates")
 	flags.StringVar(&c.PodNamespace, "pod-namespace", "porch-fn-system", "namespace of the functions' pods and Services")
 	flags.StringVar(&c.Template, "function-pod-template", "", "ConfigMap, in the runner's namespace, with the keys template and serviceTemplate")
 	flags.StringVar(&c.DefaultImagePrefix, "default-image-prefix", "ghcr.io/kptdev/krm-functions-catalog/", "what goes before an image's name that has no slash")
@@ -80,7 +81,7 @@ func arguments() []string {
 	if filepath.Base(os.Args[0]) != "server" {
 		return os.Args[1:]
 	}
-	args := []string{"krm", "--admin-port=9464"}
+	args := []string{"krm", "--admin-port=9464", "--open-metrics"}
 	if namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil {
 		args = append(args, "--namespace="+string(namespace))
 	}

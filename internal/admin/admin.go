@@ -46,9 +46,9 @@ func Listen(ctx context.Context, cluster *rest.Config, namespace string, port in
 	if err != nil {
 		return nil, fmt.Errorf("connect to the cluster: %w", err)
 	}
-	listener, err := net.Listen("tcp", ":"+strconv.Itoa(port))
+	listener, err := listen(port)
 	if err != nil {
-		return nil, fmt.Errorf("listen for probes and metrics: %w", err)
+		return nil, err
 	}
 	// A component is still scraped while it drains.
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -56,13 +56,35 @@ func Listen(ctx context.Context, cluster *rest.Config, namespace string, port in
 	return serve(listener, keyPair, newScrapers(ctx, clientset), stop), nil
 }
 
+// ListenOpen is Listen for metrics that name no tenant. Anyone may read them, in plain HTTP.
+func ListenOpen(port int) (*Server, error) {
+	listener, err := listen(port)
+	if err != nil {
+		return nil, err
+	}
+	return start(listener, promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}), func() {}), nil
+}
+
+func listen(port int) (net.Listener, error) {
+	listener, err := net.Listen("tcp", ":"+strconv.Itoa(port))
+	if err != nil {
+		return nil, fmt.Errorf("listen for probes and metrics: %w", err)
+	}
+	return connlimit.Listener(listener, maxConnections), nil
+}
+
 func serve(listener net.Listener, keyPair *tls.Config, scrapers *scrapers, stop context.CancelFunc) *Server {
+	guarded := requireTLS(scrapers.only(promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{})))
+	return start(optionalTLSListener{listener, keyPair}, guarded, stop)
+}
+
+func start(listener net.Listener, scrape http.Handler, stop context.CancelFunc) *Server {
 	mux := http.NewServeMux()
 	s := &Server{stop: stop, server: &http.Server{
 		Handler: mux, ConnContext: withConn, MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 	}}
-	mux.Handle("GET /metrics", requireTLS(scrapers.only(promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))))
+	mux.Handle("GET /metrics", scrape)
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.ready.Load() {
@@ -70,7 +92,7 @@ func serve(listener net.Listener, keyPair *tls.Config, scrapers *scrapers, stop 
 		}
 	})
 	// If serving fails, the liveness probe says so.
-	go func() { _ = s.server.Serve(optionalTLSListener{connlimit.Listener(listener, maxConnections), keyPair}) }()
+	go func() { _ = s.server.Serve(listener) }()
 	return s
 }
 
