@@ -38,6 +38,13 @@ func (s *Semaphore) TryAcquire(namespace string, n int64) (release func(), ok bo
 	return s.acquire(namespace, n, func(from *semaphore.Weighted) bool { return from.TryAcquire(n) })
 }
 
+// Len returns how many namespaces hold some or wait for it.
+func (s *Semaphore) Len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.shares)
+}
+
 func (s *Semaphore) acquire(namespace string, n int64, take func(*semaphore.Weighted) bool) (func(), bool) {
 	own := s.join(namespace)
 	ok := take(own.Weighted)
