@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -20,62 +22,68 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/routeowner"
 )
 
 // Register adds the controller to mgr.
 func Register(mgr manager.Manager) error {
-	enqueue := handler.TypedEnqueueRequestsFromMapFunc(requestsFor)
-	return builder.TypedControllerManagedBy[request](mgr).
+	r := &routes{cached: mgr.GetClient(), live: mgr.GetAPIReader()}
+	return builder.ControllerManagedBy(mgr).
 		Named("route-owner").
-		Watches(&v1alpha1.Route{}, enqueue).
-		Watches(&v1alpha1.Function{}, enqueue).
-		Complete(&routes{cached: mgr.GetClient(), live: mgr.GetAPIReader()})
+		For(&v1alpha1.Route{}).
+		Watches(&v1alpha1.Function{}, handler.EnqueueRequestsFromMapFunc(r.noteFunction)).
+		WithOptions(controller.Options{NewQueue: informer.NewFairQueue}).
+		Complete(r)
 }
 
-// A request is about the Route and the Function of one name.
-type request struct {
-	types.NamespacedName
-	// orphaning is the UID of a Function that is deleted with --cascade=orphan, of
-	// which there may be no trace by the time the request is handled.
-	orphaning types.UID
-}
-
-func requestsFor(_ context.Context, object client.Object) []request {
-	r := request{NamespacedName: client.ObjectKeyFromObject(object)}
-	if object.GetDeletionTimestamp() != nil && controllerutil.ContainsFinalizer(object, metav1.FinalizerOrphanDependents) {
-		r.orphaning = object.GetUID()
-	}
-	return []request{r}
-}
-
+// routes reconciles the Route and the Function of one name.
 type routes struct {
 	cached client.Client
 	live   client.Reader
+	// orphaning has, by name, the UID of each Function that is deleted with --cascade=orphan.
+	// There may be no other trace of it by the time an earlier request is handled.
+	orphaning sync.Map
 }
 
-// Reconcile implements reconcile.TypedReconciler.
-func (r *routes) Reconcile(ctx context.Context, req request) (reconcile.Result, error) {
+func (r *routes) noteFunction(_ context.Context, function client.Object) []reconcile.Request {
+	key := client.ObjectKeyFromObject(function)
+	if function.GetDeletionTimestamp() != nil && controllerutil.ContainsFinalizer(function, metav1.FinalizerOrphanDependents) {
+		r.orphaning.Store(key, function.GetUID())
+	}
+	return []reconcile.Request{{NamespacedName: key}}
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (r *routes) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	noted, _ := r.orphaning.Load(req.NamespacedName)
 	var route v1alpha1.Route
 	err := r.cached.Get(ctx, req.NamespacedName, &route)
 	if err == nil {
-		err = r.settle(ctx, &route, req.orphaning)
+		err = r.settle(ctx, &route)
 	}
 	if apierrors.IsConflict(err) {
 		return reconcile.Result{}, nil // The cache's update follows.
 	}
-	return reconcile.Result{}, client.IgnoreNotFound(err)
+	if client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
+	}
+	r.orphaning.CompareAndDelete(req.NamespacedName, noted)
+	return reconcile.Result{}, nil
 }
 
-func (r *routes) settle(ctx context.Context, route *v1alpha1.Route, orphaning types.UID) error {
+func (r *routes) settle(ctx context.Context, route *v1alpha1.Route) error {
 	owner, owned := routeowner.Of(route)
 	if !owned {
 		return nil
 	}
-	function, err := r.functionUID(ctx, client.ObjectKeyFromObject(route), owner)
+	key := client.ObjectKeyFromObject(route)
+	function, err := r.functionUID(ctx, key, owner)
 	if err != nil {
 		return err
 	}
+	// This is read last, since event handlers run a little behind the cache.
+	orphaning, _ := r.orphaning.Load(key)
 	next := route.DeepCopy()
 	switch {
 	case owner == "" && function == "":

@@ -66,15 +66,20 @@ func TestRouteGoesOnlyWithTheFunctionThatItHasMet(t *testing.T) {
 			if test.reference != "" {
 				route.OwnerReferences = []metav1.OwnerReference{{APIVersion: "simmer.dev/v1alpha1", Kind: "Function", Name: "cart", UID: test.reference}}
 			}
-			event := &v1alpha1.Function{ObjectMeta: meta("f")}
-			if test.orphaned {
-				event.DeletionTimestamp, event.Finalizers = new(metav1.Now()), []string{metav1.FinalizerOrphanDependents}
-			}
 
 			stored := cluster(test.cached, route)
 			r := &routes{cached: interceptor.NewClient(stored, interceptor.Funcs{Get: getTrimmed}), live: cluster(test.live)}
-			if _, err := r.Reconcile(t.Context(), requestsFor(t.Context(), event)[0]); err != nil {
+			event := &v1alpha1.Function{ObjectMeta: meta("f")}
+			queued := r.noteFunction(t.Context(), event)[0]
+			if test.orphaned {
+				event.DeletionTimestamp, event.Finalizers = new(metav1.Now()), []string{metav1.FinalizerOrphanDependents}
+				r.noteFunction(t.Context(), event)
+			}
+			if _, err := r.Reconcile(t.Context(), queued); err != nil {
 				t.Fatal(err)
+			}
+			for key := range r.orphaning.Range {
+				t.Errorf("%s is still remembered", key)
 			}
 			var after v1alpha1.Route
 			err := stored.Get(t.Context(), client.ObjectKeyFromObject(route), &after)
