@@ -225,7 +225,9 @@ func (b Brokers) dial(
 		nats.MaxReconnects(-1), nats.ReconnectWait(time.Second), nats.NoCallbacksAfterClientClose(),
 		nats.ReconnectBufSize(maxUnsentBytes),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			sink.Stalled(feed.Problemf(api.ReasonBrokerUnreachable, "lost the connection to %s: %v", spec.URL, err))
+			if ctx.Err() == nil { // Otherwise it was ended here, for a reason that this would hide.
+				sink.Stalled(feed.Problemf(api.ReasonBrokerUnreachable, "lost the connection to %s: %v", spec.URL, err))
+			}
 		}),
 		nats.ReconnectHandler(func(*nats.Conn) {
 			incoming.reset(true)
