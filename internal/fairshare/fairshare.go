@@ -11,9 +11,10 @@ import (
 // free. So shares shrink as the pool fills, and those who hold much cannot take the
 // last of it from those who hold little. It is safe for concurrent use.
 type Pool struct {
-	share int64
+	share, floor int64
 
-	mu   sync.Mutex
+	mu sync.Mutex
+	// free is negative when floors have overdrawn the pool.
 	free int64
 	held map[string]int64
 	// waiting has each namespace's *waiter, oldest first.
@@ -27,8 +28,13 @@ type waiter struct {
 
 // New returns a Pool of that total, in which one namespace may hold share, which
 // is at most half of it. No single amount may be above the share.
-func New(total, share int64) *Pool {
-	return &Pool{share: share, free: total, held: map[string]int64{}, waiting: map[string]*list.List{}}
+func New(total, share int64) *Pool { return NewWithFloor(total, share, 0) }
+
+// NewWithFloor is New for what may be held for ever, so that enough namespaces could leave
+// nothing. One that holds less than floor is served however full the pool is. So the total
+// can be passed, by less than floor and one amount for each namespace.
+func NewWithFloor(total, share, floor int64) *Pool {
+	return &Pool{share: share, floor: floor, free: total, held: map[string]int64{}, waiting: map[string]*list.List{}}
 }
 
 // TryAcquire takes an amount if it can do so at once, and reports whether it did.
@@ -82,7 +88,11 @@ func (p *Pool) Release(namespace string, amount int64) {
 }
 
 func (p *Pool) take(namespace string, amount int64) bool {
-	if p.held[namespace]+amount > min(p.share, p.free-amount) {
+	held, limit := p.held[namespace], p.share
+	if held >= p.floor {
+		limit = min(p.share, p.free-amount)
+	}
+	if held+amount > limit {
 		return false
 	}
 	p.free -= amount

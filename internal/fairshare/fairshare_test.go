@@ -23,6 +23,24 @@ func TestGreedyNamespacesLeaveRoomForAnother(t *testing.T) {
 	}
 }
 
+func TestFullPoolGivesEachNamespaceItsFloorAndNoMore(t *testing.T) {
+	pool := NewWithFloor(100, 30, 4)
+	var got []int
+	for i := range 8 {
+		taken := 0
+		for pool.TryAcquire(fmt.Sprint(i), 1) {
+			taken++
+		}
+		got = append(got, taken)
+	}
+	if want := []int{30, 30, 20, 10, 5, 4, 4, 4}; !slices.Equal(got, want) {
+		t.Errorf("they took %v, want %v", got, want)
+	}
+	if pool.TryAcquire("large", 31) || !pool.TryAcquire("large", 20) || pool.TryAcquire("large", 1) {
+		t.Error("want one amount above the floor to pass, if it is within the share, and nothing after it")
+	}
+}
+
 func TestWaitersAreServedInOrderAndHoldUpNoOtherNamespace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := New(100, 10)

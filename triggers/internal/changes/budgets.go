@@ -14,6 +14,9 @@ const (
 	// namespaceQueuedBytes bounds the events in their queues.
 	namespaceQueuedBytes = 64 << 20
 	totalQueuedBytes     = 2 * namespaceQueuedBytes
+	// A namespace gets this much whatever others hold, since a watch that has to wait for them misses changes.
+	floorObjects     = 1000
+	floorQueuedBytes = 1 << 20
 
 	// maxPageBytes bounds a page of a list, and is above the largest object.
 	maxPageBytes = 4 << 20
@@ -30,8 +33,9 @@ type Budgets struct{ objects, queued, pages *fairshare.Pool }
 // NewBudgets returns Budgets of which nothing is used.
 func NewBudgets() Budgets {
 	return Budgets{
-		objects: fairshare.New(totalObjects, namespaceObjects), queued: fairshare.New(totalQueuedBytes, namespaceQueuedBytes),
-		pages: fairshare.New(totalPages, namespacePages),
+		objects: fairshare.NewWithFloor(totalObjects, namespaceObjects, floorObjects),
+		queued:  fairshare.NewWithFloor(totalQueuedBytes, namespaceQueuedBytes, floorQueuedBytes),
+		pages:   fairshare.New(totalPages, namespacePages),
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/fairshare"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed/feedtest"
 )
@@ -314,5 +315,36 @@ func TestCatchUpsThatWaitForAFunctionHoldUpNoOther(t *testing.T) {
 			other.want(strings.Join(changes, " "))
 			other.wantWarning(fmt.Sprintf("; %d differences", len(changes)))
 		}
+	})
+}
+
+// exhaust has many namespaces take all that they can of a pool.
+func exhaust(pool *fairshare.Pool, amount int64) {
+	for i := range 100 {
+		for pool.TryAcquire(fmt.Sprint("heavy", i), amount) {
+		}
+	}
+}
+
+func TestStuckNamespacesCostAnotherNoEvent(t *testing.T) {
+	inWorld(t, func(w *world) {
+		exhaust(w.budgets.queued, maxBytes/maxEvents)
+		release := w.hold("a")
+		w.start()
+		w.do("+a ~a -a +b -b")
+		w.want("+a +b -b")
+		w.compact()
+		release()
+		w.want("~a -a")
+		w.wantWarning("")
+	})
+}
+
+func TestWideWatchesOfOtherNamespacesStopNoNarrowOne(t *testing.T) {
+	inWorld(t, func(w *world) {
+		exhaust(w.budgets.objects, 1)
+		w.start()
+		w.do("+a +b")
+		w.want("+a +b")
 	})
 }
