@@ -79,7 +79,16 @@ func (a *app) createFunction(ctx context.Context, name string, options *function
 		return withHint(err, "%s. Change it with %s, or remove it with %s.",
 			created, a.suggest("function update %s", name), a.suggest("function delete %s", name))
 	}
+	a.noteUnloaded(options.write, fn)
 	return nil
+}
+
+// noteUnloaded keeps the success of a lazy deploy from passing for a test of the code.
+func (a *app) noteUnloaded(flags writeFlags, fn *v1alpha1.Function) {
+	loaded := fn.Status.LastLoadedRevision != "" && fn.Status.LastLoadedRevision == fn.Status.LatestRevision
+	if fn.Spec.Lazy && !loaded && flags.dryRun == dryRunNone {
+		fmt.Fprintf(a.stderr, "Function %s is lazy, so its code has not been loaded yet.\n", fn.Name)
+	}
 }
 
 // warnOfOtherLanguage names a slip that would otherwise show only as a failed load.

@@ -57,6 +57,31 @@ func TestCreateWaitsThroughPassingStates(t *testing.T) {
 	}
 }
 
+func TestLazyFunctionSaysThatItsCodeHasNotLoaded(t *testing.T) {
+	f := newFixture(t)
+	for _, step := range []struct {
+		line, loaded, latest string
+		says                 bool
+	}{
+		{createHello + " --lazy --dry-run=server", "", "", false},
+		{"fn create hasty --env python --code hello.py --lazy --wait=false", "", "", true},
+		{createHello + " --lazy", "", "r1", true},
+		{"fn update hello --max-instances 2", "r1", "r1", false},
+		{"fn update hello --handler other", "r1", "r2", true},
+		{"fn update hello --lazy=false --wait=false", "r1", "r2", false},
+	} {
+		f.report = func(obj client.Object) {
+			setReady(obj, api.ReasonReady, "")
+			if fn, ok := obj.(*v1alpha1.Function); ok {
+				fn.Status.LastLoadedRevision, fn.Status.LatestRevision = step.loaded, step.latest
+			}
+		}
+		if got := f.run(0, step.line).stderr; strings.Contains(got, "has not been loaded yet") != step.says {
+			t.Errorf("%s: got %q on standard error", step.line, got)
+		}
+	}
+}
+
 func TestMomentaryFailureIsWaitedOut(t *testing.T) {
 	f := newFixture(t)
 	f.prepare = func(a *app) { a.statusLag = time.Hour }

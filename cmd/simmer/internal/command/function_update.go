@@ -101,6 +101,7 @@ func (a *app) updateFunction(ctx context.Context, name string, options *function
 	if err := a.awaitFunction(ctx, options.write, fn, route); err != nil {
 		return withHint(err, "The change was saved.")
 	}
+	a.noteUnloaded(options.write, fn)
 	return nil
 }
 
