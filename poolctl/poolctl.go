@@ -76,6 +76,8 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		l.observer.Policies = policies
 		audits := &status.Policies{Client: l.client, Events: l.routes.Events, Source: policies, Served: config.WatchNamespaces}
 		collector := &revision.Collector{Client: l.client, Live: live, Now: time.Now}
+		refusals := &networkpolicies.Refusals{Changed: l.functions.PublishPool}
+		l.functions.NotIsolated = refusals.Message
 		return errors.Join(
 			observe.Prepare(ctx, mgr.GetCache()),
 			l.functions.Register(mgr),
@@ -85,7 +87,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 			l.scaler.Register(mgr),
 			invocations.Register(mgr),
 			cascade.Register(mgr),
-			networkpolicies.Register(ctx, mgr, parts.Events, config.Namespace),
+			networkpolicies.Register(ctx, mgr, parts.Events, refusals, config.Namespace),
 			metrics.Registry.Register(l.engine),
 			mgr.Add(l),
 			mgr.Add(l.routers),

@@ -9,6 +9,10 @@ import (
 // function's pods, so that draining a node could cut it short.
 const ConditionDrainable = "Drainable"
 
+// ConditionIsolated is false while the NetworkPolicy that the function's pool
+// needs cannot be written. Otherwise it is absent.
+const ConditionIsolated = "Isolated"
+
 // Function is code that runs on pods claimed from a pool.
 //
 // +kubebuilder:object:root=true
@@ -163,8 +167,9 @@ type FunctionStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// conditions holds Ready, which is true if the pool is usable, nothing is known
-	// against the code, and the latest revision has loaded or the function is lazy; and
-	// Drainable, which is false if a node drain could cut a call short.
+	// against the code, and the latest revision has loaded or the function is lazy;
+	// Drainable, which is false if a node drain could cut a call short; and Isolated, which
+	// is false while the pool's NetworkPolicy cannot be written, and otherwise absent.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -915,8 +915,9 @@ spec:
               conditions:
                 description: |-
                   conditions holds Ready, which is true if the pool is usable, nothing is known
-                  against the code, and the latest revision has loaded or the function is lazy; and
-                  Drainable, which is false if a node drain could cut a call short.
+                  against the code, and the latest revision has loaded or the function is lazy;
+                  Drainable, which is false if a node drain could cut a call short; and Isolated, which
+                  is false while the pool's NetworkPolicy cannot be written, and otherwise absent.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

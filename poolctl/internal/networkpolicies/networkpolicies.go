@@ -28,11 +28,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/clip"
 	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/isolation"
 )
 
-const reasonNotIsolated api.Reason = "PoolNotIsolated"
+// ReasonNotIsolated is that of the pool's Event, and of its functions' condition.
+const ReasonNotIsolated api.Reason = "PoolNotIsolated"
+
+// maxCauseBytes keeps a message within the 1 KiB of an Event's note.
+const maxCauseBytes = 600
 
 // A pool is open while its policy is missing, so retries stay closer than a controller's usually do.
 const (
@@ -43,7 +48,7 @@ const (
 const podsPerPage = 50
 
 // Register has mgr keep the policies while it leads. Simmer is installed in the namespace system.
-func Register(ctx context.Context, mgr manager.Manager, recorder events.EventRecorder, system string) error {
+func Register(ctx context.Context, mgr manager.Manager, recorder events.EventRecorder, refusals *Refusals, system string) error {
 	if err := errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byIsolatedPool, isolatedPool),
 		mgr.GetFieldIndexer().IndexField(ctx, &appsv1.Deployment{}, byIsolatedPool, isolatedPool),
@@ -62,7 +67,7 @@ func Register(ctx context.Context, mgr manager.Manager, recorder events.EventRec
 			NewQueue:    informer.NewFairQueue,
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, slowestRetry),
 		}).
-		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: recorder, system: system})
+		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: recorder, refusals: refusals, system: system})
 }
 
 // poolOf returns a request whose name is an environment.
@@ -78,10 +83,11 @@ func poolOf(_ context.Context, object client.Object) []reconcile.Request {
 }
 
 type reconciler struct {
-	client client.Client
-	live   client.Reader
-	events events.EventRecorder
-	system string
+	client   client.Client
+	live     client.Reader
+	events   events.EventRecorder
+	refusals *Refusals
+	system   string
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -91,6 +97,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	if len(needing) == 0 {
+		if err := r.refusals.set(ctx, request.NamespacedName, ""); err != nil {
+			return reconcile.Result{}, err
+		}
 		return r.remove(ctx, pool)
 	}
 	// The policy also selects any of the pool's pods that do not need it.
@@ -104,13 +113,17 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	err = r.write(ctx, pool.Policy(r.system))
+	if err == nil {
+		return reconcile.Result{}, r.refusals.set(ctx, request.NamespacedName, "")
+	}
 	// A policy that has just been deleted or changed brings another request.
-	if client.IgnoreNotFound(err) == nil || apierrors.IsConflict(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return reconcile.Result{}, nil
 	}
-	r.events.Eventf(needing[0], nil, corev1.EventTypeWarning, string(reasonNotIsolated), "Isolate",
-		"The pool's NetworkPolicy cannot be written, so other namespaces may reach its functions: %.500s", err)
-	return reconcile.Result{}, fmt.Errorf("write the pool's NetworkPolicy: %w", err)
+	message := fmt.Sprintf("other namespaces may reach the pool's functions, because its NetworkPolicy cannot be written: %s; "+
+		"change the quota, admission rule or role that refuses it, and poolctl will write it within %s", clip.To(err.Error(), maxCauseBytes), slowestRetry)
+	r.events.Eventf(needing[0], nil, corev1.EventTypeWarning, string(ReasonNotIsolated), "Isolate", "%s", message)
+	return reconcile.Result{}, errors.Join(fmt.Errorf("write the pool's NetworkPolicy: %w", err), r.refusals.set(ctx, request.NamespacedName, message))
 }
 
 // list returns Deployments and then pods, which the caller must not modify.

@@ -50,7 +50,8 @@ type fixture struct {
 func newFixture(t *testing.T, intercept interceptor.Funcs, objects ...client.Object) fixture {
 	c := fake.NewClientBuilder().WithObjects(objects...).WithInterceptorFuncs(intercept).
 		WithIndex(&corev1.Pod{}, byIsolatedPool, isolatedPool).WithIndex(&appsv1.Deployment{}, byIsolatedPool, isolatedPool).Build()
-	return fixture{&reconciler{client: c, live: c, events: events.NewFakeRecorder(1), system: "system"}, t}
+	refusals := &Refusals{Changed: func(context.Context, string, string) error { return nil }}
+	return fixture{&reconciler{client: c, live: c, events: events.NewFakeRecorder(10), refusals: refusals, system: "system"}, t}
 }
 
 func (f fixture) must(err error) {
@@ -149,6 +150,35 @@ func TestRefusedPolicyIsReportedToTheTenant(t *testing.T) {
 	}
 	if got := <-f.events.(*events.FakeRecorder).Events; !strings.Contains(got, "PoolNotIsolated") || !strings.Contains(got, "exceeded quota") {
 		t.Errorf("got the Event %q", got)
+	}
+}
+
+func TestRefusalStandsUntilThePolicyIsWrittenOrNotNeeded(t *testing.T) {
+	for name, mend := range map[string]func(f fixture, refusal *error){
+		"written":    func(_ fixture, refusal *error) { *refusal = nil },
+		"not needed": func(f fixture, _ *error) { f.must(f.client.Delete(f.t.Context(), newDeployment())) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			refusal := errors.New("exceeded quota")
+			f := newFixture(t, interceptor.Funcs{
+				Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error { return refusal },
+			}, newDeployment())
+			var told []string
+			f.refusals.Changed = func(_ context.Context, namespace, environment string) error {
+				told = append(told, f.refusals.Message(namespace, environment))
+				return nil
+			}
+			for range 2 {
+				if f.reconcile() == nil {
+					t.Fatal("a refused policy is not tried again")
+				}
+			}
+			mend(f, &refusal)
+			f.must(f.reconcile())
+			if len(told) != 2 || !strings.Contains(told[0], "exceeded quota; change the quota") || told[1] != "" {
+				t.Errorf("got %q, want the cause and the remedy once, and then nothing", told)
+			}
+		})
 	}
 }
 

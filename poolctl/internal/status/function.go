@@ -26,6 +26,7 @@ import (
 	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
+	"simmer.dev/simmer/poolctl/internal/networkpolicies"
 	"simmer.dev/simmer/poolctl/internal/revision"
 	"simmer.dev/simmer/poolctl/internal/trigger"
 )
@@ -40,6 +41,8 @@ type Functions struct {
 	Code   *revision.CodeCache
 	Engine *engine.Engine
 	Events events.EventRecorder
+	// NotIsolated says why a pool lacks its NetworkPolicy, or returns "".
+	NotIsolated func(namespace, environment string) string
 
 	trigger trigger.Trigger[reconcile.Request]
 	routine ration
@@ -58,6 +61,20 @@ func (w *Functions) Register(mgr manager.Manager) error {
 // Publish has a function's status written soon. It does not block.
 func (w *Functions) Publish(function types.NamespacedName) {
 	w.trigger.Pull(reconcile.Request{NamespacedName: function}, publishDelay)
+}
+
+// PublishPool is Publish for each function of a pool.
+func (w *Functions) PublishPool(ctx context.Context, namespace, environment string) error {
+	var functions v1alpha1.FunctionList
+	if err := w.Client.List(ctx, &functions, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("list the pool's functions: %w", err)
+	}
+	for i := range functions.Items {
+		if function := &functions.Items[i]; function.Spec.Environment == environment {
+			w.Publish(client.ObjectKeyFromObject(function))
+		}
+	}
+	return nil
 }
 
 // Record puts an Event on a function, unless it is a routine one of which the
@@ -101,6 +118,7 @@ func (w *Functions) write(ctx context.Context, function *v1alpha1.Function, stat
 	next.Selector = api.LabelFunction + "=" + function.Name
 	news := setReady(&next.Conditions, state.Generation, state.Reason, state.Message)
 	setDrainable(&next.Conditions, state)
+	setIsolated(&next.Conditions, state.Generation, w.NotIsolated(function.Namespace, function.Spec.Environment))
 	// An earlier leader's last failure and cold start stay until there are new ones.
 	next.LastFailure = cmp.Or(failureOf(state.LastFailure), next.LastFailure)
 	if equality.Semantic.DeepEqual(next, &function.Status) {
@@ -181,4 +199,19 @@ func setDrainable(conditions *[]metav1.Condition, state core.Status) {
 			"raise the pool's terminationGracePeriodSeconds, or lower the timeout", timeout, state.GracePeriod)
 	}
 	meta.SetStatusCondition(conditions, drainable)
+}
+
+// setIsolated never says true, since a policy that exists may not be enforced.
+func setIsolated(conditions *[]metav1.Condition, generation int64, problem string) {
+	if problem == "" {
+		meta.RemoveStatusCondition(conditions, v1alpha1.ConditionIsolated)
+		return
+	}
+	meta.SetStatusCondition(conditions, metav1.Condition{
+		Type:               v1alpha1.ConditionIsolated,
+		Status:             metav1.ConditionFalse,
+		ObservedGeneration: generation,
+		Reason:             string(networkpolicies.ReasonNotIsolated),
+		Message:            problem,
+	})
 }

@@ -112,6 +112,7 @@ func newFunctionFixture(t *testing.T) *functionFixture {
 	}}
 	f.cluster = cluster(t, f.function)
 	f.Functions = &Functions{Client: f.cluster, Code: revision.NewCodeCache(f.cluster), Engine: engine.New(), Events: f.recorder}
+	f.NotIsolated = func(string, string) string { return "" }
 	f.Engine.Start(func(core.Action) {})
 	t.Cleanup(f.Engine.Stop)
 	return f
@@ -134,6 +135,30 @@ func (f *functionFixture) observe(generation int64, pool core.Pool) error {
 
 func elasticPool(grace time.Duration) core.Pool {
 	return core.Pool{Deployments: 1, Elastic: true, GracePeriod: grace}
+}
+
+func TestFunctionOfAnOpenPoolSaysSoAndStaysReady(t *testing.T) {
+	f := newFunctionFixture(t)
+	must(t, f.observe(2, elasticPool(time.Minute)))
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
+	defer queue.ShutDown()
+	defer time.AfterFunc(time.Minute, queue.ShutDown).Stop()
+	must(t, f.trigger.Start(t.Context(), queue))
+	for _, step := range []struct{ problem, want string }{{"exceeded quota", "False PoolNotIsolated"}, {"", ""}} {
+		f.NotIsolated = func(namespace, environment string) string {
+			return map[string]string{"team/python": step.problem}[namespace+"/"+environment]
+		}
+		must(t, f.PublishPool(t.Context(), "team", "python"))
+		if queued, _ := queue.Get(); queued != request {
+			t.Fatalf("%v was queued, want the pool's function", queued)
+		}
+		queue.Done(request)
+		must(t, f.observe(2, elasticPool(time.Minute)))
+		conditions := f.function.Status.Conditions
+		if ready, isolated := summary(conditions, v1alpha1.ConditionReady), summary(conditions, v1alpha1.ConditionIsolated); ready != "True Ready" || isolated != step.want {
+			t.Errorf("got %q and %q, want it Ready and %q", ready, isolated, step.want)
+		}
+	}
 }
 
 func TestFunctionStatusFollowsItsPoolWithAnEventForEachNewReason(t *testing.T) {

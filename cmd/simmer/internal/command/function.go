@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
@@ -65,6 +67,9 @@ func (a *app) awaitFunction(ctx context.Context, flags writeFlags, fn *v1alpha1.
 	})
 	if err != nil {
 		return a.explainFunction(ctx, err, fn, last.reason)
+	}
+	if isolated := meta.FindStatusCondition(fn.Status.Conditions, v1alpha1.ConditionIsolated); isolated != nil && isolated.Status == metav1.ConditionFalse {
+		a.warn(fmt.Sprintf("function %s is not isolated: %s", fn.Name, isolated.Message))
 	}
 
 	routes, err := a.routesTo(ctx, fn.Name)

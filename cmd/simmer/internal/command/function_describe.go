@@ -144,8 +144,10 @@ func (d *description) summary() {
 	if timeout := fn.Spec.Timeout; timeout != nil {
 		d.field("Timeout", timeout.Duration.String())
 	}
-	if drainable := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionDrainable); drainable != nil && drainable.Status == metav1.ConditionFalse {
-		d.field("Drainable", "no: "+drainable.Message)
+	for _, kind := range []string{v1alpha1.ConditionDrainable, v1alpha1.ConditionIsolated} {
+		if condition := meta.FindStatusCondition(status.Conditions, kind); condition != nil && condition.Status == metav1.ConditionFalse {
+			d.field(kind, "no: "+condition.Message)
+		}
 	}
 	d.field("Age", age(fn.CreationTimestamp))
 }

@@ -82,6 +82,20 @@ func TestLazyFunctionSaysThatItsCodeHasNotLoaded(t *testing.T) {
 	}
 }
 
+func TestOpenPoolIsNamedAtDeployAndInDescribe(t *testing.T) {
+	f := newFixture(t)
+	f.report = func(obj client.Object) {
+		setReady(obj, api.ReasonReady, "")
+		if fn, ok := obj.(*v1alpha1.Function); ok {
+			fn.Status.Conditions = append(fn.Status.Conditions, metav1.Condition{Type: v1alpha1.ConditionIsolated, Status: metav1.ConditionFalse, Message: "exceeded quota"})
+		}
+	}
+	f.run(0, createHello).says("Warning: function hello is not isolated: exceeded quota")
+	if got := f.run(0, "function describe hello").stdout; !strings.Contains(got, "no: exceeded quota") {
+		t.Errorf("describe prints\n%s", got)
+	}
+}
+
 func TestMomentaryFailureIsWaitedOut(t *testing.T) {
 	f := newFixture(t)
 	f.prepare = func(a *app) { a.statusLag = time.Hour }
