@@ -153,6 +153,19 @@ func TestBusyFunctionsLeaveAnotherItsFirstPlace(t *testing.T) {
 	r.expect(r.store("shop/quiet", "quiet"))
 }
 
+func TestBusyNamespacesLeaveAnotherAPlace(t *testing.T) {
+	r := newRig(t)
+	r.work(placesPerNamespace, 1)
+	for free := placesInPool; free > 1; {
+		places := min(placesPerNamespace, free/2)
+		for function := range places {
+			r.expect(r.store(fmt.Sprintf("busy%d/%d", free, function), ""))
+		}
+		free -= places
+	}
+	r.expect(r.store("shop/quiet", "quiet"))
+}
+
 func TestCallThatWaitsForARetryHoldsUpNoOther(t *testing.T) {
 	r := newRig(t)
 	r.work(10, 1)

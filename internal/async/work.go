@@ -77,7 +77,8 @@ type dispatcher struct {
 func (b *Broker) Work(ctx context.Context, worker Worker) {
 	d := &dispatcher{
 		Broker: b, Worker: worker,
-		firstPlaces: fairshare.New(placesInPool, placesPerNamespace), furtherPlaces: fairshare.New(placesInPool, placesPerNamespace),
+		firstPlaces:   fairshare.NewWithFloor(placesInPool, placesPerNamespace, 1),
+		furtherPlaces: fairshare.New(placesInPool, placesPerNamespace),
 	}
 	defer d.running.Wait()
 	woken := make(chan *nats.Msg, 1024)

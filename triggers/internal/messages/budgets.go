@@ -21,7 +21,7 @@ type Budgets struct{ held, incoming, kept *fairshare.Pool }
 // NewBudgets returns Budgets of which nothing is used.
 func NewBudgets() Budgets {
 	return Budgets{
-		held:     fairshare.New(totalHeldBytes, namespaceHeldBytes),
+		held:     fairshare.NewWithFloor(totalHeldBytes, namespaceHeldBytes, 1),
 		incoming: fairshare.New(totalIncomingBytes, namespaceIncomingBytes),
 		kept:     fairshare.New(totalKept, namespaceKept),
 	}

@@ -133,6 +133,17 @@ func TestMessagesWaitInTheStreamWhileTheNamespaceHoldsTooMuch(t *testing.T) {
 	r.awaitEvents(4)
 }
 
+func TestStuckNamespacesHoldUpNoOthersMessages(t *testing.T) {
+	r := newRig(t)
+	for i := range 20 {
+		for r.brokers.Budgets.held.TryAcquire(fmt.Sprint("stuck", i), callBytes) {
+		}
+	}
+	r.publishAll("1 2 3")
+	r.start()
+	r.awaitEvents(3)
+}
+
 func TestOversizedCredentialsAreRefused(t *testing.T) {
 	r := newRig(t)
 	r.must(r.secrets.Update(t.Context(), secret(strings.Repeat("x", maxSecretBytes+1))))
