@@ -125,6 +125,9 @@ func (c cost) repeat(least, most, n int) cost {
 	// This keeps nested repetitions from overflowing.
 	all.longest = min(all.longest, all.shortest+n)
 	all.instructions = max(copies*(c.instructions+1), 1)
+	if most < 0 && least == 0 && c.shortest == 0 {
+		all.instructions++ // If x may be empty, x* is compiled as (x+)?.
+	}
 	all.revisits = min(copies*c.revisits+all.instructions*min(starts, n), all.instructions*n)
 	return all
 }

@@ -112,6 +112,18 @@ func worstSteps(program *syntax.Prog, length int) int {
 	return len(seen)
 }
 
+func TestStepsCountBothBranchesOfAStarThatMayTakeNothing(t *testing.T) {
+	tree, err := syntax.Parse(`(^\b*\b\b\b$)`, syntax.Perl)
+	if err != nil {
+		t.Fatal(err)
+	}
+	table := newStepTable(tree)
+	program, _ := syntax.Compile(tree.Simplify())
+	if got, worst := table.at(0), worstSteps(program, 0); got < worst {
+		t.Errorf("it is rated at %d steps, and can take %d", got, worst)
+	}
+}
+
 func TestStepsBoundWhatAProgramCanRun(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		tree, err := syntax.Parse("(^"+drawExpression(t, 3)+"$)", syntax.Perl)
