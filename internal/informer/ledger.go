@@ -27,6 +27,8 @@ type account struct {
 	entries []*entry // oldest first
 	// The first fitting of the entries are within the budget, and take bytes.
 	fitting, bytes int
+	// absent counts the vital entries that the informer lacks.
+	absent int
 }
 
 type entry struct {
@@ -35,7 +37,7 @@ type entry struct {
 	created, generation int64
 	version             string
 	bytes               int
-	reported            bool
+	reported, vital     bool
 	// object is what the informer has, or nil.
 	object client.Object
 }
@@ -57,12 +59,15 @@ func (l *ledger) apply(change watch.EventType, object client.Object) (events []w
 	next := &entry{
 		key: key, uid: object.GetUID(), created: object.GetCreationTimestamp().Unix(), generation: object.GetGeneration(),
 		version: object.GetResourceVersion(), bytes: footprint(object), reported: l.budget.Reported != nil && l.budget.Reported(object),
+		vital: l.budget.Vital != nil && l.budget.Vital(object),
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	a := cmp.Or(l.accounts[key.Namespace], &account{})
 	l.accounts[key.Namespace] = a
+	wasAbsent := a.absent
 	if before := l.entries[key]; before != nil {
+		a.absent -= before.absence()
 		next.object = before.object
 		a.remove(before)
 		delete(l.entries, key)
@@ -76,6 +81,7 @@ func (l *ledger) apply(change watch.EventType, object client.Object) (events []w
 		if e != next && e.object != nil {
 			events = append(events, watch.Event{Type: watch.Deleted, Object: at(e.object, next.version)})
 			e.object = nil
+			a.absent += e.absence()
 		}
 	}
 	for _, e := range a.grow(l.budget) {
@@ -90,10 +96,35 @@ func (l *ledger) apply(change watch.EventType, object client.Object) (events []w
 		events = append(events, watch.Event{Type: watch.Deleted, Object: object})
 		next.object = nil
 	}
+	if change != watch.Deleted {
+		a.absent += next.absence()
+	}
 	if len(a.entries) == 0 {
 		delete(l.accounts, key.Namespace)
 	}
-	return events
+	return l.withStandIn(events, object, wasAbsent, a.absent)
+}
+
+// absence is what e adds to its account's absent.
+func (e *entry) absence() int {
+	if e.vital && e.object == nil {
+		return 1
+	}
+	return 0
+}
+
+// withStandIn adds to the events that cause has brought about the coming or going of its namespace's StandIn.
+func (l *ledger) withStandIn(events []watch.Event, cause client.Object, wasAbsent, absent int) []watch.Event {
+	if (wasAbsent == 0) == (absent == 0) {
+		return events
+	}
+	standIn := at(l.budget.Kind, cause.GetResourceVersion())
+	standIn.SetNamespace(cause.GetNamespace())
+	standIn.SetName(StandIn)
+	if absent == 0 {
+		return append(events, watch.Event{Type: watch.Deleted, Object: standIn})
+	}
+	return slices.Insert(events, 0, watch.Event{Type: watch.Added, Object: standIn})
 }
 
 // at returns a copy of an object with another resourceVersion.
@@ -109,18 +140,21 @@ func (l *ledger) missingKeys() []types.NamespacedName {
 	return slices.Collect(maps.Keys(l.missing))
 }
 
-// fill reports whether the informer should get an object that was missing. If it
-// has changed, the watch brings it.
-func (l *ledger) fill(object client.Object) bool {
+// fill returns the events that give the informer an object that was missing. If it
+// has changed there are none, and the watch brings it.
+func (l *ledger) fill(object client.Object) []watch.Event {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	key := client.ObjectKeyFromObject(object)
 	if !l.missing[key] || l.entries[key].version != object.GetResourceVersion() {
-		return false
+		return nil
 	}
 	delete(l.missing, key)
-	l.entries[key].object = object
-	return true
+	a, e := l.accounts[key.Namespace], l.entries[key]
+	wasAbsent := a.absent
+	a.absent -= e.absence()
+	e.object = object
+	return l.withStandIn([]watch.Event{{Type: watch.Added, Object: object}}, object, wasAbsent, a.absent)
 }
 
 func (l *ledger) excess(limit int) (all []Excess) {

@@ -165,6 +165,53 @@ func TestCacheHoldsTheOldestObjectsThatFitEachNamespace(t *testing.T) {
 	}
 }
 
+func TestStandInIsThereWheneverAVitalObjectIsNot(t *testing.T) {
+	for _, streams := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			s := &server{t: t, streams: streams, objects: map[string]*corev1.ConfigMap{}}
+			s.set("a/old", 1, 0)
+			s.set("a/vital", 2, 0)
+			s.set("b/vital", 1, 0)
+			s.set("b/new", 2, 0)
+			limiter := &Limiter{live: s, budgets: []Budget{{
+				Kind: &corev1.ConfigMap{}, Objects: 1, Bytes: 1 << 20, Vital: func(o client.Object) bool { return o.GetName() == "vital" },
+			}}}
+			cached := limiter.newInformer(&toolscache.ListWatch{ListWithContextFunc: s.page, WatchFuncWithContext: s.watch}, &corev1.ConfigMap{}, 0, nil)
+			seen := make(chan string, 100)
+			note := func(sign string) func(any) {
+				return func(o any) { seen <- sign + client.ObjectKeyFromObject(o.(client.Object)).String() }
+			}
+			if _, err := cached.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: note("+"), DeleteFunc: note("-")}); err != nil {
+				t.Fatal(err)
+			}
+			go cached.RunWithContext(t.Context())
+			events := func() (all []string) {
+				time.Sleep(2 * readmitInterval)
+				synctest.Wait()
+				for len(seen) > 0 {
+					all = append(all, <-seen)
+				}
+				return all
+			}
+			expect := func(got []string, want ...string) {
+				t.Helper()
+				if !slices.Equal(got, want) {
+					t.Fatalf("streams = %t: got %v, want %v", streams, got, want)
+				}
+			}
+			expect(slices.Sorted(slices.Values(events())), "+a/"+StandIn, "+a/old", "+b/vital")
+			s.set("a/vital", 2, 1)
+			expect(events())
+			s.remove("a/old")
+			expect(events(), "-a/old", "+a/vital", "-a/"+StandIn)
+			s.set("a/old", 1, 0)
+			expect(events(), "+a/"+StandIn, "-a/vital", "+a/old")
+			s.remove("a/vital")
+			expect(events(), "-a/"+StandIn)
+		})
+	}
+}
+
 func TestFootprintCountsWhatEncodesToLittle(t *testing.T) {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: make([]corev1.Container, 1000)}}
 	if got := footprint(pod); got < 300<<10 || got > 600<<10 {

@@ -143,9 +143,9 @@ func (s *source) relay(ctx context.Context, book *ledger, in <-chan watch.Event,
 		case <-stop:
 			return
 		case object := <-readmitted:
-			if book.fill(object) {
+			if events = book.fill(object); events != nil {
 				// The informer resumes from the last version that it saw, and this one is old.
-				events = []watch.Event{{Type: watch.Added, Object: object}, {Type: watch.Bookmark, Object: at(object, position)}}
+				events = append(events, watch.Event{Type: watch.Bookmark, Object: at(object, position)})
 			}
 		case event, ok := <-in:
 			if !ok {
