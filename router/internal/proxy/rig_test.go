@@ -90,7 +90,9 @@ func newRig(t *testing.T, changes ...func(*settings)) *rig {
 	for i, spec := range s.routes {
 		name := types.NamespacedName{Namespace: "team", Name: fmt.Sprint("route-", i)}
 		route := routes.Compile(&v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}, Spec: spec})
-		route.Guard = r.guards.Open(t.Context(), route.Route, nil)
+		if route.Valid() {
+			route.Guard = r.guards.Open(t.Context(), route.Route, nil)
+		}
 		set.Apply(map[types.NamespacedName]*routes.Route{name: route})
 	}
 	r.table = set.Table()

@@ -26,6 +26,9 @@ func (c *call) serveRoute() *failure {
 	if failed := c.reserve(match.Route.Namespace); failed != nil {
 		return failed
 	}
+	if failed := c.checkUnserved(&match); failed != nil {
+		return failed
+	}
 	header := c.endToEnd(c.reserved()...)
 	if g := match.Route.Guard; g != nil {
 		if failed := c.admit(g, header); failed != nil {

@@ -14,7 +14,7 @@ var guardedPath = &failure{api.ReasonPathRefused, "the function may take this pa
 // evadesAuth reports whether a call that an open route takes is, to a lenient
 // server, one that another route to the same function authenticates.
 func (c *call) evadesAuth(taken *routes.Route) bool {
-	if taken.Spec.Auth != nil || taken.Spec.Path == c.path || isPlain(c.path) {
+	if !c.hasOtherSpellings(taken) {
 		return false
 	}
 	return slices.ContainsFunc(plainSpellings(c.path), func(path string) bool {
@@ -24,12 +24,19 @@ func (c *call) evadesAuth(taken *routes.Route) bool {
 	})
 }
 
-// isException reports whether taken opens a part of a guarded route's paths, and the call is
-// in that part however a server splits its path. Its case and final slash are then taken's own.
+// hasOtherSpellings reports whether taken is open, and a server may read the call's path as another.
+func (c *call) hasOtherSpellings(taken *routes.Route) bool {
+	return taken.Spec.Auth == nil && taken.Spec.Path != c.path && !isPlain(c.path)
+}
+
+// isException reports whether taken opens a part of a guarded route's paths, and the call is in that part.
 func (c *call) isException(taken, guarded *routes.Route) bool {
-	if !guarded.Covers(taken) {
-		return false
-	}
+	return guarded.Covers(taken) && c.isWithin(taken)
+}
+
+// isWithin reports whether the call is taken's however a server splits its path. Its case and
+// final slash are then taken's own.
+func (c *call) isWithin(taken *routes.Route) bool {
 	path := plainSpellings(c.path)[0]
 	if path != "/" && strings.HasSuffix(c.path, "/") {
 		path += "/"

@@ -39,7 +39,7 @@ type Param struct {
 // the longest prefix; and at each segment a literal, an expression, a lone {name}.
 func (t *Table) Match(host, method, path string) Match {
 	own := scope{host: strings.ToLower(strings.TrimSuffix(host, "."))}
-	return query{method, path, [2]*node{t.trees[own], t.trees[hostless]}}.findQuickly()
+	return query{t, own, method, path}.findQuickly()
 }
 
 // MatchInternal is Match for internal routes, whose paths follow /NAMESPACE.
@@ -48,27 +48,56 @@ func (t *Table) MatchInternal(method, path string) Match {
 	if namespace == "" {
 		return Match{}
 	}
-	return query{method, "/" + rest, [2]*node{t.trees[scope{internalTo: namespace}]}}.findQuickly()
+	return query{t, scope{internalTo: namespace}, method, "/" + rest}.findQuickly()
 }
 
 // Resume goes on with a match that is Undecided, with a larger allowance. Such matches take turns
 // by namespace, so that one namespace's use at most one core. The result may still be Undecided.
 func (m Match) Resume(ctx context.Context) Match {
-	if turn := m.Undecided.turn; turn != nil {
-		select {
-		case turn <- struct{}{}:
-			defer func() { <-turn }()
-		case <-ctx.Done():
-			return m
-		}
-	}
-	return m.query.find(maxSteps)
+	_ = m.Undecided.inTurn(ctx, func() { m = m.query.find(maxSteps) }) // If ctx ends, m stays Undecided.
+	return m
 }
 
-// A query is a request, and the trees to search for it in order. Either may be nil.
+// inTurn runs work once no other slow match of r's namespace is running, unless ctx ends first.
+func (r *Route) inTurn(ctx context.Context, work func()) error {
+	if r.turn != nil {
+		select {
+		case r.turn <- struct{}{}:
+			defer func() { <-r.turn }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	work()
+	return nil
+}
+
+// A query is a request, and where to search for it.
 type query struct {
+	table        *Table
+	scope        scope
 	method, path string
-	trees        [2]*node
+}
+
+// trees returns those to search, in order. Either may be nil.
+func (q *query) trees() [2]*node {
+	if q.scope.internalTo != "" {
+		return [2]*node{q.table.trees[q.scope]}
+	}
+	return [2]*node{q.table.trees[q.scope], q.table.trees[hostless]}
+}
+
+// unescape returns raw, the segments of q's path, unescaped.
+func (q *query) unescape(raw []string) []string {
+	if !strings.Contains(q.path, "%") {
+		return raw
+	}
+	segments := make([]string, len(raw))
+	for i, segment := range raw {
+		// net/http has refused any request with a bad escape.
+		segments[i], _ = url.PathUnescape(segment)
+	}
+	return segments
 }
 
 func (q query) findQuickly() Match { return q.find(quickSteps + quickStepsPerByte*len(q.path)) }
@@ -76,20 +105,14 @@ func (q query) findQuickly() Match { return q.find(quickSteps + quickStepsPerByt
 // find lets each namespace's expressions take so many steps.
 func (q query) find(allowance int) Match {
 	raw := strings.Split(q.path[1:], "/")
-	s := search{method: q.method, segments: raw, meter: meter{allowance: allowance}}
-	if strings.Contains(q.path, "%") {
-		s.segments = make([]string, len(raw))
-		for i, segment := range raw {
-			// net/http has refused any request with a bad escape.
-			s.segments[i], _ = url.PathUnescape(segment)
-		}
-	}
-	for _, root := range q.trees {
+	s := search{method: q.method, segments: q.unescape(raw), meter: meter{allowance: allowance}}
+	trees := q.trees()
+	for _, root := range trees {
 		if root == nil || s.route != nil {
 			continue
 		}
 		s.run(root)
-		if s.preceded(q.trees[1]) {
+		if s.preceded(trees[1]) {
 			s = search{method: q.method, segments: s.segments, meter: s.meter}
 		}
 		if len(s.undecided) > 0 {
@@ -99,10 +122,10 @@ func (q query) find(allowance int) Match {
 	}
 	if s.route == nil {
 		slices.Sort(s.allow)
-		return Match{Allow: slices.Compact(s.allow)}
+		return Match{Allow: slices.Compact(s.allow), query: q}
 	}
 
-	match := Match{Route: s.route, Path: "/" + strings.Join(raw[s.depth:], "/")}
+	match := Match{Route: s.route, Path: "/" + strings.Join(raw[s.depth:], "/"), query: q}
 	if s.route.Spec.KeepPrefix {
 		match.Path = q.path
 	}

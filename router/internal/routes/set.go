@@ -42,7 +42,11 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 	for name := range changes {
 		old := s.claims[name]
 		delete(s.claims, name)
-		if old == nil || !old.Valid() {
+		if old == nil {
+			continue
+		}
+		s.table.setRefusal(old.Route, nil)
+		if !old.Valid() {
 			continue
 		}
 		s.claimed.remove(old)
@@ -81,6 +85,9 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 		if s.enact(claim) && !allNew {
 			s.reopen(&pending, claim)
 		}
+	}
+	for _, claim := range judged {
+		s.table.setRefusal(claim.Route, claim.Refusal)
 	}
 	return judged
 }

@@ -26,11 +26,19 @@ func drawRoute(t *rapid.T, name types.NamespacedName) *Route {
 	r := rapid.SampledFrom([]*v1alpha1.Route{route(text, 0), moved("", text), held("", text, 10), held("", text, 20)}).Draw(t, "status")
 	r.Namespace, r.Name, r.CreationTimestamp = name.Namespace, name.Name, route(text, rapid.IntRange(0, 3).Draw(t, "age")).CreationTimestamp
 	r.Spec.Internal = rapid.IntRange(0, 5).Draw(t, "internal") == 5
+	if rapid.Bool().Draw(t, "guarded") {
+		guarded(r)
+	}
 	return Compile(r)
 }
 
 func answers(table *Table) map[string]string {
 	all := map[string]string{}
+	for namespace, list := range table.unserved {
+		for _, u := range list.routes {
+			all["unserved in "+namespace] += fmt.Sprintf("%p %s ", u.Route, u.Reason)
+		}
+	}
 	describe := func(m Match) string { return fmt.Sprintf("%p %v %s %v", m.Route, m.Allow, m.Path, m.Params) }
 	for _, method := range []string{"GET", "POST"} {
 		for _, path := range []string{"/", "/a", "/1", "/b", "/a/a", "/a/1", "/1/a", "/1/1", "/b/b", "/a/1/b"} {
@@ -98,7 +106,7 @@ func TestOutcomeDoesNotDependOnHistory(t *testing.T) {
 		for name := range current {
 			set.Apply(map[types.NamespacedName]*Route{name: nil})
 		}
-		if left := len(set.claims) + len(set.claimed) + len(set.held) + len(set.table.trees); left > 0 {
+		if left := len(set.claims) + len(set.claimed) + len(set.held) + len(set.table.trees) + len(set.table.unserved); left > 0 {
 			t.Fatalf("%d entries outlive the routes", left)
 		}
 	})

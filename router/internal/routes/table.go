@@ -10,8 +10,9 @@ import (
 // A Table is an immutable set of routes that do not conflict. It shares with the
 // table before it every node that no change has touched.
 type Table struct {
-	trees   map[scope]*node
-	version int
+	trees    map[scope]*node
+	unserved map[string]unservedList // by namespace
+	version  int
 }
 
 // A node is a position in a tree of path segments.
@@ -42,8 +43,9 @@ const (
 
 // successor returns a copy of t, which may be revised until it is first used.
 func (t *Table) successor() *Table {
-	next := &Table{trees: map[scope]*node{}, version: t.version + 1}
+	next := &Table{trees: map[scope]*node{}, unserved: map[string]unservedList{}, version: t.version + 1}
 	maps.Copy(next.trees, t.trees)
+	maps.Copy(next.unserved, t.unserved)
 	return next
 }
 

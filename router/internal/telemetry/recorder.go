@@ -62,6 +62,9 @@ func (r *Recorder) removeFunction(function *metav1.PartialObjectMetadata) {
 }
 
 func (r *Recorder) setRoute(route *v1alpha1.Route) {
+	if route.Name == informer.StandIn {
+		return
+	}
 	r.routes.add(route.UID)
 	var ready float64
 	if meta.IsStatusConditionTrue(route.Status.Conditions, v1alpha1.ConditionReady) {

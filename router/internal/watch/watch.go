@@ -181,14 +181,16 @@ func (v *View) refresh(ctx context.Context, guardsChanged bool) {
 	arrived := v.changes
 	v.changes = map[types.NamespacedName]*v1alpha1.Route{}
 	v.mu.Unlock()
+	standIns := takeStandIns(arrived)
 	changes := v.budget.Apply(arrived)
 	for name, route := range changes {
 		v.reguard(ctx, name, route)
 	}
+	maps.Copy(changes, standIns)
 	affected := slices.Values(v.set.Apply(changes))
 	v.table.Store(v.set.Table())
 
-	if v.functionsChanged.Swap(false) || guardsChanged {
+	if v.functionsChanged.Swap(false) || guardsChanged || len(standIns) > 0 {
 		affected = v.set.Claims()
 	}
 	news := v.newVerdicts(affected)
@@ -205,10 +207,29 @@ func (v *View) refresh(ctx context.Context, guardsChanged bool) {
 	v.news.Send()
 }
 
+// takeStandIns removes from changes, and returns, what stands for guarded Routes that the cache leaves out.
+func takeStandIns(changes map[types.NamespacedName]*v1alpha1.Route) map[types.NamespacedName]*routes.Route {
+	standIns := map[types.NamespacedName]*routes.Route{}
+	for name, route := range changes {
+		if name.Name != informer.StandIn {
+			continue
+		}
+		delete(changes, name)
+		standIns[name] = nil
+		if route != nil {
+			standIns[name] = routes.Unknown(route)
+		}
+	}
+	return standIns
+}
+
 // newVerdicts returns those that differ from the last.
 func (v *View) newVerdicts(claims iter.Seq[*routes.Claim]) map[types.NamespacedName]*rpc.RouteVerdict {
 	news := map[types.NamespacedName]*rpc.RouteVerdict{}
 	for route := range claims {
+		if route.IsUnknown() {
+			continue
+		}
 		name := client.ObjectKeyFromObject(route)
 		reason, message := v.judge(route)
 		if last := v.verdicts[name]; last == nil || last.GetUid() != string(route.UID) || last.GetGeneration() != route.Generation ||
@@ -225,6 +246,11 @@ func (v *View) newVerdicts(claims iter.Seq[*routes.Claim]) map[types.NamespacedN
 func (v *View) judge(route *routes.Claim) (reason api.Reason, message string) {
 	if refusal := route.Refusal; refusal != nil {
 		return refusal.Reason, refusal.Message
+	}
+	if v.set.Table().HasUnknown(route.Namespace) {
+		// Not OverBudget, with which the route would give up its address.
+		return api.ReasonAuthUnavailable, "this namespace has more Routes than a router can know, and some of the rest have guards, " +
+			"so no request is admitted; delete those that report OverBudget"
 	}
 	for _, name := range route.Spec.Functions() {
 		if v.Function(types.NamespacedName{Namespace: route.Namespace, Name: name}) == nil {

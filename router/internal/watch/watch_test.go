@@ -20,6 +20,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/informer"
 	"simmer.dev/simmer/internal/routeauth"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
@@ -151,6 +152,40 @@ func TestVerdictsFollowTargetsAndSecrets(t *testing.T) {
 		c.wantRoute("/x", "a") // Or its requests would reach some wider route.
 		c.guards.Set(key.Extract(map[string][]byte{"ci": []byte("key")}))
 		c.wantVerdicts(false, "a:uid:1:Ready")
+	})
+}
+
+func TestGuardedRoutesThatTheCacheLeavesOutCloseTheirNamespace(t *testing.T) {
+	guarded := route("a", "/x", 1)
+	guarded.Spec.Auth = &v1alpha1.RouteAuth{}
+	if vital := Budgets()[0].Vital; !vital(guarded) || vital(route("a", "/x", 1)) {
+		t.Error("the cache must tell of guarded Routes, and of no others")
+	}
+	run(t, func(c *cluster) {
+		closed := func(path string) bool {
+			m := c.view.Routes().Match("", "GET", path)
+			u, _ := m.Bypassed(c.t.Context(), m.Route, nil)
+			return u != nil
+		}
+		theirs := route("b", "/y", 1)
+		theirs.Namespace = "other"
+		c.functions.Add(function("team", "1"))
+		c.functions.Add(function("other", "2"))
+		c.routes.Add(route("a", "/x", 1))
+		c.routes.Add(theirs)
+		c.wantVerdicts(false, "a:uid:1:Ready", "b:uid:1:Ready")
+
+		standIn := &v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: informer.StandIn}}
+		c.routes.Add(standIn)
+		c.wantVerdicts(false, "a:uid:1:AuthUnavailable")
+		if !closed("/x") || closed("/y") {
+			c.t.Errorf("closed is %t in the namespace, and %t in another", closed("/x"), closed("/y"))
+		}
+		c.routes.Delete(standIn)
+		c.wantVerdicts(false, "a:uid:1:Ready")
+		if closed("/x") {
+			c.t.Error("the namespace stays closed")
+		}
 	})
 }
 

@@ -1,0 +1,143 @@
+package routepath
+
+import (
+	"cmp"
+	"strings"
+
+	"simmer.dev/simmer/api/v1alpha1"
+)
+
+// maxOutlineSegments keeps an outline small, since no budget pays for it.
+const maxOutlineSegments = 8
+
+// An Outline is what can be told of a route's paths with no expression compiled, even if
+// its spec is not valid. It errs towards more paths, and towards a higher precedence.
+type Outline struct {
+	segments []outlineSegment
+	exact    bool
+	// rough is true if the path may go on in ways that segments do not show.
+	rough bool
+}
+
+type outlineSegment struct {
+	kind    segmentKind
+	literal string
+}
+
+// A segmentKind is lower if it is tried sooner.
+type segmentKind int
+
+const (
+	literalSegment segmentKind = iota
+	expressionSegment
+	wildcardSegment
+	// restSegment is an expression that takes several segments.
+	restSegment
+)
+
+// NewOutline reads a spec's path or prefix as far as it makes sense.
+func NewOutline(spec *v1alpha1.RouteSpec) Outline {
+	o := Outline{exact: spec.Path != ""}
+	rest, more := strings.CutPrefix(spec.Path+spec.Prefix, "/")
+	if !more || o.exact && spec.Prefix != "" {
+		o.rough = true
+		return o
+	}
+	for more && (o.exact || rest != "") {
+		segment, end, ok := outlineFirst(rest)
+		if !ok || len(o.segments) == maxOutlineSegments {
+			o.rough = true
+			return o
+		}
+		o.segments = append(o.segments, segment)
+		rest, more = strings.CutPrefix(rest[end:], "/")
+	}
+	// An expression at the end of a path may take slashes.
+	o.rough = o.exact && o.segments[len(o.segments)-1].kind == expressionSegment
+	return o
+}
+
+// outlineFirst returns the first segment of text and its length, unless it is malformed.
+func outlineFirst(text string) (segment outlineSegment, end int, ok bool) {
+	for ; end < len(text) && text[end] != '/'; end++ {
+		if text[end] != '{' {
+			continue
+		}
+		length := closingBrace(text[end:])
+		if length < 0 {
+			return segment, 0, false
+		}
+		segment.kind = expressionSegment
+		end += length
+	}
+	switch first := text[:end]; {
+	case segment.kind == literalSegment:
+		segment.literal = first
+		return segment, end, checkLiteral(first) == nil && first != "." && first != ".." && (first != "" || text == "")
+	case first[0] == '{' && paramName.MatchString(first[1:end-1]):
+		segment.kind = wildcardSegment
+	}
+	return segment, end, true
+}
+
+// MayMatch takes the unescaped segments of a request's path.
+func (o *Outline) MayMatch(path []string) bool {
+	if len(path) < len(o.segments) || len(path) > len(o.segments) && o.exact && !o.rough {
+		return false
+	}
+	for i, segment := range o.segments {
+		if segment.kind == literalSegment && segment.literal != path[i] || segment.kind == wildcardSegment && path[i] == "" {
+			return false
+		}
+	}
+	return true
+}
+
+// MayPrecede reports whether o is not sure to lose to a valid route, on a path of so many segments
+// that both match. Hosts are left to the caller.
+func (o *Outline) MayPrecede(spec *v1alpha1.RouteSpec, pattern Pattern, pathSegments int) bool {
+	theirs := pattern.Segments
+	switch {
+	case o.exact != (spec.Path != ""):
+		return o.exact
+	case !o.exact && (o.rough || len(o.segments) != len(theirs)):
+		return o.rough || len(o.segments) > len(theirs)
+	}
+	for i := range min(len(o.segments), len(theirs)) {
+		kind := theirs[i].kind()
+		if o.exact && i == len(theirs)-1 && pathSegments > len(theirs) {
+			kind = restSegment
+		}
+		// Which of two expressions is tried first depends on other routes.
+		if order := cmp.Compare(o.segments[i].kind, kind); order != 0 || kind == expressionSegment {
+			return order <= 0
+		}
+	}
+	return true
+}
+
+// Covers reports whether every path of other is sure to be one of the route's.
+func (o *Outline) Covers(other Extent) bool {
+	if o.rough || len(o.segments) > len(other.Segments) || o.exact && (other.open || len(o.segments) < len(other.Segments)) {
+		return false
+	}
+	for i, segment := range o.segments {
+		theirs := &other.Segments[i]
+		same := segment.kind == literalSegment && theirs.Expr == nil && theirs.Text == segment.literal
+		if !same && (segment.kind != wildcardSegment || theirs.Text == "") {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Segment) kind() segmentKind {
+	switch {
+	case s.Expr == nil:
+		return literalSegment
+	case s.Wildcard:
+		return wildcardSegment
+	default:
+		return expressionSegment
+	}
+}

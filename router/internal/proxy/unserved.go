@@ -1,0 +1,51 @@
+package proxy
+
+import (
+	"fmt"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/router/internal/routes"
+)
+
+var unknownGuards = &failure{api.ReasonAuthUnavailable,
+	"the namespace has more Routes than a router can know, and one of the rest may guard this path; its owner must delete those that report OverBudget"}
+
+// checkUnserved refuses a call that would reach a function without the guard of a route that is not served.
+func (c *call) checkUnserved(match *routes.Match) *failure {
+	if !match.HasUnserved() {
+		return nil
+	}
+	taken := match.Route
+	failed := c.refuseBypass(match, taken, func(u *routes.Unserved) bool { return shareFunction(u.Route, taken) && !u.GuardedBy(taken) })
+	if failed != nil || !c.hasOtherSpellings(taken) {
+		return failed
+	}
+	// The rest is evadesAuth, for these routes.
+	within := c.isWithin(taken)
+	evaded := func(u *routes.Unserved) bool {
+		return u.Spec.Auth != nil && shareFunction(u.Route, taken) && (!within || !u.Covers(taken))
+	}
+	for _, path := range plainSpellings(c.path) {
+		other := c.matchPath(c.r.Method, path)
+		if failed := c.refuseBypass(&other, taken, evaded); failed != nil {
+			return failed
+		}
+	}
+	return nil
+}
+
+func (c *call) refuseBypass(match *routes.Match, taken *routes.Route, matters func(*routes.Unserved) bool) *failure {
+	bypassed, err := match.Bypassed(c.r.Context(), taken, matters)
+	switch {
+	case err != nil:
+		return callerLeft
+	case bypassed == nil:
+		return nil
+	case bypassed.IsUnknown():
+		return unknownGuards
+	}
+	// Anyone may read the message, so only the metrics and the log name the route.
+	c.record.Route = bypassed.Route.Route
+	return &failure{api.ReasonAuthUnavailable, fmt.Sprintf(
+		"a route that guards this path is not served, so nobody is admitted; its owner must mend or delete the Route that reports %s", bypassed.Reason)}
+}
