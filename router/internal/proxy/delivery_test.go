@@ -65,7 +65,7 @@ func TestTimeoutBoundsAWholeDelivery(t *testing.T) {
 						w.send(test.piece)
 					}
 				}
-			}).withTimeout(brief)
+			}).withTimeout(5 * brief) // It also bounds the wait for the head.
 			r.grant(p)
 			if _, err := io.ReadAll(r.call("POST /", toHello).response(http.StatusOK).Body); !errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Errorf("reading the body gave %v, want it cut short", err)

@@ -40,7 +40,7 @@ func TestNoWiderRouteTakesTheCallsOfAGuardedOneThatIsUnserved(t *testing.T) {
 	})
 	r.setKeys(otherKey)
 	for _, request := range []string{
-		"GET /admin/a", "GET //admin/a", "GET /Admin/a", "GET /admin%2Fa", "GET /limited/a", "GET /cors/a", "GET /report", "POST /report", "GET /staff/a",
+		"GET /admin/a", "GET //admin/a", "GET /Admin/a", "GET /admin%2Fa", "GET /limited/a", "GET /cors/a", "POST /report", "GET /staff/a",
 	} {
 		t.Log(request)
 		r.call(request).wantFailure(http.StatusServiceUnavailable, api.ReasonAuthUnavailable)
@@ -48,7 +48,7 @@ func TestNoWiderRouteTakesTheCallsOfAGuardedOneThatIsUnserved(t *testing.T) {
 	r.wantNoDemand()
 
 	r.grant(r.pod(token, sayOK))
-	for _, request := range []string{"GET /", "GET /Shop/", "GET /admin", "GET /admin/a/public", "GET /open/a", "GET /other/a", "PUT /report"} {
+	for _, request := range []string{"GET /", "GET /Shop/", "GET /admin", "GET /admin/a/public", "GET /open/a", "GET /other/a", "GET /report", "PUT /report"} {
 		t.Log(request)
 		r.call(request).wantBody("ok")
 	}
@@ -56,7 +56,9 @@ func TestNoWiderRouteTakesTheCallsOfAGuardedOneThatIsUnserved(t *testing.T) {
 
 func TestRouteWithTheSameGuardTakesTheCallsOfOneThatIsUnserved(t *testing.T) {
 	spec := v1alpha1.RouteSpec{Function: "hello", Prefix: "/", RateLimit: &v1alpha1.RateLimit{Requests: 100}}
-	r := newRig(t, func(s *settings) { s.routes = []v1alpha1.RouteSpec{spec, *spec.DeepCopy()} })
+	narrow := *spec.DeepCopy()
+	narrow.Prefix += tooLarge
+	r := newRig(t, func(s *settings) { s.routes = []v1alpha1.RouteSpec{spec, narrow} })
 	r.grant(r.pod(token, sayOK))
 	r.call("GET /a").wantBody("ok")
 }

@@ -96,7 +96,7 @@ func (m *Match) Bypassed(ctx context.Context, taken *Route, matters func(*Unserv
 	segments := q.unescape(strings.Split(q.path[1:], "/"))
 	err = taken.inTurn(ctx, func() {
 		for _, u := range q.table.unserved[taken.Namespace].routes {
-			if u.IsUnknown() || u.mayMatch(q, segments) && u.mayPrecede(m.Route, len(segments)) && matters(u) {
+			if u.IsUnknown() || u.mayMatch(q, segments) && u.mayPrecede(m.Route, len(segments)) && !u.lostTo(m.Route) && matters(u) {
 				bypassed = u
 				return
 			}
@@ -120,6 +120,12 @@ func (u *Unserved) mayPrecede(other *Route, segments int) bool {
 	default:
 		return u.outline.MayPrecede(&other.Spec, other.pattern, segments)
 	}
+}
+
+// lostTo reports whether other, which may be nil, holds the very paths that u has asked for. It keeps
+// its requests, or else a duplicate that was applied by mistake would stop a route that is Ready.
+func (u *Unserved) lostTo(other *Route) bool {
+	return u.Reason == api.ReasonRouteConflict && other != nil && u.place() == other.place()
 }
 
 // Covers is like that of a valid route.
