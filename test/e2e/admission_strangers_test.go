@@ -102,7 +102,7 @@ func TestAnotherNamespacesPodLearnsNothingFromSimmer(t *testing.T) {
 	}
 
 	for _, component := range []harness.Component{harness.Webhook, harness.Poolctl, harness.Router, harness.Store, harness.Builder, harness.Triggers} {
-		admin := string(harness.At(ours.Replicas(component)[0], 8081))
+		admin := string(harness.At(ours.Replica(component), 8081))
 		for path, want := range map[string]int{"/metrics": http.StatusUnauthorized, "/debug/pprof/": http.StatusNotFound, "/readyz": http.StatusOK} {
 			if got := send(http.MethodGet, admin, path, ""); !strings.HasPrefix(got, fmt.Sprint(want, " ")) {
 				t.Errorf("%s of %s: got %.100s, want %d", path, component, got, want)

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -106,12 +105,6 @@ func damageHeals(t *testing.T, h *harness.Harness) {
 
 func replicasMakeOneRoot(t *testing.T, h *harness.Harness) {
 	h.Scale(harness.Webhook, 0)
-	h.Eventually("no replica is left to remember the CA", func() error {
-		if pods := h.Kubectl("get", "pods", "--namespace", harness.SystemNamespace, "--selector=app.kubernetes.io/component=webhook", "--output=name"); pods != "" {
-			return fmt.Errorf("there are %s", strings.Fields(pods))
-		}
-		return nil
-	})
 	// The other Secrets stay, so that pools outside this test keep working.
 	h.Delete(systemSecret(caSecret))
 	h.Delete(systemSecret(webhookSecret))

@@ -116,7 +116,7 @@ func testTLSAndHTTP2(g guardedRoutes) {
 
 	// The name is right, but Simmer did not issue it.
 	stranger := &tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{*certtest.NewAuthority().Issue(principal.Triggers)}}
-	conn, err := tls.Dial("tcp", string(harness.At(g.Replicas(harness.Router)[0], 8443)), stranger)
+	conn, err := tls.Dial("tcp", string(harness.At(g.Replica(harness.Router), 8443)), stranger)
 	g.Must(err)
 	defer conn.Close()
 	// In TLS 1.3 a client learns of its refusal on the first read.

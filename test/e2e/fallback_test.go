@@ -22,7 +22,7 @@ func TestFallbackServesWhatHasNotMoved(t *testing.T) {
 	h := harness.New(t)
 	h.Create(h.NewPool("text", harness.Fission, 1))
 
-	listener, err := net.Listen("tcp", net.JoinHostPort(h.Replicas(harness.Router)[0].Status.HostIP, "0"))
+	listener, err := net.Listen("tcp", net.JoinHostPort(h.Replica(harness.Router).Status.HostIP, "0"))
 	h.Must(err)
 	upstream := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Upgrade") == "" {

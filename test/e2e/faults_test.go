@@ -253,8 +253,9 @@ func (tr *trial) forbidLabel(function string) (allow func()) {
 }
 
 func (tr *trial) denyRelabel() {
+	labelled := tr.AwaitInstances("a", 1)[0] // First, since the policy would refuse a relabel that is still to come.
 	allow := tr.forbidLabel("a")
-	tr.Delete(tr.AwaitInstances("a", 1)[0])
+	tr.Delete(labelled)
 	function := tr.NewFunction("a", "", nil)
 	if ready := tr.AwaitReason(function, api.ReasonRelabelFailed); !strings.Contains(ready.Message, "labels are frozen") {
 		tr.t.Errorf("the message %q lacks the policy's", ready.Message)
@@ -266,7 +267,7 @@ func (tr *trial) denyRelabel() {
 }
 
 func (tr *trial) cutRouterOff() {
-	router, leader := tr.Replicas(harness.Router)[0], tr.Leader()
+	router, leader := tr.Replica(harness.Router), tr.Leader()
 	heal := tr.Cut(router, tr.Replicas(harness.Poolctl)...)
 	since := time.Now().Format(time.RFC3339)
 	// This router can start nothing, but it is not asked to. Its calls go on until both ends have noticed.
@@ -289,7 +290,7 @@ func (tr *trial) cutRouterOff() {
 }
 
 func (tr *trial) killRouter() {
-	router := tr.Replicas(harness.Router)[0]
+	router := tr.Replica(harness.Router)
 	tr.Kill(router, string(harness.Router))
 	tr.awaitRestart(router)
 	back, excuses := time.Now(), 0

@@ -46,8 +46,8 @@ func (l lockdown) fetch() (job *corev1.Pod) {
 }
 
 func (l lockdown) evaluateAndScrape() {
-	runnerAt(*l.Replicas(harness.Component("krm"))[0]).succeeds(l.t, krmRequest{Image: os.Getenv("KRM_IMAGE"), Input: krmList("shop", "")})
-	if calls := l.Metric(l.Replicas(harness.Router)[0], "simmer_function_calls_total", "namespace="+l.Namespace); calls == 0 {
+	runnerAt(*l.Replica(harness.Component("krm"))).succeeds(l.t, krmRequest{Image: os.Getenv("KRM_IMAGE"), Input: krmList("shop", "")})
+	if calls := l.Metric(l.Replica(harness.Router), "simmer_function_calls_total", "namespace="+l.Namespace); calls == 0 {
 		l.t.Error("the router's metrics count no call")
 	}
 }

@@ -178,7 +178,7 @@ func (l lockdown) honoursTaints() {
 
 func (l lockdown) survivesLostRoles() {
 	l.idle.Kubectl("delete", "rolebindings", "--all")
-	router := l.Replicas(harness.Router)[0]
+	router := l.Replica(harness.Router)
 	l.Kubectl("delete", "pod", router.Name, "--namespace", harness.SystemNamespace)
 	l.AwaitRollout(harness.Router.Deployment())
 	l.Eventually("a new router serves the other namespace", func() error {

@@ -99,7 +99,7 @@ func TestMetricsAreForThoseWhoMayGetThem(t *testing.T) {
 	h.Create(account)
 	h.Kubectl("create", "rolebinding", "all", "--clusterrole=cluster-admin", "--serviceaccount="+h.Namespace+":scraper")
 	token := strings.TrimSpace(h.Kubectl("create", "token", "scraper"))
-	router := h.Replicas(harness.Router)[0]
+	router := h.Replica(harness.Router)
 	for shown, want := range map[string]int{"": http.StatusUnauthorized, "made-up": http.StatusUnauthorized, token: http.StatusForbidden} {
 		if got := h.Scrape(router, shown); got.Status != want {
 			t.Errorf("with the token %.10q: got %.200s, want %d", shown, got, want)

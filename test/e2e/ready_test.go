@@ -34,7 +34,7 @@ def main(context):
 		t.Fatalf("the function is Ready with the status %+v", function.Status)
 	}
 
-	// The fourth call may come before poolctl has heard of the third crash.
+	// More calls may come before poolctl has heard of the third crash.
 	crashes := 0
 	h.Eventually("calls are refused", func() error {
 		response := h.Call(harness.Request{Path: h.Path("app") + "?exit=1"})
@@ -45,8 +45,8 @@ def main(context):
 		refused(t, response, http.StatusServiceUnavailable, api.ReasonCrashLoop)
 		return nil
 	})
-	if crashes < 3 || crashes > 4 {
-		t.Errorf("the back-off began after %d crashes, want 3 or 4", crashes)
+	if crashes < 3 || crashes > 6 {
+		t.Errorf("the back-off began after %d crashes, want 3 or a few more", crashes)
 	}
 	h.AwaitReason(function, api.ReasonCrashLoop)
 

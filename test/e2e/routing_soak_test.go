@@ -33,7 +33,7 @@ func TestSoakNoTenantOrCallerFillsARouter(t *testing.T) {
 	h.Pool("pool", harness.Node, 1)
 	h.Function("idle", "pool", harness.Files{"echo.js": echoRequest})
 	h.Route("idle")
-	pod := h.Replicas(harness.Router)[0]
+	pod := h.Replica(harness.Router)
 	router := harness.At(pod, 8080)
 
 	// check wants the neighbour served, by a router whose live heap is at most so many MiB.
@@ -182,7 +182,7 @@ func TestSoakRouteIsReadyOnlyWhileEveryRouterServesIt(t *testing.T) {
 
 	// The old routers still have the keys, and the new one cannot get them.
 	down.Store(true)
-	replace(g.Replicas(harness.Router)[0])
+	replace(g.Replica(harness.Router))
 	if ready := g.AwaitReason(route, api.ReasonIssuerUnavailable); !strings.HasPrefix(ready.Message, "on some routers: ") {
 		t.Errorf("the message is %q", ready.Message)
 	}

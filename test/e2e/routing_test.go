@@ -245,7 +245,7 @@ func TestStreamsFlowAtOnceAndOutliveTimeouts(t *testing.T) {
 	limits := []change{timeout(2 * time.Second), idleFor(2 * time.Second)}
 	routed(h, "events", harness.Files{"main.py": eventsOnRequest}, limits...)
 	routed(h, "socket", harness.Files{"main.py": "def main(ws, clients):\n    while True:\n        ws.send('got ' + ws.receive())\n"}, limits...)
-	routed(h, "clock", harness.Files{"main.py": "def main():\n    return 'tick'\n"}, limits...)
+	routed(h, "clock", harness.Files{"main.py": "from socket import gethostname\ndef main():\n    return gethostname()\n"}, limits...)
 
 	socket, _, err := websocket.Dial(t.Context(), h.Service().URL(h.Path("socket")), &websocket.DialOptions{HTTPClient: harness.HTTP})
 	h.Must(err)
@@ -265,9 +265,7 @@ func TestStreamsFlowAtOnceAndOutliveTimeouts(t *testing.T) {
 	expectEvent("first")
 
 	// Once a function that was called later has been reaped, both timeouts have passed.
-	h.Get(h.Path("clock"))
-	h.AwaitInstances("clock", 1)
-	h.AwaitInstances("clock", 0)
+	awaitGone(h, h.Get(h.Path("clock")))
 
 	h.Get(h.Path("events") + "?say=second")
 	expectEvent("second")

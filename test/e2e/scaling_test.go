@@ -250,7 +250,12 @@ func TestSmallPoolServesManyFunctionsBesideHotAndBrokenOnes(t *testing.T) {
 	for i := range 30 {
 		hot.Go(func() { _, _ = routers[i%len(routers)].Do(ctx, harness.Request{Path: h.Path("hot") + "?sleep=50s"}) })
 	}
-	h.AwaitInstances("hot", 3)
+	h.Eventually("the hot function has emptied the pool", func() error {
+		if n := len(h.Instances("hot")); n < 3 {
+			return fmt.Errorf("it has %d instances", n)
+		}
+		return nil
+	})
 	// On a busy node the pool may not refill in one wait, so callers do as Retry-After says.
 	pending := map[string]bool{}
 	for i := range 15 {

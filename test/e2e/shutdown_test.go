@@ -17,7 +17,9 @@ func TestFunctionFlushesWhenItIsUnloaded(t *testing.T) {
 	sources := map[harness.Runtime]harness.Files{
 		harness.Python: {"main.py": fmt.Sprintf(`import atexit, urllib.request
 buffer = []
-atexit.register(lambda: urllib.request.urlopen(%q, "".join(buffer).encode()))
+flush = lambda: urllib.request.urlopen(%q, "".join(buffer).encode())
+flush()  # The first request is slow, and a hook has 2 seconds.
+atexit.register(flush)
 def main(): buffer.append("from python"); return "ok"
 `, flushed.URL)},
 		harness.Node: {"index.js": fmt.Sprintf(`let buffer = "";
@@ -31,6 +33,7 @@ module.exports = () => { buffer += "from node"; return "ok"; };
 		h.Create(h.NewFunction(name, name, files, idleFor(time.Second)))
 	}
 	for runtime := range sources {
+		h.AwaitRollout(h.NewPool(string(runtime), runtime, 1))
 		h.Get(h.Route(string(runtime)).Spec.Path)
 	}
 	flushed.await(h, "from python")

@@ -45,7 +45,7 @@ func TestSoakStoreServesATenantBesideABusyCaller(t *testing.T) {
 	const idle, askers, maxAsks = 3000, 4, 20_000
 	u := newTenant(t)
 	u.Pool("python", harness.Python, 2)
-	store := u.Replicas(harness.Store)[0]
+	store := u.Replica(harness.Store)
 	address := net.JoinHostPort(store.Status.PodIP, "10250")
 	config := &tls.Config{InsecureSkipVerify: true}
 	for range idle {

@@ -59,9 +59,9 @@ func newTenant(t *testing.T) tenant {
 	return tenant{cliUser{h, t}, "--kubeconfig=" + path}
 }
 
-func (u tenant) create(name, code string) {
+func (u tenant) create(name, code string, flags ...string) {
 	u.t.Helper()
-	u.Simmer(u.kubeconfig, "fn", "create", name, "--env", "python", "--code", code, "--route", u.Path(name))
+	u.Simmer(append([]string{u.kubeconfig, "fn", "create", name, "--env", "python", "--code", code, "--route", u.Path(name)}, flags...)...)
 }
 
 func (u tenant) wantAnswer(function, want string) {
@@ -246,10 +246,11 @@ func TestUploadSurvivesAKilledStoreAndAnotherUser(t *testing.T) {
 	u := newTenant(t)
 	u.Pool("python", harness.Python, 3)
 	code := u.folder(harness.Files{"main.py": listingCode, "data": aboveInline()})
-	u.create("killed", code)
-	u.create("moved", code)
+	// Lazy, so that their first calls need the store.
+	u.create("killed", code, "--lazy")
+	u.create("moved", code, "--lazy")
 
-	u.Kill(u.Replicas(harness.Store)[0], string(harness.Store))
+	u.Kill(u.Replica(harness.Store), string(harness.Store))
 	u.wantAnswer("killed", "data:614400")
 
 	runAs := func(user *int64) {

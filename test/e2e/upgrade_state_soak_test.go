@@ -294,7 +294,7 @@ type storedLetter struct {
 }
 
 func runDeadLetters(h *harness.Harness, verb string, ids ...string) string {
-	pod := h.Replicas(harness.Triggers)[0].Name
+	pod := h.Replica(harness.Triggers).Name
 	return h.Kubectl(append([]string{"exec", inSystem, pod, "--", "/simmer-server", "dead-letters", verb, h.Namespace}, ids...)...)
 }
 

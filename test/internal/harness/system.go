@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -50,8 +51,25 @@ func (c Component) Deployment() *appsv1.Deployment {
 // Replicas returns a component's Ready pods, by name.
 func (h *Harness) Replicas(c Component) []*corev1.Pod {
 	h.t.Helper()
-	pods := h.podsIn(SystemNamespace, map[string]string{"app.kubernetes.io/component": string(c)})
-	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !serving(pod) })
+	return slices.DeleteFunc(h.replicaPods(c), func(pod *corev1.Pod) bool { return !serving(pod) })
+}
+
+// Replica waits until a component has a Ready pod, and returns the first.
+func (h *Harness) Replica(c Component) *corev1.Pod {
+	h.t.Helper()
+	var pods []*corev1.Pod
+	h.Eventually(string(c)+" has a Ready pod", func() error {
+		if pods = h.Replicas(c); len(pods) == 0 {
+			return errors.New("it has none")
+		}
+		return nil
+	})
+	return pods[0]
+}
+
+func (h *Harness) replicaPods(c Component) []*corev1.Pod {
+	h.t.Helper()
+	return h.podsIn(SystemNamespace, map[string]string{"app.kubernetes.io/component": string(c)})
 }
 
 // Leader waits until a Ready poolctl holds the lease, and returns it.
@@ -102,6 +120,13 @@ func (h *Harness) Scale(c Component, replicas int32) {
 		h.AwaitRollout(c.Deployment())
 	})
 	h.AwaitRollout(c.Deployment())
+	// A replica that is being deleted still serves for a while.
+	h.Eventually("the other replicas have gone", func() error {
+		if pods := h.replicaPods(c); len(pods) != int(replicas) {
+			return fmt.Errorf("there are %d pods", len(pods))
+		}
+		return nil
+	})
 }
 
 // Upgrade runs helm upgrade with the installed values and settings such as "logLevel=debug",
