@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -35,7 +34,8 @@ func TestSoakChartExposesTheRouter(t *testing.T) {
 		return err
 	})
 	applyUntilTheEnd(t, h, "test/e2e/testdata/traefik.yaml")
-	startTraefik(t, h)
+	h.StartCommand(exec.Command("traefik", "--entrypoints.web.address="+traefikAddress,
+		"--providers.kubernetesingress", "--providers.kubernetesgateway", "--global.checknewversion=false", "--global.sendanonymoususage=false"))
 
 	const balancer = "198.51.100.3"
 	h.Upgrade("router.service.type=LoadBalancer", "router.service.externalTrafficPolicy=Local", "router.service.loadBalancerSourceRanges={198.51.100.0/24}",
@@ -70,19 +70,4 @@ func TestSoakChartExposesTheRouter(t *testing.T) {
 func applyUntilTheEnd(t *testing.T, h *harness.Harness, manifests string) {
 	t.Cleanup(func() { h.Kubectl("delete", "--ignore-not-found", "--filename", manifests) })
 	h.Kubectl("apply", "--server-side", "--filename", manifests)
-}
-
-// startTraefik runs a controller for Ingresses and Gateways until the test ends.
-func startTraefik(t *testing.T, h *harness.Harness) {
-	log := filepath.Join(t.TempDir(), "log")
-	traefik := exec.CommandContext(t.Context(), "traefik", "--entrypoints.web.address="+traefikAddress, "--log.filepath="+log,
-		"--providers.kubernetesingress", "--providers.kubernetesgateway", "--global.checknewversion=false", "--global.sendanonymoususage=false")
-	traefik.Stderr = os.Stderr
-	h.Must(traefik.Start())
-	t.Cleanup(func() {
-		_ = traefik.Wait() // The context has killed it.
-		if t.Failed() {
-			t.Log(h.Run("tail", "-n", "40", log))
-		}
-	})
 }

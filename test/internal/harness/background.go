@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,9 +9,10 @@ import (
 	"slices"
 )
 
-// A Background is a simmer command that runs beside the test.
+// A Background is a program that runs beside the test.
 type Background struct {
 	h       *Harness
+	name    string
 	command *exec.Cmd
 	log     string
 	// read is how much of the output Await has passed.
@@ -22,18 +22,26 @@ type Background struct {
 // Start runs the CLI in the test's namespace until Stop, or until the test ends.
 func (h *Harness) Start(args ...string) *Background {
 	h.t.Helper()
+	return h.StartCommand(exec.Command("simmer", slices.Concat([]string{"--namespace", h.Namespace}, args)...))
+}
+
+// StartCommand runs any program until Stop, or until the test ends. A test that fails shows the end of its output.
+func (h *Harness) StartCommand(command *exec.Cmd) *Background {
+	h.t.Helper()
 	log, err := os.Create(filepath.Join(h.t.TempDir(), "output"))
 	h.Must(err)
 	defer log.Close()
-	ctx, kill := context.WithCancel(h.Context())
-	command := exec.CommandContext(ctx, "simmer", slices.Concat([]string{"--namespace", h.Namespace}, args)...)
 	command.Stdout, command.Stderr = log, log
-	h.t.Cleanup(func() {
-		kill()
-		_ = command.Wait() // It was killed, or Stop has checked it.
-	})
 	h.Must(command.Start())
-	return &Background{h: h, command: command, log: log.Name()}
+	b := &Background{h: h, name: filepath.Base(command.Args[0]), command: command, log: log.Name()}
+	h.t.Cleanup(func() {
+		_ = command.Process.Kill() // It may have ended by itself.
+		_ = command.Wait()
+		if h.t.Failed() {
+			h.t.Logf("%s printed:\n%s", b.name, h.Run("tail", "--lines=40", b.log))
+		}
+	})
+	return b
 }
 
 // Output returns what the command has printed on both streams.
@@ -48,7 +56,7 @@ func (b *Background) Output() string {
 func (b *Background) Await(pattern string) (group string) {
 	b.h.t.Helper()
 	wanted := regexp.MustCompile(pattern)
-	b.h.Eventually("simmer prints "+pattern, func() error {
+	b.h.Eventually(b.name+" prints "+pattern, func() error {
 		output := b.Output()
 		at := wanted.FindStringSubmatchIndex(output[b.read:])
 		if at == nil {
@@ -66,6 +74,6 @@ func (b *Background) Stop(signal os.Signal) {
 	b.h.t.Helper()
 	b.h.Must(b.command.Process.Signal(signal))
 	if err := b.command.Wait(); err != nil {
-		b.h.t.Fatalf("simmer ended with %v after %v:\n%s", err, signal, b.Output())
+		b.h.t.Fatalf("%s ended with %v after %v", b.name, err, signal)
 	}
 }

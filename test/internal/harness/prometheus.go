@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -80,34 +79,10 @@ func (h *Harness) Prometheus() *Prometheus {
 	})
 	h.Must(err)
 	h.Must(os.WriteFile(filepath.Join(dir, "prometheus.yml"), config, 0o600))
-	log, err := os.Create(filepath.Join(dir, "log"))
-	h.Must(err)
-	defer log.Close()
-
 	server := exec.Command("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0")
-	server.Dir, server.Stderr = dir, log
-	h.Must(server.Start())
-	h.t.Cleanup(func() {
-		_ = server.Process.Kill() // It may have ended by itself.
-		_ = server.Wait()
-		if text, _ := os.ReadFile(log.Name()); h.t.Failed() {
-			h.t.Logf("Prometheus's log:\n%s", text)
-		}
-	})
-	p := &Prometheus{h: h}
-	h.Eventually("Prometheus listens", func() error {
-		text, err := os.ReadFile(log.Name())
-		found := listening.FindSubmatch(text)
-		if found == nil {
-			return errors.Join(err, errors.New("its log has no address"))
-		}
-		p.at = Endpoint(found[1])
-		return nil
-	})
-	return p
+	server.Dir = dir
+	return &Prometheus{h: h, at: Endpoint(h.StartCommand(server).Await(`msg="Listening on" address=(\S+)\s`))}
 }
-
-var listening = regexp.MustCompile(`msg="Listening on" address=(\S+)\s`)
 
 // scrapeConfig does the Prometheus Operator's part.
 func (m *serviceMonitor) scrapeConfig(targets []any, mount func(corev1.SecretKeySelector) string) map[string]any {
