@@ -31,7 +31,7 @@ const (
 func BenchmarkWarmCalls(b *testing.B) {
 	h := harness.New(b)
 	route, instance := warmFunction(h)
-	pod := h.Replicas(harness.Router)[0]
+	pod := h.Replica(harness.Router)
 	router := routerProxy(h, pod)
 	nginx := startNginx(b, h, pod, harness.At(instance, runtimePort))
 

@@ -59,7 +59,7 @@ def main(context):
 func TestSoakGreedyTenantStopsNoOthersAdmissions(t *testing.T) {
 	greedy, modest := harness.New(t), harness.New(t)
 	greedy.Scale(harness.Webhook, 1)
-	replica := greedy.Replicas(harness.Webhook)[0]
+	replica := greedy.Replica(harness.Webhook)
 	pool := greedy.Pool("python", harness.Python, 1)
 	greedy.Function("flood", "python", greedyCode, func(f *v1alpha1.Function) { f.Spec.Timeout = &metav1.Duration{Duration: harness.Patience} })
 	greedy.Route("flood")

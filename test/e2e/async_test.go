@@ -77,8 +77,12 @@ func TestAsyncCallsAreStoredRetriedAndGivenUp(t *testing.T) {
 			<-held.Done()
 		case strings.Contains(post, `"body": "refused"`):
 			return "422"
-		case strings.Contains(post, `"body": "busy"`) && strings.Contains(post, `"x-simmer-attempt": "1"`):
-			return "429"
+		case strings.Contains(post, `"body": "busy"`):
+			for i, status := range []string{"408", "425", "429"} {
+				if strings.Contains(post, fmt.Sprintf(`"x-simmer-attempt": "%d"`, i+1)) {
+					return status
+				}
+			}
 		case strings.Contains(post, `"body": "broken"`) && !mended.Load(),
 			strings.Contains(post, `"body": "flaky"`) && strings.Contains(post, `"x-simmer-attempt": "1"`):
 			return "500"
@@ -142,7 +146,7 @@ def main(context):
 		return nil
 	})
 	h.Eventually("the calls have used their attempts", func() error {
-		if len(calls.with(busy)) < 2 || len(calls.with(flaky)) < 2 || len(calls.with(broken)) < maxAttempts {
+		if len(calls.with(busy)) < maxAttempts || len(calls.with(flaky)) < 2 || len(calls.with(broken)) < maxAttempts {
 			return fmt.Errorf("the function got %q", calls.with(""))
 		}
 		return nil

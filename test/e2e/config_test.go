@@ -57,6 +57,7 @@ func TestConfiguration(t *testing.T) {
 	t.Run("rotation under load", func(t *testing.T) { rotationFailsNoCall(t, h.For(t)) })
 	for name, test := range map[string]func(*testing.T, *harness.Harness){
 		"each function sees only its own":     functionsSeeOnlyTheirOwnConfiguration,
+		"PYTHONPATH finds a module":           pythonPathFindsAModule,
 		"an author needs the right to read":   authorNeedsTheRightToReadSecrets,
 		"a pool that cannot take it says why": poolThatCannotTakeConfigurationSaysWhy,
 	} {
@@ -65,6 +66,12 @@ func TestConfiguration(t *testing.T) {
 			test(t, h.For(t))
 		})
 	}
+}
+
+func pythonPathFindsAModule(t *testing.T, h *harness.Harness) {
+	code := cliUser{h, t}.folder(harness.Files{"main.py": "from shelf import main\n", "src/shelf.py": pythonSaying("found")})
+	h.Simmer("fn", "create", "path", "--env", "pool", "--code", code, "--route", h.Path("path"), "--set-env", "PYTHONPATH=src")
+	wantAnswers(t, h, map[string]string{"path": "found"})
 }
 
 func functionsSeeOnlyTheirOwnConfiguration(t *testing.T, h *harness.Harness) {
@@ -87,7 +94,7 @@ func functionsSeeOnlyTheirOwnConfiguration(t *testing.T, h *harness.Harness) {
 	h.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "site"}, Data: map[string]string{"mode": "fast"}, BinaryData: map[string][]byte{"logo": {0xff}}})
 	h.Simmer("fn", "create", "blog", "--env", "pool", "--code", code, "--route", h.Path("blog"),
 		"--set-env", "DATABASE_URL=sqlite://blog", "--configmap", "site:www")
-	h.Simmer("fn", "create", "shop", "--env", "pool", "--code", code, "--route", h.Path("shop"), "--wait=false",
+	h.Simmer("fn", "create", "shop", "--env", "pool", "--code", code, "--route", h.Path("shop"), "--wait=false", "--lazy",
 		"--env-from-secret", "DATABASE_URL=db/url", "--secret", "db")
 	shop := h.NewFunction("shop", "pool", nil)
 	h.AwaitReason(h.NewRoute("shop"), api.ReasonReady)

@@ -218,6 +218,19 @@ func TestGuardedRoutes(t *testing.T) {
 		g.admits(call, "jwt ann")
 	})
 
+	t.Run("no spelling of a path passes its guard", func(t *testing.T) {
+		g := g.in(t)
+		for name, spec := range map[string]v1alpha1.RouteSpec{"site": {Prefix: "/"}, "admin": {Prefix: "/admin", Auth: keysIn("keys")}} {
+			spec.Function, spec.Host = "echo", g.Host()
+			g.Route(name, func(r *v1alpha1.Route) { r.Spec = spec })
+		}
+		g.denies(harness.Request{Host: g.Host(), Path: "/admin"}, http.StatusUnauthorized, api.ReasonUnauthorized)
+		for _, path := range []string{"//admin", "/%2Fadmin", "/ADMIN/users", "/admin;x/users"} {
+			g.denies(harness.Request{Host: g.Host(), Path: path}, http.StatusForbidden, api.ReasonPathRefused)
+		}
+		echo(t, g.Call(harness.Request{Host: g.Host(), Path: "//shop"}))
+	})
+
 	t.Run("each router has its own rate limit", func(t *testing.T) {
 		g := g.in(t)
 		g.route("limited", api.ReasonReady, v1alpha1.RouteSpec{RateLimit: &v1alpha1.RateLimit{Requests: 1, Per: &metav1.Duration{Duration: time.Hour}}})
@@ -264,7 +277,7 @@ func TestGuardedRoutes(t *testing.T) {
 		g.admits(g.request("canary", "", "X-Canary", "yes", "X-Call", "http://simmer-router-internal."+harness.SystemNamespace+inner), "namespace "+g.Namespace)
 
 		// This test runs on the node, which is no pod of the namespace.
-		internal := harness.At(g.Replicas(harness.Router)[0], 8082)
+		internal := harness.At(g.Replica(harness.Router), 8082)
 		for path, want := range map[string]int{inner: http.StatusForbidden, "/" + g.Namespace + g.Path("shared"): http.StatusOK} {
 			got, err := internal.Do(g.Context(), harness.Request{Path: path, Header: http.Header{"X-Api-Key": {"ann's key"}}})
 			if err != nil || got.Status != want {

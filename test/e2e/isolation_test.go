@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api"
@@ -30,8 +31,8 @@ type neighbour struct {
 	pod *corev1.Pod
 }
 
-func newNeighbour(t *testing.T) neighbour {
-	h := harness.New(t)
+func newNeighbour(t *testing.T, changes ...func(*corev1.Namespace)) neighbour {
+	h := harness.New(t, changes...)
 	pod := barePod(h.NewPool("neighbour", harness.Python, 0))
 	// No policy may take it for a router.
 	pod.Labels = map[string]string{"app.kubernetes.io/name": "simmer", "app.kubernetes.io/component": "router"}
@@ -75,14 +76,17 @@ func startOpenServer(h *harness.Harness, environment string) string {
 
 func TestOnlyEnforcedPoliciesKeepOtherNamespacesOut(t *testing.T) {
 	h, other := harness.New(t), newNeighbour(t)
+	porch := newNeighbour(t, func(ns *corev1.Namespace) { ns.Name = "porch-system" })
 	h.Create(h.NewPool("shell", harness.Exec, 1))
 	pool := h.Pool("fission", harness.Fission, 1)
 	private := h.Function("private", "fission", harness.Files{"main": "private"}, instances(1, 1))
 	instance := harness.At(h.AwaitInstances("private", 1)[0], 8888)
 	server := startOpenServer(h, "shell")
-	runner := harness.At(h.Replicas(harness.Component("krm"))[0], 9445)
+	runner := harness.At(h.Replica(harness.Component("krm")), 9445)
 	const load = `{"filepath": "/userfunc/deployarchive", "functionName": "main"}`
-	other.Kubectl("wait", "--for=condition=Ready", "pod/"+other.pod.Name, "--timeout="+harness.Patience.String())
+	for _, n := range []neighbour{other, porch} {
+		n.Kubectl("wait", "--for=condition=Ready", "pod/"+n.pod.Name, "--timeout="+harness.Patience.String())
+	}
 
 	if !harness.PoliciesAlwaysEnforced() {
 		h.Must(other.gets("200 private", instance.URL("/")))
@@ -99,7 +103,8 @@ func TestOnlyEnforcedPoliciesKeepOtherNamespacesOut(t *testing.T) {
 	h.Eventually("the other namespace cannot call the function", func() error { return other.gets(unreachable, instance.URL("/")) })
 	h.Must(other.gets(unreachable, instance.URL("/v2/specialize"), load))
 	h.Eventually("the other namespace cannot call the server", func() error { return other.gets(unreachable, server) })
-	h.Must(other.gets(unreachable, runner.URL("/")))
+	h.Eventually("the other namespace cannot call the runner", func() error { return other.gets(unreachable, runner.URL("/")) })
+	h.Eventually("Porch's namespace can", func() error { return porch.gets("not HTTP/1", runner.URL("/")) })
 	h.AwaitRollout(pool)
 	h.Must(other.gets(unreachable, harness.At(h.Spares("fission")[0], 8888).URL("/v2/specialize"), load))
 
@@ -155,6 +160,28 @@ func TestPoolsPolicyIsPutBackWhileItIsNeeded(t *testing.T) {
 	}
 	h.Update(pool, func() { pool.Spec.Template.Annotations = map[string]string{api.AnnotationRuntime: api.RuntimePython} })
 	awaitNoPolicy(h, "fission")
+}
+
+func TestFunctionSaysThatItsPoolsPolicyIsRefused(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	h.Kubectl("create", "quota", "none", "--hard=count/networkpolicies.networking.k8s.io=0")
+	h.Kubectl("wait", "quota/none", "--for=jsonpath={.status.used}", "--timeout="+harness.Patience.String())
+	h.Pool("fission", harness.Fission, 1)
+	function := h.Function("open", "fission", text("open"))
+	h.Kubectl("wait", "functions.simmer.dev/open", "--for=condition=Isolated=false", "--timeout="+harness.Patience.String())
+	mustHold(t, h.Simmer("fn", "describe", "open"), "other namespaces may reach", "exceeded quota: none")
+
+	h.Kubectl("delete", "quota", "none")
+	h.Eventually("the policy is written, and the condition goes", func() error {
+		if err := errors.Join(h.Refresh(poolPolicy(h, "fission")), h.Refresh(function)); err != nil {
+			return err
+		}
+		if condition := meta.FindStatusCondition(function.Status.Conditions, v1alpha1.ConditionIsolated); condition != nil {
+			return errors.New(condition.Message)
+		}
+		return nil
+	})
 }
 
 func poolPolicy(h *harness.Harness, environment string) *networkingv1.NetworkPolicy {

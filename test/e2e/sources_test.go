@@ -179,19 +179,26 @@ func TestPolicysHostsBoundARedirect(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
 	var visits atomic.Int32
-	mirror := h.Serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		visits.Add(1)
-		fmt.Fprint(w, pythonSaying("mirrored"))
+	mirror := h.Serve(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { visits.Add(1) }))
+	origin := h.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, mirror+r.URL.RequestURI(), http.StatusFound)
 	}))
-	origin := h.Serve(http.RedirectHandler(mirror+"/main.py", http.StatusFound))
 	hostOf := func(url string) string { return strings.TrimPrefix(url, "http://") }
 	policy := createPolicy(t, h, fmt.Sprintf("sources: {hosts: [%q]}", hostOf(origin)))
 	awaitViolations(h, policy)
 
 	h.Create(h.NewPool("python", harness.Python, 0))
-	function := h.NewFunction("redirected", "python", nil, func(f *v1alpha1.Function) { f.Spec.Source.URL = &v1alpha1.URLSource{URL: origin + "/main.py"} })
-	h.Create(function)
-	mustHold(t, h.AwaitReason(function, api.ReasonPolicyViolation).Message, policy.Name, hostOf(mirror), "sources.hosts")
+	sources := map[string]v1alpha1.Source{
+		"url": {URL: &v1alpha1.URLSource{URL: origin + "/main.py"}},
+		"git": {Git: &v1alpha1.GitSource{URL: origin + "/shop"}},
+		"oci": {OCI: &v1alpha1.OCISource{Image: hostOf(origin) + "/shop:1", Insecure: true}},
+	}
+	for name, source := range sources {
+		h.Create(h.NewFunction(name, "python", nil, func(f *v1alpha1.Function) { f.Spec.Source = source }))
+	}
+	for name := range sources {
+		mustHold(t, h.AwaitReason(getFunction(h, name), api.ReasonPolicyViolation).Message, policy.Name, hostOf(mirror), "sources.hosts")
+	}
 	if got := visits.Load(); got != 0 {
 		t.Errorf("the host that is not allowed got %d requests", got)
 	}

@@ -29,11 +29,11 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// Each is ten times what a busy tenant has, or more. Together they write 1.3 GiB to etcd.
+// Each is ten times what a busy tenant has, or more. Together they write about 3 GiB to etcd.
 const (
 	floodSmallFunctions = 1000
 	floodLargeFunctions = 420 // with 500 KiB of code
-	floodRevised        = 5   // of those, with ten revisions
+	floodRevised        = 95  // of those, with ten revisions
 	floodHeavyFunctions = 60  // with 1 MB of variables, of which 48 MiB fit
 	floodSecrets        = 80  // of 1 MB, of which 64 MiB fit
 	floodRoutes         = 2000
@@ -135,13 +135,26 @@ func paddedCode(answer string, bytes int) harness.Files {
 
 // functions gives most of them a pool that does not exist, so that their status is written once.
 func (f flood) functions() {
-	for i := range floodRevised {
+	revised := func(i, version int) *v1alpha1.Function {
 		name := fmt.Sprint("large-", i)
-		function := f.Function(name, "pool", paddedCode(name+" v1", 500<<10))
-		for version := 2; version <= 10; version++ {
-			f.Update(function, func() { function.Spec.Source.Files = paddedCode(fmt.Sprint(name, " v", version), 500<<10) })
-			f.AwaitReason(function, api.ReasonReady)
+		return f.NewFunction(name, "pool", paddedCode(fmt.Sprint(name, " v", version), 500<<10))
+	}
+	for version := 1; version <= 10; version++ {
+		f.each(fmt.Sprint("functions at revision ", version), floodRevised, func(i int) error {
+			if version == 1 {
+				return f.Client.Create(f.Context(), revised(i, version))
+			}
+			patch := client.MergeFrom(revised(i, version-1))
+			return f.Client.Patch(f.Context(), revised(i, version), patch)
+		})
+		for i := range floodRevised {
+			f.AwaitReason(revised(i, version), api.ReasonReady)
 		}
+	}
+	stored := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "ControllerRevisionList"}}
+	f.Must(f.Client.List(f.Context(), &stored, client.InNamespace(f.Namespace)))
+	if got := len(stored.Items); got != 10*floodRevised {
+		f.t.Errorf("%d revisions are stored, want ten of each function", got)
 	}
 	f.create("large functions", floodLargeFunctions-floodRevised, func(i int) client.Object {
 		name := fmt.Sprint("large-", floodRevised+i)

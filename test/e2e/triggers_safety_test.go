@@ -85,6 +85,10 @@ func TestWorkQueueLosesNoMessage(t *testing.T) {
 			return "429"
 		case post == "busy 2":
 			waited.Store(time.Now().UnixNano() - askedToWait.Load())
+		case post == "slow 1":
+			return "408"
+		case post == "slow 2":
+			return "425"
 		case post == "bad 1" && !mended.Load():
 			return "422"
 		}
@@ -97,7 +101,7 @@ def main(context):
     post = context.body + b" " + context.headers["X-Simmer-Attempt"].encode()
     return "", int(urllib.request.urlopen(%q, post).read()), {"Retry-After": "3"}
 `, calls.URL)})
-	serverURL, stored := workQueue(h, "bad", "busy", "good")
+	serverURL, stored := workQueue(h, "bad", "busy", "slow", "good")
 	trigger := newTrigger(h, "orders", v1alpha1.TriggerSpec{
 		Function: "work", NATS: &v1alpha1.NATSTrigger{URL: brokerService(h, serverURL), Stream: "ORDERS", Parallelism: 1},
 	})
@@ -105,7 +109,7 @@ def main(context):
 
 	calls.await(h, "good")
 	awaitTriggerStatus(h, trigger, "a kept message", func(s v1alpha1.TriggerStatus) bool { return s.KeptMessages == 1 && stored() == 1 })
-	if got := strings.Join(calls.with(""), ", "); got != "bad 1, busy 1, busy 2, good 1" || time.Duration(waited.Load()) < 3*time.Second {
+	if got := strings.Join(calls.with(""), ", "); got != "bad 1, busy 1, busy 2, slow 1, slow 2, slow 3, good 1" || time.Duration(waited.Load()) < 3*time.Second {
 		t.Errorf("got the calls %s, with %s before the retry", got, time.Duration(waited.Load()))
 	}
 	mustHold(t, h.Kubectl("events", "--for=triggers.simmer.dev/orders"), string(api.ReasonMessageKept))
