@@ -31,8 +31,7 @@ type waiter struct {
 func New(total, share int64) *Pool { return NewWithFloor(total, share, 0) }
 
 // NewWithFloor is New for what may be held for ever, so that enough namespaces could leave
-// nothing. One that holds less than floor is served however full the pool is. So the total
-// can be passed, by less than floor and one amount for each namespace.
+// nothing. Each may hold floor however full the pool is, and the total can be passed by that much.
 func NewWithFloor(total, share, floor int64) *Pool {
 	return &Pool{share: share, floor: floor, free: total, held: map[string]int64{}, waiting: map[string]*list.List{}}
 }
@@ -88,11 +87,7 @@ func (p *Pool) Release(namespace string, amount int64) {
 }
 
 func (p *Pool) take(namespace string, amount int64) bool {
-	held, limit := p.held[namespace], p.share
-	if held >= p.floor {
-		limit = min(p.share, p.free-amount)
-	}
-	if held+amount > limit {
+	if p.held[namespace]+amount > max(p.floor, min(p.share, p.free-amount)) {
 		return false
 	}
 	p.free -= amount

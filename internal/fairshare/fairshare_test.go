@@ -36,8 +36,8 @@ func TestFullPoolGivesEachNamespaceItsFloorAndNoMore(t *testing.T) {
 	if want := []int{30, 30, 20, 10, 5, 4, 4, 4}; !slices.Equal(got, want) {
 		t.Errorf("they took %v, want %v", got, want)
 	}
-	if pool.TryAcquire("large", 31) || !pool.TryAcquire("large", 20) || pool.TryAcquire("large", 1) {
-		t.Error("want one amount above the floor to pass, if it is within the share, and nothing after it")
+	if pool.TryAcquire("large", 5) {
+		t.Error("an amount above the floor has passed")
 	}
 }
 

@@ -16,7 +16,7 @@ const (
 	totalQueuedBytes     = 2 * namespaceQueuedBytes
 	// A namespace gets this much whatever others hold, since a watch that has to wait for them misses changes.
 	floorObjects     = 1000
-	floorQueuedBytes = 1 << 20
+	floorQueuedBytes = 2 << 20
 
 	// maxPageBytes bounds a page of a list, and is above the largest object.
 	maxPageBytes = 4 << 20

@@ -13,6 +13,10 @@ const (
 	totalHeldBytes     = 2 * namespaceHeldBytes
 	// callBytes is what a call costs beside its message: a connection, and the start of the answer.
 	callBytes = 128 << 10
+
+	// A namespace gets this much whatever others hold. The bytes fit the largest message that NATS takes by default, and its response.
+	floorBytes = 2 << 20
+	floorKept  = 100
 )
 
 // Budgets are what the NATS triggers of all namespaces share.
@@ -21,9 +25,9 @@ type Budgets struct{ held, incoming, kept *fairshare.Pool }
 // NewBudgets returns Budgets of which nothing is used.
 func NewBudgets() Budgets {
 	return Budgets{
-		held:     fairshare.NewWithFloor(totalHeldBytes, namespaceHeldBytes, 1),
-		incoming: fairshare.New(totalIncomingBytes, namespaceIncomingBytes),
-		kept:     fairshare.New(totalKept, namespaceKept),
+		held:     fairshare.NewWithFloor(totalHeldBytes, namespaceHeldBytes, callBytes+floorBytes),
+		incoming: fairshare.NewWithFloor(totalIncomingBytes, namespaceIncomingBytes, floorBytes),
+		kept:     fairshare.NewWithFloor(totalKept, namespaceKept, floorKept),
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"simmer.dev/simmer/internal/egress"
 	"simmer.dev/simmer/internal/policy"
+	"simmer.dev/simmer/internal/fairshare"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
@@ -136,12 +137,17 @@ func TestMessagesWaitInTheStreamWhileTheNamespaceHoldsTooMuch(t *testing.T) {
 func TestStuckNamespacesHoldUpNoOthersMessages(t *testing.T) {
 	r := newRig(t)
 	for i := range 20 {
-		for r.brokers.Budgets.held.TryAcquire(fmt.Sprint("stuck", i), callBytes) {
+		for pool, amount := range map[*fairshare.Pool]int64{r.brokers.Budgets.held: callBytes, r.brokers.Budgets.incoming: 1 << 10, r.brokers.Budgets.kept: 1} {
+			for pool.TryAcquire(fmt.Sprint("stuck", i), amount) { //nolint:revive // It takes all that it can.
+			}
 		}
 	}
 	r.publishAll("1 2 3")
 	r.start()
 	r.awaitEvents(3)
+	if !r.brokers.Budgets.kept.TryAcquire("shop", 1) {
+		t.Error("no message could be kept")
+	}
 }
 
 func TestOversizedCredentialsAreRefused(t *testing.T) {

@@ -28,6 +28,7 @@ const (
 	// namespaceOverlaps bounds the calls of a namespace's schedules that run beside an earlier one.
 	namespaceOverlaps = 256
 	totalOverlaps     = 4 * namespaceOverlaps
+	floorOverlaps     = 4
 	// tolerance is how late a tick can be and not count as missed.
 	tolerance = 5 * time.Second
 	// longestSleep bounds how far a timer can drift from a clock that is being set.
@@ -45,7 +46,7 @@ type Timer struct {
 }
 
 // NewOverlaps returns the budget that all Timers share.
-func NewOverlaps() *fairshare.Pool { return fairshare.New(totalOverlaps, namespaceOverlaps) }
+func NewOverlaps() *fairshare.Pool { return fairshare.NewWithFloor(totalOverlaps, namespaceOverlaps, floorOverlaps) }
 
 // NewTimer returns a Timer with no call under way.
 func NewTimer(overlaps *fairshare.Pool) *Timer {
