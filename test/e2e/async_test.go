@@ -76,7 +76,7 @@ func TestAsyncCallsAreStoredRetriedAndGivenUp(t *testing.T) {
 		case strings.Contains(post, `"body": "held"`):
 			<-held.Done()
 		case strings.Contains(post, `"body": "refused"`):
-			return "422"
+			return "308"
 		case strings.Contains(post, `"body": "busy"`):
 			for i, status := range []string{"408", "425", "429"} {
 				if strings.Contains(post, fmt.Sprintf(`"x-simmer-attempt": "%d"`, i+1)) {
@@ -165,7 +165,7 @@ def main(context):
 	for line := range strings.Lines(listed) {
 		var got letter
 		h.Must(json.Unmarshal([]byte(line), &got))
-		if got != (letter{refused, "refused", 1, 422}) && got != (letter{broken, "broken", maxAttempts, 500}) {
+		if got != (letter{refused, "refused", 1, 308}) && got != (letter{broken, "broken", maxAttempts, 500}) {
 			t.Errorf("got the dead letter %s", line)
 		}
 	}

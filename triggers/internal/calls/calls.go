@@ -4,6 +4,7 @@ package calls
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strconv"
 	"time"
 
@@ -114,8 +115,9 @@ func (w *Worker) send(ctx context.Context, call *async.Call, attempt int) delive
 
 func (w *Worker) judge(result delivery.Result, attempt int) async.Outcome {
 	switch {
-	// A function that answers a form with a redirect has done its work.
-	case result.OK(), result.StatusCode/100 == 3:
+	// A function that answers a form with one of these has done its work. Any other
+	// redirect, such as a framework's for a missing slash, says that the work is elsewhere.
+	case result.OK(), result.StatusCode == http.StatusFound, result.StatusCode == http.StatusSeeOther:
 		return async.Outcome{}
 	case result.Reason == api.ReasonInterrupted:
 		return async.Outcome{RetryAfter: time.Millisecond} // The function is not at fault, so it is never the last.

@@ -28,6 +28,8 @@ func TestWhichAnswersAreRetried(t *testing.T) {
 		{204, "", 1, "done"},
 		{200, "", 4, "done"},
 		{303, api.ReasonFunctionRefused, 1, "done"},
+		{301, api.ReasonFunctionRefused, 1, "dead"},
+		{308, api.ReasonFunctionRefused, 1, "dead"},
 		{400, api.ReasonFunctionRefused, 1, "dead"},
 		{404, api.ReasonFunctionRefused, 1, "dead"},
 		{429, api.ReasonFunctionRefused, 2, "retry"},
