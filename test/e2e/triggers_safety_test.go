@@ -56,6 +56,25 @@ def main(context):
 	}
 }
 
+func TestWatchKeepsItsChangesWhileTheFunctionHasNoPod(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	pool := h.Pool("python", harness.Python, 1)
+	inbox := h.Inbox("inbox", "python")
+	h.Update(pool, func() { pool.Spec.Replicas = new(int32(0)) })
+	h.AwaitReason(getFunction(h, "inbox"), api.ReasonPoolEmpty)
+	spec := watchingConfigMaps(h, "set")
+	spec.Retry = &v1alpha1.Retry{MaxAttempts: 1}
+	trigger := inbox.Trigger("watch", api.ReasonReady, spec)
+
+	watchedConfigMap(h, "set", "a")
+	awaitTriggerStatus(h, trigger, "a failed attempt", func(s v1alpha1.TriggerStatus) bool {
+		return s.LastError != nil && s.LastError.Reason == string(api.ReasonPoolEmpty)
+	})
+	h.Update(pool, func() { pool.Spec.Replicas = new(int32(1)) })
+	awaitChanges(h, inbox, trigger, "ADDED ConfigMap a 0")
+}
+
 // workQueue starts a server with the work queue ORDERS, and returns how many messages that holds.
 func workQueue(h *harness.Harness, bodies ...string) (serverURL string, stored func() uint64) {
 	server := h.NATS()

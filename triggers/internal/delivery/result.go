@@ -56,6 +56,11 @@ func (r Result) Retryable() bool {
 	return !r.OK() && (!refused || slices.Contains(tryLater, r.StatusCode) || r.Reason == api.ReasonFunctionNotFound)
 }
 
+// Unserved reports whether the router could not get the call to its function for now, as when there is no pod.
+func (r Result) Unserved() bool {
+	return r.StatusCode == http.StatusServiceUnavailable && r.Reason != api.ReasonFunctionError
+}
+
 // retryAfter reads the header of that name, which holds seconds or a date. It is zero if there is neither.
 func (r Result) retryAfter() time.Duration {
 	value := r.Header.Get("Retry-After")

@@ -45,8 +45,8 @@ func (s *sink) deliver(ctx context.Context, event delivery.Event, backoff delive
 	isTick := s.trigger.Spec.Schedule != nil
 	for attempt, left := 1, backoff.MaxAttempts; ctx.Err() == nil || (isTick && attempt == 1); attempt++ {
 		result := s.attempt(event, attempt)
-		// Changes and messages can wait, so none is given up for an outage of ours.
-		if isTick || !outages.Excuse(result) {
+		// Changes and messages can wait, so none is given up for an outage of ours, or for want of a pod.
+		if isTick || !outages.Excuse(result) && !result.Unserved() {
 			left--
 		}
 		switch {

@@ -19,6 +19,8 @@ import (
 func TestRetries(t *testing.T) {
 	failed := delivery.Result{StatusCode: 500, Reason: api.ReasonFunctionError, Message: "oops"}
 	outage := delivery.Result{Reason: api.ReasonRouterUnreachable, Message: "away"}
+	noPod := delivery.Result{StatusCode: 503, Reason: api.ReasonPoolEmpty, Message: "no pod"}
+	own := delivery.Result{StatusCode: 503, Reason: api.ReasonFunctionError, Message: "down"}
 	for name, tc := range map[string]struct {
 		answers   []delivery.Result
 		lastError string
@@ -29,6 +31,8 @@ func TestRetries(t *testing.T) {
 		"not on 4xx":           {[]delivery.Result{{StatusCode: 422, Reason: api.ReasonFunctionRefused, Message: "no"}}, "gave up after attempt 1: no", false},
 		"on 429":               {[]delivery.Result{{StatusCode: 429, Reason: api.ReasonFunctionRefused, Message: "busy"}, {StatusCode: 200}}, "busy", true},
 		"throughout an outage": {[]delivery.Result{outage, outage, outage, outage, {StatusCode: 200}}, "away", true},
+		"until there is a pod": {[]delivery.Result{noPod, noPod, noPod, noPod, {StatusCode: 200}}, "no pod", true},
+		"on its own 503":       {[]delivery.Result{own, own, own}, "gave up after attempt 3: down", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
