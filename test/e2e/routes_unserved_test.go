@@ -45,7 +45,6 @@ func TestGuardedRouteThatIsNotServedKeepsItsPathsClosed(t *testing.T) {
 	h.Create(rival)
 	h.AwaitReason(rival, api.ReasonRouteConflict)
 	await("report", http.StatusServiceUnavailable, api.ReasonAuthUnavailable, string(api.ReasonRouteConflict))
-	g.denies(harness.Request{Path: h.Path("report")}, http.StatusNotFound, api.ReasonFunctionNotFound)
 
 	// These issuers are no URLs, so nothing is fetched.
 	const maxIssuers = 100

@@ -34,13 +34,18 @@ func TestNoWiderRouteTakesTheCallsOfAGuardedOneThatIsUnserved(t *testing.T) {
 			{Function: "other", Path: "/other/" + tooLarge, Auth: byKey},
 			{Function: "hello", Path: "/report", Methods: []string{http.MethodGet}},
 			{Function: "hello", Path: "/report", Methods: []string{http.MethodGet, http.MethodPost}, Auth: byKey},
+			{Function: "hello", Path: "/twice"},
+			{Function: "hello", Path: "/twice", RateLimit: &v1alpha1.RateLimit{Requests: 1}},
+			{Function: "other", Path: "/taken", Auth: otherKey},
+			{Function: "hello", Path: "/taken", Auth: byKey},
 			{Function: "hello", Prefix: "/staff", Auth: otherKey},
 			{Function: "hello", Path: "/staff/" + tooLarge, Auth: byKey},
 		}
 	})
 	r.setKeys(otherKey)
 	for _, request := range []string{
-		"GET /admin/a", "GET //admin/a", "GET /Admin/a", "GET /admin%2Fa", "GET /limited/a", "GET /cors/a", "POST /report", "GET /staff/a",
+		"GET /admin/a", "GET //admin/a", "GET /Admin/a", "GET /admin%2Fa", "GET /limited/a", "GET /cors/a", 
+		"GET /report", "POST /report", "GET //taken", "GET /staff/a",
 	} {
 		t.Log(request)
 		r.call(request).wantFailure(http.StatusServiceUnavailable, api.ReasonAuthUnavailable)
@@ -48,7 +53,7 @@ func TestNoWiderRouteTakesTheCallsOfAGuardedOneThatIsUnserved(t *testing.T) {
 	r.wantNoDemand()
 
 	r.grant(r.pod(token, sayOK))
-	for _, request := range []string{"GET /", "GET /Shop/", "GET /admin", "GET /admin/a/public", "GET /open/a", "GET /other/a", "GET /report", "PUT /report"} {
+	for _, request := range []string{"GET /", "GET /Shop/", "GET /admin", "GET /admin/a/public", "GET /open/a", "GET /other/a", "GET /twice", "PUT /report"} {
 		t.Log(request)
 		r.call(request).wantBody("ok")
 	}

@@ -13,6 +13,9 @@ import (
 	"simmer.dev/simmer/internal/routepath"
 )
 
+// fewUnserved is how many a request is compared with at once, with no wait behind its namespace's slow matches.
+const fewUnserved = 64
+
 // An Unserved is a route that has a guard and takes no request. It is in no tree, so it costs
 // little and holds no address. Only requests that go to its own namespace are compared with it.
 type Unserved struct {
@@ -87,21 +90,27 @@ func (t *Table) HasUnknown(namespace string) bool {
 func (m *Match) HasUnserved() bool { return len(m.query.table.unserved[m.Route.Namespace].routes) > 0 }
 
 // Bypassed returns a route of taken's namespace that might have got m's request if it were served, and for
-// which matters is true, or nil. There may be thousands, so it takes a turn, in which matters must not Resume.
+// which matters is true, or nil. If there are many it takes a turn, in which matters must not Resume.
 func (m *Match) Bypassed(ctx context.Context, taken *Route, matters func(*Unserved) bool) (bypassed *Unserved, err error) {
 	q := &m.query
 	if q.table == nil {
 		return nil, nil
 	}
 	segments := q.unescape(strings.Split(q.path[1:], "/"))
-	err = taken.inTurn(ctx, func() {
-		for _, u := range q.table.unserved[taken.Namespace].routes {
-			if u.IsUnknown() || u.mayMatch(q, segments) && u.mayPrecede(m.Route, len(segments)) && !u.lostTo(m.Route) && matters(u) {
+	unserved := q.table.unserved[taken.Namespace].routes
+	find := func() {
+		for _, u := range unserved {
+			if u.IsUnknown() || u.mayMatch(q, segments) && u.mayPrecede(m.Route, len(segments)) && !u.lostTo(taken) && matters(u) {
 				bypassed = u
 				return
 			}
 		}
-	})
+	}
+	if len(unserved) <= fewUnserved {
+		find()
+		return bypassed, nil
+	}
+	err = taken.inTurn(ctx, find)
 	return bypassed, err
 }
 
@@ -122,10 +131,10 @@ func (u *Unserved) mayPrecede(other *Route, segments int) bool {
 	}
 }
 
-// lostTo reports whether other, which may be nil, holds the very paths that u has asked for. It keeps
-// its requests, or else a duplicate that was applied by mistake would stop a route that is Ready.
+// lostTo reports whether other holds the very paths that u has asked for, and keeps their requests, since
+// a duplicate that was applied by mistake must not stop it. Only the lack of any auth is worse than that.
 func (u *Unserved) lostTo(other *Route) bool {
-	return u.Reason == api.ReasonRouteConflict && other != nil && u.place() == other.place()
+	return u.Reason == api.ReasonRouteConflict && (u.Spec.Auth == nil || other.Spec.Auth != nil) && u.place() == other.place()
 }
 
 // Covers is like that of a valid route.
