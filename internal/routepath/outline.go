@@ -2,6 +2,7 @@ package routepath
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"simmer.dev/simmer/api/v1alpha1"
@@ -91,6 +92,25 @@ func (o *Outline) MayMatch(path []string) bool {
 		}
 	}
 	return true
+}
+
+// Recase returns path with o's own literals, if it differs from them in case alone, and else nil.
+func (o *Outline) Recase(path []string) []string {
+	if len(path) < len(o.segments) {
+		return nil
+	}
+	for i, segment := range o.segments {
+		if segment.kind == literalSegment && !strings.EqualFold(segment.literal, path[i]) {
+			return nil
+		}
+	}
+	cased := slices.Clone(path)
+	for i, segment := range o.segments {
+		if segment.kind == literalSegment {
+			cased[i] = segment.literal
+		}
+	}
+	return cased
 }
 
 // MayPrecede reports whether o is not sure to lose to a valid route, on a path of so many segments

@@ -220,14 +220,18 @@ func TestGuardedRoutes(t *testing.T) {
 
 	t.Run("no spelling of a path passes its guard", func(t *testing.T) {
 		g := g.in(t)
-		for name, spec := range map[string]v1alpha1.RouteSpec{"site": {Prefix: "/"}, "admin": {Prefix: "/admin", Auth: keysIn("keys")}} {
+		for name, spec := range map[string]v1alpha1.RouteSpec{
+			"site": {Prefix: "/"}, "admin": {Prefix: "/admin", Auth: keysIn("keys")},
+			"panel": {Path: "/userPanel", Methods: []string{http.MethodGet}, Auth: keysIn("keys")},
+		} {
 			spec.Function, spec.Host = "echo", g.Host()
 			g.Route(name, func(r *v1alpha1.Route) { r.Spec = spec })
 		}
 		g.denies(harness.Request{Host: g.Host(), Path: "/admin"}, http.StatusUnauthorized, api.ReasonUnauthorized)
-		for _, path := range []string{"//admin", "/%2Fadmin", "/ADMIN/users", "/admin;x/users"} {
+		for _, path := range []string{"//admin", "/%2Fadmin", "/ADMIN/users", "/admin;x/users", "/userpanel"} {
 			g.denies(harness.Request{Host: g.Host(), Path: path}, http.StatusForbidden, api.ReasonPathRefused)
 		}
+		g.denies(harness.Request{Method: http.MethodHead, Host: g.Host(), Path: "/userPanel"}, http.StatusForbidden, api.ReasonPathRefused)
 		echo(t, g.Call(harness.Request{Host: g.Host(), Path: "//shop"}))
 	})
 

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,19 +15,45 @@ var guardedPath = &failure{api.ReasonPathRefused, "the function may take this pa
 // evadesAuth reports whether a call that an open route takes is, to a lenient
 // server, one that another route to the same function authenticates.
 func (c *call) evadesAuth(taken *routes.Route) bool {
-	if !c.hasOtherSpellings(taken) {
-		return false
-	}
-	return slices.ContainsFunc(plainSpellings(c.path), func(path string) bool {
-		match := c.matchPath(c.r.Method, path)
+	readings, err := c.otherReadings(taken)
+	return err != nil || slices.ContainsFunc(readings, func(r reading) bool {
+		match := c.matchPath(r.method, r.path)
 		other := match.Route
 		return match.Undecided != nil || other != nil && other.Spec.Auth != nil && shareFunction(other, taken) && !c.isException(taken, other)
 	})
 }
 
-// hasOtherSpellings reports whether taken is open, and a server may read the call's path as another.
-func (c *call) hasOtherSpellings(taken *routes.Route) bool {
-	return taken.Spec.Auth == nil && taken.Spec.Path != c.path && !isPlain(c.path)
+// A reading is a method and an escaped path that a server may take a call for.
+type reading struct{ method, path string }
+
+// otherReadings returns none if taken has auth, or names the call's very path. It fails if the caller leaves.
+func (c *call) otherReadings(taken *routes.Route) (readings []reading, err error) {
+	if taken.Spec.Auth != nil || taken.Spec.Path == c.path {
+		return nil, nil
+	}
+	var paths []string
+	if !isPlain(c.path) {
+		paths = plainSpellings(c.path)
+	}
+	if table := c.Directory.Routes(); table.HasCapitals(taken.Namespace) {
+		cases, err := table.Capitalize(c.r.Context(), taken, segments(unescape(c.path)))
+		if err != nil {
+			return nil, err
+		}
+		for _, cased := range cases {
+			paths = append(paths, spell(cased)...)
+		}
+	}
+	for _, path := range paths {
+		readings = append(readings, reading{c.r.Method, path})
+	}
+	// Frameworks answer HEAD by running the handler for GET.
+	if c.r.Method == http.MethodHead {
+		for _, path := range append(paths, c.path) {
+			readings = append(readings, reading{http.MethodGet, path})
+		}
+	}
+	return readings, nil
 }
 
 // isException reports whether taken opens a part of a guarded route's paths, and the call is in that part.
@@ -55,13 +82,23 @@ func isPlain(path string) bool {
 // plainSpellings returns the escaped paths that a server may take one for. Express, for one, ignores
 // case and a final slash. The first keeps the case, and has no final slash.
 func plainSpellings(escaped string) []string {
-	path, _ := url.PathUnescape(escaped) // net/http has refused any request with a bad escape.
+	path := unescape(escaped)
 	var spellings []string
 	for _, cased := range slices.Compact([]string{path, strings.ToLower(path)}) {
-		plain := (&url.URL{Path: "/" + strings.Join(segments(cased), "/")}).EscapedPath()
-		spellings = append(spellings, plain, plain+"/")
+		spellings = append(spellings, spell(segments(cased))...)
 	}
 	return spellings
+}
+
+// spell returns the escaped path of some segments, without a final slash and with one.
+func spell(segments []string) []string {
+	plain := (&url.URL{Path: "/" + strings.Join(segments, "/")}).EscapedPath()
+	return []string{plain, plain + "/"}
+}
+
+func unescape(escaped string) string {
+	path, _ := url.PathUnescape(escaped) // net/http has refused any request with a bad escape.
+	return path
 }
 
 func shareFunction(a, b *routes.Route) bool {

@@ -14,19 +14,26 @@ func TestNoSpellingOfAPathPassesItsGuard(t *testing.T) {
 			{Function: "hello", Prefix: "/"},
 			{Function: "hello", Prefix: "/admin", KeepPrefix: true, Auth: byKey},
 			{Function: "hello", Path: "/report", Methods: []string{http.MethodPost}, Auth: byKey},
+			{Function: "hello", Path: "/users/{id}/apiKeys", Methods: []string{http.MethodGet}, Auth: byKey},
 			{Function: "other", Prefix: "/other", Auth: byKey},
 		}
 	})
 	for _, request := range []string{
 		"GET //admin", "GET /%2Fadmin", "GET /admin%2Fusers", "GET /admin%5Cusers", "GET /admin;x/users", "GET /ADMIN/users", "POST /report/",
+		"GET /users/7/apikeys", "GET //Users/7/APIKEYS/",
 	} {
 		t.Log(request)
 		r.call(request).wantFailure(http.StatusForbidden, api.ReasonPathRefused)
 	}
+	for _, request := range []string{"HEAD /users/7/apiKeys", "HEAD /users/7/apikeys"} {
+		t.Log(request)
+		r.call(request).response(http.StatusForbidden)
+	}
 	r.wantNoDemand()
 
 	r.grant(r.pod(token, sayOK))
-	for _, request := range []string{"GET /", "GET //shop/", "GET /Administration", "GET /shop%2Fadmin", "GET /report/", "GET //other"} {
+	r.call("HEAD /report").response(http.StatusOK)
+	for _, request := range []string{"GET /", "GET //shop/", "GET /Administration", "GET /shop%2Fadmin", "GET /report/", "GET //other", "POST /users/7/apikeys"} {
 		t.Log(request)
 		r.call(request).wantBody("ok")
 	}

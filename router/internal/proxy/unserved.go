@@ -17,16 +17,23 @@ func (c *call) checkUnserved(match *routes.Match) *failure {
 	}
 	taken := match.Route
 	failed := c.refuseBypass(match, taken, func(u *routes.Unserved) bool { return shareFunction(u.Route, taken) && !u.GuardedBy(taken) })
-	if failed != nil || !c.hasOtherSpellings(taken) {
+	if failed != nil {
 		return failed
 	}
 	// The rest is evadesAuth, for these routes.
+	readings, err := c.otherReadings(taken)
+	if err != nil {
+		return callerLeft
+	}
+	if len(readings) == 0 {
+		return nil
+	}
 	within := c.isWithin(taken)
 	evaded := func(u *routes.Unserved) bool {
 		return u.Spec.Auth != nil && shareFunction(u.Route, taken) && (!within || !u.Covers(taken))
 	}
-	for _, path := range plainSpellings(c.path) {
-		other := c.matchPath(c.r.Method, path)
+	for _, r := range readings {
+		other := c.matchPath(r.method, r.path)
 		if failed := c.refuseBypass(&other, taken, evaded); failed != nil {
 			return failed
 		}

@@ -44,7 +44,7 @@ func TestNoWiderRouteTakesTheCallsOfAGuardedOneThatIsUnserved(t *testing.T) {
 	})
 	r.setKeys(otherKey)
 	for _, request := range []string{
-		"GET /admin/a", "GET //admin/a", "GET /Admin/a", "GET /admin%2Fa", "GET /limited/a", "GET /cors/a", 
+		"GET /admin/a", "GET //admin/a", "GET /Admin/a", "GET /admin%2Fa", "GET /limited/a", "GET /cors/a",
 		"GET /report", "POST /report", "GET //taken", "GET /staff/a",
 	} {
 		t.Log(request)

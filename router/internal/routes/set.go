@@ -46,6 +46,7 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 			continue
 		}
 		s.table.setRefusal(old.Route, nil)
+		s.table.capitals.remove(s.table.version, old.Route)
 		if !old.Valid() {
 			continue
 		}
@@ -68,6 +69,9 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 		}
 		claim := newClaim(route)
 		s.claims[name] = claim
+		if route.hasCapitals() {
+			s.table.capitals.add(s.table.version, outline(route))
+		}
 		if !route.Valid() {
 			judged = append(judged, claim)
 			continue

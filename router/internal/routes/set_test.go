@@ -106,7 +106,7 @@ func TestOutcomeDoesNotDependOnHistory(t *testing.T) {
 		for name := range current {
 			set.Apply(map[types.NamespacedName]*Route{name: nil})
 		}
-		if left := len(set.claims) + len(set.claimed) + len(set.held) + len(set.table.trees) + len(set.table.unserved); left > 0 {
+		if left := len(set.claims) + len(set.claimed) + len(set.held) + len(set.table.trees) + len(set.table.unserved) + len(set.table.capitals); left > 0 {
 			t.Fatalf("%d entries outlive the routes", left)
 		}
 	})

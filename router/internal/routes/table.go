@@ -11,7 +11,9 @@ import (
 // table before it every node that no change has touched.
 type Table struct {
 	trees    map[scope]*node
-	unserved map[string]unservedList // by namespace
+	unserved outlines[*Unserved]
+	// capitals has every route for which hasCapitals holds.
+	capitals outlines[outlined]
 	version  int
 }
 
@@ -43,9 +45,10 @@ const (
 
 // successor returns a copy of t, which may be revised until it is first used.
 func (t *Table) successor() *Table {
-	next := &Table{trees: map[scope]*node{}, unserved: map[string]unservedList{}, version: t.version + 1}
+	next := &Table{trees: map[scope]*node{}, unserved: outlines[*Unserved]{}, capitals: outlines[outlined]{}, version: t.version + 1}
 	maps.Copy(next.trees, t.trees)
 	maps.Copy(next.unserved, t.unserved)
+	maps.Copy(next.capitals, t.capitals)
 	return next
 }
 

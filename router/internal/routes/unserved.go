@@ -10,28 +10,16 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routepath"
 )
-
-// fewUnserved is how many a request is compared with at once, with no wait behind its namespace's slow matches.
-const fewUnserved = 64
 
 // An Unserved is a route that has a guard and takes no request. It is in no tree, so it costs
 // little and holds no address. Only requests that go to its own namespace are compared with it.
 type Unserved struct {
-	*Route
+	outlined
 	Reason api.Reason
 
-	outline routepath.Outline
 	// host is empty if it may be any.
 	host string
-}
-
-// An unservedList has one namespace's, from the oldest.
-type unservedList struct {
-	routes []*Unserved
-	// version is that of the table which made the list, and alone may modify it.
-	version int
 }
 
 // Guarded reports whether a spec asks for anything to stand before its function.
@@ -52,27 +40,15 @@ func (t *Table) setRefusal(route *Route, refusal *Refusal) {
 	if !Guarded(&route.Spec) && !route.IsUnknown() {
 		return
 	}
-	list := t.unserved[route.Namespace]
-	at, found := slices.BinarySearchFunc(list.routes, route, func(u *Unserved, r *Route) int { return byAge(u.Route, r) })
-	if found == (refusal != nil) {
-		return
-	}
-	if list.version != t.version {
-		list = unservedList{slices.Clone(list.routes), t.version}
-	}
-	if found {
-		list.routes = slices.Delete(list.routes, at, at+1)
+	if refusal == nil {
+		t.unserved.remove(t.version, route)
 	} else {
-		list.routes = slices.Insert(list.routes, at, newUnserved(route, refusal.Reason))
-	}
-	t.unserved[route.Namespace] = list
-	if len(list.routes) == 0 {
-		delete(t.unserved, route.Namespace)
+		t.unserved.add(t.version, newUnserved(route, refusal.Reason))
 	}
 }
 
 func newUnserved(route *Route, reason api.Reason) *Unserved {
-	u := &Unserved{Route: route, Reason: reason, outline: routepath.NewOutline(&route.Spec)}
+	u := &Unserved{outlined: outline(route), Reason: reason}
 	if host := route.scope().host; host != "" && len(validation.IsDNS1123Subdomain(host)) == 0 {
 		u.host = host
 	}
@@ -97,20 +73,12 @@ func (m *Match) Bypassed(ctx context.Context, taken *Route, matters func(*Unserv
 		return nil, nil
 	}
 	segments := q.unescape(strings.Split(q.path[1:], "/"))
-	unserved := q.table.unserved[taken.Namespace].routes
-	find := func() {
-		for _, u := range unserved {
-			if u.IsUnknown() || u.mayMatch(q, segments) && u.mayPrecede(m.Route, len(segments)) && !u.lostTo(taken) && matters(u) {
-				bypassed = u
-				return
-			}
+	err = q.table.unserved.scan(ctx, taken, func(u *Unserved) bool {
+		if u.IsUnknown() || u.mayMatch(q, segments) && u.mayPrecede(m.Route, len(segments)) && !u.lostTo(taken) && matters(u) {
+			bypassed = u
 		}
-	}
-	if len(unserved) <= fewUnserved {
-		find()
-		return bypassed, nil
-	}
-	err = taken.inTurn(ctx, find)
+		return bypassed == nil
+	})
 	return bypassed, err
 }
 

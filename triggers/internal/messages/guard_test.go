@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"simmer.dev/simmer/internal/egress"
-	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 

@@ -46,7 +46,9 @@ type Timer struct {
 }
 
 // NewOverlaps returns the budget that all Timers share.
-func NewOverlaps() *fairshare.Pool { return fairshare.NewWithFloor(totalOverlaps, namespaceOverlaps, floorOverlaps) }
+func NewOverlaps() *fairshare.Pool {
+	return fairshare.NewWithFloor(totalOverlaps, namespaceOverlaps, floorOverlaps)
+}
 
 // NewTimer returns a Timer with no call under way.
 func NewTimer(overlaps *fairshare.Pool) *Timer {
