@@ -58,6 +58,10 @@ func Compile(spec *v1alpha1.RouteSpec) (Pattern, field.ErrorList) {
 	return pattern, slices.Concat(errs, validateTargets(spec, at), validateGuards(spec, at))
 }
 
+// Shadowed is the message of a Route that is Ready, and yet does not get all the requests that it matches.
+const Shadowed = "some of its paths go to an earlier Route of another namespace, which has no host; " +
+	"use other paths, or have a Policy keep that namespace to its own hosts and prefixes"
+
 // Unserved reports whether a Route with this reason takes no request, and so holds no address.
 func Unserved(reason api.Reason) bool {
 	return reason == api.ReasonInvalidRoute || reason == api.ReasonRouteConflict || reason == api.ReasonOverBudget

@@ -63,3 +63,15 @@ func TestGuardedRouteThatIsNotServedKeepsItsPathsClosed(t *testing.T) {
 	h.Delete(rival)
 	await("report", http.StatusNotFound, api.ReasonFunctionNotFound, "")
 }
+
+func TestRouteWithAHostSaysThatAnotherNamespaceTakesSomeOfItsPaths(t *testing.T) {
+	t.Parallel()
+	first, h := harness.New(t), harness.New(t)
+	login := first.NewRoute("login")
+	first.Create(login)
+	first.AwaitReason(login, api.ReasonFunctionNotFound)
+	h.Create(h.NewFunction("site", "none", answersOK))
+	created, err := h.Try("simmer", "route", "create", "site", "--function=site", "--host", h.Host(), "--prefix", "/"+first.Namespace)
+	h.Must(err)
+	mustHold(t, created.Stderr, "an earlier Route of another namespace")
+}

@@ -19,6 +19,8 @@ type Claim struct {
 	*Route
 	// Refusal is nil if the route is served.
 	Refusal *Refusal
+	// Shadowed is true if another namespace gets some of its requests.
+	Shadowed bool
 
 	scope scope
 	// Routes that start with a parameter are all compared with each other, so these are interned.

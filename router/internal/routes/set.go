@@ -85,7 +85,7 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 	for len(pending) > 0 {
 		claim := pending.takeFirst()
 		judged = append(judged, claim)
-		claim.Refusal = s.judge(claim)
+		claim.Refusal, claim.Shadowed = s.judge(claim)
 		if s.enact(claim) && !allNew {
 			s.reopen(&pending, claim)
 		}
@@ -115,17 +115,18 @@ func (s *Set) enact(c *Claim) bool {
 // reopen adds the claims whose outcome depends on whether c is served.
 func (s *Set) reopen(pending *docket, c *Claim) {
 	s.claimed.dependents(c, func(other *Claim) {
-		if c.obstructs(other) {
+		if c.obstructs(other) || c.shadows(other) {
 			pending.add(other)
 		}
 	})
 }
 
 // judge names a duplicate if there is one, as that says more than a trespass.
-func (s *Set) judge(c *Claim) *Refusal {
+func (s *Set) judge(c *Claim) (refusal *Refusal, shadowed bool) {
 	var duplicate *Claim
 	obstructed := false
 	s.held.rivals(c, func(rival *Claim) {
+		shadowed = shadowed || rival.shadows(c)
 		if obstructed && !rival.duplicates(c) || !rival.obstructs(c) {
 			return
 		}
@@ -136,11 +137,11 @@ func (s *Set) judge(c *Claim) *Refusal {
 	})
 	switch {
 	case duplicate != nil:
-		return conflict(c, duplicate)
+		return conflict(c, duplicate), false
 	case obstructed:
-		return trespass(c)
+		return trespass(c), false
 	default:
-		return nil
+		return nil, shadowed
 	}
 }
 

@@ -24,6 +24,11 @@ func (c *Claim) excludes(other *Claim) bool {
 	return c.scope == hostless && other.scope.host != "" && c.precedes(other.Route) && c.extent.Covers(other.extent)
 }
 
+// shadows reports whether c, which has no host, takes some of the requests of another namespace's route that has one.
+func (c *Claim) shadows(other *Claim) bool {
+	return c.scope == hostless && other.scope.host != "" && c.precedes(other.Route) && c.extent.Overlaps(other.extent)
+}
+
 func trespass(c *Claim) *Refusal {
 	return &Refusal{api.ReasonRouteConflict, fmt.Sprintf("a Route in another namespace already serves paths that %s%s matches; choose another path",
 		c.Spec.Host, c.Spec.Path+c.Spec.Prefix)}

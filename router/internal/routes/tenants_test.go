@@ -1,11 +1,14 @@
 package routes
 
 import (
+	"maps"
 	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
@@ -37,6 +40,25 @@ func buildFrom(all ...*v1alpha1.Route) (table *Table, refused string) {
 		refused += r.Namespace
 	}
 	return table, refused
+}
+
+func TestRouteWithAHostKnowsWhileAnotherNamespaceTakesSomeOfItsPaths(t *testing.T) {
+	set, shadowed := NewSet(), map[string]bool{}
+	apply := func(r *v1alpha1.Route, route *Route) {
+		for _, claim := range set.Apply(map[types.NamespacedName]*Route{client.ObjectKeyFromObject(r): route}) {
+			shadowed[claim.Namespace] = claim.Shadowed
+		}
+	}
+	login := held("first", "/login", 10)
+	for _, r := range []*v1alpha1.Route{held("shop", "shop/*", 20), held("blog", "blog/posts*", 20), held("oldest", "old/*", 5), login} {
+		apply(r, Compile(r))
+	}
+	if want := map[string]bool{"shop": true, "blog": false, "oldest": false, "first": false}; !maps.Equal(shadowed, want) {
+		t.Errorf("got %v, want %v", shadowed, want)
+	}
+	if apply(login, nil); shadowed["shop"] {
+		t.Error("it is shadowed by a route that has gone")
+	}
 }
 
 func TestNamespacesDoNotOverlapOnOneHost(t *testing.T) {

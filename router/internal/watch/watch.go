@@ -20,6 +20,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/routepath"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/internal/wakeup"
@@ -259,6 +260,9 @@ func (v *View) judge(route *routes.Claim) (reason api.Reason, message string) {
 	}
 	if problem := route.Guard.Problem(); problem != nil {
 		return problem.Reason, problem.Message
+	}
+	if route.Shadowed {
+		return api.ReasonReady, routepath.Shadowed
 	}
 	return api.ReasonReady, "every router serves the route"
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
@@ -104,5 +105,8 @@ func (a *app) awaitRoute(ctx context.Context, route *v1alpha1.Route, passing []a
 		err := a.client.Get(ctx, client.ObjectKeyFromObject(route), route)
 		return stateOf(route.Status.Conditions, route.Status.ObservedGeneration, generation, passing...), err
 	})
+	if ready := meta.FindStatusCondition(route.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Message == routepath.Shadowed {
+		a.warn("route " + route.Name + ": " + ready.Message)
+	}
 	return err
 }
