@@ -84,7 +84,7 @@ func TestSoakOneTenantAtTenTimesTheSizeStopsNoOther(t *testing.T) {
 
 // repeatColdStarts calls the function cold, which takes a new pod for each call.
 func repeatColdStarts(t *testing.T, h *harness.Harness) (finish func()) {
-	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.LongestLoad)
 	var caller sync.WaitGroup
 	var took []time.Duration
 	service := h.Service()

@@ -135,15 +135,22 @@ type Load struct {
 }
 
 const (
-	longestLoad = 15 * time.Minute
+	// LongestLoad is when a Load stops by itself, which fails the test.
+	LongestLoad = 30 * time.Minute
 	callPause   = 20 * time.Millisecond
 )
 
 // StartLoad starts one caller for each function and endpoint. They stop at Finish or when the test ends.
 func (h *Harness) StartLoad(ledger *Ledger, via []Endpoint, functions ...string) *Load {
-	ctx, cancel := context.WithTimeout(h.Context(), longestLoad)
+	ctx, cancel := context.WithTimeout(h.Context(), LongestLoad)
 	var callers sync.WaitGroup
-	load := &Load{h: h, ledger: ledger, stop: func() { cancel(); callers.Wait() }}
+	load := &Load{h: h, ledger: ledger, stop: sync.OnceFunc(func() {
+		if ctx.Err() != nil {
+			h.t.Errorf("the load stopped after %s, before the test had finished with it", LongestLoad)
+		}
+		cancel()
+		callers.Wait()
+	})}
 	h.t.Cleanup(load.stop)
 	for _, function := range functions {
 		for _, endpoint := range via {
