@@ -78,7 +78,7 @@ ENABLED = false
 func startGitea(t *testing.T, h *harness.Harness) string {
 	// Gitea does not run as root, and another user can enter neither the tools' folder nor a test's.
 	const nobody = 65534
-	dir, err := os.MkdirTemp("", "gitea")
+	dir, err := os.MkdirTemp("", "gitea") //nolint:usetesting // See above.
 	h.Must(err)
 	t.Cleanup(func() { h.Must(os.RemoveAll(dir)) })
 	program, err := exec.LookPath("gitea")

@@ -138,7 +138,7 @@ func TestStuckNamespacesHoldUpNoOthersMessages(t *testing.T) {
 	r := newRig(t)
 	for i := range 20 {
 		for pool, amount := range map[*fairshare.Pool]int64{r.brokers.Budgets.held: callBytes, r.brokers.Budgets.incoming: 1 << 10, r.brokers.Budgets.kept: 1} {
-			for pool.TryAcquire(fmt.Sprint("stuck", i), amount) { //nolint:revive // It takes all that it can.
+			for pool.TryAcquire(fmt.Sprint("stuck", i), amount) {
 			}
 		}
 	}
