@@ -38,12 +38,13 @@ func TestGuardedRouteThatIsNotServedKeepsItsPathsClosed(t *testing.T) {
 		})
 	}
 
-	g.route("report", api.ReasonFunctionNotFound, v1alpha1.RouteSpec{Methods: []string{http.MethodGet}})
+	open := g.route("report", api.ReasonFunctionNotFound, v1alpha1.RouteSpec{Methods: []string{http.MethodGet}})
 	rival := h.NewRoute("rival", func(r *v1alpha1.Route) {
 		r.Spec = v1alpha1.RouteSpec{Function: "echo", Path: h.Path("report"), Auth: keysIn("keys")}
 	})
 	h.Create(rival)
-	h.AwaitReason(rival, api.ReasonRouteConflict)
+	mustHold(t, h.AwaitReason(rival, api.ReasonRouteConflict).Message, "are refused", "delete that Route to require auth")
+	mustHold(t, h.AwaitReason(open, api.ReasonAuthUnavailable).Message, `"rival"`)
 	await("report", http.StatusServiceUnavailable, api.ReasonAuthUnavailable, string(api.ReasonRouteConflict))
 
 	// These issuers are no URLs, so nothing is fetched.
@@ -61,6 +62,7 @@ func TestGuardedRouteThatIsNotServedKeepsItsPathsClosed(t *testing.T) {
 	await("elsewhere", http.StatusNotFound, api.ReasonFunctionNotFound, "")
 
 	h.Delete(rival)
+	h.AwaitReason(open, api.ReasonFunctionNotFound)
 	await("report", http.StatusNotFound, api.ReasonFunctionNotFound, "")
 }
 

@@ -10,7 +10,8 @@ import (
 	"simmer.dev/simmer/router/internal/routes"
 )
 
-var guardedPath = &failure{api.ReasonPathRefused, "the function may take this path for one that needs authentication; spell it as its route does"}
+var guardedPath = &failure{api.ReasonPathRefused,
+	"the function may take this request for one that needs authentication; use the spelling and a method of the route that guards it"}
 
 // evadesAuth reports whether a call that an open route takes is, to a lenient
 // server, one that another route to the same function authenticates.
@@ -19,7 +20,7 @@ func (c *call) evadesAuth(taken *routes.Route) bool {
 	return err != nil || slices.ContainsFunc(readings, func(r reading) bool {
 		match := c.matchPath(r.method, r.path)
 		other := match.Route
-		return match.Undecided != nil || other != nil && other.Spec.Auth != nil && shareFunction(other, taken) && !c.isException(taken, other)
+		return match.Undecided != nil || other != nil && other.Spec.Auth != nil && other.SharesFunction(taken) && !c.isException(taken, other)
 	})
 }
 
@@ -99,9 +100,4 @@ func spell(segments []string) []string {
 func unescape(escaped string) string {
 	path, _ := url.PathUnescape(escaped) // net/http has refused any request with a bad escape.
 	return path
-}
-
-func shareFunction(a, b *routes.Route) bool {
-	theirs := b.Spec.Functions()
-	return a.Namespace == b.Namespace && slices.ContainsFunc(a.Spec.Functions(), func(name string) bool { return slices.Contains(theirs, name) })
 }

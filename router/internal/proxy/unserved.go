@@ -16,7 +16,7 @@ func (c *call) checkUnserved(match *routes.Match) *failure {
 		return nil
 	}
 	taken := match.Route
-	failed := c.refuseBypass(match, taken, func(u *routes.Unserved) bool { return shareFunction(u.Route, taken) && !u.GuardedBy(taken) })
+	failed := c.refuseBypass(match, taken, func(u *routes.Unserved) bool { return u.SharesFunction(taken) && !u.GuardedBy(taken) })
 	if failed != nil {
 		return failed
 	}
@@ -30,7 +30,7 @@ func (c *call) checkUnserved(match *routes.Match) *failure {
 	}
 	within := c.isWithin(taken)
 	evaded := func(u *routes.Unserved) bool {
-		return u.Spec.Auth != nil && shareFunction(u.Route, taken) && (!within || !u.Covers(taken))
+		return u.Spec.Auth != nil && u.SharesFunction(taken) && (!within || !u.Covers(taken))
 	}
 	for _, r := range readings {
 		other := c.matchPath(r.method, r.path)
@@ -54,5 +54,5 @@ func (c *call) refuseBypass(match *routes.Match, taken *routes.Route, matters fu
 	// Anyone may read the message, so only the metrics and the log name the route.
 	c.record.Route = bypassed.Route.Route
 	return &failure{api.ReasonAuthUnavailable, fmt.Sprintf(
-		"a route that guards this path is not served, so nobody is admitted; its owner must mend or delete the Route that reports %s", bypassed.Reason)}
+		"a route that guards this path is not served, so nobody is admitted; the Route that reports %s tells its owner what to do", bypassed.Reason)}
 }

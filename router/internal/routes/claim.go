@@ -108,7 +108,16 @@ func (c *Claim) duplicates(other *Claim) bool {
 	return c.place == other.place && (len(c.Spec.Methods) == 0 || slices.ContainsFunc(c.Spec.Methods, other.allows))
 }
 
+// closes reports whether other, while it is served, would let past c's auth the requests that both match.
+func (c *Claim) closes(other *Claim) bool {
+	return c.Spec.Auth != nil && other.Spec.Auth == nil && c.duplicates(other) && c.SharesFunction(other.Route)
+}
+
 func conflict(loser, winner *Claim) *Refusal {
+	if loser.closes(winner) {
+		return &Refusal{api.ReasonRouteConflict, fmt.Sprintf("the Route %q holds %s%s and has no auth, so requests for that are refused; "+
+			"delete that Route to require auth, or this one to admit anyone", winner.Name, loser.Spec.Host, loser.Spec.Path+loser.Spec.Prefix)}
+	}
 	who := "a Route in another namespace"
 	if winner.Namespace == loser.Namespace {
 		who = fmt.Sprintf("the Route %q", winner.Name)

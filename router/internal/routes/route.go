@@ -57,6 +57,12 @@ func byAge(a, b *Route) int {
 	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 }
 
+// SharesFunction reports whether both lead to some one function.
+func (r *Route) SharesFunction(other *Route) bool {
+	theirs := other.Spec.Functions()
+	return r.Namespace == other.Namespace && slices.ContainsFunc(r.Spec.Functions(), func(name string) bool { return slices.Contains(theirs, name) })
+}
+
 func (r *Route) allows(method string) bool {
 	return len(r.Spec.Methods) == 0 || slices.Contains(r.Spec.Methods, method)
 }

@@ -38,7 +38,7 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 	s.table = s.table.successor()
 
 	// All removals come first, so that no claim which is gone gets on the docket.
-	var vacated []*Claim
+	var vacated, changed []*Claim
 	for name := range changes {
 		old := s.claims[name]
 		delete(s.claims, name)
@@ -52,6 +52,7 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 		}
 		s.claimed.remove(old)
 		s.table.revise(old.Route, absent)
+		changed = append(changed, old)
 		if old.served {
 			s.held.remove(old)
 			vacated = append(vacated, old)
@@ -79,6 +80,10 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
 		s.claimed.add(claim)
 		s.table.revise(route, refused)
 		pending.add(claim)
+		changed = append(changed, claim)
+	}
+	for _, claim := range changed {
+		s.reopenClosed(&pending, claim)
 	}
 
 	// A claim can be obstructed only by earlier ones, so in this order each is judged once.
@@ -119,6 +124,31 @@ func (s *Set) reopen(pending *docket, c *Claim) {
 			pending.add(other)
 		}
 	})
+}
+
+// reopenClosed adds the served claims for which ClosedBy depends on c.
+func (s *Set) reopenClosed(pending *docket, c *Claim) {
+	if c.Spec.Auth == nil {
+		return
+	}
+	s.held.rivals(c, func(other *Claim) {
+		if c.closes(other) {
+			pending.add(other)
+		}
+	})
+}
+
+// ClosedBy returns the oldest route that has lost a conflict to c and keeps c's requests out, or nil.
+func (s *Set) ClosedBy(c *Claim) (loser *Claim) {
+	if len(s.table.unserved[c.Namespace].routes) == 0 {
+		return nil
+	}
+	s.claimed.rivals(c, func(other *Claim) {
+		if other.closes(c) && (loser == nil || byAge(other.Route, loser.Route) < 0) {
+			loser = other
+		}
+	})
+	return loser
 }
 
 // judge names a duplicate if there is one, as that says more than a trespass.

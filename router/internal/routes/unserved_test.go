@@ -117,6 +117,26 @@ func TestUnservedRouteClosesNothingOfAnotherNamespaceOrPort(t *testing.T) {
 	}
 }
 
+func TestOpenRouteIsToldWhileAGuardedDuplicateClosesIt(t *testing.T) {
+	set, closed := NewSet(), false
+	open, twin := held("shop", "/a", 10), guarded(moved("shop", "/a"))
+	twin.Name = "twin"
+	for _, step := range []struct {
+		changed *v1alpha1.Route
+		to      *Route
+		want    bool
+	}{{open, Compile(open), false}, {twin, Compile(twin), true}, {twin, nil, false}} {
+		for _, claim := range set.Apply(map[types.NamespacedName]*Route{client.ObjectKeyFromObject(step.changed): step.to}) {
+			if claim.Route.Route == open {
+				closed = set.ClosedBy(claim) != nil
+			}
+		}
+		if closed != step.want {
+			t.Errorf("after a change of %s, closed is %t", step.changed.Name, closed)
+		}
+	}
+}
+
 func TestPathIsClosedUntilItsRouteFitsTheBudget(t *testing.T) {
 	all, list := numbered(maxIssuers+1, "/%d")
 	for i, r := range list {

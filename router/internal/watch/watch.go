@@ -253,6 +253,10 @@ func (v *View) judge(route *routes.Claim) (reason api.Reason, message string) {
 		return api.ReasonAuthUnavailable, "this namespace has more Routes than a router can know, and some of the rest have guards, " +
 			"so no request is admitted; delete those that report OverBudget"
 	}
+	if loser := v.set.ClosedBy(route); loser != nil {
+		return api.ReasonAuthUnavailable, fmt.Sprintf("the Route %q asks for auth on the same paths, so their requests are refused; "+
+			"delete this Route to require auth, or that one to admit anyone", loser.Name)
+	}
 	for _, name := range route.Spec.Functions() {
 		if v.Function(types.NamespacedName{Namespace: route.Namespace, Name: name}) == nil {
 			return api.ReasonFunctionNotFound, fmt.Sprintf("there is no Function %q in this namespace; create it, or change the route", name)
