@@ -44,7 +44,7 @@ func (f *functionFlags) addTo(cmd *cobra.Command) {
 	f.set.Int32Var(&f.minInstances, "min-instances", 0, "Pods that stay loaded with no calls (initially 0)")
 	f.set.Int32Var(&f.maxInstances, "max-instances", 0, "Most pods that take calls at once (initially 32)")
 	f.set.BoolVar(&f.singleUse, "single-use", false, "Give each call a fresh pod")
-	f.set.BoolVar(&f.lazy, "lazy", false, "Leave the load of new code to the next call, so that it is not tested at deploy")
+	f.set.BoolVar(&f.lazy, "lazy", false, "Leave the load of new code to the next call, unless the function has instances to replace")
 	f.remote.addTo(f.set)
 	f.build.addTo(f.set)
 	f.config.addTo(f.set)
