@@ -76,6 +76,8 @@ func TestAsyncCallsAreStoredRetriedAndGivenUp(t *testing.T) {
 		case strings.Contains(post, `"body": "held"`):
 			<-held.Done()
 		case strings.Contains(post, `"body": "refused"`):
+			return "422"
+		case strings.Contains(post, `"body": "moved"`):
 			return "308"
 		case strings.Contains(post, `"body": "busy"`):
 			for i, status := range []string{"408", "425", "429"} {
@@ -132,14 +134,14 @@ def main(context):
 		}
 	}
 
-	busy, flaky, refused, broken := accept("busy"), accept("flaky"), accept("refused"), accept("broken")
+	busy, flaky, refused, moved, broken := accept("busy"), accept("flaky"), accept("refused"), accept("moved"), accept("broken")
 	deadLetters := func(verb string, ids ...string) string {
 		t.Helper()
 		command := []string{"exec", "--namespace", harness.SystemNamespace, "deploy/simmer-triggers", "--", "/simmer-server", "dead-letters", verb, h.Namespace}
 		return h.Kubectl(append(command, ids...)...)
 	}
 	h.Eventually("the function has an Event for a call that is given up", func() error {
-		// Events with one reason are merged, so either call may be the one that is named.
+		// Events with one reason are merged, so any call may be the one that is named.
 		if got := h.Kubectl("events", "--for=functions.simmer.dev/work"); !strings.Contains(got, string(api.ReasonDeadLettered)) {
 			return fmt.Errorf("it has\n%s", got)
 		}
@@ -152,8 +154,8 @@ def main(context):
 		return nil
 	})
 	var listed string
-	h.Eventually("there are two dead letters", func() error {
-		if listed = deadLetters("list"); !strings.Contains(listed, refused) || !strings.Contains(listed, broken) {
+	h.Eventually("there are three dead letters", func() error {
+		if listed = deadLetters("list"); !strings.Contains(listed, refused) || !strings.Contains(listed, moved) || !strings.Contains(listed, broken) {
 			return fmt.Errorf("got %q", listed)
 		}
 		return nil
@@ -165,7 +167,7 @@ def main(context):
 	for line := range strings.Lines(listed) {
 		var got letter
 		h.Must(json.Unmarshal([]byte(line), &got))
-		if got != (letter{refused, "refused", 1, 308}) && got != (letter{broken, "broken", maxAttempts, 500}) {
+		if got != (letter{refused, "refused", 1, 422}) && got != (letter{moved, "moved", 1, 308}) && got != (letter{broken, "broken", maxAttempts, 500}) {
 			t.Errorf("got the dead letter %s", line)
 		}
 	}
@@ -189,6 +191,7 @@ def main(context):
 		t.Errorf("deleting another function's dead letters printed %q", got)
 	}
 
+	deadLetters("delete", moved)
 	mended.Store(true)
 	deadLetters("retry", broken)
 	h.Eventually("the dead letter runs again", func() error {
