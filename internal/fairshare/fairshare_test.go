@@ -8,16 +8,19 @@ import (
 	"testing/synctest"
 )
 
-func TestGreedyNamespacesLeaveRoomForAnother(t *testing.T) {
-	pool := New(100, 30)
-	var got []int
-	for i := range 5 {
-		taken := 0
+// takeInTurn has so many namespaces take all that they can, and returns what each got.
+func takeInTurn(pool *Pool, namespaces int) []int {
+	taken := make([]int, namespaces)
+	for i := range taken {
 		for pool.TryAcquire(fmt.Sprint(i), 1) {
-			taken++
+			taken[i]++
 		}
-		got = append(got, taken)
 	}
+	return taken
+}
+
+func TestGreedyNamespacesLeaveRoomForAnother(t *testing.T) {
+	got := takeInTurn(New(100, 30), 5)
 	if want := []int{30, 30, 20, 10, 5}; !slices.Equal(got, want) {
 		t.Errorf("they took %v, want %v", got, want)
 	}
@@ -25,14 +28,7 @@ func TestGreedyNamespacesLeaveRoomForAnother(t *testing.T) {
 
 func TestFullPoolGivesEachNamespaceItsFloorAndNoMore(t *testing.T) {
 	pool := NewWithFloor(100, 30, 4)
-	var got []int
-	for i := range 8 {
-		taken := 0
-		for pool.TryAcquire(fmt.Sprint(i), 1) {
-			taken++
-		}
-		got = append(got, taken)
-	}
+	got := takeInTurn(pool, 8)
 	if want := []int{30, 30, 20, 10, 5, 4, 4, 4}; !slices.Equal(got, want) {
 		t.Errorf("they took %v, want %v", got, want)
 	}

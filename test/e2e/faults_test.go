@@ -329,14 +329,8 @@ func (tr *trial) killWebhook() {
 }
 
 func (tr *trial) stopLeader() {
-	leader, since := tr.Leader(), time.Now()
-	tr.Delete(leader)
-	tr.Eventually("another leads", func() error {
-		if tr.Leader().UID == leader.UID {
-			return errors.New("none does")
-		}
-		return nil
-	})
+	since := time.Now()
+	tr.StopLeader(harness.Poolctl)
 	tr.coldStart(5*time.Second, since)
 }
 

@@ -88,10 +88,10 @@ func awaitGone(h *harness.Harness, name string) {
 	})
 }
 
-// routerTotal sums one of the routers' gauges.
-func routerTotal(h *harness.Harness, metric string) (total float64) {
+// routerTotal sums the series of a metric that have all the labels, over the routers.
+func routerTotal(h *harness.Harness, metric string, labels ...string) (total float64) {
 	for _, router := range h.Replicas(harness.Router) {
-		total += h.Metric(router, metric)
+		total += h.Metric(router, metric, labels...)
 	}
 	return total
 }

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -17,7 +16,7 @@ func TestSoakSlowTickOutlastsItsLeader(t *testing.T) {
 	t.Cleanup(h.AwaitSystem)
 	h.Pool("python", harness.Python, 1)
 	calls, release := heldFunction(t, h, "slow", `"tick"`)
-	leader := h.LeaderOf(harness.Triggers)
+	h.LeaderOf(harness.Triggers)
 	// A router reports no calls until it has had one.
 	h.Burst(len(h.Routers()), h.Routers(), get(publish(h, "other", "python", "", answersOK)))
 	h.Create(newTrigger(h, "daily", v1alpha1.TriggerSpec{
@@ -26,19 +25,10 @@ func TestSoakSlowTickOutlastsItsLeader(t *testing.T) {
 	calls.await(h, "tick")
 
 	// The leader gives up its lease only once it has cut all other calls.
-	h.Delete(leader)
-	h.Eventually("another replica leads", func() error {
-		if h.LeaderOf(harness.Triggers).UID == leader.UID {
-			return errors.New("none does")
-		}
-		return nil
-	})
+	h.StopLeader(harness.Triggers)
 	release()
 	h.Eventually("the call has ended well", func() error {
-		var answered float64
-		for _, router := range h.Replicas(harness.Router) {
-			answered += h.Metric(router, "simmer_function_calls_total", "namespace="+h.Namespace, "function=slow", "code=2xx", "reason=")
-		}
+		answered := routerTotal(h, "simmer_function_calls_total", "namespace="+h.Namespace, "function=slow", "code=2xx", "reason=")
 		if answered != 1 {
 			return fmt.Errorf("routers have passed on %v answers", answered)
 		}

@@ -21,12 +21,17 @@ func (c *Claim) excludes(other *Claim) bool {
 		return c.tenant != other.tenant && c.extent.Overlaps(other.extent)
 	}
 	// A route that is eclipsed would be Ready, and never get a request.
-	return c.scope == hostless && other.scope.host != "" && c.precedes(other.Route) && c.extent.Covers(other.extent)
+	return c.winsOnHostOf(other) && c.extent.Covers(other.extent)
 }
 
 // shadows reports whether c, which has no host, takes some of the requests of another namespace's route that has one.
 func (c *Claim) shadows(other *Claim) bool {
-	return c.scope == hostless && other.scope.host != "" && c.precedes(other.Route) && c.extent.Overlaps(other.extent)
+	return c.winsOnHostOf(other) && c.extent.Overlaps(other.extent)
+}
+
+// winsOnHostOf reports whether c has no host, and gets any request that it shares with other, which has one.
+func (c *Claim) winsOnHostOf(other *Claim) bool {
+	return c.scope == hostless && other.scope.host != "" && c.precedes(other.Route)
 }
 
 func trespass(c *Claim) *Refusal {

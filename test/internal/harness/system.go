@@ -98,6 +98,19 @@ func (h *Harness) LeaderOf(c Component) *corev1.Pod {
 	return leader
 }
 
+// StopLeader deletes a component's leader, and waits until another replica leads.
+func (h *Harness) StopLeader(c Component) {
+	h.t.Helper()
+	leader := h.LeaderOf(c)
+	h.Delete(leader)
+	h.Eventually("another replica leads", func() error {
+		if h.LeaderOf(c).UID == leader.UID {
+			return errors.New("none does")
+		}
+		return nil
+	})
+}
+
 // AwaitSystem waits until every component has all its replicas Ready.
 func (h *Harness) AwaitSystem() {
 	h.t.Helper()
