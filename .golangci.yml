@@ -78,7 +78,7 @@ linters:
           files:
             - ${base-path}/injector/**
             - ${base-path}/internal/policy/**
-            - ${base-path}/internal/pooltemplate/**
+            - ${base-path}/internal/spec/pooltemplate/**
             - ${base-path}/poolctl/internal/core/**
             - "!$test"
           deny:
@@ -99,16 +99,16 @@ linters:
             - k8s.io/apimachinery/
             - k8s.io/utils/ptr
             - simmer.dev/simmer/api
-            - simmer.dev/simmer/internal/clip
-            - simmer.dev/simmer/internal/configuration
-            - simmer.dev/simmer/internal/exechandler
-            - simmer.dev/simmer/internal/fieldcheck
-            - simmer.dev/simmer/internal/loaders
-            - simmer.dev/simmer/internal/pooltemplate
-            - simmer.dev/simmer/internal/prepare
-            - simmer.dev/simmer/internal/principal
+            - simmer.dev/simmer/internal/x/clip
+            - simmer.dev/simmer/internal/spec/configuration
+            - simmer.dev/simmer/runtimes/exec/exechandler
+            - simmer.dev/simmer/internal/spec/fieldcheck
+            - simmer.dev/simmer/runtimes
+            - simmer.dev/simmer/internal/spec/pooltemplate
+            - simmer.dev/simmer/internal/source/prepare
+            - simmer.dev/simmer/internal/rpc/principal
             - simmer.dev/simmer/internal/rpc
-            - simmer.dev/simmer/internal/sizing
+            - simmer.dev/simmer/internal/slots/sizing
         # TestTheBinaryLinksNoKubernetesLibrary covers what the fetcher imports indirectly.
         fetcher:
           list-mode: lax
@@ -122,11 +122,11 @@ linters:
           files: [$all, "!$test", "!${base-path}/test/**", "!${base-path}/**/*test/*.go"]
           deny:
             - {pkg: simmer.dev/simmer/test/, desc: &tests "only tests import this"}
-            - {pkg: simmer.dev/simmer/internal/certtest, desc: *tests}
-            - {pkg: simmer.dev/simmer/internal/natstest, desc: *tests}
-            - {pkg: simmer.dev/simmer/internal/netpoltest, desc: *tests}
-            - {pkg: simmer.dev/simmer/internal/origintest, desc: *tests}
-            - {pkg: simmer.dev/simmer/internal/s3test, desc: *tests}
+            - {pkg: simmer.dev/simmer/internal/testutil/certtest, desc: *tests}
+            - {pkg: simmer.dev/simmer/internal/testutil/natstest, desc: *tests}
+            - {pkg: simmer.dev/simmer/internal/testutil/netpoltest, desc: *tests}
+            - {pkg: simmer.dev/simmer/internal/testutil/origintest, desc: *tests}
+            - {pkg: simmer.dev/simmer/internal/testutil/s3test, desc: *tests}
             - {pkg: testing, desc: *tests}
     errcheck:
       # The response is already on its way: nobody is left to tell.
@@ -153,7 +153,7 @@ linters:
     rules:
       - path: _test\.go$
         linters: [bodyclose, forbidigo, unparam]
-      - path-except: ^(injector|internal/policy|internal/pooltemplate|poolctl/internal/core)/
+      - path-except: ^(injector|internal/policy|internal/spec/pooltemplate|poolctl/internal/core)/
         linters: [forbidigo]
 
 formatters:

@@ -32,21 +32,21 @@ down: ## Remove the dev cluster
 test: ## Run every check
 	@test/check
 
-lint: internal/loaders/node_modules ## Lint Go, shell, Python, JavaScript and the chart
+lint: runtimes/node_modules ## Lint Go, shell, Python, JavaScript and the chart
 	@test/tools/install lint
 	golangci-lint run
 	cd test/tools/netpol && golangci-lint run
 	shellcheck --external-sources $$(grep -rlE '^#!/usr/bin/env bash|^# shellcheck shell=' .ci test --exclude='*.go')
 	ruff check .
 	ruff format --check .
-	cd internal/loaders && mypy --strict python
-	cd internal/loaders && npm run --silent lint
+	cd runtimes && mypy --strict python
+	cd runtimes && npm run --silent lint
 	helm lint --quiet --strict manifests/chart
 
-internal/loaders/node_modules: internal/loaders/package-lock.json
+runtimes/node_modules: runtimes/package-lock.json
 	@command -v npm >/dev/null || { echo "error: npm is needed on PATH; install Node.js 20 or later and try again" >&2; exit 1; }
 	@echo "==> Installing the JavaScript linters into $@"
-	cd internal/loaders && npm ci --no-audit --no-fund
+	cd runtimes && npm ci --no-audit --no-fund
 	@touch $@
 
 generate: ## Regenerate Go code, CRDs and manifests/install.yaml
@@ -57,7 +57,7 @@ verify: ## Check that generated files are current and go.mod is tidy
 	go mod tidy -diff
 
 # golangci-lint has run vet, so the tests do not.
-unit: internal/loaders/node_modules ## Run the unit tests with the race detector
+unit: runtimes/node_modules ## Run the unit tests with the race detector
 	@test/tools/install unit
 	CGO_ENABLED=1 go test -race -vet=off ./...
 	@# The race detector replaces its system calls with portable ones.
@@ -71,7 +71,7 @@ soak: up ## Run the long tests: churn, large code, faults under queued work, an 
 	@test/tools/install soak
 	@test/cluster/last-release
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -count 1 -timeout 90m -v -run Soak ./test/e2e
-	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 1m ./internal/archive
+	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 1m ./internal/source/archive
 
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some
 	@test/tools/install bench

@@ -11,11 +11,11 @@ import (
 
 	"simmer.dev/simmer/builder/internal/sources"
 	"simmer.dev/simmer/builder/internal/vault"
-	"simmer.dev/simmer/internal/component"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/memlimit"
-	"simmer.dev/simmer/internal/policywatch"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/policy/policywatch"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/server/component"
+	"simmer.dev/simmer/internal/x/memlimit"
 )
 
 // Config configures the builder.

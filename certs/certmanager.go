@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/x/wakeup"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
 )
 
 func TestExternalCertificateIsServedAndRotatesWithOverlap(t *testing.T) {

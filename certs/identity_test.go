@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
 )
 
 func (c *cluster) identity(secret string) *Identity {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
 )
 
 // inspect checks that Inspect finds a fault for each of want, which is the start

@@ -22,8 +22,8 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/internal/principal"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/x/wakeup"
 )
 
 const (

@@ -27,7 +27,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/fetcher-sidecar/internal/loader"
 	"simmer.dev/simmer/fetcher-sidecar/internal/sidecar"
-	"simmer.dev/simmer/internal/memlimit"
+	"simmer.dev/simmer/internal/x/memlimit"
 )
 
 const defaultSharedDir = "/userfunc"

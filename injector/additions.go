@@ -7,7 +7,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/pooltemplate"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
 )
 
 // addToPod is pooltemplate.Add, and also records the operations that do the same.

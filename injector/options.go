@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/pooltemplate"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
 )
 
 const (

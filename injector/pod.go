@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/loaders"
-	"simmer.dev/simmer/internal/pooltemplate"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
+	"simmer.dev/simmer/runtimes"
 )
 
 const annotationEvictableVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
@@ -99,7 +99,7 @@ func (p *plan) wireRuntime(out *patch) {
 // runLoader makes the loader the container's program, and removes what was
 // written for the program that it replaces.
 func (p *plan) runLoader(out *patch, container *corev1.Container, at string) {
-	out.set(at+"/command", append(loaders.Command(p.runtime, loaderDir), "--port", strconv.Itoa(p.runtimePort)))
+	out.set(at+"/command", append(runtimes.Command(p.runtime, loaderDir), "--port", strconv.Itoa(p.runtimePort)))
 	if container.Args != nil {
 		out.remove(at + "/args")
 	}

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"simmer.dev/simmer/internal/admin"
-	"simmer.dev/simmer/internal/sizing"
+	"simmer.dev/simmer/internal/server/admin"
+	"simmer.dev/simmer/internal/slots/sizing"
 	"simmer.dev/simmer/krm/internal/images"
 	"simmer.dev/simmer/krm/internal/pool"
 	"simmer.dev/simmer/krm/internal/templates"

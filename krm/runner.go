@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/rpc/evaluator"
 	"simmer.dev/simmer/krm/internal/images"
 	"simmer.dev/simmer/krm/internal/pool"

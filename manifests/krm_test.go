@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
-	"simmer.dev/simmer/internal/netpoltest"
+	"simmer.dev/simmer/internal/testutil/netpoltest"
 )
 
 func TestKRMRunnerIsOffUntilAskedFor(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/netpoltest"
+	"simmer.dev/simmer/internal/testutil/netpoltest"
 )
 
 // every returns the objects of one kind, which unlike those of objects may share a name.

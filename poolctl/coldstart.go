@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/internal/tracing"
+	"simmer.dev/simmer/internal/server/tracing"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"simmer.dev/simmer/internal/blobs"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/source/blobs"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 

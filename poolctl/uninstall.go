@@ -7,7 +7,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"simmer.dev/simmer/internal/leftovers"
+	"simmer.dev/simmer/internal/kube/leftovers"
 )
 
 // Uninstall deletes the claimed pods and the pools' NetworkPolicies, which nothing else

@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"simmer.dev/simmer/certs"
-	"simmer.dev/simmer/internal/admin"
 	"simmer.dev/simmer/internal/async"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/server/admin"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/router/internal/exchange"
 	"simmer.dev/simmer/router/internal/invoke"

@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"simmer.dev/simmer/certs"
-	"simmer.dev/simmer/internal/admin"
-	"simmer.dev/simmer/internal/kinds"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/kube/kinds"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/server/admin"
 	"simmer.dev/simmer/store/internal/bucket"
 	"simmer.dev/simmer/store/internal/content"
 	"simmer.dev/simmer/store/internal/references"

@@ -7,8 +7,8 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/async"
-	"simmer.dev/simmer/internal/component"
-	"simmer.dev/simmer/internal/policywatch"
+	"simmer.dev/simmer/internal/policy/policywatch"
+	"simmer.dev/simmer/internal/server/component"
 	"simmer.dev/simmer/triggers/internal/calls"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )

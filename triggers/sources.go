@@ -7,9 +7,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"simmer.dev/simmer/internal/component"
-	"simmer.dev/simmer/internal/egress"
-	"simmer.dev/simmer/internal/policywatch"
+	"simmer.dev/simmer/internal/network/egress"
+	"simmer.dev/simmer/internal/policy/policywatch"
+	"simmer.dev/simmer/internal/server/component"
 	"simmer.dev/simmer/triggers/internal/changes"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/messages"

@@ -8,10 +8,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"simmer.dev/simmer/internal/component"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/policywatch"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/policy/policywatch"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/server/component"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/supervisor"
 )

@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"simmer.dev/simmer/internal/connlimit"
+	"simmer.dev/simmer/internal/x/connlimit"
 )
 
 const (

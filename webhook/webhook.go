@@ -14,9 +14,9 @@ import (
 
 	"simmer.dev/simmer/certs"
 	"simmer.dev/simmer/injector"
-	"simmer.dev/simmer/internal/admin"
-	"simmer.dev/simmer/internal/kinds"
-	"simmer.dev/simmer/internal/policywatch"
+	"simmer.dev/simmer/internal/kube/kinds"
+	"simmer.dev/simmer/internal/policy/policywatch"
+	"simmer.dev/simmer/internal/server/admin"
 	"simmer.dev/simmer/webhook/internal/budget"
 	"simmer.dev/simmer/webhook/internal/gate"
 	"simmer.dev/simmer/webhook/internal/hooks"

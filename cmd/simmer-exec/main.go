@@ -9,7 +9,7 @@ package main
 import (
 	"os"
 
-	"simmer.dev/simmer/internal/execloader"
+	execloader "simmer.dev/simmer/runtimes/exec"
 )
 
 func main() { os.Exit(execloader.Main(os.Args[1:])) }

@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/internal/async"
-	"simmer.dev/simmer/internal/natstest"
+	"simmer.dev/simmer/internal/testutil/natstest"
 )
 
 func TestDeadLettersExplainsMistakes(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"simmer.dev/simmer/internal/memlimit"
-	"simmer.dev/simmer/internal/tracing"
+	"simmer.dev/simmer/internal/server/tracing"
+	"simmer.dev/simmer/internal/x/memlimit"
 )
 
 func main() {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kube/informer"
 )
 
 // listed has, for each component that needs a full view of its namespaces, one

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"simmer.dev/simmer/internal/netprobe"
+	"simmer.dev/simmer/internal/network/netprobe"
 )
 
 func probeCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer-source/internal/fetch"
-	"simmer.dev/simmer/internal/origintest"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/testutil/origintest"
 )
 
 func built(t *testing.T, source []byte, build prepare.Build, secrets ...files) run {

@@ -27,8 +27,8 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer-source/internal/fetch"
-	"simmer.dev/simmer/internal/origintest"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/testutil/origintest"
 )
 
 type files = origintest.Files

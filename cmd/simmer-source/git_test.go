@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/origintest"
+	"simmer.dev/simmer/internal/testutil/origintest"
 )
 
 func TestGitSubmodules(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/origintest"
 	"simmer.dev/simmer/internal/policy"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/testutil/origintest"
 )
 
 func hostOf(url string) string { return strings.TrimPrefix(url, "http://") }

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/origintest"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/testutil/origintest"
 )
 
 func TestLockFileIsObeyedOrRefused(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer-source/internal/secret"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 const terminationLog = "/dev/termination-log"

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/origintest"
+	"simmer.dev/simmer/internal/testutil/origintest"
 )
 
 func TestGitOverSSHChecksBothKeys(t *testing.T) {

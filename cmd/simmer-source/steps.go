@@ -14,9 +14,9 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer-source/internal/build"
 	"simmer.dev/simmer/cmd/simmer-source/internal/fetch"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/pause"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 // The files that a build's containers hand on, in the task's folder.

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/natstest"
+	"simmer.dev/simmer/internal/testutil/natstest"
 )
 
 func TestCallArrivesByteForByteButForItsCredentials(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
-	"simmer.dev/simmer/internal/natsauth"
-	"simmer.dev/simmer/internal/pause"
-	"simmer.dev/simmer/internal/secretdir"
+	"simmer.dev/simmer/internal/async/natsauth"
+	"simmer.dev/simmer/internal/x/pause"
+	"simmer.dev/simmer/internal/x/secretdir"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/clip"
+	"simmer.dev/simmer/internal/x/clip"
 )
 
 // The headers that a dead letter has beside its call's.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 // Keep tells the server in each interval that a message is being worked on, so

@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
-	"simmer.dev/simmer/internal/pause"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/x/pause"
+	"simmer.dev/simmer/internal/x/wakeup"
 )
 
 const (

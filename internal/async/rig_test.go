@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"simmer.dev/simmer/internal/natstest"
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/testutil/natstest"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 // patience is used up only by a test that fails. It outlasts two ackWaits.

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 // Why a call is certainly not stored.

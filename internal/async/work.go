@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"simmer.dev/simmer/internal/fairshare"
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/x/fairshare"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 const (

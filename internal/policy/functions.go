@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // The API server's defaults, for a manifest that has not been through it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // SourceHosts returns the lists that bound a fetch. Only its Job sees where a server sends it on to.

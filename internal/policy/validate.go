@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/fieldcheck"
+	"simmer.dev/simmer/internal/spec/fieldcheck"
 )
 
 var (

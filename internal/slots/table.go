@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/x/wakeup"
 )
 
 // A Backend is the caller's means of reaching one instance.

@@ -24,8 +24,8 @@ import (
 	"syscall"
 	"time"
 
-	"simmer.dev/simmer/internal/process"
 	"simmer.dev/simmer/internal/rpc/evaluator"
+	"simmer.dev/simmer/internal/x/process"
 	"simmer.dev/simmer/krm/internal/wire"
 	"simmer.dev/simmer/krm/internal/wrap"
 )

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/loaders"
+	"simmer.dev/simmer/runtimes"
 	"simmer.dev/simmer/test/bench/internal/figures"
 	"simmer.dev/simmer/test/internal/harness"
 )
@@ -110,7 +110,7 @@ func timeRefill(b *testing.B, h *harness.Harness, d *appsv1.Deployment, kubelet 
 func plainDeployment(b *testing.B, h *harness.Harness, g greeter, model *corev1.Pod) *appsv1.Deployment {
 	files := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "loader"}, BinaryData: map[string][]byte{}}
 	volume := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: files.Name}}
-	loader, _ := loaders.Files(string(g.runtime))
+	loader, _ := runtimes.Files(string(g.runtime))
 	must(b, fs.WalkDir(loader, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/manualtest"
+	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 // render has helm check values against the chart's schema and templates.

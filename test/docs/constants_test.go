@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"simmer.dev/simmer/internal/manualtest"
+	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 // unitsOnly gives each import the units of time and nothing else, which is all that a limit needs.

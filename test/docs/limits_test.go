@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 
-	"simmer.dev/simmer/internal/manualtest"
+	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 // A limit is written [VALUE](PACKAGE "CONSTANT"), or [VALUE](values.yaml "CHART.VALUE").

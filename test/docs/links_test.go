@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"simmer.dev/simmer/internal/manualtest"
+	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 // resolve returns the file that a link leads to, from the repository's root, or "" if it leaves the repository.

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"simmer.dev/simmer/internal/manualtest"
+	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 // explainedReasons returns the codes that have a row, and fails for a row that says too little.

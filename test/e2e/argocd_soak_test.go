@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"testing"
 
-	"simmer.dev/simmer/internal/origintest"
+	"simmer.dev/simmer/internal/testutil/origintest"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

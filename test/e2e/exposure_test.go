@@ -20,9 +20,9 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/certtest"
-	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/testutil/certtest"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"simmer.dev/simmer/internal/origintest"
+	"simmer.dev/simmer/internal/testutil/origintest"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

@@ -21,7 +21,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/isolation"
+	"simmer.dev/simmer/internal/network/isolation"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

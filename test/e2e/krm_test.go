@@ -28,7 +28,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/internal/origintest"
+	"simmer.dev/simmer/internal/testutil/origintest"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

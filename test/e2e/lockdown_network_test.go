@@ -18,7 +18,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/netpoltest"
+	"simmer.dev/simmer/internal/testutil/netpoltest"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

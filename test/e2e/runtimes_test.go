@@ -18,8 +18,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/exechandler"
-	"simmer.dev/simmer/internal/origintest"
+	"simmer.dev/simmer/internal/testutil/origintest"
+	"simmer.dev/simmer/runtimes/exec/exechandler"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

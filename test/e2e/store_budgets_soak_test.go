@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/source/blobs"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

@@ -19,8 +19,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/s3test"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/testutil/s3test"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/origintest"
+	"simmer.dev/simmer/internal/testutil/origintest"
 	"simmer.dev/simmer/test/internal/harness"
 )
 

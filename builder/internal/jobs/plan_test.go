@@ -14,8 +14,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 func TestJobsRunWhereThePoolDoesWithNoneOfItsPrivileges(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/pooltemplate"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
 )
 
 // nonRootUser runs a build when the pool names no user, or root.

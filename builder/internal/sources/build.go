@@ -13,9 +13,9 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/builder/internal/jobs"
-	"simmer.dev/simmer/internal/archive"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // build sets status.Artifact once the fetched source has been built, or needs no

@@ -9,8 +9,8 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/builder/internal/jobs"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 const defaultPollInterval = 5 * time.Minute

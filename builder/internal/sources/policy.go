@@ -6,9 +6,9 @@ import (
 	"errors"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/blobs"
 	"simmer.dev/simmer/internal/policy"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // Policies knows the rules of each namespace.

@@ -11,8 +11,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/builder/internal/jobs"
-	"simmer.dev/simmer/internal/pooltemplate"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
 )
 
 // A pool is what Jobs take from a Deployment, and that Deployment.

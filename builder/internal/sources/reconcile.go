@@ -22,10 +22,10 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/clip"
 	"simmer.dev/simmer/internal/policy"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/x/clip"
 )
 
 // recheckInterval is how soon it is noticed that the store has lost a function's code.

@@ -24,8 +24,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // The cache's indexes.

@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // ticketLifetime covers one request, and clocks that differ.

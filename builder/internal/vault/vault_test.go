@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/certtest"
-	"simmer.dev/simmer/internal/prepare"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/testutil/certtest"
 )
 
 type identity struct{ certtest.Authority }

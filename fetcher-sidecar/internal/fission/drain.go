@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 const drainInterval = 50 * time.Millisecond

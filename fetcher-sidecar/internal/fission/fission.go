@@ -18,8 +18,8 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/source"
-	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/exechandler"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/runtimes/exec/exechandler"
 )
 
 // Limits on the parts of a failure.

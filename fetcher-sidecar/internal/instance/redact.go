@@ -2,8 +2,8 @@ package instance
 
 import (
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/redact"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/redact"
 )
 
 // secrets are the values that a failure must not quote.

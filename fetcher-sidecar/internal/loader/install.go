@@ -13,8 +13,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"simmer.dev/simmer/internal/archive"
-	"simmer.dev/simmer/internal/loaders"
+	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/runtimes"
 )
 
 // Paths on the shared volume.
@@ -44,7 +44,7 @@ func install(ctx context.Context, volume *os.Root, runtime string) error {
 	if err := volume.RemoveAll(loaderDir); err != nil {
 		return err
 	}
-	loader, embedded := loaders.Files(runtime)
+	loader, embedded := runtimes.Files(runtime)
 	if !embedded {
 		return installExec(volume)
 	}
@@ -68,7 +68,7 @@ func installExec(volume *os.Root) error {
 	if err != nil {
 		return err
 	}
-	src, err := os.Open(filepath.Join(filepath.Dir(self), loaders.ExecProgram))
+	src, err := os.Open(filepath.Join(filepath.Dir(self), runtimes.ExecProgram))
 	if err != nil {
 		return fmt.Errorf("the fetcher's image lacks the exec loader: %w", err)
 	}
@@ -77,7 +77,7 @@ func installExec(volume *os.Root) error {
 	if err := errors.Join(volume.RemoveAll(scratch), volume.Mkdir(scratch, 0o755), volume.Chmod(scratch, 0o755)); err != nil {
 		return err
 	}
-	dst, err := volume.OpenFile(path.Join(scratch, loaders.ExecProgram), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	dst, err := volume.OpenFile(path.Join(scratch, runtimes.ExecProgram), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

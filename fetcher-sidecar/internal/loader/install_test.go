@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/loaders"
+	"simmer.dev/simmer/runtimes"
 )
 
 func TestExecLoaderIsCopiedOnceFromBesideTheFetcher(t *testing.T) {
@@ -26,13 +26,13 @@ func TestExecLoaderIsCopiedOnceFromBesideTheFetcher(t *testing.T) {
 
 	self, err := os.Executable()
 	check(err)
-	original := filepath.Join(filepath.Dir(self), loaders.ExecProgram)
+	original := filepath.Join(filepath.Dir(self), runtimes.ExecProgram)
 	defer os.Remove(original)
 	for _, content := range []string{"first", "second"} {
 		check(os.WriteFile(original, []byte(content), 0o600))
 		check(install(t.Context(), volume, api.RuntimeExec))
 	}
-	copied := loaders.Command(api.RuntimeExec, loaderDir)[0]
+	copied := runtimes.Command(api.RuntimeExec, loaderDir)[0]
 	content, err := volume.ReadFile(copied)
 	check(err)
 	info, err := volume.Stat(copied)

@@ -3,7 +3,7 @@ package loader
 import (
 	"net"
 
-	"simmer.dev/simmer/internal/loaders/control"
+	"simmer.dev/simmer/runtimes/control"
 )
 
 // A link is one connection from the loader.

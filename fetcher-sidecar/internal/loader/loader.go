@@ -21,9 +21,9 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/source"
-	"simmer.dev/simmer/internal/loaders"
-	"simmer.dev/simmer/internal/loaders/control"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/runtimes"
+	"simmer.dev/simmer/runtimes/control"
 )
 
 // helloTimeout is how long a connection may keep the next one waiting.
@@ -43,7 +43,7 @@ type Runtime struct {
 // Install puts the named loader on the volume and listens for it. The caller
 // must close the Runtime.
 func Install(ctx context.Context, volume *os.Root, name string, log *slog.Logger) (*Runtime, error) {
-	if loaders.Command(name, loaderDir) == nil {
+	if runtimes.Command(name, loaderDir) == nil {
 		return nil, fmt.Errorf("there is no loader named %q; use %s, %s or %s", name, api.RuntimePython, api.RuntimeNode, api.RuntimeExec)
 	}
 	if err := install(ctx, volume, name); err != nil {

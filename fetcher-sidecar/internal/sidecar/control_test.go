@@ -19,9 +19,9 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/certtest"
-	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/testutil/certtest"
 )
 
 func wantCode(t *testing.T, what string, err error, want codes.Code) {

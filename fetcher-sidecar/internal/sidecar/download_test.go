@@ -18,9 +18,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/certtest"
-	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/testutil/certtest"
 )
 
 // stored returns a claim for content, from a store with that certificate and handler.

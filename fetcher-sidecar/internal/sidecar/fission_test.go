@@ -17,8 +17,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/archive"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/source/archive"
 )
 
 type request struct{ Line, ContentType, Body string }

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/loaders"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/runtimes"
 )
 
 // newRealPod returns a spare pod that runs the loader which its fetcher installed.
@@ -17,7 +17,7 @@ func newRealPod(t *testing.T, runtime string) (*pod, *exec.Cmd) {
 	free := listen()
 	free.Close()
 	p := newPod(t, Config{Loader: runtime, RuntimePort: portOf(free)})
-	args := append(loaders.Command(runtime, p.shared(".simmer/loader")),
+	args := append(runtimes.Command(runtime, p.shared(".simmer/loader")),
 		"--port", strconv.Itoa(p.cfg.RuntimePort), "--control", p.shared(".simmer/control.sock"))
 	process := exec.CommandContext(p.ctx, args[0], args[1:]...)
 	process.Stdout, process.Stderr = &p.log, &p.log

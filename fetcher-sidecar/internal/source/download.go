@@ -14,9 +14,9 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 // downloadName is where a blob lies on the shared volume until it is placed.

@@ -15,9 +15,9 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
-	"simmer.dev/simmer/internal/archive"
-	"simmer.dev/simmer/internal/exechandler"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/runtimes/exec/exechandler"
 )
 
 // Name is where code lies on the shared volume, but for version 1 of Fission's protocol.

@@ -19,7 +19,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/internal/registry"
+	"simmer.dev/simmer/internal/source/registry"
 )
 
 // Credentials open private registries. They are read for each lookup, so they may be rotated.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
-	"simmer.dev/simmer/internal/registry"
+	"simmer.dev/simmer/internal/source/registry"
 )
 
 // The caller chooses the registry, so all that one sends is bounded.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/internal/x/fairshare"
 )
 
 // A lookup outlives its call, so calls do not bound lookups. One slow registry takes only a part of each limit.

@@ -18,9 +18,9 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/internal/sizing"
 	"simmer.dev/simmer/internal/slots"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/slots/sizing"
+	"simmer.dev/simmer/internal/x/wakeup"
 	"simmer.dev/simmer/krm/internal/images"
 	"simmer.dev/simmer/krm/internal/templates"
 )

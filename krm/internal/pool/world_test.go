@@ -22,7 +22,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"simmer.dev/simmer/internal/rpc/evaluator"
-	"simmer.dev/simmer/internal/sizing"
+	"simmer.dev/simmer/internal/slots/sizing"
 	"simmer.dev/simmer/krm/internal/images"
 	"simmer.dev/simmer/krm/internal/templates"
 )

@@ -17,9 +17,9 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"simmer.dev/simmer/internal/process"
-	"simmer.dev/simmer/internal/resourcelist"
 	"simmer.dev/simmer/internal/rpc/evaluator"
+	"simmer.dev/simmer/internal/spec/resourcelist"
+	"simmer.dev/simmer/internal/x/process"
 	"simmer.dev/simmer/krm/internal/wire"
 )
 

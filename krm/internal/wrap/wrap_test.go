@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"simmer.dev/simmer/internal/process"
 	"simmer.dev/simmer/internal/rpc/evaluator"
+	"simmer.dev/simmer/internal/x/process"
 	"simmer.dev/simmer/krm/internal/wire"
 )
 

@@ -22,8 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/routeowner"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/spec/routeowner"
 )
 
 // Register adds the controller to mgr.

@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/kinds"
-	"simmer.dev/simmer/internal/routeowner"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/kube/kinds"
+	"simmer.dev/simmer/internal/spec/routeowner"
 )
 
 // getTrimmed reads as from poolctl's cache.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/configuration"
+	"simmer.dev/simmer/internal/spec/configuration"
 )
 
 // Each followed object costs a watch and is held whole, so one namespace could

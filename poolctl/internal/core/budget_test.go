@@ -12,7 +12,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/configuration"
+	"simmer.dev/simmer/internal/spec/configuration"
 )
 
 func TestOneNamespaceCannotHoldUnboundedSecrets(t *testing.T) {

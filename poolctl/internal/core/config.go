@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/configuration"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/spec/configuration"
 )
 
 // An ObjectKey names a Secret or a ConfigMap.

@@ -9,7 +9,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/sizing"
+	"simmer.dev/simmer/internal/slots/sizing"
 )
 
 // A Revision is one version of what a pod loads. Its spec has the API server's defaults.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"simmer.dev/simmer/internal/sizing"
+	"simmer.dev/simmer/internal/slots/sizing"
 )
 
 // Default concurrency. Most runtimes that speak Fission's protocol run one call at a time.

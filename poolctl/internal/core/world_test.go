@@ -13,8 +13,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/configuration"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/spec/configuration"
 )
 
 // A world is a cluster in memory: a real core, real slot tables in its routers,

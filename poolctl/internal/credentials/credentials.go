@@ -15,11 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/configuration"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/rpc/routeauth"
+	"simmer.dev/simmer/internal/spec/configuration"
+	"simmer.dev/simmer/internal/x/wakeup"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/objects"
 )

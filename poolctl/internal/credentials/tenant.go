@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"simmer.dev/simmer/internal/routeauth"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/routeauth"
 )
 
 // A tenant knows which Secrets the Routes of one namespace name.

@@ -15,8 +15,8 @@ import (
 	authenticationv1 "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/poolctl/internal/pace"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/invocation"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/rpc/invocation"
 )
 
 // Register has mgr delete expired Invocations while it leads.

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/isolation"
+	"simmer.dev/simmer/internal/network/isolation"
 )
 
 // maxCachedSpecBytes has room for some fifty ports.

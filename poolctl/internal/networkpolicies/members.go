@@ -7,9 +7,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/isolation"
-	"simmer.dev/simmer/internal/pooltemplate"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/network/isolation"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
 )
 
 // A member is what a pod or a Deployment asks of its pool's policy. It is zero for one that asks nothing.

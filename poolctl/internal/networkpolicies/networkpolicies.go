@@ -28,9 +28,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/clip"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/isolation"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/network/isolation"
+	"simmer.dev/simmer/internal/x/clip"
 )
 
 // ReasonNotIsolated is that of the pool's Event, and of its functions' condition.

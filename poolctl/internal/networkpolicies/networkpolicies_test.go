@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/isolation"
-	"simmer.dev/simmer/internal/netpoltest"
+	"simmer.dev/simmer/internal/network/isolation"
+	"simmer.dev/simmer/internal/testutil/netpoltest"
 )
 
 const environment = "Perl_5"

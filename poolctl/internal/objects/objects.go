@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"simmer.dev/simmer/internal/configuration"
+	"simmer.dev/simmer/internal/spec/configuration"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/pace"

@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/component"
-	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/server/component"
 )
 
 // What one namespace may have in the cache. Each is above what a whole installation

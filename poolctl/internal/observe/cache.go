@@ -15,8 +15,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/routeowner"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/spec/routeowner"
 	"simmer.dev/simmer/poolctl/internal/networkpolicies"
 	"simmer.dev/simmer/poolctl/internal/revision"
 )

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/isolation"
+	"simmer.dev/simmer/internal/network/isolation"
 )
 
 // With a wrong port, a pool's NetworkPolicy would shut the routers out.

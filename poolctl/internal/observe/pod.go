@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/pooltemplate"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/pods"
 )

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/poolctl/internal/core"
 )

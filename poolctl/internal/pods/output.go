@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"simmer.dev/simmer/internal/clip"
-	"simmer.dev/simmer/internal/redact"
+	"simmer.dev/simmer/internal/x/clip"
+	"simmer.dev/simmer/internal/x/redact"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 

@@ -19,9 +19,9 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/pause"
-	"simmer.dev/simmer/internal/pooltemplate"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
+	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 

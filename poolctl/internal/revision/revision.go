@@ -10,7 +10,7 @@ import (
 	"hash"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 

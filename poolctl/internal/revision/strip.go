@@ -12,8 +12,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // annotationSummary holds a summary, in the cache alone. The API server refuses a

@@ -22,8 +22,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/clip"
-	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/x/clip"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/networkpolicies"

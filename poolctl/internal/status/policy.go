@@ -22,10 +22,10 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/clip"
-	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/policy"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/x/clip"
+	"simmer.dev/simmer/internal/x/wakeup"
 	"simmer.dev/simmer/poolctl/internal/pods"
 	"simmer.dev/simmer/poolctl/internal/revision"
 	"simmer.dev/simmer/poolctl/internal/trigger"

@@ -1,6 +1,6 @@
 package status
 
-import "simmer.dev/simmer/internal/ratelimit"
+import "simmer.dev/simmer/internal/x/ratelimit"
 
 // Each Event is a write, and the recorder then holds it for six minutes or more.
 // Hundreds a second that tell of routine work would crowd out the relabels.

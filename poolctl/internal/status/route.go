@@ -15,9 +15,9 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/routepath"
+	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/spec/routepath"
 	"simmer.dev/simmer/poolctl/internal/trigger"
 )
 

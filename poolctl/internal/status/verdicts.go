@@ -13,8 +13,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routepath"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/spec/routepath"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/clip"
+	"simmer.dev/simmer/internal/x/clip"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 

@@ -3,8 +3,8 @@ package exchange
 import (
 	"fmt"
 
-	"simmer.dev/simmer/internal/routeauth"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/routeauth"
 )
 
 // Credentials holds what routes check callers with. It outlasts a stream.

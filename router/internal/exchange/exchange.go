@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/rpc/routeauth"
 )
 
 const defaultKeyHeader = "X-API-Key"

@@ -15,8 +15,8 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	"simmer.dev/simmer/internal/egress"
-	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/network/egress"
+	"simmer.dev/simmer/internal/rpc/routeauth"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/x/wakeup"
 )
 
 const (

@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/certtest"
-	"simmer.dev/simmer/internal/egress"
-	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/network/egress"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/routeauth"
+	"simmer.dev/simmer/internal/testutil/certtest"
 )
 
 // A provider is an issuer on a network in memory, where it is the only host allowed.

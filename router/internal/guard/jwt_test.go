@@ -18,7 +18,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/rpc/routeauth"
 )
 
 const issuerURL = "https://login.example"

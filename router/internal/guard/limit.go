@@ -11,7 +11,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/ratelimit"
+	"simmer.dev/simmer/internal/x/ratelimit"
 )
 
 // maxCallers is how many callers the routes of one namespace remember between them.

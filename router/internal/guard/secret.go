@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/routeauth"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/routeauth"
 )
 
 // A router and poolctl each learn for themselves that a Route names another Secret,

@@ -9,9 +9,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routeauth"
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/rpc/routeauth"
+	"simmer.dev/simmer/internal/x/wakeup"
 )
 
 // Config is what guards need of the world.

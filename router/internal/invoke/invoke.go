@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/invocation"
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/rpc/invocation"
+	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/router/internal/memory"
 )
 

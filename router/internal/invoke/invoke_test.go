@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/invocation"
+	"simmer.dev/simmer/internal/rpc/invocation"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -9,8 +9,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/async"
-	"simmer.dev/simmer/internal/natstest"
 	"simmer.dev/simmer/internal/slots"
+	"simmer.dev/simmer/internal/testutil/natstest"
 	"simmer.dev/simmer/router/internal/proxy"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/clip"
+	"simmer.dev/simmer/internal/x/clip"
 )
 
 // A failure is an error that the platform answers with. Anyone may read its message.

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/headername"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/headername"
 	"simmer.dev/simmer/router/internal/upstream"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"simmer.dev/simmer/internal/headername"
+	"simmer.dev/simmer/internal/x/headername"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/headername"
+	"simmer.dev/simmer/internal/x/headername"
 	"simmer.dev/simmer/router/internal/routes"
 	"simmer.dev/simmer/router/internal/upstream"
 )

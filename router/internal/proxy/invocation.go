@@ -11,7 +11,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/invocation"
+	"simmer.dev/simmer/internal/rpc/invocation"
 	"simmer.dev/simmer/router/internal/routes"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/invocation"
+	"simmer.dev/simmer/internal/rpc/invocation"
 )
 
 func holding(namespace, function, route string) func(*settings) {

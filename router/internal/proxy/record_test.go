@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/tracing"
+	"simmer.dev/simmer/internal/server/tracing"
 	"simmer.dev/simmer/router/internal/telemetry"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/rpc/routeauth"
 )
 
 // tooLarge is a parameter that the first release took.

@@ -8,7 +8,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routepath"
+	"simmer.dev/simmer/internal/spec/routepath"
 )
 
 // What one namespace's Routes may take of a router.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"simmer.dev/simmer/internal/routepath"
+	"simmer.dev/simmer/internal/spec/routepath"
 )
 
 // An outlined route can be compared with a request outside the trees, even if it is not valid.

@@ -9,8 +9,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/clip"
-	"simmer.dev/simmer/internal/routepath"
+	"simmer.dev/simmer/internal/spec/routepath"
+	"simmer.dev/simmer/internal/x/clip"
 	"simmer.dev/simmer/router/internal/guard"
 )
 

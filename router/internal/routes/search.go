@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"simmer.dev/simmer/internal/routepath"
+	"simmer.dev/simmer/internal/spec/routepath"
 )
 
 // A search walks a tree by the shape of a path, and tries expressions only on reaching

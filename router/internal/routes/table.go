@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"simmer.dev/simmer/internal/routepath"
+	"simmer.dev/simmer/internal/spec/routepath"
 )
 
 // A Table is an immutable set of routes that do not conflict. It shares with the

@@ -3,7 +3,7 @@ package routes
 import (
 	"slices"
 
-	"simmer.dev/simmer/internal/routepath"
+	"simmer.dev/simmer/internal/spec/routepath"
 )
 
 // A territory files claims so that those which may obstruct each other are quick to find.

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/tracing"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/server/tracing"
 )
 
 // A Recorder keeps the series of the Functions and Routes that exist. No label

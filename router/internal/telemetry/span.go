@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
-	"simmer.dev/simmer/internal/tracing"
+	"simmer.dev/simmer/internal/server/tracing"
 )
 
 const otherMethod = "_OTHER"

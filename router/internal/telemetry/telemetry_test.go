@@ -23,8 +23,8 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/server/tracing"
 	"simmer.dev/simmer/internal/slots"
-	"simmer.dev/simmer/internal/tracing"
 	"simmer.dev/simmer/router/internal/upstream"
 )
 

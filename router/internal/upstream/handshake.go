@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"simmer.dev/simmer/internal/pause"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 // handshakeRetry is the pause after a loader had no room for a handshake.

@@ -9,8 +9,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/memlimit"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/x/memlimit"
 	"simmer.dev/simmer/router/internal/routes"
 )
 

@@ -19,11 +19,11 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/routepath"
+	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/slots"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/spec/routepath"
+	"simmer.dev/simmer/internal/x/wakeup"
 	"simmer.dev/simmer/router/internal/guard"
 	"simmer.dev/simmer/router/internal/routes"
 )

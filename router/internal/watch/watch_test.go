@@ -20,9 +20,9 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/routeauth"
+	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/routeauth"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/router/internal/guard"
 )

@@ -23,8 +23,8 @@ import (
 	"strings"
 	"time"
 
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/store/internal/bucket"
 )
 

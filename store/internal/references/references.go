@@ -14,7 +14,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/source/blobs"
 )
 
 // pageSize is small because each object may hold a MiB of code.

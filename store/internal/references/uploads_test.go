@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/kinds"
+	"simmer.dev/simmer/internal/kube/kinds"
 )
 
 func TestDeclaredUploadNeedsNoReadWhenOthersHaveUsedThemUp(t *testing.T) {

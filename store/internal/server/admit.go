@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/source/blobs"
 )
 
 // Authorized requests that are served at once.

@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/source/blobs"
 )
 
 func isBusy(err error) bool {

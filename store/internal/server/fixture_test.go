@@ -22,9 +22,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/certtest"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/testutil/certtest"
 	"simmer.dev/simmer/store/internal/bucket"
 	"simmer.dev/simmer/store/internal/content"
 	"simmer.dev/simmer/store/internal/references"

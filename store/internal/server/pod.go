@@ -10,8 +10,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/ratelimit"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/ratelimit"
 )
 
 // podUIDKey is in the review of a token that is bound to a pod.

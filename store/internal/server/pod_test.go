@@ -10,8 +10,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/source/blobs"
 )
 
 // A reviewer plays the API server, for tokens that are named after what is wrong with them.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"net/http"
 
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/fairshare"
 	"simmer.dev/simmer/store/internal/content"
 )
 

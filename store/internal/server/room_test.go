@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/source/blobs"
 	"simmer.dev/simmer/store/internal/bucket"
 )
 

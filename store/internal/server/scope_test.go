@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/source/blobs"
 	"simmer.dev/simmer/store/internal/references"
 )
 

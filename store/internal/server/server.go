@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/fairshare"
-	"simmer.dev/simmer/internal/ratelimit"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/fairshare"
+	"simmer.dev/simmer/internal/x/ratelimit"
 	"simmer.dev/simmer/store/internal/content"
 )
 

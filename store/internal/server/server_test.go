@@ -22,10 +22,10 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/certtest"
-	"simmer.dev/simmer/internal/principal"
-	"simmer.dev/simmer/internal/s3test"
+	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/testutil/certtest"
+	"simmer.dev/simmer/internal/testutil/s3test"
 	"simmer.dev/simmer/store/internal/content"
 )
 

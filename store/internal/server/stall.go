@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/source/blobs"
 )
 
 // A body is a request's, with its failures blamed on the client.

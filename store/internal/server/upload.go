@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"net/http"
 
-	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/source/blobs"
 )
 
 // byDeclaration accepts an upload that its Function declares. The grant's MaxBytes is its exact size.

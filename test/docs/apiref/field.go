@@ -8,7 +8,7 @@ import (
 
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"simmer.dev/simmer/internal/markdown"
+	"simmer.dev/simmer/internal/testutil/markdown"
 )
 
 // A field is one property of a schema.

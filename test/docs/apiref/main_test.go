@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"simmer.dev/simmer/internal/manualtest"
+	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 func TestEveryFieldIsDescribed(t *testing.T) {

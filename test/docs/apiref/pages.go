@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"simmer.dev/simmer/internal/markdown"
+	"simmer.dev/simmer/internal/testutil/markdown"
 )
 
 const introduction = `# API reference

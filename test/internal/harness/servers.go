@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 
-	"simmer.dev/simmer/internal/certtest"
+	"simmer.dev/simmer/internal/testutil/certtest"
 )
 
 // Serve offers a handler to pods until the test ends, and returns its URL.

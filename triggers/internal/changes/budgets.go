@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/internal/x/fairshare"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/triggerspec"
+	"simmer.dev/simmer/internal/spec/triggerspec"
 	"simmer.dev/simmer/triggers/internal/feed"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/clip"
+	"simmer.dev/simmer/internal/x/clip"
 )
 
 const (

@@ -3,7 +3,7 @@ package messages
 import (
 	"github.com/nats-io/nats.go/jetstream"
 
-	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/internal/x/fairshare"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 

@@ -21,11 +21,11 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/egress"
-	"simmer.dev/simmer/internal/natsauth"
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/async/natsauth"
+	"simmer.dev/simmer/internal/network/egress"
 	"simmer.dev/simmer/internal/policy"
-	"simmer.dev/simmer/internal/triggerspec"
+	"simmer.dev/simmer/internal/spec/triggerspec"
+	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/triggers/internal/feed"
 )
 

@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
 
-	"simmer.dev/simmer/internal/egress"
-	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/internal/network/egress"
 	"simmer.dev/simmer/internal/policy"
+	"simmer.dev/simmer/internal/x/fairshare"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 )

@@ -17,7 +17,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/async"
-	"simmer.dev/simmer/internal/headername"
+	"simmer.dev/simmer/internal/x/headername"
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 

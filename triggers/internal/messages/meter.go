@@ -5,7 +5,7 @@ import (
 	"net"
 	"sync"
 
-	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/internal/x/fairshare"
 )
 
 const (

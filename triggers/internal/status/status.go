@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/pause"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/x/pause"
+	"simmer.dev/simmer/internal/x/wakeup"
 )
 
 const (

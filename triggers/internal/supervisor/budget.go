@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/schedule"
+	"simmer.dev/simmer/internal/spec/schedule"
 )
 
 // What the running Triggers of one namespace may add up to.

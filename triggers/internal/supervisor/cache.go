@@ -7,8 +7,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/component"
-	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/server/component"
 )
 
 // What the cache holds of one namespace.

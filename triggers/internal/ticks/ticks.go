@@ -13,10 +13,10 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/fairshare"
-	"simmer.dev/simmer/internal/pause"
-	"simmer.dev/simmer/internal/schedule"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/spec/schedule"
+	"simmer.dev/simmer/internal/x/fairshare"
+	"simmer.dev/simmer/internal/x/pause"
+	"simmer.dev/simmer/internal/x/wakeup"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 )

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/fairshare"
+	"simmer.dev/simmer/internal/x/fairshare"
 )
 
 const (

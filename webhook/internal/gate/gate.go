@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"simmer.dev/simmer/certs"
-	"simmer.dev/simmer/internal/connlimit"
+	"simmer.dev/simmer/internal/x/connlimit"
 )
 
 const (

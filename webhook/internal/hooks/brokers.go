@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/egress"
-	"simmer.dev/simmer/internal/triggerspec"
+	"simmer.dev/simmer/internal/network/egress"
+	"simmer.dev/simmer/internal/spec/triggerspec"
 )
 
 // checkingBrokers refuses a Trigger that is given a NATS server which it plainly may not

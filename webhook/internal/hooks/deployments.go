@@ -14,7 +14,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/injector"
-	"simmer.dev/simmer/internal/adoption"
+	"simmer.dev/simmer/internal/spec/adoption"
 )
 
 // lookupTimeout keeps a slow list well inside the API server's ten seconds.

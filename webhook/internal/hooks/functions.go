@@ -7,8 +7,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/configuration"
-	"simmer.dev/simmer/internal/functionspec"
+	"simmer.dev/simmer/internal/spec/configuration"
+	"simmer.dev/simmer/internal/spec/functionspec"
 )
 
 // functionValidator admits a valid Function whose author may read the Secrets that it names.

@@ -5,8 +5,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routeauth"
-	"simmer.dev/simmer/internal/routepath"
+	"simmer.dev/simmer/internal/rpc/routeauth"
+	"simmer.dev/simmer/internal/spec/routepath"
 )
 
 // routeValidator admits a valid Route whose author may read its Secret. To name a

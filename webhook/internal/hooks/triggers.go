@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/triggerspec"
+	"simmer.dev/simmer/internal/spec/triggerspec"
 )
 
 // triggerValidator admits a valid Trigger whose author could use its

@@ -19,8 +19,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/archive"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // A workshop is the place where one build runs.

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/charset"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // pythonPackages is where the Python loader looks for a function's packages. Apart

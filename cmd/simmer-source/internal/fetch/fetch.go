@@ -18,9 +18,9 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer-source/internal/secret"
-	"simmer.dev/simmer/internal/archive"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // A Result is a fetched source.

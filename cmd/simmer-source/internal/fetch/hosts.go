@@ -6,7 +6,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/policy"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // confine lets requests go only to the Policies' hosts, and to registry if that is

@@ -20,8 +20,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 // These follow the specification and the batch API of Git LFS.

@@ -18,8 +18,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/prepare"
-	"simmer.dev/simmer/internal/registry"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/source/registry"
 )
 
 // The annotations with which ORAS names a layer's file, and marks a packed folder.

@@ -13,7 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/prepare"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 const leaveOutSubmodule = `to leave it out, set "update = none" for it in .gitmodules`

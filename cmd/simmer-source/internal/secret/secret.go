@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"simmer.dev/simmer/internal/redact"
-	"simmer.dev/simmer/internal/secretdir"
+	"simmer.dev/simmer/internal/x/redact"
+	"simmer.dev/simmer/internal/x/secretdir"
 )
 
 const (

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/internal/informer"
-	"simmer.dev/simmer/internal/netprobe"
+	"simmer.dev/simmer/internal/kube/informer"
+	"simmer.dev/simmer/internal/network/netprobe"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
-	"simmer.dev/simmer/internal/isolation"
+	"simmer.dev/simmer/internal/network/isolation"
 )
 
 // An isolatedPool relies on a NetworkPolicy. It is shown as a Deployment, or else as a pod that has none.

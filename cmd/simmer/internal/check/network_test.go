@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/isolation"
-	"simmer.dev/simmer/internal/netprobe"
+	"simmer.dev/simmer/internal/network/isolation"
+	"simmer.dev/simmer/internal/network/netprobe"
 )
 
 func speaksFission(d *appsv1.Deployment) { delete(d.Spec.Template.Annotations, api.AnnotationRuntime) }

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/internal/adoption"
+	"simmer.dev/simmer/internal/spec/adoption"
 )
 
 // A claimed pod runs on beside the pod that replaces it. The checks in this file

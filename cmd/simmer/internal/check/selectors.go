@@ -15,7 +15,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
-	"simmer.dev/simmer/internal/adoption"
+	"simmer.dev/simmer/internal/spec/adoption"
 )
 
 const dropLabel = "list one of its selector's labels in the pool's annotation " + api.AnnotationDropLabels

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"simmer.dev/simmer/cmd/simmer/internal/command"
-	"simmer.dev/simmer/internal/markdown"
+	"simmer.dev/simmer/internal/testutil/markdown"
 )
 
 func main() {

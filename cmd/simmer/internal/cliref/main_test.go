@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"simmer.dev/simmer/cmd/simmer/internal/command"
-	"simmer.dev/simmer/internal/manualtest"
+	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 // parse does what the CLI does with its arguments, short of running the command.

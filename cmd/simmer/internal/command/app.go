@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/cmd/simmer/internal/terminal"
-	"simmer.dev/simmer/internal/kinds"
+	"simmer.dev/simmer/internal/kube/kinds"
 )
 
 // app is what the commands share: the terminal and the way to the cluster.

@@ -11,7 +11,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
-	"simmer.dev/simmer/internal/adoption"
+	"simmer.dev/simmer/internal/spec/adoption"
 )
 
 type envAdoptOptions struct {

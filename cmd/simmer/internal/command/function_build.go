@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/configuration"
+	"simmer.dev/simmer/internal/spec/configuration"
 )
 
 // buildFlags are the flags that set a Function's spec.build.

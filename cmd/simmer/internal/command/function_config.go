@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/configuration"
+	"simmer.dev/simmer/internal/spec/configuration"
 )
 
 // configFlags are the flags that give a function variables and files. Each may

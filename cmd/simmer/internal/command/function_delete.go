@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routeowner"
+	"simmer.dev/simmer/internal/spec/routeowner"
 )
 
 func (a *app) functionDeleteCommand() *cobra.Command {

@@ -16,7 +16,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/routeowner"
+	"simmer.dev/simmer/internal/spec/routeowner"
 )
 
 const createHello = "function create --name hello --env python --code hello.py --route /hello"

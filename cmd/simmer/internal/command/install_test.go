@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
-	"simmer.dev/simmer/internal/manualtest"
+	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 const printInstall = "install --registry registry.example/simmer --dry-run -o yaml"

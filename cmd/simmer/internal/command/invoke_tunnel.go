@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/invocation"
+	"simmer.dev/simmer/internal/rpc/invocation"
 )
 
 // invokeProxy is the API server's way to the routers, given Simmer's namespace. The chart opens it to all users.

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/invocation"
+	"simmer.dev/simmer/internal/rpc/invocation"
 )
 
 // proxyToRouter plays the API server and a router. Each call is answered with its Invocation and its target.

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"simmer.dev/simmer/cmd/simmer/internal/krmdir"
-	"simmer.dev/simmer/internal/resourcelist"
 	"simmer.dev/simmer/internal/rpc/evaluator"
+	"simmer.dev/simmer/internal/spec/resourcelist"
 )
 
 type evalOptions struct {

@@ -13,7 +13,7 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/local"
 	"simmer.dev/simmer/cmd/simmer/internal/project"
-	"simmer.dev/simmer/internal/exechandler"
+	"simmer.dev/simmer/runtimes/exec/exechandler"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/triggerspec"
+	"simmer.dev/simmer/internal/spec/triggerspec"
 )
 
 func (a *app) triggerCreateCommand() *cobra.Command {

@@ -16,7 +16,7 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/terminal"
-	"simmer.dev/simmer/internal/blobs"
+	"simmer.dev/simmer/internal/source/blobs"
 )
 
 // storeProxy is the API server's way to the store, given Simmer's namespace. The

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/internal/routeowner"
+	"simmer.dev/simmer/internal/spec/routeowner"
 )
 
 const defaultWaitTimeout = 2 * time.Minute

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/leftovers"
+	"simmer.dev/simmer/internal/kube/leftovers"
 )
 
 // A Removal is what an uninstall has deleted, some of which may take a while to go.

@@ -19,7 +19,7 @@ import (
 	"helm.sh/helm/v4/pkg/strvals"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
-	"simmer.dev/simmer/internal/charset"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // maxValuesBytes is what the record, a ConfigMap, can hold with room to spare.

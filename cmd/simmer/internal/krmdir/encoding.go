@@ -6,7 +6,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"simmer.dev/simmer/internal/charset"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // An encoding is how a file was saved. The zero value is plain UTF-8.

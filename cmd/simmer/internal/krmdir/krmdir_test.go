@@ -14,7 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 
-	"simmer.dev/simmer/internal/resourcelist"
+	"simmer.dev/simmer/internal/spec/resourcelist"
 )
 
 type files map[string]string

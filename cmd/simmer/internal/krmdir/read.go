@@ -18,7 +18,7 @@ import (
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 	"simmer.dev/simmer/cmd/simmer/internal/yamledit"
-	"simmer.dev/simmer/internal/resourcelist"
+	"simmer.dev/simmer/internal/spec/resourcelist"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"simmer.dev/simmer/internal/loaders/control"
-	"simmer.dev/simmer/internal/process"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/process"
+	"simmer.dev/simmer/runtimes/control"
 )
 
 // An instance is a loader that has been started.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/loaders"
-	"simmer.dev/simmer/internal/process"
+	"simmer.dev/simmer/internal/x/process"
+	"simmer.dev/simmer/runtimes"
 )
 
 // stopTime is how long the calls that are running may hold up a reload.
@@ -34,7 +34,7 @@ func installLoader(config Config, scratch string) (loader, error) {
 	l := loader{process.Command{
 		Args: config.ExecLoader, Dir: project, Env: os.Environ(), Stdout: config.Stdout, Stderr: config.Stderr, Grace: stopTime,
 	}}
-	files, embedded := loaders.Files(config.Runtime)
+	files, embedded := runtimes.Files(config.Runtime)
 	if !embedded {
 		return l, nil
 	}
@@ -42,7 +42,7 @@ func installLoader(config Config, scratch string) (loader, error) {
 	if err := os.CopyFS(dir, files); err != nil {
 		return l, err
 	}
-	l.Args = loaders.Command(config.Runtime, dir)
+	l.Args = runtimes.Command(config.Runtime, dir)
 	if len(config.Interpreter) > 0 {
 		l.Args = slices.Concat(config.Interpreter, l.Args[len(l.Args)-1:])
 	}

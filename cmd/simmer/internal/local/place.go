@@ -13,7 +13,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/source"
-	"simmer.dev/simmer/internal/loaders/control"
+	"simmer.dev/simmer/runtimes/control"
 )
 
 // place copies the source into dir, and returns the command that loads it. The

@@ -14,7 +14,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/x/wakeup"
 	localrouter "simmer.dev/simmer/router/local"
 )
 

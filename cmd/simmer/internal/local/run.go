@@ -15,7 +15,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/watch"
-	"simmer.dev/simmer/internal/execloader"
+	execloader "simmer.dev/simmer/runtimes/exec"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"simmer.dev/simmer/internal/pause"
+	"simmer.dev/simmer/internal/x/pause"
 )
 
 const (

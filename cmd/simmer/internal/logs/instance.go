@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"simmer.dev/simmer/internal/pooltemplate"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
 )
 
 // An instance is a pod whose output is being read.

@@ -16,7 +16,7 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/injector"
-	"simmer.dev/simmer/internal/kinds"
+	"simmer.dev/simmer/internal/kube/kinds"
 )
 
 // templatePaths says where each kind of workload keeps its pod template. A Pod is its own.

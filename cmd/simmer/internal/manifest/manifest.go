@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"simmer.dev/simmer/internal/charset"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // maxBytes is far above any real manifest.

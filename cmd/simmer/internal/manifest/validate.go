@@ -6,10 +6,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/functionspec"
 	"simmer.dev/simmer/internal/policy"
-	"simmer.dev/simmer/internal/routepath"
-	"simmer.dev/simmer/internal/triggerspec"
+	"simmer.dev/simmer/internal/spec/functionspec"
+	"simmer.dev/simmer/internal/spec/routepath"
+	"simmer.dev/simmer/internal/spec/triggerspec"
 )
 
 // validate makes those of the webhook's checks that need no cluster.

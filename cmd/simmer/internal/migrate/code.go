@@ -18,7 +18,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/source"
-	"simmer.dev/simmer/internal/archive"
+	"simmer.dev/simmer/internal/source/archive"
 )
 
 const maxFileNameBytes = 255

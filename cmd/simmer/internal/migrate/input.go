@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
-	"simmer.dev/simmer/internal/charset"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 const group = "fission.io"

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/pooltemplate"
+	"simmer.dev/simmer/internal/spec/pooltemplate"
 )
 
 // A Pool is all that bears one value of the environment label in a namespace.

@@ -13,7 +13,7 @@ import (
 	"github.com/git-pkgs/gitignore"
 	"golang.org/x/text/unicode/norm"
 
-	"simmer.dev/simmer/internal/charset"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // ignoreFile lists, by the rules of .gitignore, what to leave out of its folder.

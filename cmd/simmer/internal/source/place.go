@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"simmer.dev/simmer/internal/archive"
+	"simmer.dev/simmer/internal/source/archive"
 )
 
 // Place makes dir a new folder with what a pod would get of the code at location.

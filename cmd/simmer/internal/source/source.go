@@ -17,9 +17,9 @@ import (
 	"unicode/utf8"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/archive"
-	"simmer.dev/simmer/internal/blobs"
-	"simmer.dev/simmer/internal/charset"
+	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 var errTooLarge = fmt.Errorf("the archive is over the limit of %d MiB; move large files into the environment's image", blobs.MaxBytes>>20)

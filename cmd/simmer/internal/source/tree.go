@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"simmer.dev/simmer/internal/archive"
-	"simmer.dev/simmer/internal/charset"
+	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // A tree is the part of a folder that is a function's code. It is a file system

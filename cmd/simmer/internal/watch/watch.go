@@ -17,7 +17,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"simmer.dev/simmer/cmd/simmer/internal/source"
-	"simmer.dev/simmer/internal/wakeup"
+	"simmer.dev/simmer/internal/x/wakeup"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"simmer.dev/simmer/internal/yamljson"
+	"simmer.dev/simmer/internal/x/yamljson"
 )
 
 // A Document is one YAML document and its text.

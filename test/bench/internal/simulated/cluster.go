@@ -32,7 +32,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/certtest"
+	"simmer.dev/simmer/internal/testutil/certtest"
 )
 
 const (

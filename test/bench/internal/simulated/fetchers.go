@@ -19,8 +19,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/principal"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/rpc/principal"
 )
 
 const (

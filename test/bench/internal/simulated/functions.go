@@ -16,7 +16,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/informer"
+	"simmer.dev/simmer/internal/kube/informer"
 )
 
 // Functions are the pool's functions. They are watched, with their pods, as one router would watch them.

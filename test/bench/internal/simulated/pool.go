@@ -20,7 +20,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/injector"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
 )
 
 const (

@@ -21,7 +21,7 @@ import (
 	kubeconfig "k8s.io/client-go/tools/clientcmd/api"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/principal"
+	"simmer.dev/simmer/internal/rpc/principal"
 )
 
 const (
