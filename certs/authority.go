@@ -156,7 +156,8 @@ func (r root) issued(leaf *x509.Certificate) bool {
 func (a authority) leafData(s schedule, l leaf, data map[string][]byte) (map[string][]byte, error) {
 	certificate, key := data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey]
 	if pair, err := tls.X509KeyPair(certificate, key); err != nil || pair.Leaf.VerifyHostname(l.name) != nil || a.due(s, pair.Leaf) {
-		if certificate, key, err = a[a.signer(s)].issue(s, l); err != nil {
+		certificate, key, err = a[a.signer(s)].issue(s, l)
+		if err != nil {
 			return nil, fmt.Errorf("issue a certificate for %s: %w", l.name, err)
 		}
 	}

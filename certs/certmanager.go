@@ -153,7 +153,8 @@ func (r requester) apply(ctx context.Context, resource string, o object) error {
 	} else if err != nil {
 		return fmt.Errorf("apply %s %s: %w", kind.Kind, o.GetName(), err)
 	}
-	if body, err = result.Raw(); err == nil {
+	body, err = result.Raw()
+	if err == nil {
 		err = json.Unmarshal(body, o)
 	}
 	if err != nil {

@@ -23,7 +23,8 @@ func TestExternalCertificateIsServedAndRotatesWithOverlap(t *testing.T) {
 		t.Error("the external CA is trusted inside Simmer")
 	}
 	c.writes()
-	if c.settle(m, own); c.writes() > 0 {
+	c.settle(m, own)
+	if c.writes() > 0 {
 		t.Error("replicas with different certificates fight")
 	}
 

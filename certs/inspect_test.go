@@ -36,7 +36,8 @@ func (c *cluster) inspect(servingSecret string, more []client.Object, want ...st
 		if fault.Warning {
 			line = "warning " + line
 		}
-		if got = append(got, line); fault.Remedy == "" {
+		got = append(got, line)
+		if fault.Remedy == "" {
 			c.t.Errorf("%s has no remedy", line)
 		}
 	}

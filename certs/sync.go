@@ -145,7 +145,8 @@ func (m *Manager) syncAuthority(ctx context.Context, stored secrets, s schedule)
 	}
 	external.refresh(s.now, externalInUse)
 	if len(external) > 0 {
-		if data[keyExternalRoots], err = json.Marshal(external); err != nil {
+		data[keyExternalRoots], err = json.Marshal(external)
+		if err != nil {
 			return nil, fmt.Errorf("encode the external roots: %w", err)
 		}
 	}

@@ -80,11 +80,13 @@ func run(ctx context.Context, args []string, log *slog.Logger) error {
 	}
 
 	var err error
-	if cfg.Control, err = listen(*address, *port); err != nil {
+	cfg.Control, err = listen(*address, *port)
+	if err != nil {
 		return err
 	}
 	defer cfg.Control.Close()
-	if cfg.Hooks, err = listen(*address, *port+1); err != nil {
+	cfg.Hooks, err = listen(*address, *port+1)
+	if err != nil {
 		return err
 	}
 	defer cfg.Hooks.Close()

@@ -37,7 +37,8 @@ func (p *plan) imposeResources(resources v1alpha1.SidecarResources) {
 
 func (p *plan) impose(a *allowance, name corev1.ResourceName, annotation string, resources v1alpha1.SidecarResources) {
 	if request, ok := resources.Requests[name]; ok {
-		if a.request = request.DeepCopy(); a.request.Cmp(a.limit) > 0 {
+		a.request = request.DeepCopy()
+		if a.request.Cmp(a.limit) > 0 {
 			a.limit = a.request
 		}
 	}

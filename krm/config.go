@@ -98,7 +98,8 @@ func (c *Config) minimums(names images.Names) ([]minimum, error) {
 		}
 		pods := 1
 		if counted {
-			if pods, err = strconv.Atoi(count); err != nil || pods < 0 || pods > c.MaxPods {
+			pods, err = strconv.Atoi(count)
+			if err != nil || pods < 0 || pods > c.MaxPods {
 				return nil, fmt.Errorf("--warm %s: give from 0 to %d pods, or raise --max-parallel-pods-per-function", entry, c.MaxPods)
 			}
 		}

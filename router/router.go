@@ -98,7 +98,8 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	}
 	var fallback *upstream.Instance
 	if config.FallbackURL != "" {
-		if fallback, err = proxy.OpenFallback(config.FallbackURL); err != nil {
+		fallback, err = proxy.OpenFallback(config.FallbackURL)
+		if err != nil {
 			return err
 		}
 		defer fallback.Close()

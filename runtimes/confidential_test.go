@@ -14,7 +14,8 @@ func TestAConfidentialLoadErrorReachesOnlyTheFetcher(t *testing.T) {
 		p := start(t, img)
 		p.load(source, message{"env": message{"PASSWORD": "tr0ub4dor"}, "confidential": true})
 		contains(t, "the detail", p.receive()["detail"].(string), "tr0ub4dor")
-		if p.awaitLog("cannot load"); strings.Contains(p.log(), "tr0ub4dor") {
+		p.awaitLog("cannot load")
+		if strings.Contains(p.log(), "tr0ub4dor") {
 			t.Errorf("the log quotes the secret:\n%s", p.log())
 		}
 	})

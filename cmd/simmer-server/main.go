@@ -70,7 +70,8 @@ func component(name, short string, settings common, run func(context.Context, *r
 			return err
 		}
 		defer flush()
-		if *settings.watchNamespaces, err = granted(ctx, cluster, name, *settings.watchNamespaces); err != nil {
+		*settings.watchNamespaces, err = granted(ctx, cluster, name, *settings.watchNamespaces)
+		if err != nil {
 			return err
 		}
 		return run(ctx, cluster)

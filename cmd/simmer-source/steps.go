@@ -93,7 +93,8 @@ func withStore(ctx context.Context, store *prepare.Store, try func(*blobs.Client
 		if err != nil {
 			return fmt.Errorf("read the pod's token for the store: %w", err)
 		}
-		if err = try(client.AsPod(string(token))); err == nil {
+		err = try(client.AsPod(string(token)))
+		if err == nil {
 			return nil
 		}
 		refusal, answered := errors.AsType[*blobs.RefusalError](err)

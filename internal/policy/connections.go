@@ -47,7 +47,8 @@ func (j *judge) trigger(spec *v1alpha1.TriggerSpec) {
 		return
 	}
 	for server := range strings.SplitSeq(spec.NATS.URL, ",") {
-		if server = strings.TrimSpace(server); server == "" {
+		server = strings.TrimSpace(server)
+		if server == "" {
 			continue
 		}
 		if !strings.Contains(server, "://") {

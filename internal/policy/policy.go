@@ -137,7 +137,8 @@ func (j *judge) refuse(at *field.Path, format string, args ...any) {
 
 // oneOf refuses what no entry of list matches, unless the list is absent.
 func (j *judge) oneOf(at *field.Path, what string, list []string, matches func(entry string) bool) {
-	if list = expand(list, j.namespace); list != nil && !slices.ContainsFunc(list, matches) {
+	list = expand(list, j.namespace)
+	if list != nil && !slices.ContainsFunc(list, matches) {
 		j.refuse(at, "%s is not allowed (allowed: %s)", what, quoteList(list))
 	}
 }

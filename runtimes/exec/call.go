@@ -59,7 +59,8 @@ func (c *call) run() bool {
 	}
 	feed.CloseWithError(err)
 	if err == nil {
-		if _, err = c.conn.reader.Peek(1); err != nil {
+		_, err = c.conn.reader.Peek(1)
+		if err != nil {
 			abandon()
 		}
 	}

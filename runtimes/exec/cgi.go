@@ -115,7 +115,8 @@ func readCGIHead(output *bufio.Reader, r *http.Response) error {
 func applyCGIHead(r *http.Response) (err error) {
 	if status := r.Header.Get("Status"); status != "" {
 		code, _, _ := strings.Cut(status, " ")
-		if r.StatusCode, err = strconv.Atoi(code); err != nil || r.StatusCode < 200 || r.StatusCode > 599 {
+		r.StatusCode, err = strconv.Atoi(code)
+		if err != nil || r.StatusCode < 200 || r.StatusCode > 599 {
 			return fmt.Errorf("wrote the status %.60q; give one from 200 to 599", status)
 		}
 	} else if r.Header.Get("Location") != "" {
@@ -123,7 +124,8 @@ func applyCGIHead(r *http.Response) (err error) {
 	}
 	r.Header.Del("Status")
 	if length := r.Header.Get("Content-Length"); length != "" {
-		if r.ContentLength, err = strconv.ParseInt(length, 10, 64); err != nil || r.ContentLength < 0 {
+		r.ContentLength, err = strconv.ParseInt(length, 10, 64)
+		if err != nil || r.ContentLength < 0 {
 			return fmt.Errorf("wrote the Content-Length %.60q; give a number, or leave it out", length)
 		}
 	}

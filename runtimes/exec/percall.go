@@ -34,7 +34,8 @@ type perCall struct {
 func (p *perCall) call(ctx context.Context, request *http.Request) (*http.Response, error) {
 	cmd := p.cmd
 	var err error
-	if cmd.Env, err = environment(cmd.Env, request); err != nil {
+	cmd.Env, err = environment(cmd.Env, request)
+	if err != nil {
 		return nil, err
 	}
 	if request.Body != http.NoBody {
@@ -100,7 +101,8 @@ func start(ctx context.Context, cmd process.Command, exited func()) *output {
 	go func() {
 		defer close(pieces)
 		defer exited()
-		if o.end = process.Run(ctx, cmd); o.end == nil {
+		o.end = process.Run(ctx, cmd)
+		if o.end == nil {
 			o.end = io.EOF
 		}
 	}()

@@ -66,7 +66,8 @@ func writeResponse(w *bufio.Writer, method string, r *http.Response, release fun
 	default:
 		writeHead(w, r)
 		chunks := httputil.NewChunkedWriter(w)
-		if _, err = io.Copy(chunks, flushBeforeRead{r.Body, w}); err == nil {
+		_, err = io.Copy(chunks, flushBeforeRead{r.Body, w})
+		if err == nil {
 			last.WriteString("0\r\n")
 			err = r.Trailer.Write(&last)
 			last.WriteString("\r\n")

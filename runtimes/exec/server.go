@@ -47,7 +47,8 @@ func startServer(life context.Context, name string, cmd process.Command) (*serve
 	s := &server{exited: make(chan struct{})}
 	go func() {
 		defer close(s.exited)
-		if s.end = process.Run(life, cmd); s.end == nil {
+		s.end = process.Run(life, cmd)
+		if s.end == nil {
 			s.end = &process.ExitError{}
 		}
 	}()

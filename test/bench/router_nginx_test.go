@@ -67,7 +67,8 @@ func startNginx(b *testing.B, h *harness.Harness, router *corev1.Pod, upstream h
 	var pids []string
 	h.Eventually("nginx has started its workers", func() error {
 		output, err := h.Try("pgrep", "--parent", strconv.Itoa(master.Process.Pid))
-		if pids = strings.Fields(output.Stdout); err == nil && len(pids) != workers {
+		pids = strings.Fields(output.Stdout)
+		if err == nil && len(pids) != workers {
 			err = fmt.Errorf("it has %d", len(pids))
 		}
 		return err

@@ -76,7 +76,8 @@ func awaitIdleCores(b *testing.B) {
 	for range attempts {
 		time.Sleep(window)
 		idleBefore, totalBefore := idle, total
-		if idle, total = cpuTicks(b); idle-idleBefore >= idleShare*(total-totalBefore) {
+		idle, total = cpuTicks(b)
+		if idle-idleBefore >= idleShare*(total-totalBefore) {
 			return
 		}
 	}

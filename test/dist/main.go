@@ -39,7 +39,8 @@ func main() {
 	flag.Parse()
 
 	var err error
-	if r.platforms, err = parsePlatforms(*platforms); err == nil {
+	r.platforms, err = parsePlatforms(*platforms)
+	if err == nil {
 		err = r.build()
 	}
 	if err != nil {

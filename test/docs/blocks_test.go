@@ -57,7 +57,8 @@ func checkYAML(t *testing.T, text string) error {
 		&v1alpha1.Function{}, &v1alpha1.Route{}, &v1alpha1.Trigger{}, &v1alpha1.Policy{}, &v1alpha1.FunctionSpec{}, &v1alpha1.RouteSpec{},
 	} {
 		unknown, err := json.UnmarshalStrict(data, part)
-		if err = errors.Join(append(unknown, err)...); err == nil {
+		err = errors.Join(append(unknown, err)...)
+		if err == nil {
 			return nil
 		}
 		refusals = append(refusals, fmt.Errorf("as %T: %w", part, err))

@@ -64,7 +64,8 @@ func TestLabellingALiveDeploymentWarnsAndUnlabellingRestoresIt(t *testing.T) {
 	h.Get(h.Path("hello"))
 	h.AwaitInstances("hello", 1)
 
-	if output, err = h.Try("kubectl", "label", "deployment/shop", api.LabelEnvironment+"-"); !strings.Contains(output.Stderr, "delete those Functions") {
+	output, err = h.Try("kubectl", "label", "deployment/shop", api.LabelEnvironment+"-")
+	if !strings.Contains(output.Stderr, "delete those Functions") {
 		t.Errorf("no warning tells of the claimed pods: %s (%v)", output.Stderr, err)
 	}
 	h.AwaitRollout(shop) // Ready by the application's own probe

@@ -43,7 +43,8 @@ def main(context):
 	ids := make([]string, backlog)
 	for i := range ids {
 		got := h.Call(request)
-		if ids[i] = got.Header.Get(api.HeaderAsyncID); got.Status != http.StatusAccepted {
+		ids[i] = got.Header.Get(api.HeaderAsyncID)
+		if got.Status != http.StatusAccepted {
 			t.Fatalf("call %d got %s", i, got)
 		}
 	}

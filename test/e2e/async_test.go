@@ -155,7 +155,8 @@ def main(context):
 	})
 	var listed string
 	h.Eventually("there are three dead letters", func() error {
-		if listed = deadLetters("list"); !strings.Contains(listed, refused) || !strings.Contains(listed, moved) || !strings.Contains(listed, broken) {
+		listed = deadLetters("list")
+		if !strings.Contains(listed, refused) || !strings.Contains(listed, moved) || !strings.Contains(listed, broken) {
 			return fmt.Errorf("got %q", listed)
 		}
 		return nil

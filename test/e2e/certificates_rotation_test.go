@@ -235,7 +235,8 @@ func (r *rotation) rotateOwnCA(h *harness.Harness, renewed func()) {
 	var successor *keyPair
 	h.Eventually("the next root is published", func() error {
 		roots := parseRoots(h, readSystemSecret(h, caSecret))
-		if successor = roots[len(roots)-1]; successor.key.Equal(before.key) {
+		successor = roots[len(roots)-1]
+		if successor.key.Equal(before.key) {
 			return errors.New("there is none")
 		}
 		return nil

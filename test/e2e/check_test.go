@@ -104,7 +104,8 @@ func TestCheckPassesAHealthyNamespaceAndNamesEachFault(t *testing.T) {
 		var output harness.Output
 		// The dev cluster need not enforce NetworkPolicies, and a replica may fail a probe while other tests load the node.
 		h.Eventually("every check passes", func() (err error) {
-			if output, err = h.Try("simmer", "check", "--fail-on=skip", "--omit=enforcement"); err != nil {
+			output, err = h.Try("simmer", "check", "--fail-on=skip", "--omit=enforcement")
+			if err != nil {
 				return fmt.Errorf("%w%s", err, output.Stdout)
 			}
 			return nil

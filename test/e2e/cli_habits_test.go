@@ -42,7 +42,8 @@ func TestCLIHasKubectlsHabits(t *testing.T) {
 	// script gives the command a terminal, without which there is no colour to turn off.
 	for setting, coloured := range map[string]bool{"--unset=NO_COLOR": true, "NO_COLOR=1": false} {
 		shown := u.Run("env", setting, "TERM=xterm", "script", "--quiet", "--command", "simmer fn lisst", os.DevNull)
-		if u.sees(shown, "unknown command"); strings.Contains(shown, "\x1b[") != coloured {
+		u.sees(shown, "unknown command")
+		if strings.Contains(shown, "\x1b[") != coloured {
 			t.Errorf("with %s the terminal got %q", setting, shown)
 		}
 	}

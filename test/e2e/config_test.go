@@ -136,7 +136,8 @@ if VERSION.startswith("bad"):
 	revision := function.Status.Revision
 	var visible string
 	h.Eventually("a pod has logged the failed load", func() error {
-		if visible = logs(); !strings.Contains(visible, "cannot load") {
+		visible = logs()
+		if !strings.Contains(visible, "cannot load") {
 			return fmt.Errorf("the logs are %q", visible)
 		}
 		return nil

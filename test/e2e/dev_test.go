@@ -29,7 +29,8 @@ func TestDevFollowsEachSaveAndCleansUp(t *testing.T) {
 	answers := func(want string) {
 		t.Helper()
 		got, err := local.Do(h.Context(), harness.Request{Path: h.Path("Ada")})
-		if want += " {'name': 'Ada'}"; err != nil || got.Body != want {
+		want += " {'name': 'Ada'}"
+		if err != nil || got.Body != want {
 			t.Fatalf("got %v, %v; want %q\n%s", got, err, want, dev.Output())
 		}
 	}

@@ -53,7 +53,8 @@ func TestSoakChartExposesTheRouter(t *testing.T) {
 	for host, endpoint := range map[string]harness.Endpoint{"balancer.test": balancer + ":80", "ingress.test": traefikAddress, "gateway.test": traefikAddress} {
 		var got harness.Response
 		h.Eventually(host+" leads to the router", func() (err error) {
-			if got, err = endpoint.Do(h.Context(), harness.Request{Host: host, Path: path + "?q=1"}); err == nil && got.Status != http.StatusOK {
+			got, err = endpoint.Do(h.Context(), harness.Request{Host: host, Path: path + "?q=1"})
+			if err == nil && got.Status != http.StatusOK {
 				return fmt.Errorf("got %s", got)
 			}
 			return err

@@ -151,7 +151,8 @@ func (tr *trial) coldStart(limit time.Duration, since time.Time) {
 	tr.t.Helper()
 	served(tr.t, tr.Call(harness.Request{Path: tr.Path("cold")}))
 	took := time.Since(since).Round(time.Millisecond)
-	if tr.t.Logf("a cold start succeeded %s after the fault", took); took > limit {
+	tr.t.Logf("a cold start succeeded %s after the fault", took)
+	if took > limit {
 		tr.t.Errorf("want at most %s", limit)
 	}
 }

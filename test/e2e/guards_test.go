@@ -34,7 +34,8 @@ func (g guardedRoutes) in(t *testing.T) guardedRoutes { return guardedRoutes{g.F
 
 func (g guardedRoutes) route(name string, want api.Reason, spec v1alpha1.RouteSpec) *v1alpha1.Route {
 	g.t.Helper()
-	if spec.Path = g.Path(name); spec.Targets == nil && spec.Function == "" {
+	spec.Path = g.Path(name)
+	if spec.Targets == nil && spec.Function == "" {
 		spec.Function = "echo"
 	}
 	route := g.NewRoute(name, func(r *v1alpha1.Route) { r.Spec = spec })

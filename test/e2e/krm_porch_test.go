@@ -168,7 +168,8 @@ func (p porch) onlyPod(repository string, wanted func(*corev1.Pod) bool) *corev1
 	p.t.Helper()
 	var pods []corev1.Pod
 	p.functions.Eventually(repository+" has just the expected pod", func() error {
-		if pods = p.pods(repository); len(pods) != 1 || !wanted(&pods[0]) {
+		pods = p.pods(repository)
+		if len(pods) != 1 || !wanted(&pods[0]) {
 			var uids []types.UID
 			for _, pod := range pods {
 				uids = append(uids, pod.UID)

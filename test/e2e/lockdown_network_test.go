@@ -94,7 +94,8 @@ func (l lockdown) policiesAllowEveryFlow(flows []harness.Flow, deleted *corev1.P
 		}
 		name := fmt.Sprintf("%s > %s:%d", cmp.Or(source, from.Namespace), cmp.Or(target, to.Namespace), flow.To.Port())
 		ok := netpoltest.Allowed(policies.Items, netpoltest.Connection{From: from, To: to, Port: int32(flow.To.Port()), Protocol: corev1.Protocol(flow.Protocol)})
-		if allowed[name] = ok; !ok {
+		allowed[name] = ok
+		if !ok {
 			l.t.Errorf("the policies would stop %s (%+v)", name, flow)
 		}
 	}

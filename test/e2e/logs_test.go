@@ -50,7 +50,8 @@ func (v viewer) sees(line string, phrases ...string) (printed string) {
 	v.t.Helper()
 	v.Eventually("simmer "+line+" prints what it should", func() error {
 		output, err := v.Try("simmer", v.args(strings.Fields(line)...)...)
-		if printed = output.Stdout; err != nil {
+		printed = output.Stdout
+		if err != nil {
 			return err
 		}
 		return holdsAll(printed, phrases)
@@ -86,7 +87,8 @@ func (v viewer) awaitGone(function string) {
 	v.Eventually("the pods of "+function+" are gone", func() error {
 		var fn v1alpha1.Function
 		fn.Namespace, fn.Name = v.Namespace, function
-		if v.Must(v.Refresh(&fn)); fn.Status.LastFailure == nil {
+		v.Must(v.Refresh(&fn))
+		if fn.Status.LastFailure == nil {
 			return errors.New("no failure is recorded")
 		}
 		for _, pod := range v.Pods(nil) {

@@ -64,7 +64,8 @@ func TestSoakNoTenantOrCallerFillsARouter(t *testing.T) {
 		t.Helper()
 		conns := make([]net.Conn, n)
 		inParallel(t, n, func(i int) (err error) {
-			if conns[i], err = net.DialTimeout("tcp", string(router), harness.Patience); err != nil {
+			conns[i], err = net.DialTimeout("tcp", string(router), harness.Patience)
+			if err != nil {
 				return err
 			}
 			t.Cleanup(func() { _ = conns[i].Close() })

@@ -147,7 +147,8 @@ func TestRouting(t *testing.T) {
 	t.Run("a function's own errors pass through", func(t *testing.T) {
 		for _, status := range []int{404, 500, 503} {
 			response := call(http.MethodGet, fmt.Sprint("/exact?status=", status))
-			if echo(t, response); response.Status != status {
+			echo(t, response)
+			if response.Status != status {
 				t.Errorf("got %s, want %d", response, status)
 			}
 		}

@@ -285,7 +285,8 @@ func TestSmallPoolServesManyFunctionsBesideHotAndBrokenOnes(t *testing.T) {
 	if got := h.Get(h.Path("broken")); got != "fixed" {
 		t.Errorf("got %q after the fix", got)
 	}
-	if h.Must(h.Refresh(pool)); pool.Generation != 1 {
+	h.Must(h.Refresh(pool))
+	if pool.Generation != 1 {
 		t.Errorf("the Deployment was changed, and has %d replicas", *pool.Spec.Replicas)
 	}
 }
@@ -321,7 +322,8 @@ func TestPoolThatCannotRefillSaysWhy(t *testing.T) {
 	for reason, call := range calls {
 		call.h.AwaitReason(call.function, reason)
 		response := call.answer()
-		if refused(t, response, http.StatusServiceUnavailable, reason); !strings.Contains(response.Body, `pool \"pool\"`) {
+		refused(t, response, http.StatusServiceUnavailable, reason)
+		if !strings.Contains(response.Body, `pool \"pool\"`) {
 			t.Errorf("%s does not name the pool", response)
 		}
 	}
@@ -336,7 +338,8 @@ func TestPoolGrowsFromZeroWhileCallsWaitAndGivesItBack(t *testing.T) {
 	}
 	served(t, h.Burst(5, h.Routers(), func(i int) harness.Request { return harness.Request{Path: h.Path(fmt.Sprint("f", i))} })...)
 
-	if h.Must(h.Refresh(pool)); *pool.Spec.Replicas != 3 {
+	h.Must(h.Refresh(pool))
+	if *pool.Spec.Replicas != 3 {
 		t.Errorf("the pool has %d replicas just after five functions waited, want its limit", *pool.Spec.Replicas)
 	}
 	h.Eventually("the pool has its own size again", func() error {

@@ -106,7 +106,8 @@ def main(context): return context.headers["Traceparent"] + " " + context.headers
 
 	var stored tracedCall
 	h.Eventually("the router stores an asynchronous call", func() error {
-		if stored = callTraced(h, router, "echo", "01", "respond-async"); stored.Status != http.StatusAccepted {
+		stored = callTraced(h, router, "echo", "01", "respond-async")
+		if stored.Status != http.StatusAccepted {
 			return fmt.Errorf("got %s", stored)
 		}
 		return nil

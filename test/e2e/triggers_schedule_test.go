@@ -121,7 +121,8 @@ func testDaylightSaving(t *testing.T, h *harness.Harness, inbox harness.Inbox) {
 				continue
 			}
 			want, back := at, !at.IsDST() // A time that is skipped fires as the clocks jump.
-			if wentBack[back] = true; back {
+			wentBack[back] = true
+			if back {
 				want = at.Add(-30 * time.Minute) // One that is repeated fires the first time.
 			}
 			yearBefore := time.Date(at.Year()-1, at.Month(), at.Day(), 2, 30, 0, 0, zone)

@@ -121,7 +121,8 @@ func awaitResults(h *harness.Harness, results jetstream.Stream, done, dead int) 
 		if err != nil {
 			return err
 		}
-		if gotDone, gotDead = int(info.State.Subjects["results.done"]), int(info.State.Subjects["results.dead"]); gotDone < done || gotDead < dead {
+		gotDone, gotDead = int(info.State.Subjects["results.done"]), int(info.State.Subjects["results.dead"])
+		if gotDone < done || gotDead < dead {
 			return fmt.Errorf("there are %d and %d", gotDone, gotDead)
 		}
 		return nil

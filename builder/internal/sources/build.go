@@ -48,7 +48,8 @@ func (p *pass) build(ctx context.Context) error {
 	// so that functions share it.
 	key := jobs.Hash(status.Fetched.Digest, work, cmp.Or(spec.Image, pool.Image), pool.Architecture, spec.Env, spec.EnvFrom, spec.Secrets, spec.SecurityContext)
 	var fresh bool
-	if status.Build, fresh = p.resume(status.Build, key); fresh {
+	status.Build, fresh = p.resume(status.Build, key)
+	if fresh {
 		status.Artifact, status.Job = nil, ""
 	}
 	step := status.Build

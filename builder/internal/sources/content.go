@@ -136,7 +136,8 @@ func (p *pass) accept(ctx context.Context, resolved string, blob v1alpha1.Blob) 
 	if err := os.Remove(spool.Name()); err != nil {
 		return err
 	}
-	if blob.Size, err = io.Copy(spool, content); err != nil {
+	blob.Size, err = io.Copy(spool, content)
+	if err != nil {
 		return storeUnavailable(err)
 	}
 	p.survey(resolved, blob, io.NewSectionReader(spool, 0, blob.Size))

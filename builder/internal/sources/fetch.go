@@ -24,7 +24,8 @@ func (p *pass) fetch(ctx context.Context) error {
 		source.Git.PollInterval = nil
 	}
 	var fresh bool
-	if status.Fetch, fresh = p.resume(status.Fetch, jobs.Hash(source)); fresh {
+	status.Fetch, fresh = p.resume(status.Fetch, jobs.Hash(source))
+	if fresh {
 		status.Resolved, status.Fetched, status.DependencyFiles, status.Job = "", nil, nil, ""
 	}
 	if status.Fetched != nil {

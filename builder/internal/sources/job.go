@@ -43,7 +43,8 @@ func (p *pass) run(ctx context.Context, step *v1alpha1.SourceStep, plan *jobs.Pl
 			progress = jobs.Progress{Starting: true}
 			// No other function can join it now, so only its identity is checked.
 			err = p.Client.Delete(ctx, job, inBackground, client.Preconditions{UID: &job.UID})
-			if err = p.unlessRaced(err); err == nil {
+			err = p.unlessRaced(err)
+			if err == nil {
 				err = p.create(ctx, plan)
 			}
 		}

@@ -43,7 +43,8 @@ func TestConfigMapThatIsTooLargeWaitsForAHigherCeiling(t *testing.T) {
 	w.govern("limits: {sourceSize: 5}")
 	w.must(w.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: named("code"), Data: map[string]string{"main.py": "123456"}}))
 	w.add("a", source{ConfigMap: &v1alpha1.ConfigMapSource{Name: "code"}})
-	if w.expect("a", api.ReasonPolicyViolation); w.wait == 0 || len(w.store.contents) > 0 {
+	w.expect("a", api.ReasonPolicyViolation)
+	if w.wait == 0 || len(w.store.contents) > 0 {
 		t.Fatalf("the next look is in %s, and the store has %d blobs", w.wait, len(w.store.contents))
 	}
 	w.govern("limits: {sourceSize: 6}")

@@ -103,7 +103,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 // advance takes the source as far as it can go without waiting.
 func (p *pass) advance(ctx context.Context) (err error) {
-	if p.rules, err = p.Policies.Rules(ctx, p.function.Namespace); err != nil {
+	p.rules, err = p.Policies.Rules(ctx, p.function.Namespace)
+	if err != nil {
 		return err
 	}
 	status := cmp.Or(p.function.Status.Source.DeepCopy(), &v1alpha1.SourceStatus{})

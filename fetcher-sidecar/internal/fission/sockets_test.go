@@ -77,7 +77,8 @@ func TestDrainEndsWithItsCallerAndAdmitsToBlindness(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	req, w := httptest.NewRequestWithContext(ctx, http.MethodGet, "/drain", nil), httptest.NewRecorder()
-	if r.drain(w, req, []string{table}); w.Code != http.StatusInternalServerError {
+	r.drain(w, req, []string{table})
+	if w.Code != http.StatusInternalServerError {
 		t.Errorf("answered %d with no table to read", w.Code)
 	}
 	writeTable(t, table, "192.0.2.1:8888", "192.0.2.2:40000", stateEstablished)

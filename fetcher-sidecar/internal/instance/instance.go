@@ -74,7 +74,8 @@ func New(ctx context.Context, runtime Runtime, dir statedir.Dir, log *slog.Logge
 	if err != nil {
 		return nil, fmt.Errorf("restore the pod's state: %w", err)
 	}
-	if in.claim = status.GetClaim(); in.claim != nil {
+	in.claim = status.GetClaim()
+	if in.claim != nil {
 		in.log = withClaim(log, in.claim)
 		in.log.Info("restarted in a claimed pod", "state", status.GetState().String(), "reason", status.GetFailure().GetReason())
 	}

@@ -133,7 +133,8 @@ func (p *pod) watchUntil(done func(*rpc.FetcherStatus) bool) *rpc.FetcherStatus 
 	stream, err := p.poolctl.Watch(ctx, &rpc.WatchRequest{})
 	for err == nil {
 		var status *rpc.FetcherStatus
-		if status, err = stream.Recv(); err == nil && done(status) {
+		status, err = stream.Recv()
+		if err == nil && done(status) {
 			return status
 		}
 	}

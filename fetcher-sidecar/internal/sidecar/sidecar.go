@@ -73,14 +73,16 @@ func Run(ctx context.Context, cfg Config) error {
 			return err
 		}
 		defer runtime.Close()
-		if in, err = instance.New(life, supply(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log); err != nil {
+		in, err = instance.New(life, supply(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log)
+		if err != nil {
 			return err
 		}
 		driveRuntime = func() error { return runtime.Run(life, in) }
 	} else {
 		runtime := fission.New(volume, fission.Config{Port: cfg.RuntimePort, Protocol: cfg.Protocol, CallbackAddress: cfg.CallbackAddress}, cfg.Log)
 		hooks.HandleFunc("GET /drain", runtime.Drain)
-		if in, err = instance.New(life, supply(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log); err != nil {
+		in, err = instance.New(life, supply(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log)
+		if err != nil {
 			return err
 		}
 		// This is read before any claim can arrive.

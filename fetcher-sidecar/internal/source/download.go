@@ -92,7 +92,8 @@ func (d Downloader) try(ctx context.Context, store *blobs.Client, blob *rpc.Blob
 	}
 	// Hiding the file's ReadFrom keeps a failure of the network from looking like one of the file.
 	buffered := bufio.NewWriterSize(struct{ io.Writer }{f}, int(min(blob.GetSize(), writeBytes)))
-	if received, err = buffered.ReadFrom(io.LimitReader(content, blob.GetSize()+1)); err == nil {
+	received, err = buffered.ReadFrom(io.LimitReader(content, blob.GetSize()+1))
+	if err == nil {
 		err = buffered.Flush()
 	}
 	if err == nil && received != blob.GetSize() {

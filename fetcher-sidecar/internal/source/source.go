@@ -65,7 +65,8 @@ func PlaceForFission(ctx context.Context, volume *os.Root, name string, req *rpc
 	if blob := req.GetSource().GetBlob(); blob != nil {
 		whole := blob.GetFileName() != ""
 		err := readBlob(volume, blob, func(src *io.SectionReader) error {
-			if whole = whole || staysWhole(src); whole {
+			whole = whole || staysWhole(src)
+			if whole {
 				return moveBlob(volume, name)
 			}
 			return nil
@@ -84,7 +85,8 @@ func writeFile(volume *os.Root, name string, content []byte) error {
 		return err
 	}
 	_, err = f.Write(content)
-	if err = errors.Join(err, f.Chmod(programMode), f.Close()); err == nil {
+	err = errors.Join(err, f.Chmod(programMode), f.Close())
+	if err == nil {
 		err = volume.Rename(scratch, name)
 	}
 	if err != nil {

@@ -36,7 +36,8 @@ func Options(secret map[string][]byte) ([]nats.Option, error) {
 
 	var config tls.Config
 	if text("ca.crt") != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(secret["ca.crt"]) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(secret["ca.crt"]) {
 			return nil, errors.New("its ca.crt holds no certificate in PEM")
 		}
 	}

@@ -135,7 +135,8 @@ func (l *Limiter) get(ctx context.Context, example runtime.Object, key types.Nam
 	listKind := kind.GroupVersion().WithKind(kind.Kind + "List")
 	var list runtime.Object = &metav1.PartialObjectMetadataList{}
 	if _, partial := example.(*metav1.PartialObjectMetadata); !partial {
-		if list, err = kinds.Scheme().New(listKind); err != nil {
+		list, err = kinds.Scheme().New(listKind)
+		if err != nil {
 			return nil, err
 		}
 	}

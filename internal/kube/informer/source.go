@@ -143,7 +143,8 @@ func (s *source) relay(ctx context.Context, book *ledger, in <-chan watch.Event,
 		case <-stop:
 			return
 		case object := <-readmitted:
-			if events = book.fill(object); events != nil {
+			events = book.fill(object)
+			if events != nil {
 				// The informer resumes from the last version that it saw, and this one is old.
 				events = append(events, watch.Event{Type: watch.Bookmark, Object: at(object, position)})
 			}
@@ -155,7 +156,8 @@ func (s *source) relay(ctx context.Context, book *ledger, in <-chan watch.Event,
 				position = object.GetResourceVersion()
 			}
 			var err error
-			if events, err = s.translate(book, event); err != nil {
+			events, err = s.translate(book, event)
+			if err != nil {
 				log.FromContext(ctx).Error(err, "Cannot transform an object", "kind", s.kind.Kind)
 			}
 		}

@@ -59,7 +59,8 @@ func TestOnlyClaimedPodsGoAndOnlyAfterPoolctl(t *testing.T) {
 				for _, pod := range pods.Items {
 					left = append(left, pod.Name)
 				}
-				if slices.Sort(left); !slices.Equal(left, test.left) || time.Since(began) != test.waits {
+				slices.Sort(left)
+				if !slices.Equal(left, test.left) || time.Since(began) != test.waits {
 					t.Errorf("%q are left after %s, want %q after %s", left, time.Since(began), test.left, test.waits)
 				}
 			})

@@ -38,7 +38,8 @@ func checkLink(tree fs.FS, name, target string) error {
 		if hops == maxLinkHops {
 			return fmt.Errorf("symlink %.200q is part of a loop; remove it", name)
 		}
-		if target = slashes(target); isAbsolute(target) {
+		target = slashes(target)
+		if isAbsolute(target) {
 			return escapes
 		}
 		ahead = slices.Concat(strings.Split(target, "/"), ahead)

@@ -110,7 +110,8 @@ func (p *peek) see(raw string, isDir bool, open func() (io.ReadCloser, error)) e
 	}
 	defer content.Close()
 	p.found[path.Base(name)], err = io.ReadAll(io.LimitReader(content, maxPeekBytes))
-	if p.left -= int64(len(p.found[path.Base(name)])); p.left < 0 {
+	p.left -= int64(len(p.found[path.Base(name)]))
+	if p.left < 0 {
 		return ErrTooLong
 	}
 	return err

@@ -189,7 +189,8 @@ func (t *tree) requireFolder(name string) error {
 
 // admitFolder finishes a new folder. An archive need not list them, so they have their own count.
 func (t *tree) admitFolder(name string) error {
-	if t.folders++; t.folders > t.limit.entries {
+	t.folders++
+	if t.folders > t.limit.entries {
 		return tooMany(t.limit)
 	}
 	if t.masked {
@@ -204,7 +205,8 @@ func (used *limits) spend(limit limits, name string, size int64) error {
 		return fmt.Errorf("%.200q takes the unpacked source past the limit of %d MiB; move large files into the pool's image", name, limit.bytes>>20)
 	}
 	used.bytes += size
-	if used.entries++; used.entries > limit.entries {
+	used.entries++
+	if used.entries > limit.entries {
 		return tooMany(limit)
 	}
 	return nil

@@ -150,7 +150,8 @@ func stage(dst *os.Root, name string, limit limits, fill func(*tree) (top string
 	defer root.Close()
 	t := &tree{root: root, limit: limit, masked: made.Mode().Perm() != folderMode}
 	defer t.leave()
-	if top, err = fill(t); err != nil {
+	top, err = fill(t)
+	if err != nil {
 		return err
 	}
 	return dst.Rename(path.Join(scratch, top), name)

@@ -22,7 +22,8 @@ func (w *window) ReadAt(p []byte, offset int64) (n int, err error) {
 		at := offset + int64(n)
 		if at < w.offset || at >= w.offset+int64(len(w.held)) {
 			filled, err := w.r.ReadAt(w.held[:cap(w.held)], at)
-			if w.offset, w.held = at, w.held[:filled]; filled == 0 {
+			w.offset, w.held = at, w.held[:filled]
+			if filled == 0 {
 				return n, err
 			}
 		}

@@ -79,7 +79,8 @@ func Resolve(namespace string, spec *v1alpha1.FunctionSpec, find func(Object) *C
 	envBytes := 0
 	for _, name := range slices.Sorted(maps.Keys(r.env)) {
 		v := r.env[name]
-		if envBytes += len(name) + len(v.value); envBytes > maxEnvBytes {
+		envBytes += len(name) + len(v.value)
+		if envBytes > maxEnvBytes {
 			r.invalid("the function's variables are larger than %d MiB; give it the large values as files", maxEnvBytes>>20)
 			break
 		}
@@ -155,7 +156,8 @@ func (r *resolver) read(object Object, optional bool) Content {
 // there are too many, which bounds the work that a function can cause.
 func (r *resolver) readAll(object Object, optional bool) Content {
 	content := r.read(object, optional)
-	if r.keys += len(content.Data) + len(content.BinaryData); r.keys > maxEntries {
+	r.keys += len(content.Data) + len(content.BinaryData)
+	if r.keys > maxEntries {
 		r.invalid("with %s the function has more than %d variables and files; give it fewer", object, maxEntries)
 		return Content{}
 	}

@@ -38,7 +38,8 @@ func TestWhatMigrateWritesIsValid(t *testing.T) {
 			default:
 				continue
 			}
-			if checked++; err != nil || len(errs) > 0 {
+			checked++
+			if err != nil || len(errs) > 0 {
 				t.Errorf("%s: %v %v in\n%s", golden, err, errs, document)
 			}
 		}

@@ -58,7 +58,8 @@ func ContainerNames(pod *corev1.PodTemplateSpec) []string {
 func DropLabels(annotations map[string]string) []string {
 	var keys []string
 	for key := range strings.SplitSeq(annotations[api.AnnotationDropLabels], ",") {
-		if key = strings.TrimSpace(key); key != "" {
+		key = strings.TrimSpace(key)
+		if key != "" {
 			keys = append(keys, key)
 		}
 	}

@@ -71,7 +71,8 @@ func compileExpression(text string) (*Expression, error) {
 		return nil, errTooCostly
 	}
 	e.Bytes = programBytes(tree, e.instructions)
-	if e.regexp, err = regexp.Compile(source); err != nil {
+	e.regexp, err = regexp.Compile(source)
+	if err != nil {
 		return nil, fmt.Errorf("has a bad regular expression: %w", err)
 	}
 	return e, nil

@@ -68,7 +68,8 @@ func parse(path string) (Pattern, error) {
 	var pattern Pattern
 	for rest, more := path[1:], true; more; {
 		var err error
-		if rest, more, err = pattern.parseSegment(rest); err != nil {
+		rest, more, err = pattern.parseSegment(rest)
+		if err != nil {
 			return Pattern{}, err
 		}
 	}
@@ -101,12 +102,14 @@ func (p *Pattern) parseSegment(text string) (rest string, more bool, err error) 
 		}
 		segment.Text = literal
 		expr.WriteString(regexp.QuoteMeta(literal))
-		if text = text[end:]; !strings.HasPrefix(text, "{") {
+		text = text[end:]
+		if !strings.HasPrefix(text, "{") {
 			break
 		}
 		var value string
 		var groups int
-		if value, groups, text, err = p.parseParam(text); err != nil {
+		value, groups, text, err = p.parseParam(text)
+		if err != nil {
 			return "", false, err
 		}
 		expr.WriteString("(" + value + ")")
@@ -119,7 +122,8 @@ func (p *Pattern) parseSegment(text string) (rest string, more bool, err error) 
 	case len(segment.groups) > 0:
 		segment.Text = expr.String()
 		segment.Wildcard = segment.Text == "("+anySegment+")"
-		if segment.Expr, err = p.compile(segment.Text, nextGroup-1); err != nil {
+		segment.Expr, err = p.compile(segment.Text, nextGroup-1)
+		if err != nil {
 			return "", false, err
 		}
 	case segment.Text == "." || segment.Text == "..":
@@ -186,7 +190,8 @@ func closingBrace(text string) int {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		}

@@ -34,14 +34,16 @@ func Compile(spec *v1alpha1.RouteSpec) (Pattern, field.ErrorList) {
 	case spec.Path != "" && spec.Prefix != "":
 		errs = append(errs, field.Forbidden(at.Child("prefix"), "set only one of path and prefix"))
 	case spec.Path != "":
-		if pattern, err = parse(spec.Path); err != nil {
+		pattern, err = parse(spec.Path)
+		if err != nil {
 			errs = append(errs, field.Invalid(at.Child("path"), spec.Path, err.Error()))
 		}
 		if spec.KeepPrefix {
 			errs = append(errs, field.Forbidden(at.Child("keepPrefix"), "applies only to a route with a prefix"))
 		}
 	default:
-		if pattern, err = parsePrefix(spec.Prefix); err != nil {
+		pattern, err = parsePrefix(spec.Prefix)
+		if err != nil {
 			errs = append(errs, field.Invalid(at.Child("prefix"), spec.Prefix, err.Error()))
 		}
 	}

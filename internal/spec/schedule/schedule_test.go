@@ -69,7 +69,8 @@ func TestDailyScheduleTicksOnceOnEachDayOfAYear(t *testing.T) {
 			s := mustParse(t, expression, zone)
 			tick := time.Date(2027, 12, 31, 23, 59, 59, 0, s.zone)
 			for day := 1; day <= 366; day++ {
-				if tick = s.Next(tick); tick.In(s.zone).YearDay() != day {
+				tick = s.Next(tick)
+				if tick.In(s.zone).YearDay() != day {
 					t.Fatalf("%q in %s: tick %d is at %s", expression, zone, day, tick.In(s.zone))
 				}
 			}

@@ -94,7 +94,8 @@ func (s Step) Shows(printed string) bool {
 
 func normalLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
-		if line = strings.Join(strings.Fields(line), " "); line != "" {
+		line = strings.Join(strings.Fields(line), " ")
+		if line != "" {
 			lines = append(lines, varying.ReplaceAllString(line, "*"))
 		}
 	}

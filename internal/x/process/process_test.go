@@ -84,7 +84,8 @@ func TestStoppingEndsTheWholeTree(t *testing.T) {
 			done := make(chan error)
 			go func() { done <- Run(ctx, cmd) }()
 			pid, _ := bufio.NewReader(r).ReadString('\n')
-			if pid = strings.TrimSpace(pid); !running(pid) {
+			pid = strings.TrimSpace(pid)
+			if !running(pid) {
 				t.Fatalf("process %q does not run", pid)
 			}
 			cause := errors.New("enough")

@@ -16,7 +16,8 @@ func partsOf(value []byte) []string {
 		name, setting, _ := strings.Cut(line, "=")
 		line, setting = strings.TrimSpace(line), strings.Trim(strings.TrimSpace(setting), `"'`)
 		parts = append(parts, line)
-		if name = strings.ToLower(name); strings.Contains(name, "auth") || strings.Contains(name, "password") || strings.Contains(name, "token") {
+		name = strings.ToLower(name)
+		if strings.Contains(name, "auth") || strings.Contains(name, "password") || strings.Contains(name, "token") {
 			parts = append(parts, setting)
 		}
 		for _, address := range []string{line, setting} {

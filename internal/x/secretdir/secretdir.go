@@ -18,7 +18,8 @@ func Read(dir string) (map[string][]byte, error) {
 		if info, err := os.Stat(path); err != nil || info.IsDir() {
 			continue // The kubelet's own folders.
 		}
-		if values[entry.Name()], err = os.ReadFile(path); err != nil {
+		values[entry.Name()], err = os.ReadFile(path)
+		if err != nil {
 			return nil, err
 		}
 	}

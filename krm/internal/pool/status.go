@@ -65,7 +65,8 @@ func progress(pod *corev1.Pod) string {
 
 func detailed(text string, details ...string) string {
 	for _, detail := range details {
-		if detail = strings.TrimSpace(detail); detail != "" {
+		detail = strings.TrimSpace(detail)
+		if detail != "" {
 			text += ": " + detail
 		}
 	}

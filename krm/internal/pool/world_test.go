@@ -184,7 +184,8 @@ func (w *world) after(d time.Duration, want ...string) {
 			got = append(got, string(pod.UID))
 		}
 	})
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		w.t.Fatalf("got the pods %v, want %v", got, want)
 	}
 }

@@ -64,7 +64,8 @@ func TestOneNamespaceCannotHoldUnboundedSecrets(t *testing.T) {
 				t.Fatalf("refused: the last to fit %t, the next %t, a neighbour %t; %d watches", refused(last), refused(excess), refused(neighbour), watches)
 			}
 			c.RemoveFunction(last)
-			if settle(); refused(excess) {
+			settle()
+			if refused(excess) {
 				t.Error("the function stays refused after room was made")
 			}
 			if test.fit == maxFollowedObjects {

@@ -121,7 +121,8 @@ func TestInstancesOutliveTheirPool(t *testing.T) {
 		}
 		w.run(2 * time.Minute)
 		cold := w.call(f, w.routers[0])
-		if w.settle(); cold.refused != reason {
+		w.settle()
+		if cold.refused != reason {
 			t.Errorf("a cold start is refused with %q, want %s at once", cold.refused, reason)
 		}
 	}

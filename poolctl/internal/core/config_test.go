@@ -10,7 +10,8 @@ import (
 
 func (w *world) expectMessage(f *simFunction, reason api.Reason, part string) {
 	w.t.Helper()
-	if w.expectReason(f, reason); !strings.Contains(f.status.Message, part) {
+	w.expectReason(f, reason)
+	if !strings.Contains(f.status.Message, part) {
 		w.t.Fatalf("the message is %q, want %q in it", f.status.Message, part)
 	}
 }
@@ -27,7 +28,8 @@ func (w *world) expectPassword(f *simFunction, pods int, want string) {
 func (w *world) expectRefusal(f *simFunction, want api.Reason) {
 	w.t.Helper()
 	c := w.call(f, w.routers[0])
-	if w.settle(); c.refused != want {
+	w.settle()
+	if c.refused != want {
 		w.t.Fatalf("a call is refused with %q, want %s at once", c.refused, want)
 	}
 }
@@ -70,7 +72,8 @@ func TestNewLeaderReplacesOnlyTheInstancesWhoseValuesHaveChanged(t *testing.T) {
 	w, f := newConfiguredWorld(t)
 	first := w.claimed(f)[0]
 	w.replaceLeader()
-	if w.run(time.Second); w.expectPods(f, 3)[0] != first {
+	w.run(time.Second)
+	if w.expectPods(f, 3)[0] != first {
 		t.Fatal("an instance was replaced for no reason")
 	}
 	w.rotate("new")
@@ -148,12 +151,14 @@ func TestCallsWaitForAFirstBuildAndAreRefusedIfItFails(t *testing.T) {
 	w := newWorld(t, 1, 1, true)
 	f := w.addFunction(firstBuild, instances(1, 1))
 	waiting := w.call(f, w.routers[0])
-	if w.run(time.Second); !waiting.waiting() || f.status.Latest.Name != "" {
+	w.run(time.Second)
+	if !waiting.waiting() || f.status.Latest.Name != "" {
 		t.Fatalf("the call is %+v, and status %+v", waiting, f.status)
 	}
 	w.expectMessage(f, api.ReasonBuilding, "build log")
 	w.unprepared(f, api.ReasonBuildFailed)
-	if w.settle(); waiting.refused != api.ReasonBuildFailed {
+	w.settle()
+	if waiting.refused != api.ReasonBuildFailed {
 		t.Fatalf("the waiting call is refused with %q", waiting.refused)
 	}
 	if notice := w.core.notice(w.core.functions[f.uid]); strings.Contains(notice.GetMessage(), "build log") {

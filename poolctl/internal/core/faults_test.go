@@ -132,7 +132,8 @@ func TestDeniedRelabelBeforeLoadKeepsTheCodeOut(t *testing.T) {
 	p.RelabelFirst = true
 	w.publish(p)
 	c := w.call(w.addFunction(), w.routers[0])
-	if w.settle(); c.refused != api.ReasonRelabelFailed || p.claim != nil || w.pod(p.UID) != nil {
+	w.settle()
+	if c.refused != api.ReasonRelabelFailed || p.claim != nil || w.pod(p.UID) != nil {
 		t.Errorf("refused with %q, claim %v; want RelabelFailed, no claim, and the pod deleted", c.refused, p.claim)
 	}
 }

@@ -14,7 +14,8 @@ func TestSpareThatHasLostItsRecordIsReplaced(t *testing.T) {
 	broken := w.pods[0]
 	broken.state = rpc.FetcherStatus_FAILED
 	w.announce(broken)
-	if w.warm(w.addFunction()); w.pod(broken.UID) != nil {
+	w.warm(w.addFunction())
+	if w.pod(broken.UID) != nil {
 		t.Error("the pod that can take no claim was not deleted")
 	}
 }
@@ -28,7 +29,8 @@ func TestFetcherThatKeepsChangingItsClaimLosesItsPod(t *testing.T) {
 		p.claim = &rpc.Claim{Token: token, FunctionUid: string(f.uid), Revision: f.Latest.Name, Concurrency: 1}
 		w.announce(p)
 	}
-	if w.settle(); w.pod(p.UID) != nil {
+	w.settle()
+	if w.pod(p.UID) != nil {
 		t.Error("the pod was not deleted")
 	}
 }

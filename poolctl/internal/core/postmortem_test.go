@@ -59,7 +59,8 @@ func TestFailedPodIsDeletedOnceItsLogIsReadOrGivenUp(t *testing.T) {
 	if w.deletes(p) {
 		t.Fatal("the pod is deleted before its log is read")
 	}
-	if w.core.OutputRead(p.UID, "", errors.New("the node is away")); !w.deletes(p) {
+	w.core.OutputRead(p.UID, "", errors.New("the node is away"))
+	if !w.deletes(p) {
 		t.Fatal("the pod is kept")
 	}
 	if status, _ := w.core.Status(f.uid); !strings.HasSuffix(status.LastFailure.Message, "not kept: the node is away") {

@@ -24,10 +24,12 @@ func (w *world) startSlowLoad(size int64) *simPod {
 
 func (w *world) expectRelabelIn(p *simPod, d time.Duration) {
 	w.t.Helper()
-	if w.run(d - time.Millisecond); p.Relabelled {
+	w.run(d - time.Millisecond)
+	if p.Relabelled {
 		w.t.Fatalf("%s was relabelled in less than %s", p.Name, d)
 	}
-	if w.run(time.Millisecond); !p.Relabelled {
+	w.run(time.Millisecond)
+	if !p.Relabelled {
 		w.t.Fatalf("%s was not relabelled in %s", p.Name, d)
 	}
 }
@@ -37,10 +39,12 @@ func TestRefillWaitsForABurstOnlyWhileThePoolHasSpares(t *testing.T) {
 		w := newWorld(t, spares, 1, true)
 		calls := w.burst(w.addFunction(concurrency(200)), 200)
 		w.settle()
-		if w.run(relabelAfterBurst - time.Millisecond); calls[0].pod.Relabelled == waits {
+		w.run(relabelAfterBurst - time.Millisecond)
+		if calls[0].pod.Relabelled == waits {
 			t.Errorf("with %d spares, Relabelled = %t during the burst", spares, waits)
 		}
-		if w.run(time.Millisecond); !calls[0].pod.Relabelled {
+		w.run(time.Millisecond)
+		if !calls[0].pod.Relabelled {
 			t.Errorf("with %d spares, the relabel did not follow", spares)
 		}
 	}
@@ -74,10 +78,12 @@ func TestRefillFollowsTheLoadOfBulkyCode(t *testing.T) {
 func TestRefillStopsWaitingWhenAnotherFunctionTakesTheLastSpare(t *testing.T) {
 	w := newWorld(t, 2, 1, true)
 	p := w.startSlowLoad(bulkyBytes)
-	if w.run(time.Second); p.Relabelled {
+	w.run(time.Second)
+	if p.Relabelled {
 		t.Fatal("the relabel did not wait")
 	}
-	if w.startSlowLoad(1); !p.Relabelled {
+	w.startSlowLoad(1)
+	if !p.Relabelled {
 		t.Error("the relabel still waits, and the pool has no spare")
 	}
 }

@@ -62,7 +62,8 @@ func TestColdStartNeedsNoTimerAndNoWrite(t *testing.T) {
 	if c.pod.Relabelled {
 		t.Error("the relabel came before the call")
 	}
-	if w.run(relabelAfterLoad); !c.pod.Relabelled {
+	w.run(relabelAfterLoad)
+	if !c.pod.Relabelled {
 		t.Error("the relabel did not follow")
 	}
 }
@@ -228,7 +229,8 @@ func TestPodsAreClaimedInOrderOfFitness(t *testing.T) {
 	var got []string
 	for range 4 {
 		c := w.call(w.addFunction(), w.routers[0])
-		if w.settle(); c.pod != nil {
+		w.settle()
+		if c.pod != nil {
 			got = append(got, c.pod.Name)
 		}
 	}
@@ -246,7 +248,8 @@ func TestShortageIsWhatWaitingCallsNeed(t *testing.T) {
 		t.Errorf("shortage before either has loaded = %d, want one pod each", got)
 	}
 	w.end(calls...)
-	if w.settle(); w.core.Shortage(testPool) != 0 {
+	w.settle()
+	if w.core.Shortage(testPool) != 0 {
 		t.Errorf("shortage after the callers left = %d", w.core.Shortage(testPool))
 	}
 }

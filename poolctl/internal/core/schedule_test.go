@@ -172,12 +172,14 @@ func recovers(t *rapid.T, w *world) {
 		}
 		for _, r := range w.routers {
 			c := w.call(f, r)
-			if w.run(time.Second); !c.running() || c.pod.claim.GetRevision() != f.Latest.Name {
+			w.run(time.Second)
+			if !c.running() || c.pod.claim.GetRevision() != f.Latest.Name {
 				t.Fatalf("a new call to %s does not run its latest revision: %+v", f.uid, c)
 			}
 			w.end(c)
 		}
-		if w.run(time.Second); f.status.Reason != api.ReasonReady || f.status.Serving != f.Latest.Name {
+		w.run(time.Second)
+		if f.status.Reason != api.ReasonReady || f.status.Serving != f.Latest.Name {
 			t.Fatalf("%s ends with the status %+v", f.uid, f.status)
 		}
 	}

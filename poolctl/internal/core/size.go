@@ -222,7 +222,8 @@ func (c *Core) queueForPods(f *function) {
 	}
 	for _, pl := range f.pools {
 		asked := pl.line.has(f)
-		if pl.line.join(f); asked || pl.line.has(f) {
+		pl.line.join(f)
+		if asked || pl.line.has(f) {
 			c.dirtyPools.add(pl)
 		}
 	}

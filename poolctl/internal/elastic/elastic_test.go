@@ -53,7 +53,8 @@ func newFixture(t *testing.T, replicas int32) *fixture {
 func (f *fixture) replaceLeader() {
 	f.writesLeft = 1000
 	write := func(do func() error) error {
-		if f.writesLeft--; f.writesLeft < 0 {
+		f.writesLeft--
+		if f.writesLeft < 0 {
 			return errCrash
 		}
 		return do()
@@ -113,7 +114,8 @@ func (f *fixture) edit(change func(*appsv1.Deployment)) {
 func (f *fixture) expectNoLoans() {
 	f.Helper()
 	stored := ledger{reader: f.cluster, namespace: f.scaler.Namespace}
-	if f.must(stored.load(f.Context())); len(stored.loans) > 0 {
+	f.must(stored.load(f.Context()))
+	if len(stored.loans) > 0 {
 		f.Errorf("the ledger still holds %v", stored.loans)
 	}
 }

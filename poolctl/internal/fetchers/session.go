@@ -80,7 +80,8 @@ func (s *Set) session(ctx context.Context, l *link, pod types.UID, greeted func(
 			return err
 		}
 		l.tell(ctx, func() { s.config.Said(pod, status) })
-		if status, err = watch.Recv(); err != nil {
+		status, err = watch.Recv()
+		if err != nil {
 			return fmt.Errorf("watch: %w", err)
 		}
 	}

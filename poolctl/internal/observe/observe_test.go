@@ -129,7 +129,8 @@ func TestPodsOfBothInformersAreWarnedOnceOfAMissingFetcher(t *testing.T) {
 			o.removePod(pod)
 		})
 	}
-	if informers.Wait(); len(recorder.Events) != 2 {
+	informers.Wait()
+	if len(recorder.Events) != 2 {
 		t.Errorf("got %d Events, want 2", len(recorder.Events))
 	}
 }

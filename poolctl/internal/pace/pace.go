@@ -78,7 +78,8 @@ func (g *Gate) join(namespace string) *lane {
 func (g *Gate) part(namespace string, l *lane) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if l.users--; l.users == 0 {
+	l.users--
+	if l.users == 0 {
 		delete(g.lanes, namespace)
 	}
 }

@@ -89,7 +89,8 @@ func TestRelabelHasOneResultHoweverOftenItIsSent(t *testing.T) {
 				c := cluster(test.before, interceptor.Funcs{
 					Patch: func(ctx context.Context, c client.WithWatch, pod client.Object, patch client.Patch, _ ...client.PatchOption) error {
 						err := c.Patch(ctx, pod, patch)
-						if patches++; patches == 1 {
+						patches++
+						if patches == 1 {
 							return errDown // it took effect, and the response is lost
 						}
 						return err

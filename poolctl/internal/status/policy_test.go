@@ -88,7 +88,8 @@ func TestPolicyListsFewViolationsCountsAllAndForgetsThoseThatEnd(t *testing.T) {
 		t.Errorf("got %d violations, with %d listed", status.ViolationCount, len(status.Violations))
 	}
 	written := f.policy.ResourceVersion
-	if f.reconcile(); f.policy.ResourceVersion != written {
+	f.reconcile()
+	if f.policy.ResourceVersion != written {
 		t.Error("the same status was written again")
 	}
 	must(t, f.client.DeleteAllOf(t.Context(), &v1alpha1.Route{}, client.InNamespace("team")))

@@ -179,7 +179,8 @@ func TestFunctionStatusFollowsItsPoolWithAnEventForEachNewReason(t *testing.T) {
 			t.Errorf("with %+v: got %q and %q, want %q and %q", step.pool, ready, drainable, step.ready, step.drainable)
 		}
 		written := f.function.ResourceVersion
-		if must(t, f.observe(2, step.pool)); f.function.ResourceVersion != written {
+		must(t, f.observe(2, step.pool))
+		if f.function.ResourceVersion != written {
 			t.Error("status was written again unchanged")
 		}
 	}
@@ -215,7 +216,8 @@ func TestBuildersPartOfStatusSurvivesEvenAStaleRead(t *testing.T) {
 
 func TestFunctionStatusNeverDescribesAnotherGeneration(t *testing.T) {
 	f := newFunctionFixture(t)
-	if must(t, f.observe(1, elasticPool(0))); len(f.function.Status.Conditions) > 0 {
+	must(t, f.observe(1, elasticPool(0)))
+	if len(f.function.Status.Conditions) > 0 {
 		t.Errorf("status is %+v, want none", f.function.Status)
 	}
 }

@@ -194,7 +194,8 @@ type deafListener struct {
 
 func (l *deafListener) Accept() (_ net.Conn, err error) {
 	if l.first == nil {
-		if l.first, err = l.Listener.Accept(); err != nil {
+		l.first, err = l.Listener.Accept()
+		if err != nil {
 			return nil, err
 		}
 	}

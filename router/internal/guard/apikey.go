@@ -28,7 +28,8 @@ func (a apiKeys) authenticate(ctx context.Context, request *Request) (Caller, *D
 	key, challenge := request.Header.Get(header), "ApiKey"
 	switch {
 	case a.header == "":
-		if challenge = "Bearer"; key == "" {
+		challenge = "Bearer"
+		if key == "" {
 			key = takeBearer(request.Header)
 		}
 	case strings.EqualFold(a.header, "Authorization"):

@@ -29,7 +29,8 @@ func newCORS(spec *v1alpha1.RouteSpec) *cors.Cors {
 		options.AllowedHeaders = []string{"*"}
 	}
 	if maxAge := spec.CORS.MaxAge; maxAge != nil {
-		if options.MaxAge = int(maxAge.Seconds()); options.MaxAge == 0 {
+		options.MaxAge = int(maxAge.Seconds())
+		if options.MaxAge == 0 {
 			options.MaxAge = -1 // The library's way to send a 0.
 		}
 	}

@@ -63,7 +63,8 @@ func (i *issuer) fetch(ctx context.Context, roots *x509.CertPool) ([]jose.JSONWe
 	address := i.jwksURL
 	if address == "" {
 		var err error
-		if address, err = discover(ctx, client, i.issuer); err != nil {
+		address, err = discover(ctx, client, i.issuer)
+		if err != nil {
 			return nil, err
 		}
 	}

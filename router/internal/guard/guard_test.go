@@ -94,7 +94,8 @@ func TestAPIKeyNamesItsCallerAndGoesNoFurther(t *testing.T) {
 	f.setSecret("ann", "one\n", "bob", "two", "nobody", "")
 	for field, name := range map[string]string{"X-API-Key: one": "ann", "Authorization: bearer two": "bob"} {
 		r := request("", field)
-		if f.admits(r, name); len(r.Header) != 0 {
+		f.admits(r, name)
+		if len(r.Header) != 0 {
 			t.Errorf("the function would see %v", r.Header)
 		}
 	}
@@ -113,7 +114,8 @@ func TestAPIKeyNamesItsCallerAndGoesNoFurther(t *testing.T) {
 	f.setSecret("ann", "one")
 	for _, field := range []string{"Authorization: one", "Authorization: Bearer one"} {
 		r := request("", field)
-		if f.admits(r, "ann"); len(r.Header) != 0 {
+		f.admits(r, "ann")
+		if len(r.Header) != 0 {
 			t.Errorf("the function would see %v", r.Header)
 		}
 	}

@@ -104,12 +104,14 @@ func parseSecret(credential *rpc.Credential) *secret {
 	}
 	if document := entries[routeauth.EntryJWKS]; document != nil {
 		var err error
-		if s.keys, err = parseKeys(document); err != nil {
+		s.keys, err = parseKeys(document)
+		if err != nil {
 			return invalid(routeauth.EntryJWKS + " " + err.Error())
 		}
 	}
 	if certificates := entries[routeauth.EntryCA]; certificates != nil {
-		if s.roots = x509.NewCertPool(); !s.roots.AppendCertsFromPEM(certificates) {
+		s.roots = x509.NewCertPool()
+		if !s.roots.AppendCertsFromPEM(certificates) {
 			return invalid(routeauth.EntryCA + " has no certificate in PEM")
 		}
 	}

@@ -33,7 +33,8 @@ func (s *shared[K, V]) acquire(ctx context.Context, key K, start func(context.Co
 	return t.value, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if t.users--; t.users == 0 {
+		t.users--
+		if t.users == 0 {
 			t.stop()
 			delete(s.tasks, key)
 		}

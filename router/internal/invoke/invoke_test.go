@@ -110,7 +110,8 @@ func TestKeyWaitsForTheCacheToCatchUp(t *testing.T) {
 	misses := 3
 	gate.invocations = interceptor.NewClient(gate.invocations.(client.WithWatch), interceptor.Funcs{
 		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
-			if misses--; misses >= 0 {
+			misses--
+			if misses >= 0 {
 				key.Name = "absent"
 			}
 			return c.Get(ctx, key, obj)

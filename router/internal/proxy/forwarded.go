@@ -49,7 +49,8 @@ func (c *call) locate() {
 		if !address.IsValid() {
 			return
 		}
-		if c.client = address; !c.trusts(address) {
+		c.client = address
+		if !c.trusts(address) {
 			return
 		}
 	}

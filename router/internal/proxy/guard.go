@@ -28,7 +28,8 @@ func (c *call) preflight() bool {
 
 // admit puts a request to its route's guard, and says in header who the caller is.
 func (c *call) admit(g *guard.Guard, header http.Header) *failure {
-	if c.cors = g.HasCORS(); c.cors {
+	c.cors = g.HasCORS()
+	if c.cors {
 		// First, so that a page can read a denial.
 		g.SetCORS(c.w.Header(), c.r)
 	}

@@ -30,7 +30,8 @@ var (
 
 // guarded returns a rig with one route, whose Secret has secretValue as "ann".
 func guarded(t *testing.T, spec v1alpha1.RouteSpec, changes ...func(*settings)) *rig {
-	if spec.Prefix = "/"; spec.Targets == nil {
+	spec.Prefix = "/"
+	if spec.Targets == nil {
 		spec.Function = "hello"
 	}
 	r := newRig(t, append(changes, func(s *settings) { s.routes = []v1alpha1.RouteSpec{spec} })...)

@@ -87,7 +87,8 @@ func TestHTTP2HostFieldIsNotSentTwice(t *testing.T) {
 	request.ProtoMajor, request.ProtoMinor = 2, 0
 	request.Header.Set("Host", request.Host)
 	response := httptest.NewRecorder()
-	if r.handler.ServeHTTP(response, request); response.Code != http.StatusOK {
+	r.handler.ServeHTTP(response, request)
+	if response.Code != http.StatusOK {
 		t.Fatalf("got %d %s", response.Code, response.Body)
 	}
 	equal(t, "host", receive(t, seen).Host, request.Host)

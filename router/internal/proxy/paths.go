@@ -30,7 +30,8 @@ func escapedPath(u *url.URL) string {
 func segments(path string) []string {
 	var found []string
 	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
-		if segment, _, _ = strings.Cut(segment, ";"); segment != "" {
+		segment, _, _ = strings.Cut(segment, ";")
+		if segment != "" {
 			found = append(found, segment)
 		}
 	}

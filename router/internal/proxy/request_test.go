@@ -160,7 +160,8 @@ func TestBodyWithTwoFramingsIsSentWithOne(t *testing.T) {
 	r.grant(r.rawPod(noLoader, func(w *wire) {
 		for line := ""; line != "\r\n"; {
 			var err error
-			if line, err = w.ReadString('\n'); err != nil || strings.HasPrefix(line, "Content-Length") {
+			line, err = w.ReadString('\n')
+			if err != nil || strings.HasPrefix(line, "Content-Length") {
 				t.Errorf("read %q, %v", line, err)
 				return
 			}

@@ -248,7 +248,8 @@ func TestWebSocketCarriesMessagesAndHoldsItsSlot(t *testing.T) {
 		socket, err := websocket.Accept(w, request, nil)
 		for err == nil {
 			var message []byte
-			if _, message, err = socket.Read(t.Context()); err == nil {
+			_, message, err = socket.Read(t.Context())
+			if err == nil {
 				err = socket.Write(t.Context(), websocket.MessageText, message)
 			}
 		}

@@ -60,7 +60,8 @@ func refusedByRule(routes []*Route) map[*Route]bool {
 	slices.SortFunc(claims, byRight)
 	refused := map[*Route]bool{}
 	for _, c := range claims {
-		if refused[c.Route] = !c.Valid() || slices.ContainsFunc(winners, func(w *Claim) bool { return w.obstructs(c) }); !refused[c.Route] {
+		refused[c.Route] = !c.Valid() || slices.ContainsFunc(winners, func(w *Claim) bool { return w.obstructs(c) })
+		if !refused[c.Route] {
 			winners = append(winners, c)
 		}
 	}
@@ -75,7 +76,8 @@ func TestOutcomeDoesNotDependOnHistory(t *testing.T) {
 			changes := map[types.NamespacedName]*Route{}
 			for range rapid.IntRange(1, 3).Draw(t, "changes") {
 				name := types.NamespacedName{Namespace: rapid.SampledFrom([]string{"x", "y"}).Draw(t, "namespace"), Name: fmt.Sprint(rapid.IntRange(0, 5).Draw(t, "name"))}
-				if changes[name] = nil; rapid.IntRange(0, 3).Draw(t, "fate") < 3 {
+				changes[name] = nil
+				if rapid.IntRange(0, 3).Draw(t, "fate") < 3 {
 					changes[name] = drawRoute(t, name)
 				}
 			}

@@ -61,7 +61,8 @@ func (t *Table) revise(route *Route, as presence) {
 // Either is nil if it has no members.
 func (t *Table) reviseNode(n *node, depth int, route *Route, as presence) *node {
 	n = t.own(n)
-	if n.members = withRoute(n.members, route, as != absent); len(n.members) == 0 {
+	n.members = withRoute(n.members, route, as != absent)
+	if len(n.members) == 0 {
 		return nil
 	}
 	switch rest := route.pattern.Segments[depth:]; {
@@ -77,7 +78,8 @@ func (t *Table) reviseNode(n *node, depth int, route *Route, as presence) *node 
 			child = n.patterns[at]
 			n.patterns = slices.Delete(n.patterns, at, at+1)
 		}
-		if child = t.reviseNode(child, depth+1, route, as); child != nil {
+		child = t.reviseNode(child, depth+1, route, as)
+		if child != nil {
 			child.segment = &child.members[0].pattern.Segments[depth]
 			at, _ := slices.BinarySearchFunc(n.patterns, child, byTurn)
 			n.patterns = slices.Insert(n.patterns, at, child)

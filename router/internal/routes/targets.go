@@ -30,7 +30,8 @@ func pick(targets []v1alpha1.RouteTarget, header http.Header, draw func(n int) i
 	}
 	left := draw(total)
 	for i := 0; ; i++ {
-		if left -= int(targets[i].Weight); left < 0 {
+		left -= int(targets[i].Weight)
+		if left < 0 {
 			return targets[i].Function
 		}
 	}

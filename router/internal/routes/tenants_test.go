@@ -56,7 +56,8 @@ func TestRouteWithAHostKnowsWhileAnotherNamespaceTakesSomeOfItsPaths(t *testing.
 	if want := map[string]bool{"shop": true, "blog": false, "oldest": false, "first": false}; !maps.Equal(shadowed, want) {
 		t.Errorf("got %v, want %v", shadowed, want)
 	}
-	if apply(login, nil); shadowed["shop"] {
+	apply(login, nil)
+	if shadowed["shop"] {
 		t.Error("it is shadowed by a route that has gone")
 	}
 }

@@ -85,7 +85,8 @@ func (t *transfer) run(data []byte, poll func(func(uintptr) bool) error) (int, e
 
 func (t *transfer) tryRead(fd uintptr) bool {
 	for {
-		if t.moved, t.errno = read(fd, t.data[:min(len(t.data), maxTransfer)]); t.errno != syscall.EINTR {
+		t.moved, t.errno = read(fd, t.data[:min(len(t.data), maxTransfer)])
+		if t.errno != syscall.EINTR {
 			return t.errno != syscall.EAGAIN
 		}
 	}
@@ -95,7 +96,8 @@ func (t *transfer) tryWrite(fd uintptr) bool {
 	for t.moved < len(t.data) {
 		var n int
 		n, t.errno = write(fd, t.data[t.moved:min(len(t.data), t.moved+maxTransfer)])
-		if t.moved += n; t.errno != 0 && t.errno != syscall.EINTR {
+		t.moved += n
+		if t.errno != 0 && t.errno != syscall.EINTR {
 			return t.errno != syscall.EAGAIN
 		}
 	}

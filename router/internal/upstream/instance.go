@@ -123,7 +123,8 @@ func (in *Instance) dial(ctx context.Context) (*conn, rpc.Fault, error) {
 		return c, rpc.Fault_FAULT_NONE, nil
 	}
 	stop := context.AfterFunc(ctx, c.Close)
-	if err = in.challenge(c); !stop() {
+	err = in.challenge(c)
+	if !stop() {
 		err = ctx.Err()
 	}
 	if err == nil {

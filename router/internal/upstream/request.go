@@ -110,7 +110,8 @@ func writeStream(c *conn, r *Request) error {
 	}
 	if chunks, chunked := body.(io.Closer); chunked {
 		err := errors.Join(chunks.Close(), r.Stream.Trailer().Write(c.writer))
-		if _, _ = c.writer.WriteString("\r\n"); err != nil {
+		_, _ = c.writer.WriteString("\r\n")
+		if err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,8 @@ func run(t *testing.T, test func(*cluster)) {
 		c := &cluster{t: t, functions: synced(), routes: synced(), pods: synced(), guards: guard.NewSet(guard.Config{})}
 		c.table = slots.NewTable(slots.Config[backend]{QueueDepth: 1, Now: time.Now, Open: func(*rpc.Instance) backend { return backend{} }})
 		var err error
-		if c.view, err = Start(t.Context(), c, c.table, c.guards); err != nil {
+		c.view, err = Start(t.Context(), c, c.table, c.guards)
+		if err != nil {
 			t.Fatal(err)
 		}
 		test(c)

@@ -82,7 +82,8 @@ func checkText(name string, head []byte) error {
 func findInterpreter(name, head string) ([]string, error) {
 	line, _, _ := strings.Cut(head, "\n")
 	line, declared := strings.CutPrefix(line, "#!")
-	if line = strings.TrimSpace(line); !declared || line == "" {
+	line = strings.TrimSpace(line)
+	if !declared || line == "" {
 		switch extension := strings.ToLower(filepath.Ext(name)); {
 		case slices.Contains([]string{".go", ".rs", ".c", ".cpp", ".java"}, extension):
 			return nil, refuse(api.ReasonLoadFailed, "%s is source code; %s, and give the function the binary", name, buildRemedy)

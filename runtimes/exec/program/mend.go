@@ -33,7 +33,8 @@ func mend(path string, isEntry bool) error {
 	if err != nil || !isEntry && !isProgram(path, head) {
 		return err
 	}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
+	path, err = filepath.EvalSymlinks(path)
+	if err != nil {
 		return err
 	}
 	f, err := os.Open(path)
@@ -50,7 +51,8 @@ func mend(path string, isEntry bool) error {
 		if err != nil {
 			return err
 		}
-		if text = bytes.TrimPrefix(text, []byte(bom)); crlf {
+		text = bytes.TrimPrefix(text, []byte(bom))
+		if crlf {
 			text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 		}
 		return replace(path, bytes.NewReader(text))
@@ -70,7 +72,8 @@ func replace(path string, content io.Reader) error {
 		return err
 	}
 	_, err = io.Copy(f, content)
-	if err = errors.Join(err, f.Chmod(0o755), f.Close()); err == nil {
+	err = errors.Join(err, f.Chmod(0o755), f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

@@ -80,7 +80,8 @@ func (b *Bucket) write(ctx context.Context, name string, content io.Reader, ifNo
 	if err != nil {
 		return portable(err)
 	}
-	if _, err = io.Copy(w, content); err == nil && file != nil {
+	_, err = io.Copy(w, content)
+	if err == nil && file != nil {
 		err = file.Sync()
 	}
 	if err != nil {

@@ -63,7 +63,8 @@ func (v *volume) walk(ctx context.Context, prefix string, visit func(Object)) er
 	return fs.WalkDir(os.DirFS(v.dir), path.Clean(folder), func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.HasPrefix(name, prefix) {
 			var info fs.FileInfo
-			if info, err = entry.Info(); err == nil {
+			info, err = entry.Info()
+			if err == nil {
 				visit(Object{name, info.Size(), info.ModTime()})
 			}
 		}

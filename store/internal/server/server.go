@@ -157,7 +157,8 @@ func (s *server) getKey(w http.ResponseWriter, r *http.Request, grant blobs.Gran
 func (s *server) putKey(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
 	result, err := s.Store.Lookup(r.Context(), grant.Namespace, grant.Key)
 	if errors.Is(err, fs.ErrNotExist) {
-		if result, err = s.receive(w, r, r.ContentLength, grant.MaxBytes, nil); err == nil {
+		result, err = s.receive(w, r, r.ContentLength, grant.MaxBytes, nil)
+		if err == nil {
 			result, err = s.Store.Bind(r.Context(), grant.Namespace, grant.Key, result)
 		}
 	}

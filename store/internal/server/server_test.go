@@ -133,7 +133,8 @@ func keepsTheFirst(f *fixture) {
 	for i := range results {
 		writers.Go(func() {
 			var err error
-			if results[i], err = replicas[i%2].put(key, strings.NewReader(fmt.Sprint(i)), 0); err != nil {
+			results[i], err = replicas[i%2].put(key, strings.NewReader(fmt.Sprint(i)), 0)
+			if err != nil {
 				f.Errorf("writer %d: %v", i, err)
 			}
 		})
@@ -147,7 +148,8 @@ func keepsTheFirst(f *fixture) {
 	}
 
 	check(f.store.Bucket.Delete(f.Context(), "blobs/shop/"+strings.TrimPrefix(first.Digest, blobs.DigestPrefix)))
-	if must(f.put(key, strings.NewReader("again"), 0)); must(f.lookup(key)).Digest != digestOf("again") {
+	must(f.put(key, strings.NewReader("again"), 0))
+	if must(f.lookup(key)).Digest != digestOf("again") {
 		f.Error("a key whose blob was lost cannot be used again")
 	}
 }
@@ -253,7 +255,8 @@ func respectsFlags(f *fixture) {
 	f.add("code")
 	f.collect(0)
 	flag := raise(time.Now().Add(time.Hour))
-	if f.collect(0); !f.holds("shop", "code") {
+	f.collect(0)
+	if !f.holds("shop", "code") {
 		f.Error("two collectors deleted one blob at once")
 	}
 	ctx, cancel := context.WithTimeout(f.Context(), 300*time.Millisecond)

@@ -231,7 +231,8 @@ func (l *Load) Finish(excused func(Outcome) bool) (failed int) {
 		if o.Err == nil && o.Status == http.StatusOK {
 			continue
 		}
-		if failed++; excused == nil || !excused(o) {
+		failed++
+		if excused == nil || !excused(o) {
 			l.h.t.Errorf("%s to %s through %s at %s failed: %s %v; it ran as %v",
 				o.ID, o.Function, o.Via, o.Started.Format(time.TimeOnly), o.Response, o.Err, runs)
 		}

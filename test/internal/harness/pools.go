@@ -127,7 +127,8 @@ func (h *Harness) AwaitInstances(function string, count int) []*corev1.Pod {
 	h.t.Helper()
 	var pods []*corev1.Pod
 	h.Eventually(fmt.Sprintf("%s has %d instances", function, count), func() error {
-		if pods = h.Instances(function); len(pods) != count {
+		pods = h.Instances(function)
+		if len(pods) != count {
 			return fmt.Errorf("it has %d", len(pods))
 		}
 		return nil

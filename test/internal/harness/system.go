@@ -59,7 +59,8 @@ func (h *Harness) Replica(c Component) *corev1.Pod {
 	h.t.Helper()
 	var pods []*corev1.Pod
 	h.Eventually(string(c)+" has a Ready pod", func() error {
-		if pods = h.Replicas(c); len(pods) == 0 {
+		pods = h.Replicas(c)
+		if len(pods) == 0 {
 			return errors.New("it has none")
 		}
 		return nil

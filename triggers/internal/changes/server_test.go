@@ -93,7 +93,8 @@ func (s *server) List(_ context.Context, options metav1.ListOptions) (*unstructu
 	state := map[string]*unstructured.Unstructured{}
 	for _, change := range s.history[:at] {
 		object := change.Object.(*unstructured.Unstructured)
-		if state[object.GetName()] = object; change.Type == watch.Deleted {
+		state[object.GetName()] = object
+		if change.Type == watch.Deleted {
 			delete(state, object.GetName())
 		}
 	}

@@ -96,7 +96,8 @@ func (s *session) findStream(ctx context.Context) (string, error) {
 	stream := s.spec.Stream
 	if stream == "" {
 		var err error
-		if stream, err = s.js.StreamNameBySubject(ctx, s.spec.Subject); err != nil {
+		stream, err = s.js.StreamNameBySubject(ctx, s.spec.Subject)
+		if err != nil {
 			return "", explain(err, fmt.Sprintf("find a stream that holds %q", s.spec.Subject))
 		}
 	}

@@ -51,7 +51,8 @@ func inWorld(t *testing.T, story func(*world)) {
 		w.cluster = fake.NewClientBuilder().WithScheme(kinds).WithStatusSubresource(&v1alpha1.Trigger{}).WithObjects(function("hello")).
 			WithInterceptorFuncs(interceptor.Funcs{
 				SubResourcePatch: func(ctx context.Context, c client.Client, _ string, o client.Object, p client.Patch, _ ...client.SubResourcePatchOption) error {
-					if w.writes.Add(1); w.down.Load() {
+					w.writes.Add(1)
+					if w.down.Load() {
 						return errors.New("down")
 					}
 					return c.Status().Patch(ctx, o, p)

@@ -59,7 +59,8 @@ func TestEachModeTreatsEachKindAlike(t *testing.T) {
 		line := `policy "p": ` + field
 		for mode, want := range map[string]verdict{"enforce": {refusal: line}, "warn": {warning: line}, "audit": {}} {
 			got := review(t, governed{spec: "mode: " + mode + ", " + strictRules}, "/enforce-policies", "", object)
-			if want.check(t, got); !strings.Contains(got.AuditAnnotations["violations"], line) {
+			want.check(t, got)
+			if !strings.Contains(got.AuditAnnotations["violations"], line) {
 				t.Errorf("%s: the audit log gets %v, want %s", mode, got.AuditAnnotations, line)
 			}
 		}

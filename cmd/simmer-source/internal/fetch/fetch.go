@@ -107,7 +107,8 @@ func (f *fetcher) create(name string, write func(io.Writer) error) (path, digest
 type limitedWriter struct{ left int64 }
 
 func (l *limitedWriter) Write(p []byte) (int, error) {
-	if l.left -= int64(len(p)); l.left < 0 {
+	l.left -= int64(len(p))
+	if l.left < 0 {
 		return 0, errTooLarge
 	}
 	return len(p), nil

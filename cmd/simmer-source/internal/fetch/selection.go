@@ -25,7 +25,8 @@ func selectFolder(folder string, fill func(*selection) error) error {
 }
 
 func (s *selection) relative(name string) (string, bool) {
-	if name = folderOf(name); s.folder == "." {
+	name = folderOf(name)
+	if s.folder == "." {
 		return name, name != "."
 	}
 	return strings.CutPrefix(name, s.folder+"/")

@@ -104,7 +104,8 @@ func (a *app) connect() error {
 		config.Host == clientcmd.ClusterDefaults.Server && *a.connection.APIServer == "" {
 		return errors.New("no cluster is chosen: set KUBECONFIG, or pass --kubeconfig or --context")
 	}
-	if a.namespace, _, err = loader.Namespace(); err != nil {
+	a.namespace, _, err = loader.Namespace()
+	if err != nil {
 		return fmt.Errorf("read the kubeconfig: %w", err)
 	}
 	config.UserAgent = "simmer/" + currentVersion()

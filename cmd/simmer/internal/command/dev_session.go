@@ -42,7 +42,8 @@ func (a *app) dev(ctx context.Context, options *devOptions) (err error) {
 	signal.Ignore(syscall.SIGPIPE)
 
 	s := &devSession{app: a, options: options}
-	if s.name, err = options.functionName(); err != nil {
+	s.name, err = options.functionName()
+	if err != nil {
 		return err
 	}
 	if _, err := os.Stat(options.path); err != nil {

@@ -27,7 +27,8 @@ func TestDevRefusesWhatItCannotStartAndCreatesNothing(t *testing.T) {
 	f.run(exitFailure, "dev hello.py --port 0").says("no pool with the python runtime")
 
 	var functions v1alpha1.FunctionList
-	if f.must(f.store.List(t.Context(), &functions)); len(functions.Items) > 0 {
+	f.must(f.store.List(t.Context(), &functions))
+	if len(functions.Items) > 0 {
 		t.Errorf("dev created %s", functions.Items[0].Name)
 	}
 }

@@ -80,7 +80,8 @@ func (o *envCreateOptions) complete(name string) (err error) {
 		}
 		o.pool.User = &uid
 	}
-	if o.pool.Resources.Requests, err = parseResources("--requests", o.requests); err != nil {
+	o.pool.Resources.Requests, err = parseResources("--requests", o.requests)
+	if err != nil {
 		return err
 	}
 	o.pool.Resources.Limits, err = parseResources("--limits", o.limits)

@@ -170,7 +170,8 @@ func (a *app) createTogether(ctx context.Context, mode dryRun, fn *v1alpha1.Func
 	if route == nil {
 		return nil
 	}
-	if err = a.createOwnedRoute(ctx, mode, fn, route); err == nil {
+	err = a.createOwnedRoute(ctx, mode, fn, route)
+	if err == nil {
 		return nil
 	}
 	if mode == dryRunNone {

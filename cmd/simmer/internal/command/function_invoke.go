@@ -133,7 +133,8 @@ func (a *app) send(ctx context.Context, function string, options *invokeOptions,
 	if len(routes) == 0 {
 		return a.sendThroughAPIServer(target, request)
 	}
-	if target.Route, err = options.request.aim(request, routes); err != nil {
+	target.Route, err = options.request.aim(request, routes)
+	if err != nil {
 		return nil, withHint(err, "To call the function with no route, add --direct.")
 	}
 	if options.router == "" {

@@ -70,7 +70,8 @@ func (f *sourceFlags) check(current *v1alpha1.Source) error {
 	case len(given) > 1:
 		return usagef("a function has one source: give only one of --%s", strings.Join(given, " and --"))
 	case len(given) == 1:
-		if kind = given[0]; f.set.Lookup(kind).Value.String() == "" {
+		kind = given[0]
+		if f.set.Lookup(kind).Value.String() == "" {
 			return usagef("--%s must not be empty", kind)
 		}
 	}

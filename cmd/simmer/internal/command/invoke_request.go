@@ -46,7 +46,8 @@ func (f *requestFlags) build(ctx context.Context, stdin io.Reader) (*http.Reques
 	if err != nil {
 		return nil, usagef("--method %q is not an HTTP method", f.method)
 	}
-	if request.URL, err = f.target(); err != nil {
+	request.URL, err = f.target()
+	if err != nil {
 		return nil, err
 	}
 	for _, header := range f.headers {
@@ -71,7 +72,8 @@ func (f *requestFlags) target() (*url.URL, error) {
 	target := &url.URL{}
 	if f.path != "" {
 		var err error
-		if target, err = url.ParseRequestURI(f.path); err != nil || !strings.HasPrefix(f.path, "/") {
+		target, err = url.ParseRequestURI(f.path)
+		if err != nil || !strings.HasPrefix(f.path, "/") {
 			return nil, usagef(`--path %q must start with "/" and be escaped as in a URL`, f.path)
 		}
 	}

@@ -64,7 +64,8 @@ func (f logsFlags) options() (logs.Options, error) {
 		options.Since = time.Now().Add(-f.since)
 	case f.sinceTime != "":
 		var err error
-		if options.Since, err = time.Parse(time.RFC3339, f.sinceTime); err != nil {
+		options.Since, err = time.Parse(time.RFC3339, f.sinceTime)
+		if err != nil {
 			return options, usagef("--since-time %q must be of the form 2026-01-31T09:00:00Z", f.sinceTime)
 		}
 	}

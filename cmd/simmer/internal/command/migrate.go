@@ -104,7 +104,8 @@ func (a *app) migrate(ctx context.Context, options *migrateOptions) error {
 		return err
 	}
 	options.convert.Namespace, options.convert.SystemNamespace = a.namespace, a.systemNamespace
-	if options.convert.Scratch, err = os.MkdirTemp("", "simmer-migrate-"); err != nil {
+	options.convert.Scratch, err = os.MkdirTemp("", "simmer-migrate-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(options.convert.Scratch)

@@ -45,7 +45,8 @@ func (a *app) printObjects(output format, asList bool, objects []client.Object) 
 		if err != nil {
 			return err
 		}
-		if documents[i], err = runtime.DefaultUnstructuredConverter.ToUnstructured(obj); err != nil {
+		documents[i], err = runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+		if err != nil {
 			return fmt.Errorf("encode %s: %w", a.ref(obj), err)
 		}
 		document := unstructured.Unstructured{Object: documents[i]}

@@ -53,12 +53,14 @@ func (a *app) run(ctx context.Context, args []string) int {
 	var mistyped error
 	printHelp := root.HelpFunc()
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		if mistyped = mistypedCommand(cmd); mistyped == nil {
+		mistyped = mistypedCommand(cmd)
+		if mistyped == nil {
 			printHelp(cmd, args)
 		}
 	})
 	cmd, err := root.ExecuteContextC(ctx)
-	if err = cmp.Or(err, mistyped); err == nil {
+	err = cmp.Or(err, mistyped)
+	if err == nil {
 		return 0
 	}
 	a.complain(terminal.Red, "error:", a.explain(err).Error())

@@ -70,7 +70,8 @@ func (f *routeFlags) applyTo(spec *v1alpha1.RouteSpec) error {
 	}
 	var methods []string
 	for _, method := range f.methods {
-		if method = strings.ToUpper(strings.TrimSpace(method)); !slices.Contains(methods, method) {
+		method = strings.ToUpper(strings.TrimSpace(method))
+		if !slices.Contains(methods, method) {
 			methods = append(methods, method)
 		}
 	}

@@ -44,7 +44,8 @@ func pathOf(spec *v1alpha1.RouteSpec) string {
 func targetsOf(spec *v1alpha1.RouteSpec) string {
 	targets := make([]string, len(spec.Targets))
 	for i, target := range spec.Targets {
-		if targets[i] = fmt.Sprintf("%s=%d", target.Function, target.Weight); len(target.Headers) > 0 {
+		targets[i] = fmt.Sprintf("%s=%d", target.Function, target.Weight)
+		if len(target.Headers) > 0 {
 			targets[i] += "+header"
 		}
 	}

@@ -74,7 +74,8 @@ func (o *runOptions) parse(cmd *cobra.Command, args []string) error {
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 		args, o.Interpreter = args[:dash], args[dash:]
 	}
-	switch o.Source = "."; {
+	o.Source = "."
+	switch {
 	case len(args) > 1:
 		return usagef("expected one file or folder, but got %q", args)
 	case o.Port < 0 || o.Port > 65535:
@@ -110,7 +111,8 @@ func (a *app) runLocally(ctx context.Context, config local.Config) (err error) {
 		config.Runtime = cmp.Or(config.Runtime, api.RuntimeExec)
 	}
 	detected, err := project.Runtime(ctx, config.Source)
-	switch config.Runtime = cmp.Or(config.Runtime, detected); {
+	config.Runtime = cmp.Or(config.Runtime, detected)
+	switch {
 	case err != nil && !errors.Is(err, project.ErrUnknownRuntime):
 		return err
 	case config.Runtime == "":

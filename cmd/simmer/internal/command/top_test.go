@@ -57,7 +57,8 @@ func TestTopFollowsChangesAndOutlastsAnOutage(t *testing.T) {
 		if _, ok := list.(*v1alpha1.FunctionList); !ok {
 			return nil
 		}
-		switch looks++; looks {
+		looks++
+		switch looks {
 		case 2:
 			return errors.New("connection refused")
 		case 3:

@@ -109,7 +109,8 @@ func (u uploader) try(ctx context.Context) error {
 	}
 	bar := terminal.NewProgress(u.app.progress, "Uploading", u.size)
 	_, err := u.send(ctx, http.MethodPut, io.TeeReader(io.NewSectionReader(u.content, 0, u.size), bar), u.size)
-	if bar.Finish(); err == nil {
+	bar.Finish()
+	if err == nil {
 		fmt.Fprintln(u.app.stderr, "Uploaded", terminal.Size(u.size))
 	}
 	return err

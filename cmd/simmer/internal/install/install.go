@@ -69,15 +69,18 @@ func (c *Cluster) plan(ctx context.Context, values Values, options Options) (*pl
 		values.remembered = c.reusable(last)
 	}
 	p := &plan{record: record{version: c.Version}}
-	if p.objects, err = c.renderForInstall(values); err != nil {
+	p.objects, err = c.renderForInstall(values)
+	if err != nil {
 		return nil, err
 	}
-	if p.record.values, err = values.merged(); err != nil {
+	p.record.values, err = values.merged()
+	if err != nil {
 		return nil, err
 	}
 	p.record.objects = referencesTo(p.objects)
 	p.dropped = without(last.objects, p.record.objects)
-	if p.live, err = c.findAll(ctx, slices.Concat(p.record.objects, p.dropped)); err != nil {
+	p.live, err = c.findAll(ctx, slices.Concat(p.record.objects, p.dropped))
+	if err != nil {
 		return nil, err
 	}
 	for _, r := range p.record.objects {

@@ -49,7 +49,8 @@ func (v *Values) Read(r io.Reader, name string) error {
 	if len(data) > maxValuesBytes {
 		return fmt.Errorf("%s is larger than %d KiB", name, maxValuesBytes>>10)
 	}
-	if data, err = charset.ToUTF8(data); err != nil {
+	data, err = charset.ToUTF8(data)
+	if err != nil {
 		return fmt.Errorf("%s %w", name, err)
 	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {

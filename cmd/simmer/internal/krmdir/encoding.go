@@ -28,7 +28,8 @@ func decode(content []byte) (text string, e encoding, ok bool) {
 		}
 	}
 	e.marked = e.wide != nil || len(converted) < len(content)
-	if text = string(converted); strings.Contains(text, "\r") && !strings.Contains(text, "\n") {
+	text = string(converted)
+	if strings.Contains(text, "\r") && !strings.Contains(text, "\n") {
 		text, e.returns = strings.ReplaceAll(text, "\r", "\n"), true
 	}
 	return text, e, err == nil && utf8.ValidString(text) && e.encode(text) == string(content)

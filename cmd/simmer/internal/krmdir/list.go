@@ -34,7 +34,8 @@ func rewriteList(name string, document *yamledit.Document, list *yaml.Node, stay
 	if err != nil {
 		return "", err
 	}
-	if document, err = yamledit.Parse(text); err != nil {
+	document, err = yamledit.Parse(text)
+	if err != nil {
 		return "", err
 	}
 	return rewrite(name, document, withItems(list, after))

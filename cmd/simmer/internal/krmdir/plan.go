@@ -68,7 +68,8 @@ func (f *Folder) Plan(output *yaml.Node) ([]Change, error) {
 	}
 	for i, r := range f.resources {
 		if d := drafts[r.file.path]; r.list != nil && (i == 0 || f.resources[i-1].list != r.list) {
-			if d.parts[r.part], err = rewriteList(r.file.path, r.document, r.list, d.staying); err != nil {
+			d.parts[r.part], err = rewriteList(r.file.path, r.document, r.list, d.staying)
+			if err != nil {
 				return nil, fmt.Errorf("the List in %s: %w", r.file.path, err)
 			}
 		}

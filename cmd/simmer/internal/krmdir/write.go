@@ -27,7 +27,8 @@ func (f *Folder) Write(changes []Change) error {
 			continue
 		}
 		folders, err := f.makeFolder(path.Dir(change.Path))
-		if made = append(made, folders...); err == nil {
+		made = append(made, folders...)
+		if err == nil {
 			scratch[i] = path.Join(path.Dir(change.Path), ".simmer-"+rand.Text())
 			made = append(made, scratch[i])
 			err = f.stage(scratch[i], change)

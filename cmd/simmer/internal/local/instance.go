@@ -50,7 +50,8 @@ func (l loader) start(ctx context.Context, dir string) (*instance, error) {
 	go func() {
 		defer exited()
 		defer listener.Close()
-		if in.exit = process.Run(ctx, l.Command); in.exit == nil {
+		in.exit = process.Run(ctx, l.Command)
+		if in.exit == nil {
 			in.exit = &process.ExitError{}
 		}
 	}()

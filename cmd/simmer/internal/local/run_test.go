@@ -85,7 +85,8 @@ def show(context):
 	rebound.Host = "page.example"
 	response, err := http.DefaultClient.Do(rebound)
 	u.must(err)
-	if response.Body.Close(); response.StatusCode != http.StatusMisdirectedRequest {
+	response.Body.Close()
+	if response.StatusCode != http.StatusMisdirectedRequest {
 		t.Errorf("a call for another host got %s, want a refusal", response.Status)
 	}
 }

@@ -17,7 +17,8 @@ type cursor struct {
 // rewind prepares for the log to be opened again, and returns the time to open it
 // at. That is zero if no line has been read.
 func (c *cursor) rewind() time.Time {
-	if c.behind = c.copies[c.last.Text]; c.behind == 0 {
+	c.behind = c.copies[c.last.Text]
+	if c.behind == 0 {
 		return time.Time{}
 	}
 	return c.last.Time.Add(-time.Second).Truncate(time.Second)

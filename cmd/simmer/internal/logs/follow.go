@@ -143,7 +143,8 @@ func (f *follower) persist(ctx context.Context, what string, attempt func() (don
 		case err == nil:
 			failures = 0
 		case ctx.Err() == nil:
-			if failures++; failures == quietFailures {
+			failures++
+			if failures == quietFailures {
 				f.warn(fmt.Errorf("still trying to %s: %w", what, err))
 			}
 		}

@@ -89,7 +89,8 @@ func (r *reader) readHistory(ctx context.Context, in *instance) (lines []Line, e
 	}
 	pace := newPace()
 	for range attempts {
-		if err = r.readLog(ctx, in, options, take); err == nil || apierrors.IsNotFound(err) || refused(err) || !pause.For(ctx, pace.Step()) {
+		err = r.readLog(ctx, in, options, take)
+		if err == nil || apierrors.IsNotFound(err) || refused(err) || !pause.For(ctx, pace.Step()) {
 			break
 		}
 	}

@@ -108,7 +108,8 @@ func toJSON(text string) ([]byte, error) {
 		return nil, cmp.Or(syntaxErr, err)
 	}
 	if tree != nil && mergeKey.MatchString(text) {
-		if text, err = yamledit.New(tree); err != nil {
+		text, err = yamledit.New(tree)
+		if err != nil {
 			return nil, err
 		}
 	}

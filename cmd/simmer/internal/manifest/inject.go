@@ -54,7 +54,8 @@ func (o Object) Inject(settings injector.Settings) (Outcome, error) {
 		return out, err
 	}
 	if kindOf(o.Content) == "Deployment.apps" {
-		if out.Content, err = out.admit(injector.Deployment, out.Content, settings); err != nil {
+		out.Content, err = out.admit(injector.Deployment, out.Content, settings)
+		if err != nil {
 			return out, o.blame("", err)
 		}
 	}
@@ -77,7 +78,8 @@ func (o Object) checkFields(kind schema.GroupVersionKind) (unknown []string, err
 	typed, err := kinds.Scheme().New(kind)
 	switch {
 	case err == nil:
-		if unknown, err = o.decode(typed); err != nil {
+		unknown, err = o.decode(typed)
+		if err != nil {
 			return nil, err
 		}
 		errs := validate(typed)
@@ -119,7 +121,8 @@ func (out *Outcome) admitTemplate(path []string, ofJob bool, settings injector.S
 	if ofJob {
 		pod.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Controller: new(true)}})
 	}
-	switch template, err = out.admit(injector.Pod, pod.Object, settings); {
+	template, err = out.admit(injector.Pod, pod.Object, settings)
+	switch {
 	case err != nil || ofJob: // A Job that is not refused is not labelled.
 		return err
 	case len(path) == 0:
@@ -141,7 +144,8 @@ func (out *Outcome) admit(decide admission, content map[string]any, settings inj
 	if err != nil {
 		return nil, err
 	}
-	if data, err = result.Apply(data); err != nil {
+	data, err = result.Apply(data)
+	if err != nil {
 		return nil, err
 	}
 	out.IsPool = out.IsPool || result.Reason == injector.ReasonInjected || result.Reason == injector.ReasonAlreadyInjected

@@ -38,7 +38,8 @@ func Read(r io.Reader, name string, versionless ...string) ([]Object, error) {
 	if len(data) > maxBytes {
 		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, maxBytes>>20)
 	}
-	if data, err = charset.ToUTF8(data); err != nil {
+	data, err = charset.ToUTF8(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s %w", name, err)
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))

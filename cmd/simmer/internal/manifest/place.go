@@ -22,7 +22,8 @@ func (o Object) Place(path string) string {
 	line := 1
 	for node, rest := o.document.nodes(), joinPath(o.path, path); node != nil; {
 		var key *yaml.Node
-		if key, node, rest = step(node, rest); key != nil {
+		key, node, rest = step(node, rest)
+		if key != nil {
 			line = key.Line
 		}
 	}

@@ -86,7 +86,8 @@ func (out Outcome) Judge(rules policy.Rules) (violations policy.Violations, judg
 	switch {
 	case out.IsPool:
 		typed = &corev1.Pod{}
-		if content, _, err = unstructured.NestedMap(content, templatePaths[kind]...); err != nil {
+		content, _, err = unstructured.NestedMap(content, templatePaths[kind]...)
+		if err != nil {
 			return nil, false, err
 		}
 	case kind == "Function.simmer.dev":

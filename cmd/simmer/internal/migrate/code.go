@@ -73,7 +73,8 @@ func (l *local) inspect(d *document, built bool) error {
 	return l.peek(func(content *io.SectionReader) error {
 		// Fission too goes by the content, not by the name.
 		if archive.Detect(content) == archive.Zip {
-			if l.shape = zipFile; archive.ZipHas(content, "META-INF/MANIFEST.MF") {
+			l.shape = zipFile
+			if archive.ZipHas(content, "META-INF/MANIFEST.MF") {
 				l.shape = jarFile
 			}
 			files, err := zip.NewReader(content, content.Size())
@@ -176,7 +177,8 @@ func fileName(own string, spec *v1alpha1.FunctionSpec, env *environment) string 
 	} else if len(parts) > 1 {
 		export = parts[1] // A bare word is a file's name.
 	}
-	if spec.Handler = ""; export != "" && "."+export != extension {
+	spec.Handler = ""
+	if export != "" && "."+export != extension {
 		spec.Handler = fmt.Sprintf("%s.%s", module, export)
 	}
 	return module + extension

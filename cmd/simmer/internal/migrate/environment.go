@@ -67,7 +67,8 @@ func (c *converter) environment(d *document) {
 	if match := fissionImage.FindStringSubmatch(env.pod.Containers[0].Image); match != nil && !strings.Contains(match[0], "fastapi") {
 		env.language = match[1]
 	}
-	if env.runtime = c.Runtimes[d.key.Name]; env.runtime == "" && c.Loaders {
+	env.runtime = c.Runtimes[d.key.Name]
+	if env.runtime == "" && c.Loaders {
 		env.runtime = env.language
 	}
 	if env.runtime != "" {

@@ -99,7 +99,8 @@ func (c *converter) function(d *document) {
 		d.skip("the code of %s: %v", p.doc, err)
 		return
 	}
-	if fn.Spec.Environment, err = c.poolFor(d, env, envKey, own, executor); err != nil {
+	fn.Spec.Environment, err = c.poolFor(d, env, envKey, own, executor)
+	if err != nil {
 		d.skip("%v", err)
 	}
 	if d.skipped != nil {

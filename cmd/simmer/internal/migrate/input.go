@@ -86,7 +86,8 @@ func readSpecIgnore(dir string) (*gitignore.Matcher, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if data, err = charset.ToUTF8(data); err != nil {
+	data, err = charset.ToUTF8(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s %w", name, err)
 	}
 	ignored := gitignore.New("")

@@ -113,7 +113,8 @@ func (c *converter) locate(p *codePackage, a archiveSpec) (err error) {
 		a.url = address.String()
 		a.report(Check, "url", "its user and password are left out; put them in a Secret, and name that in source.url.secretName")
 	case strings.HasPrefix(address.Hostname(), "storagesvc") || path.Clean(address.Path) == "/v1/archive" && address.Query().Has("id"):
-		if p.local, err = c.savedArchive(p, a); p.local != nil || err != nil {
+		p.local, err = c.savedArchive(p, a)
+		if p.local != nil || err != nil {
 			return err
 		}
 	}

@@ -98,7 +98,8 @@ func strategicMerge(bottom, top *corev1.PodSpec) (merged corev1.PodSpec, err err
 	if err != nil {
 		return merged, err
 	}
-	if original, err = strategicpatch.StrategicMergePatch(original, patch, merged); err != nil {
+	original, err = strategicpatch.StrategicMergePatch(original, patch, merged)
+	if err != nil {
 		return merged, err
 	}
 	err = json.Unmarshal(original, &merged)

@@ -116,7 +116,8 @@ func readCORS(config fields, methods []string) *v1alpha1.CORS {
 func readMethods(spec fields) []string {
 	var methods []string
 	for _, method := range append(read[[]string](spec, "methods"), spec.text("method")) {
-		if method = strings.ToUpper(method); method != "" && !slices.Contains(methods, method) {
+		method = strings.ToUpper(method)
+		if method != "" && !slices.Contains(methods, method) {
 			methods = append(methods, method)
 		}
 	}

@@ -77,7 +77,8 @@ func (c *converter) stageFiles(matches []string) (*local, error) {
 			return nil, err
 		}
 		// A path such as ".." has no name until it is made absolute.
-		if match, err = filepath.Abs(match); err != nil {
+		match, err = filepath.Abs(match)
+		if err != nil {
 			return nil, err
 		}
 		target := filepath.Join(dir, filepath.Base(match))

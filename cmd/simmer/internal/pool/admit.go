@@ -19,7 +19,8 @@ func Admit(deployment *appsv1.Deployment) (*appsv1.Deployment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data, err = result.Apply(data); err != nil {
+	data, err = result.Apply(data)
+	if err != nil {
 		return nil, err
 	}
 	var admitted appsv1.Deployment

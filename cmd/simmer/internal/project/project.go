@@ -119,12 +119,14 @@ func Name(location string) string {
 	}
 	name := filepath.Base(location)
 	if info, err := os.Stat(location); err == nil && !info.IsDir() {
-		if name = stem(name); slices.Contains(usualNames, name) {
+		name = stem(name)
+		if slices.Contains(usualNames, name) {
 			name = filepath.Base(filepath.Dir(location))
 		}
 	}
 	name = strings.TrimLeft(notInAName.ReplaceAllString(strings.ToLower(name), "-"), "-")
-	if name = strings.TrimRight(name[:min(len(name), validation.DNS1123LabelMaxLength)], "-"); name == "" {
+	name = strings.TrimRight(name[:min(len(name), validation.DNS1123LabelMaxLength)], "-")
+	if name == "" {
 		return "function"
 	}
 	return name

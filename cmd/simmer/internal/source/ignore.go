@@ -37,7 +37,8 @@ func (i ignored) load(disk fs.FS, folder string) error {
 	} else if err != nil {
 		return err
 	}
-	if data, err = charset.ToUTF8(data); err != nil {
+	data, err = charset.ToUTF8(data)
+	if err != nil {
 		return fmt.Errorf("%s %w", name, err)
 	}
 	if !utf8.Valid(data) {

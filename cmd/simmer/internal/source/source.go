@@ -165,7 +165,8 @@ func (s *spool) Write(p []byte) (n int, err error) {
 		s.start = append(s.start, p...)
 		return len(p), nil
 	case s.file == nil:
-		if s.file, err = os.CreateTemp(s.scratch, "simmer-*.zip"); err != nil {
+		s.file, err = os.CreateTemp(s.scratch, "simmer-*.zip")
+		if err != nil {
 			return 0, err
 		}
 		if _, err := s.file.Write(s.start); err != nil {

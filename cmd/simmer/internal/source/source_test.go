@@ -246,7 +246,8 @@ func TestIgnoreFilesFollowGitsRules(t *testing.T) {
 	} {
 		want := files{}
 		for _, file := range all {
-			if test.ignore[file] = "x"; !slices.Contains(test.left, file) {
+			test.ignore[file] = "x"
+			if !slices.Contains(test.left, file) {
 				want[file] = "x"
 			}
 		}

@@ -85,7 +85,8 @@ func (t *tree) addFile(name string, info fs.FileInfo) error {
 	t.folders[path.Dir(name)] = append(t.folders[path.Dir(name)], fs.FileInfoToDirEntry(info))
 	top, _, _ := strings.Cut(name, "/")
 	t.under[top] = usage{t.under[top].bytes + info.Size(), t.under[top].files + 1}
-	if t.bytes += info.Size(); t.bytes > archive.MaxBytes {
+	t.bytes += info.Size()
+	if t.bytes > archive.MaxBytes {
 		return t.tooLarge(fmt.Sprintf("%d MiB", archive.MaxBytes>>20), func(u usage) int64 { return u.bytes })
 	}
 	if len(t.files)+len(t.folders) > archive.MaxEntries {
@@ -115,7 +116,8 @@ func (t *tree) convert(name string) error {
 	if err != nil {
 		return err
 	}
-	if t.converted[name], err = charset.ToUTF8(append(start, rest...)); err != nil {
+	t.converted[name], err = charset.ToUTF8(append(start, rest...))
+	if err != nil {
 		return fmt.Errorf("%s %w", name, err)
 	}
 	t.warnings = append(t.warnings, name+" is UTF-16; the function gets it as UTF-8")

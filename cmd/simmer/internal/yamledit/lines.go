@@ -169,7 +169,8 @@ func (e *editor) withinLines(whole entry, from, to int) entry {
 		for _, comment := range []*string{&stripped.HeadComment, &stripped.FootComment} {
 			var kept []string
 			for line := range strings.Lines(*comment) {
-				if line = strings.TrimSpace(line); line != "" && (outside.isNew(line) || !inside.isNew(line)) {
+				line = strings.TrimSpace(line)
+				if line != "" && (outside.isNew(line) || !inside.isNew(line)) {
 					kept = append(kept, line)
 				}
 			}
