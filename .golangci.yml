@@ -99,6 +99,7 @@ linters:
             - k8s.io/apimachinery/
             - k8s.io/utils/ptr
             - simmer.dev/simmer/api
+            - simmer.dev/simmer/internal/x/backoff
             - simmer.dev/simmer/internal/x/clip
             - simmer.dev/simmer/internal/spec/configuration
             - simmer.dev/simmer/runtimes/exec/exechandler

@@ -51,7 +51,7 @@ func (r requester) run(ctx context.Context) {
 		follow(ctx, r.client, r.client.CoreV1().ConfigMaps(r.namespace), requestConfigMap, &corev1.ConfigMap{}, func(*corev1.ConfigMap) { changed.Send() })
 	})
 
-	retry := settleTime
+	failures := 0
 	for {
 		attempt, cancel := context.WithTimeout(ctx, syncTimeout)
 		err := r.request(attempt)
@@ -59,10 +59,11 @@ func (r requester) run(ctx context.Context) {
 
 		wait := requestInterval
 		if err == nil {
-			retry = settleTime
+			failures = 0
 		} else if ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Could not get a certificate from cert-manager")
-			wait, retry = retry, min(2*retry, syncTimeout)
+			failures++
+			wait = syncBackoff.Delay(failures)
 		}
 		select {
 		case <-ctx.Done():

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/wakeup"
 )
 
@@ -41,6 +42,8 @@ const (
 	settleTime  = time.Second
 	syncTimeout = 15 * time.Second
 )
+
+var syncBackoff = backoff.Exponential{Initial: settleTime, Max: syncTimeout}
 
 // Config configures a Manager.
 type Config struct {
@@ -134,7 +137,7 @@ func (m *Manager) Run(ctx context.Context) {
 		background.Go(func() { r.run(ctx) })
 	}
 
-	retry := settleTime
+	failures := 0
 	for {
 		attempt, cancel := context.WithTimeout(ctx, syncTimeout)
 		err := m.sync(attempt)
@@ -143,12 +146,13 @@ func (m *Manager) Run(ctx context.Context) {
 		wait := min(m.shortest/30, time.Minute)
 		switch {
 		case err == nil:
-			retry = settleTime
+			failures = 0
 		case lostRace(err):
 			wait = settleTime // and the winner's write wakes us sooner
 		case ctx.Err() == nil:
 			log.FromContext(ctx).Error(err, "Could not bring the certificates up to date")
-			wait, retry = min(wait, retry), min(2*retry, syncTimeout)
+			failures++
+			wait = min(wait, syncBackoff.Delay(failures))
 		}
 		if m.clock.Now().Before(m.settled.Add(settleTime)) {
 			wait = settleTime // a certificate may be waiting for the caBundle

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/x/clip"
 )
 
 // Rules are the Policies of one namespace. The zero value allows everything.
@@ -160,12 +161,7 @@ const (
 	maxShownBytes   = 256
 )
 
-func quote(value string) string {
-	if len(value) > maxShownBytes {
-		value = strings.ToValidUTF8(value[:maxShownBytes], "") + "…"
-	}
-	return strconv.Quote(value)
-}
+func quote(value string) string { return strconv.Quote(clip.To(value, maxShownBytes)) }
 
 func quoteList(list []string) string {
 	if len(list) == 0 {

@@ -26,7 +26,10 @@ func (r *Runtime) drain(w http.ResponseWriter, req *http.Request, tables []strin
 		}
 		if busy {
 			quiet = 0
-		} else if quiet++; quiet == 2 {
+		} else {
+			quiet++
+		}
+		if quiet == 2 {
 			return
 		}
 		if !pause.For(req.Context(), drainInterval) {

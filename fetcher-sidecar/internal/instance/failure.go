@@ -5,6 +5,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/clip"
 	"simmer.dev/simmer/runtimes/exec/exechandler"
 )
 
@@ -17,7 +18,7 @@ const (
 // Failure builds a failure from text of any length and encoding. The summary is
 // shown to anonymous callers; the detail only to the function's owner.
 func Failure(reason api.Reason, summary, detail string) *rpc.Failure {
-	return &rpc.Failure{Reason: string(reason), Summary: clip(summary, maxSummaryBytes), Detail: clip(detail, MaxDetailBytes)}
+	return &rpc.Failure{Reason: string(reason), Summary: clip.To(strings.TrimSpace(summary), maxSummaryBytes), Detail: clip.To(strings.TrimSpace(detail), MaxDetailBytes)}
 }
 
 // ExitedWhileLoading is the failure of a runtime that died before it answered.
@@ -33,16 +34,6 @@ func runtimeExited() *rpc.Failure {
 
 func recordLost() *rpc.Failure {
 	return Failure(api.ReasonLoadInterrupted, "the fetcher has lost its record of what this pod runs; the pod must be replaced", "")
-}
-
-// clip makes text fit a protobuf string, which must be UTF-8, of at most limit bytes.
-func clip(text string, limit int) string {
-	const ellipsis = "…"
-	text = strings.ToValidUTF8(strings.TrimSpace(text), "\uFFFD")
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
 
 func slowLoadRemedy(handler string) string {

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/clip"
 )
 
 // Ready reports a runtime that holds no function and can take one.
@@ -77,7 +78,7 @@ func (in *Instance) Retired(cause string) {
 			return
 		}
 		in.end(&rpc.FetcherStatus{State: rpc.FetcherStatus_RETIRED})
-		in.log.Info("retired", "cause", clip(cause, maxSummaryBytes))
+		in.log.Info("retired", "cause", clip.To(cause, maxSummaryBytes))
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/pause"
 )
 
@@ -45,7 +46,8 @@ func (d Downloader) Download(ctx context.Context, blob *rpc.Blob) *rpc.Failure {
 	store := blobs.NewClient(blob.GetAddress(), d.Roots)
 	defer store.Close()
 	var cause error
-	for wait := 50 * time.Millisecond; ; wait = min(2*wait, time.Second) {
+	retry := backoff.Exponential{Initial: 50 * time.Millisecond, Max: time.Second}
+	for attempt := 1; ; attempt++ {
 		received, err := d.try(ctx, store, blob)
 		_, volumeFailed := errors.AsType[*fs.PathError](err)
 		switch {
@@ -66,7 +68,7 @@ func (d Downloader) Download(ctx context.Context, blob *rpc.Blob) *rpc.Failure {
 		case ctx.Err() == nil || cause == nil:
 			cause = err
 		}
-		if !pause.For(ctx, wait) {
+		if !pause.For(ctx, retry.Delay(attempt)) {
 			return instance.Failure(api.ReasonStoreUnavailable,
 				"the code could not be fetched from Simmer's store; check its pods, and that network policies let the pool reach it", cause.Error())
 		}

@@ -14,6 +14,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/spec/pooltemplate"
+	"simmer.dev/simmer/internal/x/clip"
 )
 
 // ClaimedLabels returns the labels that a pod of template has once claimed.
@@ -82,12 +83,7 @@ func replacements(deployment *appsv1.Deployment) string {
 // excerpt quotes the start of a command, which may be a whole script. The API
 // server drops a warning that has a line break in it.
 func excerpt(words []string) string {
-	const maxRunes = 60
-	text := []rune(strings.Join(words, " "))
-	if len(text) > maxRunes {
-		return fmt.Sprintf("%q...", string(text[:maxRunes]))
-	}
-	return fmt.Sprintf("%q", string(text))
+	return fmt.Sprintf("%q", clip.To(strings.Join(words, " "), 64))
 }
 
 func describeService(service *corev1.Service, spare, claimed labels.Set) string {

@@ -8,8 +8,9 @@ const ellipsis = "…"
 // To returns text as valid UTF-8 of at most limit bytes, without which a status,
 // an Event or a protobuf message is refused. What is cut ends in an ellipsis.
 func To(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit-len(ellipsis)] + ellipsis
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if len(text) <= limit {
+		return text
 	}
-	return strings.ToValidUTF8(text, "")
+	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }

@@ -8,7 +8,7 @@ func TestTextFitsAndStaysValid(t *testing.T) {
 		"12345678":  "12345678",
 		"123456789": "12345…",
 		"1234é6789": "1234…",
-		"ab\xffcd":  "abcd",
+		"ab\xffcd":  "ab\uFFFDcd",
 	} {
 		if got := To(text, 8); got != want {
 			t.Errorf("To(%q, 8) = %q, want %q", text, got, want)

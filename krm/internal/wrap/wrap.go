@@ -19,6 +19,7 @@ import (
 
 	"simmer.dev/simmer/internal/rpc/evaluator"
 	"simmer.dev/simmer/internal/spec/resourcelist"
+	"simmer.dev/simmer/internal/x/clip"
 	"simmer.dev/simmer/internal/x/process"
 	"simmer.dev/simmer/krm/internal/wire"
 )
@@ -80,7 +81,7 @@ func (f *Function) EvaluateFunction(ctx context.Context, request *evaluator.Eval
 	case parseErr != nil:
 		return nil, fail(codes.Internal, "succeeded, but its output is not a ResourceList: %.1000v", parseErr)
 	case exited && len(list.Results) > 0:
-		return nil, fail(codes.Internal, "%v\n\n%s", exit, shorten(list.Results.String(), quotedResultBytes))
+		return nil, fail(codes.Internal, "%v\n\n%s", exit, clip.To(list.Results.String(), quotedResultBytes))
 	case exited:
 		return nil, fail(codes.Internal, "%v", exit)
 	}
@@ -124,10 +125,3 @@ func (f *Function) run(ctx context.Context, input []byte, stdout, stderr io.Writ
 func (f *Function) maxOutput() int { return f.MaxMessageBytes - framingBytes }
 
 func last(text []byte, n int) []byte { return text[max(0, len(text)-n):] }
-
-func shorten(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	return fmt.Sprintf("%s… (%d more bytes)", text[:n], len(text)-n)
-}

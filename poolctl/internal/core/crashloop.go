@@ -50,7 +50,7 @@ func (c *Core) countCrash(p *pod) {
 	if !p.faultedAt.IsZero() {
 		r.crashes.last = p.faultedAt
 	}
-	r.crashes.until = c.now.Add(backoff(api.ReasonRuntimeExited, r.crashes.count))
+	r.crashes.until = c.now.Add(retryDelay(api.ReasonRuntimeExited, r.crashes.count))
 }
 
 // noteAnswers records that p has answered more calls.

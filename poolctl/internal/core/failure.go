@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/x/backoff"
 )
 
 // A Problem says why a function cannot run.
@@ -59,8 +60,8 @@ type trouble struct {
 	until time.Time
 }
 
-// backoff is how long to leave a revision alone after so many failures.
-func backoff(reason api.Reason, strikes int) time.Duration {
+// retryDelay is how long to leave a revision alone after so many failures.
+func retryDelay(reason api.Reason, strikes int) time.Duration {
 	var forgiven int
 	switch reason {
 	case api.ReasonInvalidSource, api.ReasonSyntaxError, api.ReasonHandlerNotFound,
@@ -77,7 +78,7 @@ func backoff(reason api.Reason, strikes int) time.Duration {
 	if strikes <= forgiven {
 		return 0
 	}
-	return min(firstBackoff<<min(strikes-forgiven-1, 10), maxBackoff)
+	return backoff.Exponential{Initial: firstBackoff, Max: maxBackoff}.Delay(strikes - forgiven)
 }
 
 // lose deletes an instance that failed to load, or whose runtime died.
@@ -118,7 +119,7 @@ func (c *Core) strike(r *revision, p *pod, problem Problem) {
 		fail.templates = append(fail.templates, p.Template)
 	}
 	fail.Problem, fail.last = problem, c.now
-	fail.until = c.now.Add(backoff(problem.Reason, fail.strikes))
+	fail.until = c.now.Add(retryDelay(problem.Reason, fail.strikes))
 }
 
 // bars reports whether r must not be tried on a pod of this template now.

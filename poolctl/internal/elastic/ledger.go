@@ -75,9 +75,13 @@ func (l *ledger) isFull(namespace string) bool {
 
 // set records a Deployment's loan, or with nil that it has none.
 func (l *ledger) set(ctx context.Context, deployment types.NamespacedName, next *loan) error {
-	if _, exists := l.loans[deployment.String()]; next != nil {
+	_, exists := l.loans[deployment.String()]
+	switch {
+	case next != nil:
 		l.loans[deployment.String()] = *next
-	} else if delete(l.loans, deployment.String()); !exists {
+	case exists:
+		delete(l.loans, deployment.String())
+	default:
 		return nil
 	}
 	data, err := json.Marshal(l.loans)

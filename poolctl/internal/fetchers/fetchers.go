@@ -16,15 +16,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/poolctl/internal/pace"
 )
 
 const (
-	callTimeout  = 10 * time.Second
-	firstRetry   = 50 * time.Millisecond
-	slowestRetry = 5 * time.Second
+	callTimeout = 10 * time.Second
 )
+
+var retryBackoff = backoff.Exponential{Initial: 50 * time.Millisecond, Max: 5 * time.Second}
 
 // Identity is poolctl's certificate, and the roots that fetchers should trust.
 type Identity interface {
@@ -114,7 +115,7 @@ func (s *Set) Disconnect(pod types.UID) {
 func (s *Set) keep(ctx context.Context, l *link, pod types.UID) {
 	logger := log.FromContext(ctx).WithValues("podUID", pod, "address", l.address)
 	logged := false
-	for delay := firstRetry; ; delay = min(2*delay, slowestRetry) {
+	for failures := 1; ; failures++ {
 		greeted, err := s.greetings.Enter(ctx, l.namespace)
 		if err != nil {
 			return
@@ -126,10 +127,11 @@ func (s *Set) keep(ctx context.Context, l *link, pod types.UID) {
 			return
 		}
 		l.tell(ctx, func() { s.config.Lost(pod) })
-		if time.Since(started) > slowestRetry {
-			delay, logged = firstRetry, false
+		if time.Since(started) > retryBackoff.Max {
+			failures, logged = 1, false
 		}
-		if delay == slowestRetry && !logged {
+		delay := retryBackoff.Delay(failures)
+		if delay == retryBackoff.Max && !logged {
 			logged = true
 			logger.Error(err, "Cannot reach a fetcher")
 		} else {

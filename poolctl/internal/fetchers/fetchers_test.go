@@ -306,7 +306,7 @@ func TestFailureGetsAKnownReasonAndBoundedText(t *testing.T) {
 func TestWaitingForATurnDoesNotPassForAHealthyConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPoolctl()
-		p.greetings = pace.NewGate(2 * slowestRetry)
+		p.greetings = pace.NewGate(2 * retryBackoff.Max)
 		// Others keep the namespace's lane full, and each holds its turn for as long as it may.
 		for range 32 {
 			go func() {

@@ -129,12 +129,12 @@ func (s *Set) authenticate(ctx context.Context, token string, pod types.UID) err
 	request := &authenticationv1.TokenReview{
 		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{principal.TokenAudience}},
 	}
-	for delay := firstRetry; ; delay = min(2*delay, slowestRetry) {
+	for attempt := 1; ; attempt++ {
 		review, err := s.config.Reviews.Create(ctx, request, metav1.CreateOptions{})
 		if err == nil {
 			return checkReview(review.Status, pod)
 		}
-		if !pause.For(ctx, delay) {
+		if !pause.For(ctx, retryBackoff.Delay(attempt)) {
 			return ctx.Err()
 		}
 		log.FromContext(ctx).Error(err, "Cannot check a fetcher's token", "podUID", pod)

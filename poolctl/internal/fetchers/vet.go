@@ -3,10 +3,10 @@ package fetchers
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/clip"
 )
 
 const (
@@ -47,16 +47,11 @@ func vet(status *rpc.FetcherStatus) error {
 	if status.GetState() == rpc.FetcherStatus_FAILED {
 		said := status.GetFailure()
 		status.Failure = &rpc.Failure{
-			Reason: said.GetReason(), Summary: cut(said.GetSummary(), maxSummaryBytes), Detail: cut(said.GetDetail(), maxDetailBytes),
+			Reason: said.GetReason(), Summary: clip.To(said.GetSummary(), maxSummaryBytes), Detail: clip.To(said.GetDetail(), maxDetailBytes),
 		}
 		if !slices.Contains(failureReasons, api.Reason(said.GetReason())) {
 			status.Failure.Reason = string(api.ReasonLoadFailed)
 		}
 	}
 	return nil
-}
-
-// cut keeps text valid UTF-8, without which a message that holds it cannot be sent.
-func cut(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }

@@ -21,19 +21,20 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/spec/pooltemplate"
+	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 
 const (
 	relabelTimeout = 30 * time.Second
-	firstRetry     = 100 * time.Millisecond
-	slowestRetry   = 15 * time.Second
 
 	// The cluster autoscaler takes a pod whose controller it does not know for
 	// one that nobody would replace, and keeps its node.
 	safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 )
+
+var retryBackoff = backoff.Exponential{Initial: 100 * time.Millisecond, Max: 15 * time.Second}
 
 // Deployment names the Deployment that owns a pod, or is empty if none does.
 func Deployment(pod *corev1.Pod) string {
@@ -118,12 +119,12 @@ func Delete(ctx context.Context, c client.Client, target core.Pod) error {
 
 // persist calls write until its result is final or ctx ends, and returns its last error.
 func persist(ctx context.Context, write func() (final bool, err error)) error {
-	for delay := firstRetry; ; delay = min(2*delay, slowestRetry) {
+	for attempt := 1; ; attempt++ {
 		final, err := write()
 		if final {
 			return err
 		}
-		if !pause.For(ctx, delay) {
+		if !pause.For(ctx, retryBackoff.Delay(attempt)) {
 			return err
 		}
 		log.FromContext(ctx).Info("Trying a write again", "cause", err.Error())

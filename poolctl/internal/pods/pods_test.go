@@ -149,7 +149,7 @@ func TestDeleteOutlastsAnOutageAndStopsAtANamesake(t *testing.T) {
 					return last
 				},
 			})
-			if err := Delete(t.Context(), c, target); err != nil || time.Since(back) < 0 || time.Since(back) > slowestRetry {
+			if err := Delete(t.Context(), c, target); err != nil || time.Since(back) < 0 || time.Since(back) > retryBackoff.Max {
 				t.Errorf("got %v, %s after the outage", err, time.Since(back))
 			}
 		})

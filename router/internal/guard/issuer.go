@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/wakeup"
 )
 
@@ -96,12 +97,14 @@ func (i *issuer) refresh(ctx context.Context, read time.Time) bool {
 }
 
 func (i *issuer) run(ctx context.Context) {
-	for retry := firstRetry; ; {
+	retry := backoff.Exponential{Initial: firstRetry, Max: lastRetry}
+	for failures := 0; ; {
 		pause := refreshPeriod
 		if i.update(ctx) {
-			retry = firstRetry
+			failures = 0
 		} else {
-			pause, retry = retry, min(2*retry, lastRetry)
+			failures++
+			pause = retry.Delay(failures)
 		}
 		select {
 		case <-ctx.Done():

@@ -17,11 +17,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/rpc/invocation"
+	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/router/internal/memory"
 )
@@ -104,7 +104,8 @@ func (g *Gate) authorize(r *http.Request) (*v1alpha1.Invocation, *apierrors.Stat
 	ctx, cancel := context.WithTimeout(r.Context(), g.patience)
 	defer cancel()
 	name := client.ObjectKey{Namespace: namespace, Name: invocation.Name(key)}
-	for pace := (wait.Backoff{Duration: 2 * time.Millisecond, Factor: 2, Steps: 8}); ; {
+	retry := backoff.Exponential{Initial: 2 * time.Millisecond, Max: 500 * time.Millisecond}
+	for attempt := 1; ; attempt++ {
 		var pass v1alpha1.Invocation
 		switch err := g.invocations.Get(r.Context(), name, &pass); {
 		case err == nil:
@@ -112,7 +113,7 @@ func (g *Gate) authorize(r *http.Request) (*v1alpha1.Invocation, *apierrors.Stat
 		case !apierrors.IsNotFound(err):
 			// A synced cache fails only for a namespace that it does not hold.
 			return nil, apierrors.NewUnauthorized("Simmer does not serve namespace " + namespace)
-		case !pause.For(ctx, pace.Step()):
+		case !pause.For(ctx, retry.Delay(attempt)):
 			return nil, apierrors.NewUnauthorized("the router knows of no Invocation in namespace " + namespace + " with this key")
 		}
 	}

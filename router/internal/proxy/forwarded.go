@@ -25,7 +25,10 @@ func ParseProxies(list []string) ([]netip.Prefix, error) {
 		address, err := netip.ParseAddr(text)
 		if err == nil {
 			proxies[i] = netip.PrefixFrom(address, address.BitLen())
-		} else if proxies[i], err = netip.ParsePrefix(text); err != nil {
+			continue
+		}
+		proxies[i], err = netip.ParsePrefix(text)
+		if err != nil {
 			return nil, fmt.Errorf("the trusted proxy %q is neither an IP address nor a range such as 10.0.0.0/16", text)
 		}
 	}

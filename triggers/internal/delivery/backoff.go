@@ -6,25 +6,27 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/x/backoff"
 )
 
 // A Backoff says how often a call is tried, and how far apart.
 type Backoff struct {
 	// MaxAttempts counts the first call too.
-	MaxAttempts    int
-	first, longest time.Duration
+	MaxAttempts int
+	delays      backoff.Exponential
 }
 
 // NewBackoff fills in the defaults of retry, which may be nil.
 func NewBackoff(retry *v1alpha1.Retry) Backoff {
 	retry = cmp.Or(retry, &v1alpha1.Retry{})
-	b := Backoff{MaxAttempts: cmp.Or(int(retry.MaxAttempts), 10), first: time.Second}
+	b := Backoff{MaxAttempts: cmp.Or(int(retry.MaxAttempts), 10)}
+	b.delays.Initial = time.Second
 	if retry.Backoff != nil {
-		b.first = retry.Backoff.Duration
+		b.delays.Initial = retry.Backoff.Duration
 	}
-	b.longest = max(b.first, time.Minute)
+	b.delays.Max = max(b.delays.Initial, time.Minute)
 	if retry.MaxBackoff != nil {
-		b.longest = retry.MaxBackoff.Duration
+		b.delays.Max = retry.MaxBackoff.Duration
 	}
 	return b
 }
@@ -32,11 +34,7 @@ func NewBackoff(retry *v1alpha1.Retry) Backoff {
 // Wait returns the pause after that many failed attempts. It is cut by up to a
 // fifth at random, so that calls which failed together do not return together.
 func (b Backoff) Wait(failed int) time.Duration {
-	wait := b.first
-	for ; failed > 1 && wait < b.longest; failed-- {
-		wait *= 2
-	}
-	wait = min(wait, b.longest)
+	wait := b.delays.Delay(failed)
 	return wait - rand.N(wait/5+1)
 }
 

@@ -17,6 +17,7 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/terminal"
 	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/backoff"
 )
 
 // storeProxy is the API server's way to the store, given Simmer's namespace. The
@@ -58,7 +59,8 @@ func (a *app) upload(ctx context.Context, fn *v1alpha1.Function, file string, pa
 		blobs.Path(blobs.UploadPath, fn.Namespace, fn.Name, blobs.DigestPrefix+declared.SHA256)).String()}
 
 	var giveUp time.Time
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	retry := backoff.Exponential{Initial: 100 * time.Millisecond, Max: 2 * time.Second}
+	for attempt := 1; ; attempt++ {
 		err := u.try(ctx)
 		switch {
 		case err == nil:
@@ -76,7 +78,7 @@ func (a *app) upload(ctx context.Context, fn *v1alpha1.Function, file string, pa
 				"Check the pod and the volume simmer-store in namespace %s.", a.systemNamespace)
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(retry.Delay(attempt)):
 		case <-ctx.Done():
 		}
 	}

@@ -10,10 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/pause"
 )
 
@@ -52,11 +52,11 @@ func stateOf(conditions []metav1.Condition, observed, generation int64, passing 
 // await looks at something until it is ready, its case is hopeless or ctx ends.
 // It polls, which needs no right to watch and outlasts a restart of the API server.
 func (a *app) await(ctx context.Context, what string, look func(context.Context) (state, error)) (state, error) {
-	pace := wait.Backoff{Duration: 20 * time.Millisecond, Factor: 1.3, Steps: 20, Cap: 500 * time.Millisecond}
+	poll := backoff.Exponential{Initial: 20 * time.Millisecond, Max: 250 * time.Millisecond}
 	var last, shown state
 	began := time.Now()
 	since, spoke := began, began
-	for {
+	for attempt := 1; ; attempt++ {
 		current, err := look(ctx)
 		switch {
 		case apierrors.IsNotFound(err), apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
@@ -83,7 +83,7 @@ func (a *app) await(ctx context.Context, what string, look func(context.Context)
 			fmt.Fprintf(a.stderr, "Still waiting for %s, after %s\n", what, time.Since(began).Round(time.Second))
 			spoke = time.Now()
 		}
-		if !pause.For(ctx, pace.Step()) {
+		if !pause.For(ctx, poll.Delay(attempt)) {
 			if errors.Is(ctx.Err(), context.Canceled) {
 				return last, fmt.Errorf("stopped waiting for %s: %w", what, ctx.Err())
 			}

@@ -131,8 +131,8 @@ func (f *follower) watch(ctx context.Context, what string, objects watcher, opti
 
 // persist repeats attempt until it is done, it is refused or ctx ends.
 func (f *follower) persist(ctx context.Context, what string, attempt func() (done bool, err error)) error {
-	pace, failures := newPace(), 0
-	for {
+	failures := 0
+	for try := 1; ; try++ {
 		began := time.Now()
 		done, err := attempt()
 		switch {
@@ -148,10 +148,10 @@ func (f *follower) persist(ctx context.Context, what string, attempt func() (don
 				f.warn(fmt.Errorf("still trying to %s: %w", what, err))
 			}
 		}
-		if time.Since(began) > pace.Cap {
-			pace = newPace()
+		if time.Since(began) > retryBackoff.Max {
+			try = 1
 		}
-		if !pause.For(ctx, pace.Step()) {
+		if !pause.For(ctx, retryBackoff.Delay(try)) {
 			return ctx.Err()
 		}
 	}

@@ -87,10 +87,9 @@ func (r *reader) readHistory(ctx context.Context, in *instance) (lines []Line, e
 			lines = r.tail(append(lines, line))
 		}
 	}
-	pace := newPace()
-	for range attempts {
+	for try := range attempts {
 		err = r.readLog(ctx, in, options, take)
-		if err == nil || apierrors.IsNotFound(err) || refused(err) || !pause.For(ctx, pace.Step()) {
+		if err == nil || apierrors.IsNotFound(err) || refused(err) || !pause.For(ctx, retryBackoff.Delay(try+1)) {
 			break
 		}
 	}

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/x/backoff"
 )
 
 // A Line is one line of an instance's output, without its line ending.
@@ -103,6 +103,4 @@ func (r *reader) warn(err error) {
 	r.out.Warn(err)
 }
 
-func newPace() wait.Backoff {
-	return wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 2 * time.Second}
-}
+var retryBackoff = backoff.Exponential{Initial: 50 * time.Millisecond, Max: 2 * time.Second}
