@@ -26,7 +26,7 @@ import (
 const (
 	// maxHeldBytes bounds the requests that wait or run, over all images. Each
 	// counts for callBytes more, so that their number is bounded too.
-	maxHeldBytes = 384 << 20
+	maxHeldBytes = 384 << 20 // +limit=krm-held-request-bytes
 	callBytes    = 32 << 10
 )
 

@@ -20,10 +20,10 @@ import (
 
 // idleTimeout is longer than that of the common load balancers, so that they
 // close idle connections first and no request of theirs crosses a close.
-const idleTimeout = 11 * time.Minute
+const idleTimeout = 11 * time.Minute // +limit=client-idle-timeout
 
 // maxStreams is how many requests one HTTP/2 connection carries at once.
-const maxStreams = 250
+const maxStreams = 250 // +limit=http2-streams
 
 // A port is one of the router's listeners.
 type port struct {

@@ -33,7 +33,7 @@ import (
 const (
 	// minGracePeriod leaves the builder time to name what it has just stored.
 	minGracePeriod  = time.Minute
-	stallTimeout    = time.Minute
+	stallTimeout    = time.Minute // +limit=upload-pause
 	shutdownTimeout = 20 * time.Second
 )
 

@@ -18,7 +18,7 @@ import (
 const (
 	readinessInterval = 200 * time.Millisecond
 
-	maxConnections = 1024
+	maxConnections = 1024 // +limit=webhook-connections
 	maxHeaderBytes = 8 << 10
 	// requestTimeout is longer than an API server waits, and idleTimeout than it keeps a connection.
 	requestTimeout = 15 * time.Second

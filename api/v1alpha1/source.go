@@ -6,7 +6,7 @@ import (
 )
 
 // MaxInlineSourceBytes limits the files or the archive held in a Function.
-const MaxInlineSourceBytes = 512 << 10
+const MaxInlineSourceBytes = 512 << 10 // +limit=inline-source-bytes
 
 // Source is a function's code. Exactly one field is set.
 type Source struct {

@@ -24,7 +24,7 @@ const (
 	// laneIdle is how long a lane stays open with nothing to do.
 	laneIdle = 10 * time.Second
 	// postponement is how long a call waits if there is no room for its dead letter.
-	postponement = 5 * time.Minute
+	postponement = 5 * time.Minute // +limit=dead-letters-full-retry-delay
 	// stopGrace is how long running calls get to finish once their worker is to stop.
 	stopGrace = 5 * time.Second
 	// The broker forgets a queue's consumer after this long, which no call outlasts.

@@ -12,9 +12,9 @@ import (
 
 const (
 	// deadLetterAge is how long a dead letter is kept.
-	deadLetterAge = 14 * 24 * time.Hour
+	deadLetterAge = 14 * 24 * time.Hour // +limit=dead-letter-age
 	// namespaceBacklogs is how many functions' backlogs a namespace may have in all.
-	namespaceBacklogs = 5
+	namespaceBacklogs = 5 // +limit=async-namespace-backlog-factor
 )
 
 // A queue is a subject of calls. Without a function it is the namespace's subject in

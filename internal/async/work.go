@@ -22,12 +22,12 @@ const (
 	// tidyPeriod is how often it looks for the streams of namespaces that have gone.
 	tidyPeriod = 10 * time.Minute
 	// maxIdleConsumers is how many a namespace keeps for functions that have no calls.
-	maxIdleConsumers = 256
+	maxIdleConsumers = 256 // +limit=async-idle-consumers
 
 	// A worker has two pools of places: one for the first call of each function, and one
 	// for its further calls. So busy functions cannot keep another from running.
-	placesInPool       = 256
-	placesPerNamespace = 64
+	placesInPool       = 256 // +limit=async-total-concurrency
+	placesPerNamespace = 64  // +limit=async-namespace-concurrency
 )
 
 // A Worker says how stored calls are run.

@@ -17,8 +17,8 @@ import (
 
 // The API server's defaults, for a manifest that has not been through it.
 const (
-	DefaultMaxInstances = 32
-	defaultTimeout      = time.Minute
+	DefaultMaxInstances = 32          // +limit=default-max-instances
+	defaultTimeout      = time.Minute // +limit=default-call-timeout
 )
 
 var sourceAt = field.NewPath("spec", "source")

@@ -29,7 +29,7 @@ const (
 	notRun    = "HTTP/1.1 503 Service Unavailable\r\nX-Simmer-Not-Run: %s\r\nX-Simmer-Token: %s\r\n" +
 		"Content-Length: 0\r\nConnection: close\r\n\r\n"
 
-	maxHeadBytes   = 128 << 10
+	maxHeadBytes   = 128 << 10 // +limit=loader-request-header-bytes
 	lingerTime     = 2 * time.Second
 	acceptInterval = 100 * time.Millisecond
 	// dismissTime bounds the last writes to routers, which need not be reading.

@@ -29,7 +29,7 @@ const (
 	// workDir is where Fission's builder images expect to work.
 	workDir     = "/packages"
 	workVolume  = "work"
-	workSize    = "8Gi"
+	workSize    = "8Gi" // +limit=build-volume-size
 	secretsDir  = "/var/run/simmer/secrets"
 	tokenVolume = "store-token"
 	tokenFile   = "/var/run/simmer/store/token"

@@ -7,7 +7,7 @@ import (
 
 // maxTransfers is how many of the workers may copy and look through one namespace's
 // sources. Each can take many seconds, and the other workers stay free for others.
-const maxTransfers = 2
+const maxTransfers = 2 // +limit=builder-namespace-transfers
 
 var errBusy = errors.New("the namespace has as many transfers as it may")
 

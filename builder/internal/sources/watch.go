@@ -56,7 +56,8 @@ func CacheOptions() cache.Options {
 const (
 	maxFunctions, maxFunctionBytes = 10_000, 48 << 20
 	// Of each other kind.
-	maxObjects, maxObjectBytes = 20_000, 32 << 20
+	maxObjects     = 20_000   // +limit=builder-namespace-objects
+	maxObjectBytes = 32 << 20 // +limit=builder-namespace-object-bytes
 )
 
 // Budgets covers every kind that the builder caches.

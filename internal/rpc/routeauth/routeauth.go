@@ -18,9 +18,9 @@ const (
 )
 
 const (
-	maxBytes = 128 << 10
+	maxBytes = 128 << 10 // +limit=route-secret-bytes
 	// Each signing key costs a pass over the body of an unauthenticated request.
-	maxSigningKeys = 8
+	maxSigningKeys = 8 // +limit=route-signing-keys
 )
 
 // A Key names a credential: a Secret, and what it is used for.

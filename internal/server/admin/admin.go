@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	maxConnections = 128
+	maxConnections = 128 // +limit=metrics-connections
 	maxHeaderBytes = 16 << 10
 	readTimeout    = 10 * time.Second
 	writeTimeout   = time.Minute

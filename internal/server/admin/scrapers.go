@@ -31,7 +31,7 @@ const (
 	maxKnownTokens = 256
 
 	// These bound what unknown tokens cost the API server, and how many wait for it.
-	reviewsPerSecond = 2
+	reviewsPerSecond = 2 // +limit=metrics-token-reviews-per-second
 	reviewBurst      = 10
 	maxWaiting       = 256
 )

@@ -10,8 +10,8 @@ import (
 
 // Each Event is a write, and the recorder holds it for six minutes or more.
 const (
-	eventBurst        = 500
-	eventsPerSecond   = 10
+	eventBurst        = 500 // +limit=kubernetes-event-burst
+	eventsPerSecond   = 10  // +limit=kubernetes-events-per-second
 	limitedNamespaces = 1024
 )
 

@@ -16,8 +16,8 @@ import (
 
 // Limits on what one source may unpack to.
 const (
-	MaxBytes   = 1 << 30
-	MaxEntries = 100_000
+	MaxBytes   = 1 << 30 // +limit=unpacked-source-bytes
+	MaxEntries = 100_000 // +limit=unpacked-source-entries
 )
 
 type limits struct {

@@ -18,7 +18,7 @@ import (
 
 const (
 	// maxDirectoryBytes limits a zip's list of entries, which is held in memory.
-	maxDirectoryBytes = 24 << 20
+	maxDirectoryBytes = 24 << 20 // +limit=zip-directory-bytes
 	// zipEncrypted is a bit in an entry's flags.
 	zipEncrypted = 0x1
 	// zipUnicodePath tags the extra field in which Info-ZIP, WinRAR and 7-Zip

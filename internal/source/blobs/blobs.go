@@ -13,7 +13,7 @@ import (
 )
 
 // MaxBytes is the size of the largest blob.
-const MaxBytes = 1 << 30
+const MaxBytes = 1 << 30 // +limit=source-bytes
 
 // DigestPrefix and a SHA-256 checksum in lower-case hex make a digest.
 const DigestPrefix = "sha256:"

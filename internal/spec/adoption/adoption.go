@@ -22,7 +22,7 @@ import (
 )
 
 // pageSize keeps little in memory, however many objects a namespace has.
-const pageSize = 25
+const pageSize = 25 // +limit=admission-list-objects
 
 // Inspect returns a line for each effect of deployment being a pool. Its
 // template must already hold the label and annotations; without the label there

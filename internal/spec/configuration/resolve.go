@@ -22,10 +22,10 @@ import (
 // Limits on one function's configuration. Names and paths count towards sizes.
 const (
 	// maxVariableBytes is what Linux lets a process pass to another.
-	maxVariableBytes = 128<<10 - len("=\x00")
-	maxEnvBytes      = 1 << 20
-	maxBytes         = 2 << 20
-	maxEntries       = 1024
+	maxVariableBytes = 128<<10 - len("=\x00") // +limit=config-variable-bytes
+	maxEnvBytes      = 1 << 20                // +limit=config-environment-bytes
+	maxBytes         = 2 << 20                // +limit=config-bytes
+	maxEntries       = 1024                   // +limit=config-entries
 )
 
 // Content is what an object holds.

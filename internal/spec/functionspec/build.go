@@ -9,7 +9,7 @@ import (
 	"simmer.dev/simmer/internal/spec/configuration"
 )
 
-const maxBuildTimeoutHours = 6
+const maxBuildTimeoutHours = 6 // +limit=build-timeout-max-hours
 
 // build leaves the security context to the namespace's policies, which judge the build's pod.
 func build(b *v1alpha1.Build, at *field.Path) field.ErrorList {

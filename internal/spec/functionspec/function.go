@@ -17,7 +17,7 @@ import (
 
 // The longest durations, in hours.
 const (
-	maxTimeoutHours     = 24
+	maxTimeoutHours     = 24 // +limit=call-timeout-max-hours
 	maxLoadTimeoutHours = 1
 	maxIdleTimeoutHours = 30 * 24
 )

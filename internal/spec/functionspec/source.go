@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	maxPathBytes = 1024
-	maxPartBytes = 255 // Linux's limit
+	maxPathBytes = 1024 // +limit=source-path-bytes
+	maxPartBytes = 255  // Linux's limit +limit=source-path-part-bytes
 	// maxFileErrors keeps the answer readable when a tool got every name wrong.
 	maxFileErrors = 10
 )

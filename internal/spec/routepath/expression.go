@@ -13,11 +13,11 @@ import (
 const (
 	// maxInstructions bounds one segment's program, and maxPathInstructions those of a
 	// whole path. A character that is repeated {1,255} takes 510.
-	maxInstructions     = 10_000
-	maxPathInstructions = 50_000
+	maxInstructions     = 10_000 // +limit=regexp-segment-instructions
+	maxPathInstructions = 50_000 // +limit=regexp-path-instructions
 	// An expression may take maxShortSteps on a text of shortText bytes.
-	shortText     = 64
-	maxShortSteps = 1_000_000
+	shortText     = 64        // +limit=regexp-sample-bytes
+	maxShortSteps = 1_000_000 // +limit=regexp-sample-steps
 )
 
 var errTooCostly = errors.New("has regular expressions that are too large, or too slow to match; lower their counts of repetitions, or write + in their place")

@@ -73,7 +73,7 @@ func (e Extent) Covers(other Extent) bool {
 }
 
 // maxComparisonSteps bounds one of the many comparisons between routes.
-const maxComparisonSteps = 20_000
+const maxComparisonSteps = 20_000 // +limit=regexp-overlap-steps
 
 func includes(segment *Segment, text string) bool {
 	return comparesQuickly(segment, text) && matches(segment, text)

@@ -9,7 +9,7 @@ import (
 )
 
 // maxOutlineSegments keeps an outline small, since no budget pays for it.
-const maxOutlineSegments = 8
+const maxOutlineSegments = 8 // +limit=unserved-route-segments
 
 // An Outline is what can be told of a route's paths with no expression compiled, even if
 // its spec is not valid. It errs towards more paths, and towards a higher precedence.

@@ -12,15 +12,15 @@ import (
 )
 
 // MaxSpecBytes bounds the Size of a Route's spec.
-const MaxSpecBytes = 32 << 10
+const MaxSpecBytes = 32 << 10 // +limit=route-spec-bytes
 
 const (
 	// maxPathLength is the schema's limit, which a direct call of the webhook has not passed.
 	maxPathLength = 1024
 	// maxUnicodeClasses bounds the likes of \pL in a path, each of which is a table of up to 5 KiB.
-	maxUnicodeClasses = 128
+	maxUnicodeClasses = 128 // +limit=regexp-unicode-classes
 	// Under (?i), the parser visits each character of a range. This is four times all that have a case.
-	maxFoldedCharacters = 4 * lastFolded
+	maxFoldedCharacters = 4 * lastFolded // +limit=regexp-case-folded-characters
 	lastFolded          = 0x1e943
 )
 

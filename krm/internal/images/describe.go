@@ -17,10 +17,10 @@ import (
 // The caller chooses the registry, so all that one sends is bounded.
 const (
 	// maxManifestBytes is also the most for a token, an index or an error.
-	maxManifestBytes = 256 << 10
-	maxConfigBytes   = 4 << 20
+	maxManifestBytes = 256 << 10 // +limit=image-manifest-bytes
+	maxConfigBytes   = 4 << 20   // +limit=image-config-bytes
 	// maxCommandBytes bounds what is remembered of an image. Each argument counts for argumentBytes more.
-	maxCommandBytes = 16 << 10
+	maxCommandBytes = 16 << 10 // +limit=image-command-bytes
 	argumentBytes   = 16
 )
 

@@ -55,7 +55,7 @@ func NewNames(prefix string, allowed policy.ImageList) (Names, error) {
 }
 
 // maxNameBytes has room for the longest host, repository, tag and digest.
-const maxNameBytes = 1024
+const maxNameBytes = 1024 // +limit=image-name-bytes
 
 var plainTag = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
 

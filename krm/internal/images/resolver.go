@@ -23,7 +23,7 @@ const (
 	// answer to fall back on waits only for refreshPatience.
 	lookupTimeout   = 30 * time.Second
 	refreshPatience = 2 * time.Second
-	rememberedNames = 4096
+	rememberedNames = 4096 // +limit=cached-image-names
 )
 
 // An Access gives the means of reaching a repository.

@@ -10,10 +10,10 @@ import (
 
 // A lookup outlives its call, so calls do not bound lookups. One slow registry takes only a part of each limit.
 const (
-	maxLookups            = 32
-	maxLookupsPerRegistry = 8
-	maxWaiting            = 2048
-	maxWaitingPerRegistry = 256
+	maxLookups            = 32   // +limit=image-lookups
+	maxLookupsPerRegistry = 8    // +limit=image-lookups-per-registry
+	maxWaiting            = 2048 // +limit=queued-image-lookups
+	maxWaitingPerRegistry = 256  // +limit=queued-image-lookups-per-registry
 )
 
 // ErrBusy says that an image had no turn to be looked up.

@@ -17,17 +17,17 @@ import (
 // What callers can make the runner hold before it has seen their requests.
 const (
 	// MaxConnections is for the listener. Further ones wait to be accepted.
-	MaxConnections   = 1024
+	MaxConnections   = 1024 // +limit=krm-connections
 	handshakeTimeout = 10 * time.Second
-	idleTimeout      = 5 * time.Minute
-	maxHeaderBytes   = 16 << 10
+	idleTimeout      = 5 * time.Minute // +limit=krm-idle-timeout
+	maxHeaderBytes   = 16 << 10        // +limit=krm-header-bytes
 
 	// maxCalls is over all connections. Each may send unreadBytes before its request is read.
-	maxCalls    = 4096
+	maxCalls    = 4096 // +limit=krm-calls
 	unreadBytes = 64 << 10
 	// maxArrivingBytes bounds the requests that are being read, each counted at the largest size.
-	maxArrivingBytes = 192 << 20
-	arrivalTimeout   = 30 * time.Second
+	maxArrivingBytes = 192 << 20        // +limit=krm-incoming-request-bytes
+	arrivalTimeout   = 30 * time.Second // +limit=krm-read-timeout
 )
 
 // NewLimitedServer is NewServer for callers that are not trusted to hold back.

@@ -22,9 +22,9 @@ import (
 // What responses can make the runner hold.
 const (
 	// maxArrivingResponseBytes bounds those that are being read from pods.
-	maxArrivingResponseBytes = 96 << 20
+	maxArrivingResponseBytes = 96 << 20 // +limit=krm-incoming-response-bytes
 	// maxUnsentBytes bounds those that callers have yet to take.
-	maxUnsentBytes = 256 << 20
+	maxUnsentBytes = 256 << 20 // +limit=krm-unsent-response-bytes
 	// streamBytes is added to each of those, so that their number is bounded too.
 	// It also lifts a buffer above the size below which gRPC never hands it back.
 	streamBytes = 8 << 10

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	maxLogBytes = 1 << 20
+	maxLogBytes = 1 << 20 // +limit=krm-stderr-bytes
 	// framingBytes is the most that protobuf adds to a response's two fields.
 	framingBytes = 12
 	// An error travels as a header, so it quotes only so much.

@@ -11,8 +11,8 @@ import (
 // Each followed object costs a watch and is held whole, so one namespace could
 // otherwise use up the memory that all depend on.
 const (
-	maxFollowedObjects = 1000
-	maxHeldBytes       = 64 << 20
+	maxFollowedObjects = 1000     // +limit=namespace-config-objects
+	maxHeldBytes       = 64 << 20 // +limit=namespace-config-object-bytes
 )
 
 var overBudget = &Problem{Reason: api.ReasonInvalidConfig, Summary: fmt.Sprintf(

@@ -10,7 +10,7 @@ import (
 
 const (
 	// crashLoopAfter is how many instances must crash in a row, with none that works in between.
-	crashLoopAfter = 3
+	crashLoopAfter = 3 // +limit=crash-loop-crashes
 	// An instance works once it has answered provenCalls, or has outlived its first answer by provenAfter.
 	provenCalls = 5
 	provenAfter = 10 * time.Second

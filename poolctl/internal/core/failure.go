@@ -35,7 +35,7 @@ func Passing(reason api.Reason) bool {
 
 const (
 	firstBackoff = 5 * time.Second
-	maxBackoff   = 5 * time.Minute
+	maxBackoff   = 5 * time.Minute // +limit=crash-loop-pause
 	// Trouble stays in status for this long after it last happened.
 	troubleMemory = time.Minute
 )

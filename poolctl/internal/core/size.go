@@ -10,7 +10,7 @@ import (
 
 // Default concurrency. Most runtimes that speak Fission's protocol run one call at a time.
 const (
-	loaderConcurrency  = 16
+	loaderConcurrency  = 16 // +limit=default-instance-concurrency
 	fissionConcurrency = 1
 )
 

@@ -12,9 +12,9 @@ import (
 // a fault at deploy and not from the first caller. It uses what calls can do without.
 const (
 	// reserveLimit is how long trials leave a pool's reserve alone, if it gets no fuller.
-	reserveLimit = 15 * time.Second
+	reserveLimit = 15 * time.Second // +limit=deploy-load-interval
 	// parallelTrials keeps code that is slow to load from filling a pool's nodes.
-	parallelTrials = 16
+	parallelTrials = 16 // +limit=deploy-loads-per-pool
 	// trialKeep is how long a trial's instance waits for a first call, if idleTimeout allows.
 	trialKeep = 30 * time.Second
 )

@@ -11,7 +11,7 @@ import (
 // Each function has its own copy of the values that it takes from an object, and all are worked
 // out again when that changes. So a few objects could otherwise cost memory and time without end.
 const (
-	maxValueBytes = 128 << 20
+	maxValueBytes = 128 << 20 // +limit=namespace-config-value-bytes
 	// valueSlack is what the two revisions of the last function to be admitted can add.
 	valueSlack = 5 << 20
 	// entryBytes is about what a map takes for an entry, apart from its text.

@@ -25,7 +25,7 @@ import (
 )
 
 // maxPerNamespace bounds one tenant's watches here, and its memory in routers.
-const maxPerNamespace = 100
+const maxPerNamespace = 100 // +limit=namespace-route-secrets
 
 // A Server follows Secrets for routers, and refuses them until its process leads.
 type Server struct {

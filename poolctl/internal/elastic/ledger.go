@@ -16,7 +16,7 @@ const (
 	ledgerName = "simmer-pool-growth"
 	ledgerKey  = "loans.json"
 	// maxLoans keeps one namespace from filling the ConfigMap, which all need in order to grow.
-	maxLoans = 64
+	maxLoans = 64 // +limit=namespace-growing-pools
 )
 
 // A loan records replicas that poolctl has added to a Deployment.

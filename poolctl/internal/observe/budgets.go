@@ -15,13 +15,18 @@ import (
 // What one namespace may have in the cache. Each is above what a whole installation
 // is meant to hold, and together they are a third of poolctl's default memory.
 const (
-	maxFunctions, maxFunctionBytes = 10_000, 48 << 20
-	maxRevisions, maxRevisionBytes = 100_000, 96 << 20
-	maxRoutes, maxRouteBytes       = 20_000, 32 << 20
+	maxFunctions     = 10_000   // +limit=namespace-functions
+	maxFunctionBytes = 48 << 20 // +limit=namespace-function-bytes
+	maxRevisions     = 100_000  // +limit=namespace-revisions
+	maxRevisionBytes = 96 << 20 // +limit=namespace-revision-bytes
+	maxRoutes        = 20_000   // +limit=namespace-route-statuses
+	maxRouteBytes    = 32 << 20 // +limit=namespace-route-status-bytes
 	// A running pod costs far more for the connection to its fetcher.
-	maxPods, maxPodBytes = 6000, 64 << 20
+	maxPods     = 6000     // +limit=namespace-pods
+	maxPodBytes = 64 << 20 // +limit=namespace-pod-bytes
 	// Of each other kind.
-	maxObjects, maxObjectBytes = 10_000, 16 << 20
+	maxObjects     = 10_000   // +limit=namespace-other-objects
+	maxObjectBytes = 16 << 20 // +limit=namespace-other-object-bytes
 )
 
 // Budgets covers every namespaced kind that poolctl caches.

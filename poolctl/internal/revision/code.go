@@ -19,7 +19,7 @@ import (
 
 const (
 	// maxCodeBytes is the inline code that is kept in memory, for all namespaces.
-	maxCodeBytes = 64 << 20
+	maxCodeBytes = 64 << 20 // +limit=inline-code-cache-bytes
 	// What the cache spends on each revision and each file, beyond their text.
 	entryOverhead = 512
 	fileOverhead  = 64

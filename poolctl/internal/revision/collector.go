@@ -23,7 +23,7 @@ import (
 
 const (
 	// restoreWindow is how long a restored revision waits for its Function.
-	restoreWindow = 30 * 24 * time.Hour
+	restoreWindow = 30 * 24 * time.Hour // +limit=restored-revision-wait
 	collectors    = 4
 )
 

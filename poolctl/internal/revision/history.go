@@ -24,7 +24,7 @@ import (
 )
 
 // historyLimit is how many revisions are kept, unless older ones still serve.
-const historyLimit = 10
+const historyLimit = 10 // +limit=revisions-per-function
 
 // ByFunction names the index that FunctionName makes.
 const ByFunction = "function"

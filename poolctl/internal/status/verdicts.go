@@ -20,7 +20,7 @@ import (
 const (
 	// disagreementGrace is how long routers may differ on a Route before its status says so.
 	// It covers a change on its way to each, and a new router's fetch of an issuer's keys.
-	disagreementGrace = 5 * time.Second
+	disagreementGrace = 5 * time.Second // +limit=router-disagreement-time
 	// connectTime is how long after the first router all have found a new leader.
 	connectTime = 2 * time.Second
 )

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	fetchTimeout     = 10 * time.Second
-	maxDocumentBytes = 256 << 10
-	maxRedirects     = 3
+	fetchTimeout     = 10 * time.Second // +limit=jwks-fetch-timeout
+	maxDocumentBytes = 256 << 10        // +limit=jwks-document-bytes
+	maxRedirects     = 3                // +limit=jwks-redirects
 )
 
 // A fetchError leaves its cause out of its words. Addresses and ports differ

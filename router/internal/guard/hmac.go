@@ -15,7 +15,7 @@ import (
 
 const (
 	// maxSignedBytes is as much as GitHub ever sends.
-	maxSignedBytes = 25 << 20
+	maxSignedBytes = 25 << 20 // +limit=signed-body-bytes
 	replayWindow   = 5 * time.Minute
 
 	slackTimestamp = "X-Slack-Request-Timestamp"

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxTokenBytes = 16 << 10
+	maxTokenBytes = 16 << 10 // +limit=jwt-bytes
 	clockSkew     = time.Minute
 )
 

@@ -12,8 +12,10 @@ import (
 
 // These bound the work that an unauthenticated request can cause.
 const (
-	maxKeys, maxListedKeys = 32, 256
-	minRSABits, maxRSABits = 2048, 8192
+	maxKeys       = 32   // +limit=jwks-usable-keys
+	maxListedKeys = 256  // +limit=jwks-listed-keys
+	minRSABits    = 2048 // +limit=rsa-min-bits
+	maxRSABits    = 8192 // +limit=rsa-max-bits
 )
 
 // parseKeys returns the keys in a JWK Set that can verify a token. An issuer

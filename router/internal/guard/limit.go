@@ -15,7 +15,7 @@ import (
 )
 
 // maxCallers is how many callers the routes of one namespace remember between them.
-const maxCallers = 20_000
+const maxCallers = 20_000 // +limit=rate-limit-clients
 
 // callers has a bucket for each route and caller, by a hash of both, which bounds the size of a key.
 type callers = ratelimit.Buckets[uint64]

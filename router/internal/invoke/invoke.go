@@ -27,7 +27,7 @@ import (
 )
 
 // maxWatchLag is how long a key may wait for the cache to hear of its Invocation.
-const maxWatchLag = 5 * time.Second
+const maxWatchLag = 5 * time.Second // +limit=invocation-propagation-time
 
 // tunnelBytes is what a connection is charged for its buffers, and for the heads that it
 // may begin, which nothing counts as they arrive.

@@ -8,7 +8,10 @@ import (
 // A namespace, and a caller, may hold so many times as much as is left free. So one alone
 // gets most of the memory, and the next still finds room. These are the dynamic thresholds
 // with which network switches share their buffers.
-const namespaceFactor, callerFactor = 4, 2
+const (
+	namespaceFactor = 4 // +limit=router-memory-namespace-factor
+	callerFactor    = 2 // +limit=router-memory-client-factor
+)
 
 // A caller may be a proxy that speaks for many. So one that is past its threshold may
 // still hold, in each namespace, this fraction of what is left free.

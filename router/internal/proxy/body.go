@@ -17,7 +17,7 @@ const (
 	// A body up to this size is read before the call queues. So a slow caller holds
 	// no slot, and net/http notices a caller that leaves while it waits. It is
 	// streamed all the same if there is no room for it.
-	maxBufferedBody = 64 << 10
+	maxBufferedBody = 64 << 10 // +limit=buffered-request-body-bytes
 	// net/http reads some of an unwanted body before it closes the connection, for
 	// callers that send all before they read. This is how long it may.
 	lingerForBody = time.Second

@@ -23,7 +23,7 @@ const (
 	headerHops = "X-Simmer-Fallback-Hops"
 	maxHops    = 5
 	// fallbackTimeout is the longest that any function has. The upstream's own are shorter.
-	fallbackTimeout = 24 * time.Hour
+	fallbackTimeout = 24 * time.Hour // +limit=fallback-upstream-timeout
 )
 
 // OpenFallback returns the upstream at an address such as http://router.fission.

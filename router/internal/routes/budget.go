@@ -13,9 +13,9 @@ import (
 
 // What one namespace's Routes may take of a router.
 const (
-	maxRoutes  = 10_000
-	maxBytes   = 64 << 20
-	maxIssuers = 100
+	maxRoutes  = 10_000   // +limit=namespace-served-routes
+	maxBytes   = 64 << 20 // +limit=namespace-served-route-bytes
+	maxIssuers = 100      // +limit=namespace-jwt-issuers
 )
 
 // What a route is charged, besides its texts and its expressions.

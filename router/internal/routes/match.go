@@ -9,8 +9,9 @@ import (
 
 // The steps that one namespace's expressions may take on one request: at first, and once it is resumed.
 const (
-	quickSteps, quickStepsPerByte = 10_000, 16
-	maxSteps                      = 4_000_000
+	quickSteps        = 10_000 // +limit=regexp-unqueued-request-steps
+	quickStepsPerByte = 16
+	maxSteps          = 4_000_000 // +limit=regexp-request-steps
 )
 
 // A Match is the route for a request.

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxResponseHeadBytes = 256 << 10
+	maxResponseHeadBytes = 256 << 10 // +limit=response-header-bytes
 	// A head beyond either of these needs a Budget.
 	usualHeadBytes, usualFields = 4 << 10, 32
 )

@@ -30,7 +30,7 @@ const (
 	// impatient after 2 s. A request that crosses the close could not be resent.
 	foreignIdleLimit = time.Second
 	// maxIdle bounds the connections that a burst leaves behind for one instance.
-	maxIdle = 1024
+	maxIdle = 1024 // +limit=instance-idle-connections
 )
 
 // A NotRunError says that the function did not get the request, so that it can

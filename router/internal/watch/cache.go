@@ -17,8 +17,10 @@ import (
 // What one namespace may have of a kind in the cache. It is no less than poolctl
 // keeps with the same memory, so every Route whose status waits for a verdict gets one.
 const (
-	maxRoutes, maxRouteBytes   = 20_000, 32 << 20
-	maxObjects, maxObjectBytes = 10_000, 32 << 20
+	maxRoutes      = 20_000   // +limit=router-namespace-routes
+	maxRouteBytes  = 32 << 20 // +limit=router-namespace-route-bytes
+	maxObjects     = 10_000   // +limit=router-namespace-objects
+	maxObjectBytes = 32 << 20
 )
 
 // Budgets covers every kind that a router caches. Like poolctl's, they grow with the memory limit.

@@ -38,7 +38,7 @@ const (
 	// spareBytes of a volume are left for marks, without which nothing could be collected.
 	spareBytes = 16 << 20
 	// minChargeBytes makes a quota bound the number of objects too, each of which costs an inode and a place in every list.
-	minChargeBytes = 64 << 10
+	minChargeBytes = 64 << 10 // +limit=store-blob-min-bytes
 )
 
 // An ID names a blob.

@@ -22,7 +22,7 @@ const (
 
 	// MaxTransferTime is how long content may take to arrive. What is still
 	// incoming long after that was left by a replica that died.
-	MaxTransferTime = time.Hour
+	MaxTransferTime = time.Hour // +limit=upload-time
 )
 
 // deleteIfMarked deletes a blob and its keys, unless someone has asked for it since due.

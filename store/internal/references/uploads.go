@@ -20,9 +20,9 @@ import (
 
 const (
 	// readsPerSecond bounds the reads of Functions that callers cause, who need no credentials for that.
-	readsPerSecond = 20
+	readsPerSecond = 20 // +limit=store-function-reads-per-second
 	// maxDeclarations of one namespace are remembered. The rest must be read.
-	maxDeclarations = 10_000
+	maxDeclarations = 10_000 // +limit=store-namespace-functions
 	rewatchDelay    = 5 * time.Second
 )
 

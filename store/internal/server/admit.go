@@ -10,8 +10,8 @@ import (
 
 // Authorized requests that are served at once.
 const (
-	maxRequests             = 2048
-	maxRequestsPerNamespace = 256
+	maxRequests             = 2048 // +limit=store-requests
+	maxRequestsPerNamespace = 256  // +limit=store-namespace-requests
 )
 
 // A handler serves a request that grant allows.

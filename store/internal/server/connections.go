@@ -10,7 +10,7 @@ import (
 )
 
 // maxIdleConnections may be open beside those of authorized requests, at up to 64 KiB each.
-const maxIdleConnections = 2048
+const maxIdleConnections = 2048 // +limit=store-idle-connections
 
 // idleConnections are those that serve no authorized request. Anyone can open one, so
 // one too many closes the oldest: to refuse it would let a caller lock the others out.

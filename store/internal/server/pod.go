@@ -18,7 +18,7 @@ import (
 const podUIDKey = "authentication.kubernetes.io/pod-uid"
 
 // reviewsPerSecond is one namespace's part of the store's requests to the API server.
-const reviewsPerSecond = 10
+const reviewsPerSecond = 10 // +limit=store-job-requests-per-second
 
 // A TokenReviewer asks the API server whose a token is.
 type TokenReviewer interface {

@@ -12,8 +12,8 @@ import (
 // A write to S3 holds about 60 MiB of memory. The limit for a namespace keeps
 // slow clients of one from holding up the rest.
 const (
-	maxWriters             = 8
-	maxWritersPerNamespace = 2
+	maxWriters             = 8 // +limit=store-writes
+	maxWritersPerNamespace = 2 // +limit=store-namespace-writes
 )
 
 var errBusy = &blobs.RefusalError{

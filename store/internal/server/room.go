@@ -13,7 +13,7 @@ import (
 const (
 	// sharePercent of the room that the others leave on a volume is all that a namespace
 	// may hold. So whatever the quota, no namespace can take the last of it.
-	sharePercent = 80
+	sharePercent = 80 // +limit=store-namespace-percent
 
 	// maxSurveys is how many namespaces are measured at once. Each lists all that it holds.
 	maxSurveys = 4

@@ -25,7 +25,7 @@ import (
 const (
 	eventType = "dev.simmer.async.call"
 	// parallelism is how many of a function's calls one replica runs at once.
-	parallelism = 32
+	parallelism = 32 // +limit=async-function-concurrency
 )
 
 // A Worker runs on every replica. The broker shares the calls out between them.

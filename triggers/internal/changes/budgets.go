@@ -9,20 +9,20 @@ import (
 
 const (
 	// namespaceObjects bounds the objects that a namespace's watches match, added up.
-	namespaceObjects = 100_000
-	totalObjects     = 4 * namespaceObjects
+	namespaceObjects = 100_000              // +limit=watched-objects-namespace
+	totalObjects     = 4 * namespaceObjects // +limit=watched-objects-total
 	// namespaceQueuedBytes bounds the events in their queues.
-	namespaceQueuedBytes = 64 << 20
-	totalQueuedBytes     = 2 * namespaceQueuedBytes
+	namespaceQueuedBytes = 64 << 20                 // +limit=watch-queued-bytes-namespace
+	totalQueuedBytes     = 2 * namespaceQueuedBytes // +limit=watch-queued-bytes-total
 	// A namespace gets this much whatever others hold, since a watch that has to wait for them misses changes.
-	floorObjects     = 1000
-	floorQueuedBytes = 2 << 20
+	floorObjects     = 1000    // +limit=watched-objects-floor
+	floorQueuedBytes = 2 << 20 // +limit=watch-queued-bytes-floor
 
 	// maxPageBytes bounds a page of a list, and is above the largest object.
-	maxPageBytes = 4 << 20
+	maxPageBytes = 4 << 20 // +limit=list-page-bytes
 	// namespacePages is how many pages a namespace holds at once.
-	namespacePages = 2
-	totalPages     = 8 * namespacePages
+	namespacePages = 2                  // +limit=list-pages-namespace
+	totalPages     = 8 * namespacePages // +limit=list-pages-total
 )
 
 var errOverBudget = fmt.Errorf("this namespace's watches match as many objects as they may, at most %d in all; narrow or delete some", namespaceObjects)

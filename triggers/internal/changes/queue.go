@@ -16,10 +16,10 @@ import (
 
 const (
 	// A queue holds this much. A small event counts as maxBytes/maxEvents.
-	maxEvents = 1024
-	maxBytes  = 16 << 20
+	maxEvents = 1024     // +limit=watch-queued-events
+	maxBytes  = 16 << 20 // +limit=watch-queued-bytes
 	// parallelism is how many objects have an event delivered at once.
-	parallelism = 16
+	parallelism = 16 // +limit=watch-concurrency
 )
 
 // A queue delivers events in order for each object, and tells its sink the

@@ -35,7 +35,7 @@ const (
 	requestTimeout = 30 * time.Second
 	// maxObjects bounds how many objects a trigger may match. Counting them costs
 	// the API server much, so it is not tried again for tooManyPause.
-	maxObjects   = 50_000
+	maxObjects   = 50_000 // +limit=watch-objects
 	tooManyPause = 5 * time.Minute
 )
 

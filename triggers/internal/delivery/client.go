@@ -21,7 +21,7 @@ import (
 
 const (
 	// MaxResponseBytes is how much of an answer's body is kept for a Target that wants it.
-	MaxResponseBytes = 1 << 20
+	MaxResponseBytes = 1 << 20 // +limit=nats-response-bytes
 	// minResponseBytes is how much is kept otherwise, to explain a failure.
 	minResponseBytes = 16 << 10
 

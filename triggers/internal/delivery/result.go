@@ -22,9 +22,9 @@ const (
 	// maxMessageBytes is the most that a Kubernetes Event can hold.
 	maxMessageBytes = 1 << 10
 	// maxRetryAfter is the longest wait that an answer can ask for.
-	maxRetryAfter = time.Hour
+	maxRetryAfter = time.Hour // +limit=retry-after-wait
 	// maxDropped is how many of an event's calls may go unanswered at no cost.
-	maxDropped = 5
+	maxDropped = 5 // +limit=dropped-deliveries
 )
 
 // tryLater has the statuses below 500 that fault the moment, and not the request.

@@ -9,14 +9,14 @@ import (
 
 const (
 	// namespaceHeldBytes bounds the messages that a namespace's triggers are delivering.
-	namespaceHeldBytes = 128 << 20
-	totalHeldBytes     = 2 * namespaceHeldBytes
+	namespaceHeldBytes = 128 << 20              // +limit=nats-delivery-bytes-namespace
+	totalHeldBytes     = 2 * namespaceHeldBytes // +limit=nats-delivery-bytes-total
 	// callBytes is what a call costs beside its message: a connection, and the start of the answer.
-	callBytes = 128 << 10
+	callBytes = 128 << 10 // +limit=nats-call-overhead-bytes
 
 	// A namespace gets this much whatever others hold. The bytes fit the largest message that NATS takes by default, and its response.
-	floorBytes = 2 << 20
-	floorKept  = 100
+	floorBytes = 2 << 20 // +limit=nats-bytes-floor
+	floorKept  = 100     // +limit=nats-failed-messages-floor
 )
 
 // Budgets are what the NATS triggers of all namespaces share.

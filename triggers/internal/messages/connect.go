@@ -35,7 +35,7 @@ const (
 	reviewInterval = 10 * time.Second
 	dialsPerSecond = 3
 	// maxSecretBytes has room for a system's whole bundle of authorities.
-	maxSecretBytes = 256 << 10
+	maxSecretBytes = 256 << 10 // +limit=nats-secret-bytes
 	// maxUnsentBytes is how much a connection holds for a server that is away.
 	maxUnsentBytes = 256 << 10
 )

@@ -23,7 +23,7 @@ import (
 const (
 	defaultParallelism = 8
 	// maxFetchedBytes lowers the parallelism on a server that allows large messages.
-	maxFetchedBytes = 256 << 20
+	maxFetchedBytes = 256 << 20 // +limit=nats-fetch-bytes
 
 	// The server sends a message again after ackWait with no word of it. So that is
 	// how long a crash delays one, and not how long a call may take.

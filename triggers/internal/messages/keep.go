@@ -17,8 +17,8 @@ import (
 
 const (
 	// namespaceKept is how many messages the triggers of a namespace may keep.
-	namespaceKept = 10_000
-	totalKept     = 4 * namespaceKept
+	namespaceKept = 10_000            // +limit=nats-failed-messages-namespace
+	totalKept     = 4 * namespaceKept // +limit=nats-failed-messages-total
 
 	// JetStream's words for "in progress", and for "send it again in a second".
 	replyInProgress = "+WPI"

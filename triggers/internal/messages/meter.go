@@ -11,8 +11,8 @@ import (
 const (
 	// The connections of a namespace may have read this much that is not yet a whole
 	// message. It is above the largest message that NATS allows.
-	namespaceIncomingBytes = 72 << 20
-	totalIncomingBytes     = 2 * namespaceIncomingBytes
+	namespaceIncomingBytes = 72 << 20                   // +limit=nats-incoming-bytes-namespace
+	totalIncomingBytes     = 2 * namespaceIncomingBytes // +limit=nats-incoming-bytes-total
 	// maxHandshakeBytes is how much a server may send before it has accepted a connection.
 	maxHandshakeBytes = 1 << 20
 )

@@ -32,7 +32,7 @@ const (
 	errorPause   = 2 * time.Second
 
 	// How often in a second a namespace's triggers write, and how often for routine changes.
-	namespaceWrites        = 20
+	namespaceWrites        = 20 // +limit=trigger-status-writes-per-second
 	namespaceRoutineWrites = 10
 )
 

@@ -12,10 +12,10 @@ import (
 // What the running Triggers of one namespace may add up to.
 const (
 	// Each of these has a connection to the API server or a broker, and may read a Secret.
-	maxWatches = 50
-	maxBrokers = 100
+	maxWatches = 50  // +limit=namespace-watches
+	maxBrokers = 100 // +limit=namespace-nats-triggers
 	// Each tick is a write to the API server.
-	maxTicksPerMinute = 1200
+	maxTicksPerMinute = 1200 // +limit=namespace-ticks-per-minute
 )
 
 // A usage is what some Triggers add up to.

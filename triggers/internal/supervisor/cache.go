@@ -13,9 +13,9 @@ import (
 
 // What the cache holds of one namespace.
 const (
-	maxTriggers      = 1000
-	maxTriggerBytes  = 16 << 20
-	maxFunctions     = 10_000
+	maxTriggers      = 1000     // +limit=namespace-triggers
+	maxTriggerBytes  = 16 << 20 // +limit=namespace-trigger-bytes
+	maxFunctions     = 10_000   // +limit=namespace-trigger-functions
 	maxFunctionBytes = 8 << 20
 )
 

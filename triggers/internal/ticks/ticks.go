@@ -23,12 +23,12 @@ import (
 
 const (
 	// maxRunning bounds the overlap policy allow, and maxQueued the policy queue.
-	maxRunning = 100
-	maxQueued  = 10
+	maxRunning = 100 // +limit=schedule-running-calls
+	maxQueued  = 10  // +limit=schedule-queued-ticks
 	// namespaceOverlaps bounds the calls of a namespace's schedules that run beside an earlier one.
-	namespaceOverlaps = 256
-	totalOverlaps     = 4 * namespaceOverlaps
-	floorOverlaps     = 4
+	namespaceOverlaps = 256                   // +limit=overlapping-ticks-namespace
+	totalOverlaps     = 4 * namespaceOverlaps // +limit=overlapping-ticks-total
+	floorOverlaps     = 4                     // +limit=overlapping-ticks-floor
 	// tolerance is how late a tick can be and not count as missed.
 	tolerance = 5 * time.Second
 	// longestSleep bounds how far a timer can drift from a clock that is being set.

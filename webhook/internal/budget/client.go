@@ -17,11 +17,12 @@ import (
 
 const (
 	// maxResponseBytes bounds a page of a list, which takes up to twenty times as much once decoded.
-	maxResponseBytes = 1 << 20
+	maxResponseBytes = 1 << 20 // +limit=admission-list-bytes
 
 	// How many calls run at once, in all and for one namespace.
-	lists, listsEach     = 2, 1
-	reviews, reviewsEach = 64, 16
+	lists, listsEach = 2, 1
+	reviews          = 64
+	reviewsEach      = 16 // +limit=admission-namespace-access-reviews
 )
 
 // NewClient returns a client whose lists and creations count against the namespace

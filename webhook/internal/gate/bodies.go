@@ -14,13 +14,13 @@ import (
 
 const (
 	// maxBodyBytes has room for two of the largest objects that etcd stores by default.
-	maxBodyBytes = 4 << 20
+	maxBodyBytes = 4 << 20 // +limit=admission-request-bytes
 	// maxValues bounds what decoding makes of a body: the two bytes {} can become a whole container.
-	maxValues = 50_000
+	maxValues = 50_000 // +limit=admission-request-values
 	// A body of up to smallBodyBytes, such as a usual pod's, never waits. The limit on connections bounds those.
-	smallBodyBytes = 16 << 10
+	smallBodyBytes = 16 << 10 // +limit=admission-small-request-bytes
 	// apiServerBytes bounds the larger bodies that are held for API servers at once.
-	apiServerBytes = 16 << 20
+	apiServerBytes = 16 << 20 // +limit=admission-total-bytes
 )
 
 // bodies bounds the request bodies in memory. A ticket is inside its body, so strangers'

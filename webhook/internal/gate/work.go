@@ -17,8 +17,8 @@ import (
 const (
 	// A namespace may have namespaceBytes of objects running or waiting, each counted as at
 	// least minObjectBytes. That leaves others half of the room for bodies, and most connections.
-	namespaceBytes = apiServerBytes / 2
-	minObjectBytes = 32 << 10
+	namespaceBytes = apiServerBytes / 2 // +limit=admission-namespace-bytes
+	minObjectBytes = 32 << 10           // +limit=admission-object-min-bytes
 
 	// What a hook keeps in memory for a request is estimated from its bytes and values.
 	// As many of those bytes as fit in annotations may be parsed again.

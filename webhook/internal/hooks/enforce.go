@@ -19,7 +19,7 @@ import (
 )
 
 // maxContainers bounds the work of judging a pod, since each image meets each entry of each Policy.
-const maxContainers = 100
+const maxContainers = 100 // +limit=pool-containers
 
 // An enforcer judges objects of any kind by their namespace's Policies. It is a
 // validating webhook, so it sees them as every mutating one has left them.

@@ -20,7 +20,7 @@ import (
 )
 
 // maxFaults is how many faults an answer names. To join them takes time in the square of their number.
-const maxFaults = 50
+const maxFaults = 50 // +limit=admission-response-errors
 
 // New returns the handlers, by the paths that the webhook configurations name.
 // It calls settings for each request, because the CA in them rotates.

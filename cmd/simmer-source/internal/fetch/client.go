@@ -15,8 +15,8 @@ import (
 
 const (
 	dialTimeout   = 15 * time.Second
-	answerTimeout = time.Minute
-	maxRedirects  = 10
+	answerTimeout = time.Minute // +limit=source-fetch-response-timeout
+	maxRedirects  = 10          // +limit=source-fetch-redirects
 )
 
 // transport trusts the Secret's ca.crt as well as the public authorities.

@@ -18,7 +18,7 @@ import (
 )
 
 // maxEventBytes is the API's limit on a schedule's body.
-const maxEventBytes = 64 << 10
+const maxEventBytes = 64 << 10 // +limit=trigger-fire-body-bytes
 
 type fireOptions struct {
 	// body is nil for the trigger's own.

@@ -16,7 +16,7 @@ import (
 	"simmer.dev/simmer/internal/spec/routeowner"
 )
 
-const defaultWaitTimeout = 2 * time.Minute
+const defaultWaitTimeout = 2 * time.Minute // +limit=default-cli-wait-timeout
 
 // A dryRun is a value of --dry-run.
 type dryRun string

@@ -13,7 +13,7 @@ import (
 )
 
 // maxBytes is far above any real manifest.
-const maxBytes = 64 << 20
+const maxBytes = 64 << 20 // +limit=manifest-file-bytes
 
 // ErrEmpty is the error for a manifest with nothing but comments and blank lines.
 var ErrEmpty = errors.New("holds no Kubernetes objects")

@@ -10,7 +10,7 @@ import (
 // kubectl apply copies an object's JSON into an annotation, and an object's annotations
 // may hold 256 KiB. The rest of that is left to the Function's other fields.
 const (
-	maxManifestBytes        = 240 << 10
+	maxManifestBytes        = 240 << 10                // +limit=printed-manifest-code-bytes
 	maxManifestArchiveBytes = maxManifestBytes / 4 * 3 // It is in base64.
 )
 
