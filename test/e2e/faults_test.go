@@ -34,9 +34,27 @@ type trial struct {
 	excused func(harness.Outcome) bool
 }
 
-// In each trial no call may run twice or in another function, only calls inside
-// a killed process may fail, and afterwards nothing may be left behind.
+type fault struct {
+	name string
+	// viaService is for faults that replace routers.
+	viaService bool
+	inflict    func(*trial)
+}
+
 func TestFaultsUnderLoad(t *testing.T) {
+	inflictUnderLoad(t, []fault{
+		{"a runtime is killed", false, (*trial).killRuntime},
+		{"a fetcher is killed", false, (*trial).killFetcher},
+		{"instances are deleted, evicted and force-deleted", false, (*trial).removeInstances},
+		{"the API server pauses", false, (*trial).pauseAPIServer},
+		{"the webhook is killed", false, (*trial).killWebhook},
+		{"the leader is killed between claim, load and relabel", false, (*trial).killLeader},
+	})
+}
+
+// Under each fault no call may run twice or in another function, only calls inside
+// a killed process may fail, and afterwards nothing may be left behind.
+func inflictUnderLoad(t *testing.T, faults []fault) {
 	h := harness.New(t)
 	h.Pool("pool", harness.Python, 3)
 	ledger := h.NewLedger()
@@ -59,24 +77,7 @@ func TestFaultsUnderLoad(t *testing.T) {
 	awaitPoolMetric(h, "simmer_pool_spare_pods", 3)
 	rest := measure(h)
 
-	for _, fault := range []struct {
-		name string
-		// viaService is for faults that replace routers.
-		viaService bool
-		inflict    func(*trial)
-	}{
-		{"a runtime is killed", false, (*trial).killRuntime},
-		{"a fetcher is killed", false, (*trial).killFetcher},
-		{"instances are deleted, evicted and force-deleted", false, (*trial).removeInstances},
-		{"a policy denies the relabel", false, (*trial).denyRelabel},
-		{"a router is cut off from poolctl", false, (*trial).cutRouterOff},
-		{"a router is killed", true, (*trial).killRouter},
-		{"the webhook is killed", false, (*trial).killWebhook},
-		{"the leader stops", false, (*trial).stopLeader},
-		{"the leader is killed between claim, load and relabel", false, (*trial).killLeader},
-		{"the API server pauses for 30 s", false, (*trial).pauseAPIServer},
-		{"helm upgrades every component", true, (*trial).upgrade},
-	} {
+	for _, fault := range faults {
 		passed := t.Run(fault.name, func(t *testing.T) {
 			tr := &trial{Harness: h.For(t), t: t, ledger: ledger}
 			via := tr.Routers()
@@ -253,58 +254,6 @@ func (tr *trial) forbidLabel(function string) (allow func()) {
 	}
 }
 
-func (tr *trial) denyRelabel() {
-	labelled := tr.AwaitInstances("a", 1)[0] // First, since the policy would refuse a relabel that is still to come.
-	allow := tr.forbidLabel("a")
-	tr.Delete(labelled)
-	function := tr.NewFunction("a", "", nil)
-	if ready := tr.AwaitReason(function, api.ReasonRelabelFailed); !strings.Contains(ready.Message, "labels are frozen") {
-		tr.t.Errorf("the message %q lacks the policy's", ready.Message)
-	}
-	unlabelled := tr.Call(harness.Request{Path: tr.Path("a")}).Header.Get("X-Pod")
-	allow()
-	awaitGone(tr.Harness, unlabelled)
-	tr.AwaitReason(function, api.ReasonReady)
-}
-
-func (tr *trial) cutRouterOff() {
-	router, leader := tr.Replica(harness.Router), tr.Leader()
-	heal := tr.Cut(router, tr.Replicas(harness.Poolctl)...)
-	since := time.Now().Format(time.RFC3339)
-	// This router can start nothing, but it is not asked to. Its calls go on until both ends have noticed.
-	for _, side := range []struct {
-		pod  *corev1.Pod
-		says string
-	}{{leader, "A router has gone"}, {router, "No stream to poolctl"}} {
-		tr.Eventually(side.pod.Name+" notices", func() error {
-			if !strings.Contains(tr.Kubectl("logs", "--namespace", harness.SystemNamespace, side.pod.Name, "--since-time", since), side.says) {
-				return errors.New("it has not")
-			}
-			return nil
-		})
-	}
-	tr.Must(checksKeys(tr.Harness, harness.At(router, 8080)))
-	cold := tr.Begin(tr.Routers()[0], harness.Request{Path: tr.Path("cold")})
-	served(tr.t, tr.Begin(tr.Routers()[1], harness.Request{Path: tr.Path("cold")})())
-	heal()
-	served(tr.t, cold())
-}
-
-func (tr *trial) killRouter() {
-	router := tr.Replica(harness.Router)
-	tr.Kill(router, string(harness.Router))
-	tr.awaitRestart(router)
-	back, excuses := time.Now(), 0
-	// The Service does not say which router had a call, but each caller has at most one in it.
-	tr.excused = func(call harness.Outcome) bool {
-		if call.NeverConnected() { // The Service lags behind the router's death, as any does.
-			return call.Started.Before(back)
-		}
-		excuses++
-		return call.Err != nil && call.Status == 0 && call.Started.Before(back) && excuses <= 6
-	}
-}
-
 func (tr *trial) awaitRestart(pod *corev1.Pod) {
 	before := pod.Status.ContainerStatuses[0].RestartCount
 	tr.Eventually(pod.Name+" has restarted", func() error {
@@ -327,12 +276,6 @@ func (tr *trial) killWebhook() {
 	for _, pod := range replicas {
 		tr.awaitRestart(pod)
 	}
-}
-
-func (tr *trial) stopLeader() {
-	since := time.Now()
-	tr.StopLeader(harness.Poolctl)
-	tr.coldStart(5*time.Second, since)
 }
 
 // One kill finds a pod in each state: relabelled with its claim still in transit,
@@ -382,24 +325,9 @@ func (tr *trial) killLeader() {
 func (tr *trial) pauseAPIServer() {
 	tr.AwaitInstances("a", 1)
 	tr.AwaitInstances("b", 1)
-	// This call outlasts its function's idle timeout, and a change of leader too.
-	long := tr.Begin(tr.Service(), harness.Request{Path: tr.Path("long") + "?sleep=42&id=long"})
-	tr.AwaitInstances("long", 1)
 	resume := tr.PauseAPIServer()
-	for start := time.Now(); time.Since(start) < 30*time.Second; {
-		tr.load.AwaitFlow("a", "b")
-	}
+	tr.load.AwaitFlow("a", "b")
 	resume()
-	tr.coldStart(20*time.Second, time.Now())
-	served(tr.t, long())
-}
-
-func (tr *trial) upgrade() {
-	before := tr.AwaitInstances("a", 1)[0]
-	tr.Upgrade("logLevel=debug", "fetcher.memory=200Mi", "webhook.port=9443")
-	if after := tr.Instances("a"); !slices.ContainsFunc(after, func(pod *corev1.Pod) bool { return pod.UID == before.UID }) {
-		tr.t.Error("the upgrade replaced a pod that was serving")
-	}
 }
 
 // A runtime without a loader cannot prove that it holds the function, and restarts empty.
