@@ -1,46 +1,60 @@
-# One set of flags for every build, so that they all share Go's cache. Debug information would only be stripped.
+# Older versions of make look for a simple command on the PATH they started with, unless SHELL is set.
+SHELL := /usr/bin/env bash
+
 export CGO_ENABLED := 0
-export GOFLAGS := -trimpath -buildvcs=false -tags=grpcnotrace -gcflags=all=-dwarf=false
+export GOFLAGS := $(shell source test/tools/go.sh && echo "$$GOFLAGS")
 export PATH := $(CURDIR)/.dev/bin:$(PATH)
 export SIMMER_TEST_FLASK_PYTHON := $(CURDIR)/.dev/python/bin/python3
 # Its results name files by absolute path, so another checkout must not share them.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.dev/lint-cache
 
-# Older versions of make look for a simple command on the PATH they started with, unless SHELL is set.
-SHELL := /usr/bin/env bash
-
 RUN ?= .
 TAG ?= $(shell awk '$$1 == "appVersion:" { print $$2 }' manifests/chart/Chart.yaml)
 PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 
-.PHONY: help up down demo test lint generate verify unit e2e soak bench images dist
+.PHONY: help up down demo quick test lint lint-tools lint-go lint-shell lint-python lint-node lint-chart generate verify unit e2e soak bench images dist
 .NOTPARALLEL:
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 
-demo: up ## Turn two Deployments into pools and call a function in each
+demo: ## Turn two Deployments into pools and call a function in each
+	@test/cluster/up --demo
 	@test/demo
 
 up: ## Start the dev cluster with Simmer installed, or update it; then `source .dev/env`
-	@test/cluster/cluster up
-	@test/cluster/deploy
+	@test/cluster/up
 
 down: ## Remove the dev cluster
 	@test/cluster/cluster down
 
+quick: ## Lint what has changed and run its unit tests, with no cluster; BASE=commit says since when
+	@test/quick $(BASE)
+
 test: ## Run every check
 	@test/check
 
-lint: runtimes/node_modules ## Lint Go, shell, Python, JavaScript and the chart
+lint: lint-tools lint-shell lint-python lint-node lint-chart lint-go ## Lint Go, shell, Python, JavaScript and the chart
+
+lint-tools:
 	@test/tools/install lint
+
+lint-go:
 	golangci-lint run
 	cd test/tools/netpol && golangci-lint run
+
+lint-shell:
 	shellcheck --external-sources $$(grep -rlE '^#!/usr/bin/env bash|^# shellcheck shell=' .ci test --exclude='*.go')
+
+lint-python:
 	ruff check .
 	ruff format --check .
 	cd runtimes && mypy --strict python
+
+lint-node: runtimes/node_modules
 	cd runtimes && npm run --silent lint
+
+lint-chart:
 	helm lint --quiet --strict manifests/chart
 
 runtimes/node_modules: runtimes/package-lock.json
@@ -64,19 +78,22 @@ unit: runtimes/node_modules ## Run the unit tests with the race detector
 	go test -vet=off ./router/internal/socket
 
 e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
-	@test/cluster/package '$(value RUN)'
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -parallel 4 -timeout 40m -v -run '$(value RUN)' ./test/e2e
 
-soak: up ## Run the long tests: churn, large code, faults under queued work, an upgrade from the last release, and fuzzing
+soak: up ## Run the long and the disruptive tests, and a minute of fuzzing; RUN=regexp picks some
 	@test/tools/install soak
 	@test/cluster/last-release
-	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -count 1 -timeout 90m -v -run Soak ./test/e2e
+	@test/cluster/package
+	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -vet=off -count 1 -timeout 120m -v -run 'Soak.*($(value RUN))' ./test/e2e
 	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 1m ./internal/source/archive
 
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some
 	@test/tools/install bench
 	@for name in python-bare gunicorn express; do image=$$(test/images/runtime $$name) && test/cluster/cluster load "$$image" || exit; done
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -timeout 90m -run '^$$' -bench '$(value RUN)' -benchtime 1x ./test/bench -args -json-file "$(CURDIR)/.dev/bench.json"
+
+# What is released has all of its code optimized.
+images dist: GOFLAGS := -trimpath -buildvcs=false -tags=grpcnotrace
 
 images: ## Push images for amd64 and arm64 to REGISTRY, as TAG
 	$(if $(REGISTRY),,$(error name a registry, as in: make images REGISTRY=registry.example/team))

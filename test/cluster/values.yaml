@@ -1,27 +1,8 @@
-# How the dev cluster's Simmer differs from the defaults: more routers to share slots between, and shorter waits.
+# How the dev cluster's Simmer differs from the defaults.
 image:
   registry: localhost
 readinessPeriodSeconds: 1
-# A test makes this Service, and points it at itself. Only calls that arrive sampled are traced.
-tracing:
-  endpoint: http://otlp.simmer-system.svc:4318
-  env: {OTEL_TRACES_SAMPLER: parentbased_always_off, OTEL_BSP_SCHEDULE_DELAY: "500"}
-krm:
-  enabled: true
-  timeout: 20s
-poolctl:
-  shrinkDelay: 5s
 router:
-  replicas: 3
-  clientTimeout: 10s
-  h2c: true
-  trustedProxies: [198.51.100.1] # A test gives the node this address.
-  tls:
-    secretName: simmer-router-public # A test writes it.
   service:
     type: NodePort # kind publishes this port on the host.
     nodePort: 30080
-async:
-  url: nats://nats.broker:4222 # See broker.yaml.
-  secretName: broker
-  maxAttempts: 4

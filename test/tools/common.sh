@@ -8,10 +8,12 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/simmer
 
 helm_version=4.2.0
 
-# The same flags as the Makefile's, so that everything shares one Go build cache.
-export CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false -tags=grpcnotrace -gcflags=all=-dwarf=false"
+# shellcheck source=test/tools/go.sh
+source "$root/test/tools/go.sh"
 
 say() { echo "==> $*" >&2; }
+
+elapsed() { echo "$((SECONDS / 60)) min $((SECONDS % 60)) s"; }
 
 die() {
   echo "error: $*" >&2

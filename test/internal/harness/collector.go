@@ -33,7 +33,7 @@ type Collector struct {
 	spans []Span
 }
 
-// Collector answers at the endpoint in test/cluster/values.yaml, so only one test may have one.
+// Collector answers at the endpoint in test/cluster/test-values.yaml, so only one test may have one.
 func (h *Harness) Collector() *Collector {
 	h.t.Helper()
 	c := &Collector{h: h}
