@@ -2951,13 +2951,15 @@ metadata:
     app.kubernetes.io/name: simmer
   name: simmer-builder-tenants
 rules:
+  # Follow each Function's source.
   - apiGroups: [simmer.dev]
     resources: [functions]
     verbs: [get, list, watch]
+  # Write `status.source`.
   - apiGroups: [simmer.dev]
     resources: [functions/status]
     verbs: [patch]
-  # Follow the sources that are ConfigMaps. Secrets are mounted by Jobs, and never read here.
+  # Follow the sources that are ConfigMaps. Jobs mount Secrets, so the builder never reads one.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch]
@@ -2965,16 +2967,19 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list, watch]
-  # Fetch and build, and learn how that goes.
+  # Run the Jobs that fetch and build.
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, patch, delete]
+  # Learn how a Job's pod is doing.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  # Say why a Job has no pod.
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
+  # Record Events.
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -2989,6 +2994,7 @@ metadata:
     app.kubernetes.io/name: simmer
     app.kubernetes.io/component: metrics
 rules:
+  # Scrape every component. The chart binds this role only for its own ServiceMonitor.
   - nonResourceURLs: [/metrics]
     verbs: [get]
 ---
@@ -3001,10 +3007,11 @@ metadata:
     app.kubernetes.io/name: simmer
     app.kubernetes.io/component: metrics
 rules:
-  # To learn who a scraper is, and whether it may read metrics.
+  # Learn who a scraper is.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
+  # Check that a scraper may read metrics.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -3018,11 +3025,11 @@ metadata:
     app.kubernetes.io/name: simmer
     app.kubernetes.io/component: policy
 rules:
-  # To know each namespace's rules.
+  # Know the Policies that each namespace must obey.
   - apiGroups: [simmer.dev]
     resources: [policies]
     verbs: [list, watch]
-  # Policies select namespaces by their labels.
+  # Know which namespaces a Policy selects by their labels.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
@@ -3036,7 +3043,7 @@ metadata:
     app.kubernetes.io/name: simmer
     app.kubernetes.io/component: policy
 rules:
-  # To list, in a Policy's status, what breaks it.
+  # List, in a Policy's status, the objects that break it.
   - apiGroups: [simmer.dev]
     resources: [policies/status]
     verbs: [patch]
@@ -3050,7 +3057,7 @@ metadata:
     app.kubernetes.io/name: simmer
   name: simmer-poolctl
 rules:
-  # Know the nodes under pool pods.
+  # Keep claims off nodes that are being drained.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
@@ -3080,44 +3087,47 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, replicasets]
     verbs: [list, watch]
-  # Grow the pools that ask for it, unless an autoscaler manages them.
+  # Grow the pools that ask for it.
   - apiGroups: [apps]
     resources: [deployments/scale]
     verbs: [get, update]
+  # Know whether an autoscaler already scales a pool.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
-  # Close exec pools, and those that speak Fission's protocol, to all but routers and poolctl.
+  # Close `exec` pools, and those that speak Fission's protocol, to all but routers and poolctl.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list, watch, create, update, delete]
-  # Keep each Function's history.
+  # Keep each Function's revisions.
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [get, list, watch, create, patch, delete]
-  # Read inline code that is not in memory, and see that a Function has gone.
+  # Read inline code that is not in memory, and confirm that a Function is gone before deleting its Route.
   - apiGroups: [simmer.dev]
     resources: [functions]
     verbs: [get]
-  # Triggers only to list, in a Policy's status, those that break it.
+  # Run Functions, and check all three kinds against Policies.
   - apiGroups: [simmer.dev]
     resources: [functions, routes, triggers]
     verbs: [list, watch]
+  # Report the status of Functions and Routes.
   - apiGroups: [simmer.dev]
     resources: [functions/status, routes/status]
     verbs: [patch]
-  # Delete the Route that was made with a Function, once a read shows that Function gone.
+  # Delete the Route that was made with a Function, once that Function is gone.
   - apiGroups: [simmer.dev]
     resources: [routes]
     verbs: [patch, delete]
-  # Delete them when they expire.
+  # Delete Invocations when they expire.
   - apiGroups: [simmer.dev]
     resources: [invocations]
     verbs: [list, watch, delete]
-  # Follow, each by its name, the objects that Functions are configured from.
+  # Follow, each by its name, the objects that Simmer's resources refer to. RBAC cannot express a narrower right.
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [list, watch]
+  # Record Events.
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -3131,13 +3141,15 @@ metadata:
     app.kubernetes.io/name: simmer
   name: simmer-router-tenants
 rules:
+  # Stop using an instance that is gone, and know which namespace calls an internal Route.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  # Route calls.
   - apiGroups: [simmer.dev]
     resources: [functions, routes]
     verbs: [list, watch]
-  # Check who may call through the API server.
+  # Check who may call a function through the API server.
   - apiGroups: [simmer.dev]
     resources: [invocations]
     verbs: [list, watch]
@@ -3169,9 +3181,11 @@ metadata:
     app.kubernetes.io/name: simmer
   name: simmer-store-tenants
 rules:
+  # Accept only content that a Function declares, and keep what a Function names.
   - apiGroups: [simmer.dev]
     resources: [functions]
     verbs: [get, list, watch]
+  # Keep the content that a rollback needs.
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list]
@@ -3185,29 +3199,32 @@ metadata:
     app.kubernetes.io/name: simmer
   name: simmer-triggers-tenants
 rules:
-  # Run the Triggers, and say how that goes.
+  # Run the Triggers.
   - apiGroups: [simmer.dev]
     resources: [triggers]
     verbs: [get, list, watch]
+  # Report the status of Triggers.
   - apiGroups: [simmer.dev]
     resources: [triggers/status]
     verbs: [patch]
+  # Record Events.
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
-  # Hold a trigger's events back while its function does not exist.
+  # Hold a Trigger's events back while its function does not exist.
   - apiGroups: [simmer.dev]
     resources: [functions]
     verbs: [list, watch]
-  # Watch as the ServiceAccount that a trigger names. Unlike impersonation, this passes through admission; see below.
+  # Watch as the ServiceAccount that a Trigger names. Unlike impersonation, this passes through admission, where
+  # the policy `simmer-triggers` limits the namespaces, and limits a token's lifetime to ten minutes.
   - apiGroups: [""]
     resources: [serviceaccounts/token]
     verbs: [create]
-  # Read the credentials that a NATS trigger names. It cannot list Secrets.
+  # Read the broker's credentials that a NATS trigger names. The rule does not allow listing Secrets.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
-  # Tell whether a NATS server is a Service of the trigger's own namespace.
+  # Check that a NATS server is a Service of its Trigger's namespace.
   - apiGroups: [""]
     resources: [services]
     verbs: [get]
@@ -3222,9 +3239,11 @@ metadata:
     app.kubernetes.io/name: simmer
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
+  # Read Simmer's resources.
   - apiGroups: [simmer.dev]
     resources: [functions, routes, triggers]
     verbs: [get, list, watch]
+  # Read those subresources on their own.
   - apiGroups: [simmer.dev]
     resources: [functions/scale, functions/status, routes/status, triggers/status]
     verbs: [get]
@@ -3238,12 +3257,15 @@ metadata:
     app.kubernetes.io/name: simmer
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
+  # Write Simmer's resources, but not their status.
   - apiGroups: [simmer.dev]
     resources: [functions, routes, triggers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  # Run `kubectl scale` on a Function.
   - apiGroups: [simmer.dev]
     resources: [functions/scale]
     verbs: [get, update, patch]
+  # Call functions through the API server.
   - apiGroups: [simmer.dev]
     resources: [invocations]
     verbs: [get, list, watch, create, delete]
@@ -3257,9 +3279,11 @@ metadata:
   labels:
     app.kubernetes.io/name: simmer
 rules:
+  # Let the CLI find a function's Route.
   - apiGroups: [simmer.dev]
     resources: [routes]
     verbs: [list]
+  # Call functions through the API server, with no right to read or change them.
   - apiGroups: [simmer.dev]
     resources: [invocations]
     verbs: [create]
@@ -3274,12 +3298,12 @@ metadata:
     app.kubernetes.io/name: simmer
   name: simmer-webhook
 rules:
-  # To keep its own caBundle and key current.
+  # Keep its own `caBundle` and the key for tickets current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [simmer]
     verbs: [get, list, watch, patch]
-  # To check that a Function's author may read the Secrets that it names.
+  # Check that an author may use what a resource names, such as a Function's Secrets.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -3293,16 +3317,19 @@ metadata:
     app.kubernetes.io/name: simmer
   name: simmer-webhook-tenants
 rules:
-  # To warn of what else selects or scales a Deployment that becomes a pool.
+  # Warn of a Service that selects a new pool's pods.
   - apiGroups: [""]
     resources: [services]
     verbs: [list]
+  # Warn of another Deployment that selects a new pool's pods.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list]
+  # Warn of an autoscaler that scales a new pool.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list]
+  # Warn of a disruption budget that selects a new pool's pods.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list]
@@ -3486,14 +3513,16 @@ metadata:
   name: simmer-builder
   namespace: simmer-system
 rules:
-  # RBAC cannot limit a create to one name.
+  # Create its Lease. RBAC cannot limit a create to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  # Elect a leader.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [simmer-builder]
     verbs: [get, update]
+  # Read its own certificate.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [simmer-builder-tls]
@@ -3509,7 +3538,7 @@ metadata:
     app.kubernetes.io/name: simmer
     app.kubernetes.io/component: metrics
 rules:
-  # To serve metrics over TLS.
+  # Serve metrics over TLS.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [simmer-metrics-tls]
@@ -3529,21 +3558,25 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
-  # RBAC cannot limit a create to one name.
+  # Create its Lease. RBAC cannot limit a create to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  # Elect a leader.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [simmer-poolctl]
     verbs: [get, update]
+  # Create the ConfigMap `simmer-pool-growth`. RBAC cannot limit a create to one name.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]
+  # Remember the size that a pool had before it grew.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [simmer-pool-growth]
     verbs: [get, update]
+  # Read its own certificate.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [simmer-poolctl-tls]
@@ -3559,13 +3592,13 @@ metadata:
   name: simmer-router
   namespace: simmer-system
 rules:
+  # Read its own certificate, and the one for HTTPS.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [simmer-router-tls]
     verbs: [get, list, watch]
 ---
 # Source: simmer/templates/router-rbac.yaml
-# Anyone may reach this port of the routers, since it admits only the holder of an Invocation.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -3575,6 +3608,7 @@ metadata:
     app.kubernetes.io/name: simmer
     app.kubernetes.io/component: router
 rules:
+  # Reach the routers' port for `simmer function invoke`, which admits only the holder of an Invocation.
   - apiGroups: [""]
     resources: [services/proxy]
     resourceNames: ["https:simmer-router-internal:tls-invoke"]
@@ -3590,13 +3624,13 @@ metadata:
   name: simmer-store
   namespace: simmer-system
 rules:
+  # Read its own certificate.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [simmer-store-tls]
     verbs: [get, list, watch]
 ---
 # Source: simmer/templates/store-rbac.yaml
-# Anyone may send to the store, since it takes only what a Function declares. Nobody may read this way.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -3606,6 +3640,7 @@ metadata:
     app.kubernetes.io/name: simmer
     app.kubernetes.io/component: store
 rules:
+  # Upload code. The store accepts only what a Function declares, and this rule allows no reading.
   - apiGroups: [""]
     resources: [services/proxy]
     resourceNames: ["https:simmer-store:https"]
@@ -3621,14 +3656,16 @@ metadata:
   name: simmer-triggers
   namespace: simmer-system
 rules:
-  # RBAC cannot limit a create to one name.
+  # Create its Lease. RBAC cannot limit a create to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  # Elect a leader.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [simmer-triggers]
     verbs: [get, update]
+  # Read its own certificate.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [simmer-triggers-tls]
@@ -3644,14 +3681,15 @@ metadata:
   name: simmer-webhook
   namespace: simmer-system
 rules:
-  # To require no ticket while an upgrade has left a replica that issues none.
+  # Require no ticket while an upgrade has left a replica that issues none.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
-  # RBAC cannot limit creation by name.
+  # Create the Secrets of the certificates. RBAC cannot limit a create to one name.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
+  # Rotate the certificates.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [simmer-ca, simmer-webhook-tls, simmer-poolctl-tls, simmer-router-tls, simmer-store-tls, simmer-builder-tls, simmer-triggers-tls, simmer-metrics-tls]

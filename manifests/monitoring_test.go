@@ -51,10 +51,9 @@ func TestAlertsPassTheirCases(t *testing.T) {
 		}
 	}
 
-	manual := readFile(t, "../docs/observability.md")
 	for _, alert := range regexp.MustCompile(`"alert":"(\w+)"`).FindAllStringSubmatch(string(rules), -1) {
-		if name := alert[1]; !strings.Contains(cases, "- alertname: "+name+"\n") || !strings.Contains(manual, "`"+name+"`") {
-			t.Errorf("%s needs a case in which it fires, and a line in the manual", name)
+		if name := alert[1]; !strings.Contains(cases, "- alertname: "+name+"\n") {
+			t.Errorf("%s needs a case in which it fires", name)
 		}
 	}
 }

@@ -3,8 +3,6 @@ package manifests
 import (
 	"fmt"
 	"maps"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -70,52 +68,24 @@ func (g grant) resources() (names []string) {
 	return append(names, g.NonResourceURLs...)
 }
 
-// permissions spells a row of the table out, so that its rows need not be the chart's rules.
-func permissions(into map[string]bool, subjects []string, where string, resources, names, verbs []string) {
+// spellOut adds one entry for each thing that the grant allows, so that rules compare however they are grouped.
+func (g grant) spellOut(into map[string]bool) {
+	names := g.ResourceNames
 	if len(names) == 0 {
 		names = []string{"of any name"}
 	}
-	for _, subject := range subjects {
-		for _, resource := range resources {
-			for _, name := range names {
-				for _, verb := range verbs {
-					into[fmt.Sprintf("%s | %s | %s %s | %s", subject, where, resource, name, verb)] = true
-				}
+	for _, resource := range g.resources() {
+		for _, name := range names {
+			for _, verb := range g.Verbs {
+				into[fmt.Sprintf("%s | %s | %s %s | %s", g.subject, g.namespace, resource, name, verb)] = true
 			}
 		}
 	}
 }
 
-var permissionRow = regexp.MustCompile(`(?m)^\| ([^|]+) \| (cluster|served|own|krm|bound) \| ([^|]+?)(?: named ([^|]+))? \| ([^|]+) \| [^|]+ \|$`)
-
-func TestSecurityPageGivesTheReasonForEveryPermissionAndNoOther(t *testing.T) {
-	page, err := os.ReadFile("../docs/security.md")
-	must(t, err)
-	list := func(cell string) []string {
-		return strings.Fields(strings.NewReplacer("`", "", ",", "", "YOURS", "yours").Replace(cell))
-	}
-	documented := map[string]bool{}
-	for _, row := range permissionRow.FindAllStringSubmatch(string(page), -1) {
-		permissions(documented, list(row[1]), row[2], list(row[3]), list(row[4]), list(row[5]))
-	}
-
-	granted := map[string]bool{}
-	places := map[string]string{"": "cluster", "shop": "served", "simmer-system": "own", "runners": "krm", "bound": "bound"}
-	// Every option that adds a rule is on.
-	for _, g := range grants(t, "watchNamespaces={shop}", "router.tls.secretName=yours", "krm.enabled=true", "krm.podNamespace=runners",
-		"webhook.certificate.mode=cert-manager", "webhook.certificate.secretName=yours") {
-		permissions(granted, []string{g.subject}, places[g.namespace], g.resources(), g.ResourceNames, g.Verbs)
-	}
-	for _, permission := range slices.Sorted(maps.Keys(granted)) {
-		if !documented[permission] {
-			t.Errorf("docs/security.md lacks: %s", permission)
-		}
-	}
-	for _, permission := range slices.Sorted(maps.Keys(documented)) {
-		if !granted[permission] {
-			t.Errorf("the chart does not grant: %s", permission)
-		}
-	}
+// grants makes the checks. Every option that adds a role is on.
+func TestOptionalRolesAreBound(t *testing.T) {
+	grants(t, "watchNamespaces={shop}", "krm.enabled=true", "webhook.certificate.mode=cert-manager")
 }
 
 func TestNamedNamespacesTurnRightsOverTenantsIntoRoles(t *testing.T) {
@@ -125,7 +95,7 @@ func TestNamedNamespacesTurnRightsOverTenantsIntoRoles(t *testing.T) {
 			if g.namespace == widen {
 				g.namespace = ""
 			}
-			permissions(all, []string{g.subject}, g.namespace, g.resources(), g.ResourceNames, g.Verbs)
+			g.spellOut(all)
 		}
 		return all
 	}

@@ -13,9 +13,9 @@ import (
 )
 
 // resolve returns the file that a link leads to, from the repository's root, or "" if it leaves the repository.
-func resolve(t *testing.T, page *manualtest.Page, link manualtest.Link) (file, anchor string) {
+func resolve(t *testing.T, page *manualtest.Page, link string) (file, anchor string) {
 	t.Helper()
-	target, err := url.Parse(link.Target)
+	target, err := url.Parse(link)
 	switch {
 	case err != nil:
 		t.Fatalf("%s: %v", page.Path, err)
@@ -37,17 +37,19 @@ func TestLinksResolve(t *testing.T) {
 		for _, link := range page.Links {
 			file, anchor := resolve(t, page, link)
 			if _, err := os.Stat(filepath.Join(manualtest.Root(t), file)); err != nil {
-				t.Errorf("%s links to %s, which does not exist", page.Path, link.Target)
+				t.Errorf("%s links to %s, which does not exist", page.Path, link)
 			} else if anchor != "" && !slices.Contains(anchors[file], anchor) {
-				t.Errorf("%s links to %s, but that page has no such heading", page.Path, link.Target)
+				t.Errorf("%s links to %s, but that page has no such heading", page.Path, link)
 			}
 		}
 	}
 }
 
-func TestReadmeListsEveryPage(t *testing.T) {
+func TestAnIndexListsEveryPage(t *testing.T) {
 	var listed []string
-	for _, index := range []*manualtest.Page{manualtest.Read(t, "README.md"), manualtest.Read(t, "docs/reference/api.md")} {
+	// The last is generated, and lists the page of each kind.
+	for _, name := range []string{"README.md", "docs/README.md", "docs/reference/api/README.md"} {
+		index := manualtest.Read(t, name)
 		for _, link := range index.Links {
 			file, _ := resolve(t, index, link)
 			listed = append(listed, file)
@@ -55,7 +57,7 @@ func TestReadmeListsEveryPage(t *testing.T) {
 	}
 	for _, file := range manualtest.Files(t, "docs") {
 		if !slices.Contains(listed, file) {
-			t.Errorf("the README does not lead to %s", file)
+			t.Errorf("neither README.md nor docs/README.md lists %s", file)
 		}
 	}
 }

@@ -111,7 +111,7 @@ func (r *reader) followPage(name string) string {
 
 func TestQuickStart(t *testing.T) {
 	t.Parallel()
-	newReader(t, harness.New(t)).followPage("docs/quick-start.md")
+	newReader(t, harness.New(t)).followPage("docs/guides/quick-start.md")
 }
 
 // Its other blocks make a cluster or install Simmer, which other tests do.
@@ -144,7 +144,7 @@ func TestManifestsInTheManualAreAdmitted(t *testing.T) {
 	h.Kubectl("create", "--dry-run=server", "--validate=strict", "--filename", file)
 }
 
-// The tests of test/docs/apiref check that the definitions describe every field. This checks that descriptions reach kubectl.
+// The tests of test/docs/generate check that the definitions describe every field. This checks that descriptions reach kubectl.
 func TestKubectlExplainsEachKind(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)

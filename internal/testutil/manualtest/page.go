@@ -25,14 +25,12 @@ type Page struct {
 	Path    string
 	Source  string
 	Anchors []string
-	Links   []Link
-	Blocks  []Block
+	// Links are the links' targets.
+	Links  []string
+	Blocks []Block
 	// Spans are the pieces of code inside sentences and tables.
 	Spans []string
 }
-
-// A Link is written [Text](Target "Title").
-type Link struct{ Text, Target, Title string }
 
 // A Block is a block of code.
 type Block struct {
@@ -115,7 +113,7 @@ func (p *Page) collect(node ast.Node, source []byte) {
 	case *ast.Heading:
 		p.Anchors = append(p.Anchors, markdown.Anchor(plainText(node, source)))
 	case *ast.Link:
-		p.Links = append(p.Links, Link{plainText(node, source), string(node.Destination), string(node.Title)})
+		p.Links = append(p.Links, string(node.Destination))
 	case *ast.CodeSpan:
 		p.Spans = append(p.Spans, plainText(node, source))
 	case *ast.FencedCodeBlock:

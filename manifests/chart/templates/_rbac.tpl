@@ -8,7 +8,8 @@ A component's ServiceAccount, and what it may do. Takes a dict:
   own       rules for Simmer's own namespace
   hook      optional annotations that make all of it a Helm hook
 
-Each set of rules is optional, and is the text of a YAML list. docs/security.md must give the reason for every rule.
+Each set of rules is optional, and is the text of a YAML list. Every rule needs a comment above it that says why,
+from which docs/reference/permissions.md is generated.
 */}}
 {{- define "simmer.rbac" -}}
 {{- $name := print "simmer-" .name -}}

@@ -30,17 +30,19 @@ metadata:
   labels:
     {{- include "simmer.labels" "webhook" | nindent 4 }}
 rules:
+  # Serve a certificate that cert-manager or you issue.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ quote . }}]
     verbs: [get, list, watch]
-  # To learn whether to ask cert-manager for that Secret, and how.
+  # Learn whether to ask cert-manager for that certificate, and how.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [simmer-cert-manager]
     verbs: [get, list, watch]
   {{- if $certManager }}
-  # Server-side apply names what it creates, so this allows no other Certificate.
+  # Ask cert-manager for the certificate, only in that mode. Server-side apply names what it creates, so the rule
+  # allows no other Certificate.
   - apiGroups: [cert-manager.io]
     resources: [certificates{{ if not $issuer.name }}, issuers{{ end }}]
     resourceNames: [simmer-webhook]

@@ -1,16 +1,17 @@
 {{- define "simmer.krm.own" }}
-# Read the templates of functions' pods, and say what is wrong with them.
+# Read the templates of the functions' pods.
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [simmer-krm]
   verbs: [get]
+# Say what is wrong with a template.
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
 {{- end }}
 
 {{- define "simmer.krm.functions" }}
-# Keep the functions' pods, and mark those that are in use.
+# Run the functions' pods, and mark those that are in use.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, create, patch, delete]
@@ -18,7 +19,7 @@
 - apiGroups: [""]
   resources: [services]
   verbs: [list, create, delete]
-# Read an image's entrypoint with the logins that its pod pulls with.
+# Read an image's entrypoint with the pull Secrets that its pod uses.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get]

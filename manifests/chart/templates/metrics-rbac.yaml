@@ -11,6 +11,7 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 rules:
+  # Scrape every component. The chart binds this role only for its own ServiceMonitor.
   - nonResourceURLs: [/metrics]
     verbs: [get]
 ---
@@ -21,10 +22,11 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 rules:
-  # To learn who a scraper is, and whether it may read metrics.
+  # Learn who a scraper is.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
+  # Check that a scraper may read metrics.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -44,7 +46,7 @@ kind: Role
 metadata:
   {{- include "simmer.metadata" (list . "metrics") | nindent 2 }}
 rules:
-  # To serve metrics over TLS.
+  # Serve metrics over TLS.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [simmer-metrics-tls]

@@ -5,11 +5,11 @@ metadata:
   labels:
     {{- include "simmer.labels" "policy" | nindent 4 }}
 rules:
-  # To know each namespace's rules.
+  # Know the Policies that each namespace must obey.
   - apiGroups: [simmer.dev]
     resources: [policies]
     verbs: [list, watch]
-  # Policies select namespaces by their labels.
+  # Know which namespaces a Policy selects by their labels.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
@@ -33,7 +33,7 @@ metadata:
   labels:
     {{- include "simmer.labels" "policy" | nindent 4 }}
 rules:
-  # To list, in a Policy's status, what breaks it.
+  # List, in a Policy's status, the objects that break it.
   - apiGroups: [simmer.dev]
     resources: [policies/status]
     verbs: [patch]

@@ -11,51 +11,54 @@
 - apiGroups: [apps]
   resources: [deployments, replicasets]
   verbs: [list, watch]
-# Grow the pools that ask for it, unless an autoscaler manages them.
+# Grow the pools that ask for it.
 - apiGroups: [apps]
   resources: [deployments/scale]
   verbs: [get, update]
+# Know whether an autoscaler already scales a pool.
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
   verbs: [list, watch]
-# Close exec pools, and those that speak Fission's protocol, to all but routers and poolctl.
+# Close `exec` pools, and those that speak Fission's protocol, to all but routers and poolctl.
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
   verbs: [list, watch, create, update, delete]
-# Keep each Function's history.
+# Keep each Function's revisions.
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [get, list, watch, create, patch, delete]
-# Read inline code that is not in memory, and see that a Function has gone.
+# Read inline code that is not in memory, and confirm that a Function is gone before deleting its Route.
 - apiGroups: [simmer.dev]
   resources: [functions]
   verbs: [get]
-# Triggers only to list, in a Policy's status, those that break it.
+# Run Functions, and check all three kinds against Policies.
 - apiGroups: [simmer.dev]
   resources: [functions, routes, triggers]
   verbs: [list, watch]
+# Report the status of Functions and Routes.
 - apiGroups: [simmer.dev]
   resources: [functions/status, routes/status]
   verbs: [patch]
-# Delete the Route that was made with a Function, once a read shows that Function gone.
+# Delete the Route that was made with a Function, once that Function is gone.
 - apiGroups: [simmer.dev]
   resources: [routes]
   verbs: [patch, delete]
-# Delete them when they expire.
+# Delete Invocations when they expire.
 - apiGroups: [simmer.dev]
   resources: [invocations]
   verbs: [list, watch, delete]
-# Follow, each by its name, the objects that Functions are configured from.
+# Follow, each by its name, the objects that Simmer's resources refer to. RBAC cannot express a narrower right.
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [list, watch]
+# Record Events.
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
 {{- end }}
 
 {{- define "simmer.poolctl.cluster" }}
-# Know the nodes under pool pods.
+# Keep claims off nodes that are being drained.
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
@@ -70,21 +73,25 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
-# RBAC cannot limit a create to one name.
+# Create its Lease. RBAC cannot limit a create to one name.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
+# Elect a leader.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [simmer-poolctl]
   verbs: [get, update]
+# Create the ConfigMap `simmer-pool-growth`. RBAC cannot limit a create to one name.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [create]
+# Remember the size that a pool had before it grew.
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [simmer-pool-growth]
   verbs: [get, update]
+# Read its own certificate.
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [simmer-poolctl-tls]

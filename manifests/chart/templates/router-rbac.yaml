@@ -1,11 +1,13 @@
 {{- define "simmer.router.tenants" }}
+# Stop using an instance that is gone, and know which namespace calls an internal Route.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
+# Route calls.
 - apiGroups: [simmer.dev]
   resources: [functions, routes]
   verbs: [list, watch]
-# Check who may call through the API server.
+# Check who may call a function through the API server.
 - apiGroups: [simmer.dev]
   resources: [invocations]
   verbs: [list, watch]
@@ -16,6 +18,7 @@
 {{- end }}
 
 {{- define "simmer.router.own" }}
+# Read its own certificate, and the one for HTTPS.
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [simmer-router-tls{{ with .Values.router.tls.secretName }}, {{ quote . }}{{ end }}]
@@ -27,7 +30,6 @@
   "own" (include "simmer.router.own" .)
 ) }}
 ---
-# Anyone may reach this port of the routers, since it admits only the holder of an Invocation.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -36,6 +38,7 @@ metadata:
   labels:
     {{- include "simmer.labels" "router" | nindent 4 }}
 rules:
+  # Reach the routers' port for `simmer function invoke`, which admits only the holder of an Invocation.
   - apiGroups: [""]
     resources: [services/proxy]
     resourceNames: ["https:simmer-router-internal:tls-invoke"]

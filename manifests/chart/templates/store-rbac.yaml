@@ -1,7 +1,9 @@
 {{- define "simmer.store.tenants" }}
+# Accept only content that a Function declares, and keep what a Function names.
 - apiGroups: [simmer.dev]
   resources: [functions]
   verbs: [get, list, watch]
+# Keep the content that a rollback needs.
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [list]
@@ -15,6 +17,7 @@
 {{- end }}
 
 {{- define "simmer.store.own" }}
+# Read its own certificate.
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [simmer-store-tls]
@@ -27,7 +30,6 @@
   "own" (include "simmer.store.own" .)
 ) }}
 ---
-# Anyone may send to the store, since it takes only what a Function declares. Nobody may read this way.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -36,6 +38,7 @@ metadata:
   labels:
     {{- include "simmer.labels" "store" | nindent 4 }}
 rules:
+  # Upload code. The store accepts only what a Function declares, and this rule allows no reading.
   - apiGroups: [""]
     resources: [services/proxy]
     resourceNames: ["https:simmer-store:https"]

@@ -1,41 +1,46 @@
 {{- define "simmer.triggers.tenants" }}
-# Run the Triggers, and say how that goes.
+# Run the Triggers.
 - apiGroups: [simmer.dev]
   resources: [triggers]
   verbs: [get, list, watch]
+# Report the status of Triggers.
 - apiGroups: [simmer.dev]
   resources: [triggers/status]
   verbs: [patch]
+# Record Events.
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
-# Hold a trigger's events back while its function does not exist.
+# Hold a Trigger's events back while its function does not exist.
 - apiGroups: [simmer.dev]
   resources: [functions]
   verbs: [list, watch]
-# Watch as the ServiceAccount that a trigger names. Unlike impersonation, this passes through admission; see below.
+# Watch as the ServiceAccount that a Trigger names. Unlike impersonation, this passes through admission, where
+# the policy `simmer-triggers` limits the namespaces, and limits a token's lifetime to ten minutes.
 - apiGroups: [""]
   resources: [serviceaccounts/token]
   verbs: [create]
-# Read the credentials that a NATS trigger names. It cannot list Secrets.
+# Read the broker's credentials that a NATS trigger names. The rule does not allow listing Secrets.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get]
-# Tell whether a NATS server is a Service of the trigger's own namespace.
+# Check that a NATS server is a Service of its Trigger's namespace.
 - apiGroups: [""]
   resources: [services]
   verbs: [get]
 {{- end }}
 
 {{- define "simmer.triggers.own" }}
-# RBAC cannot limit a create to one name.
+# Create its Lease. RBAC cannot limit a create to one name.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
+# Elect a leader.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [simmer-triggers]
   verbs: [get, update]
+# Read its own certificate.
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [simmer-triggers-tls]

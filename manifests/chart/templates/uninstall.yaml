@@ -2,20 +2,23 @@
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 
 {{- define "simmer.uninstall.tenants" }}
+# Delete the claimed pods.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, delete]
+# Delete the pools' NetworkPolicies.
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
   verbs: [list, delete]
 {{- end }}
 
 {{- define "simmer.uninstall.own" }}
-# See that poolctl is gone.
+# Do nothing while poolctl is still installed.
 - apiGroups: [apps]
   resources: [deployments]
   resourceNames: [simmer-poolctl]
   verbs: [get]
+# See that poolctl's pods have stopped.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list]

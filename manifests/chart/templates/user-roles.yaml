@@ -7,9 +7,11 @@ metadata:
     app.kubernetes.io/name: simmer
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
+  # Read Simmer's resources.
   - apiGroups: [simmer.dev]
     resources: [functions, routes, triggers]
     verbs: [get, list, watch]
+  # Read those subresources on their own.
   - apiGroups: [simmer.dev]
     resources: [functions/scale, functions/status, routes/status, triggers/status]
     verbs: [get]
@@ -22,12 +24,15 @@ metadata:
     app.kubernetes.io/name: simmer
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
+  # Write Simmer's resources, but not their status.
   - apiGroups: [simmer.dev]
     resources: [functions, routes, triggers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  # Run `kubectl scale` on a Function.
   - apiGroups: [simmer.dev]
     resources: [functions/scale]
     verbs: [get, update, patch]
+  # Call functions through the API server.
   - apiGroups: [simmer.dev]
     resources: [invocations]
     verbs: [get, list, watch, create, delete]
@@ -40,9 +45,11 @@ metadata:
   labels:
     app.kubernetes.io/name: simmer
 rules:
+  # Let the CLI find a function's Route.
   - apiGroups: [simmer.dev]
     resources: [routes]
     verbs: [list]
+  # Call functions through the API server, with no right to read or change them.
   - apiGroups: [simmer.dev]
     resources: [invocations]
     verbs: [create]

@@ -16,22 +16,13 @@ import (
 	"simmer.dev/simmer/api"
 )
 
-func TestChecksAgreeWithTheChartAndTheManual(t *testing.T) {
-	read := func(path string) string {
-		content, err := os.ReadFile("../../../../" + path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(content)
+func TestChecksAgreeWithTheChart(t *testing.T) {
+	chart, err := os.ReadFile("../../../../manifests/chart/Chart.yaml")
+	if err != nil {
+		t.Fatal(err)
 	}
-	if !strings.Contains(read("manifests/chart/Chart.yaml"), `kubeVersion: ">=`+minKubernetes+".") {
+	if !strings.Contains(string(chart), `kubeVersion: ">=`+minKubernetes+".") {
 		t.Errorf("the chart does not ask for Kubernetes %s", minKubernetes)
-	}
-	manual := read("docs/troubleshooting.md")
-	for _, name := range Names() {
-		if !strings.Contains(manual, "| `"+name+"` |") {
-			t.Errorf("the manual lacks the check %s", name)
-		}
 	}
 }
 

@@ -22,8 +22,8 @@ func main() {
 }
 
 func writePage(w io.Writer, root *cobra.Command) {
-	fmt.Fprintf(w, "%s\n\n# CLI reference\n\n", markdown.Generated)
-	fmt.Fprint(w, "Every command and flag. [The simmer CLI](../cli.md) says what they have in common, and lists the exit codes.\n\n")
+	fmt.Fprintf(w, "%s\n\n# CLI reference\n\n", markdown.Generated("the commands in cmd/simmer"))
+	fmt.Fprint(w, "This page lists every command and flag. [CLI behavior](cli-behavior.md) says what they have in common, and lists the exit codes.\n\n")
 	fmt.Fprint(w, "| Command | What it does |\n|---|---|\n")
 	commands := descendants(root)
 	for _, cmd := range commands {

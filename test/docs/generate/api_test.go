@@ -5,7 +5,6 @@ import (
 	"go/parser"
 	"go/token"
 	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -14,7 +13,7 @@ import (
 )
 
 func TestEveryFieldIsDescribed(t *testing.T) {
-	kinds, err := readKinds(filepath.Join(manualtest.Root(t), "manifests/chart/definitions"))
+	kinds, err := readKinds(os.DirFS(manualtest.Root(t)))
 	if err != nil || len(kinds) == 0 {
 		t.Fatalf("read %d definitions: %v", len(kinds), err)
 	}
@@ -52,25 +51,21 @@ func TestDescriptionsStartWithTheJSONName(t *testing.T) {
 }
 
 func TestRowGivesTypeDefaultAndBounds(t *testing.T) {
-	output := t.TempDir()
-	if err := run(filepath.Join(manualtest.Root(t), "manifests/chart/definitions"), output); err != nil {
+	pages, err := generate(manualtest.Root(t))
+	if err != nil {
 		t.Fatal(err)
 	}
 	for page, rows := range map[string][]string{
-		"function.md": {
+		"api/function.md": {
 			"| `maxInstances` | integer | `32` | 1 to 5000 |",
 			"| `environment` | string | required | 1 to 63 characters |",
 			"| [`env`](#specenv) | list of object |  | at most 256 items |",
 			"| `timeout` | duration | `\"60s\"` |  |",
 		},
-		"trigger.md": {"| `events` | list of string |  | each `added`, `modified`, `deleted` |"},
+		"api/trigger.md": {"| `events` | list of string |  | each `added`, `modified`, `deleted` |"},
 	} {
-		text, err := os.ReadFile(filepath.Join(output, page))
-		if err != nil {
-			t.Fatal(err)
-		}
 		for _, row := range rows {
-			if !strings.Contains(string(text), row) {
+			if !strings.Contains(pages[page], row) {
 				t.Errorf("%s lacks the row %s", page, row)
 			}
 		}
