@@ -22,7 +22,7 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// The CLI's exit codes, as docs/cli.md lists them.
+// The CLI's exit codes, as docs/reference/cli-behavior.md lists them.
 const (
 	cliFailed        = 1
 	cliMisused       = 2

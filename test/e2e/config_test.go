@@ -21,7 +21,7 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// rotationBound is what docs/configuration.md promises while the pool has a spare.
+// rotationBound is what docs/reference/functions.md promises while the pool has a spare.
 const rotationBound = 10 * time.Second
 
 func createSecret(h *harness.Harness, name, key, value string) *corev1.Secret {

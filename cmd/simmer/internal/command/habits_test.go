@@ -284,8 +284,8 @@ func TestTheManualListsEveryExitCode(t *testing.T) {
 		}
 		return codes
 	}
-	defined, listed := codesIn("errors.go", `exitCode = (\d+)`), codesIn("../../../../docs/cli.md", `(?m)^\| (\d+) \|`)
+	defined, listed := codesIn("errors.go", `exitCode = (\d+)`), codesIn("../../../../docs/reference/cli-behavior.md", `(?m)^\| (\d+) \|`)
 	if !slices.Equal(append([]string{"0"}, defined...), listed) {
-		t.Errorf("the codes are 0 and %s, and docs/cli.md lists %s", defined, listed)
+		t.Errorf("the codes are 0 and %s, and docs/reference/cli-behavior.md lists %s", defined, listed)
 	}
 }
