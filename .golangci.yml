@@ -123,6 +123,7 @@ linters:
           files: [$all, "!$test", "!${base-path}/test/**", "!${base-path}/**/*test/*.go"]
           deny:
             - {pkg: simmer.dev/simmer/test/, desc: &tests "only tests import this"}
+            - {pkg: simmer.dev/simmer/cmd/simmer/internal/command/commandtest, desc: *tests}
             - {pkg: simmer.dev/simmer/internal/testutil/certtest, desc: *tests}
             - {pkg: simmer.dev/simmer/internal/testutil/natstest, desc: *tests}
             - {pkg: simmer.dev/simmer/internal/testutil/netpoltest, desc: *tests}

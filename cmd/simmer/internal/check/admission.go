@@ -32,11 +32,11 @@ var (
 	ownDenial  = regexp.MustCompile(`admission webhook "[^"]+\.simmer\.dev" denied`)
 )
 
-// probed returns the namespaces in which to try the webhook.
-func (c *cluster) probed() []string {
+// probeNamespaces returns the namespaces in which to try the webhook.
+func (c *cluster) probeNamespaces() []string {
 	if c.AllNamespaces {
-		if len(c.named()) > 0 {
-			return c.named()
+		if len(c.watchedNamespaces()) > 0 {
+			return c.watchedNamespaces()
 		}
 		// The checks of pools report the error.
 		if inUse, _ := c.inUse(); len(inUse) > 0 {
@@ -48,7 +48,7 @@ func (c *cluster) probed() []string {
 
 // checkValidation works for a tenant who may write Functions and nothing else.
 func (c *cluster) checkValidation(ctx context.Context) ([]Finding, error) {
-	return each(c.probed(), func(namespace string) ([]Finding, error) {
+	return each(c.probeNamespaces(), func(namespace string) ([]Finding, error) {
 		if err := c.mayCreate(ctx, namespace, v1alpha1.GroupVersion.Group, "functions"); err != nil {
 			return nil, err
 		}
@@ -81,14 +81,14 @@ func (c *cluster) checkValidation(ctx context.Context) ([]Finding, error) {
 func (c *cluster) checkInjection(ctx context.Context) ([]Finding, error) {
 	pools, listErr := c.pools()
 	pools = slices.Clone(pools)
-	for _, namespace := range c.probed() {
+	for _, namespace := range c.probeNamespaces() {
 		if !slices.ContainsFunc(pools, func(d *appsv1.Deployment) bool { return d.Namespace == namespace }) {
 			pools = append(pools, pool.New(metav1.ObjectMeta{Namespace: namespace, Name: probeName},
 				pool.Options{Marks: pool.Marks{Environment: probeName, Runtime: api.RuntimeExec}, Image: probeName}))
 		}
 	}
 	findings, err := each(pools, func(d *appsv1.Deployment) ([]Finding, error) { return c.tryPod(ctx, d) })
-	return findings, graver(err, listErr)
+	return findings, worstError(err, listErr)
 }
 
 func (c *cluster) tryPod(ctx context.Context, d *appsv1.Deployment) ([]Finding, error) {

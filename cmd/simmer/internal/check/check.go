@@ -19,7 +19,7 @@ type check struct {
 	run         func(*cluster, context.Context) ([]Finding, error)
 }
 
-// checks has causes before their effects, so the first failure is the one to mend.
+// checks has causes before their effects, so the first failure is the one to fix.
 var checks = []check{
 	{"kubernetes", "Kubernetes is " + minKubernetes + " or later", (*cluster).checkKubernetes},
 	{"definitions", "Simmer's resources are defined", (*cluster).checkDefinitions},
@@ -88,7 +88,7 @@ type skipError string
 
 func (e skipError) Error() string { return string(e) }
 
-func skips(err error) bool {
+func isSkip(err error) bool {
 	_, ok := errors.AsType[skipError](err)
 	return ok || apierrors.IsForbidden(err) || meta.IsNoMatchError(err)
 }
@@ -96,7 +96,7 @@ func skips(err error) bool {
 func (c check) result(findings []Finding, err error) Result {
 	result := Result{Name: c.name, Claim: c.claim, Findings: findings}
 	switch {
-	case skips(err):
+	case isSkip(err):
 		result.Status, result.Reason = Skipped, err.Error()
 	case err != nil:
 		result.Findings = append(result.Findings, Finding{

@@ -108,9 +108,9 @@ func (c component) serves(namespace string) bool {
 	return len(c.watches) == 0 || slices.Contains(c.watches, namespace)
 }
 
-// named returns the namespaces that Simmer was installed for. It is empty if it
+// watchedNamespaces returns the namespaces that Simmer was installed for. It is empty if it
 // serves all of them, or if the user cannot see which.
-func (c *cluster) named() []string {
+func (c *cluster) watchedNamespaces() []string {
 	poolctl, _ := c.component("poolctl") // the checks of the installation report the error
 	return poolctl.watches
 }
@@ -134,10 +134,10 @@ func list[T client.Object](ctx context.Context, c *cluster, kind client.ObjectLi
 	}
 	err := read(metav1.NamespaceAll)
 	// Whoever looks after an installation for named namespaces may have rights in no others.
-	if apierrors.IsForbidden(err) && len(c.named()) > 0 {
+	if apierrors.IsForbidden(err) && len(c.watchedNamespaces()) > 0 {
 		err = nil
-		for _, namespace := range c.named() {
-			err = graver(err, read(namespace))
+		for _, namespace := range c.watchedNamespaces() {
+			err = worstError(err, read(namespace))
 		}
 	}
 	return objects, err
@@ -156,12 +156,12 @@ func each[T any](items []T, examine func(T) ([]Finding, error)) ([]Finding, erro
 		})
 	}
 	running.Wait()
-	return slices.Concat(findings...), graver(errs...)
+	return slices.Concat(findings...), worstError(errs...)
 }
 
-// graver returns the first error that fails a check, or else the first that skips it.
-func graver(errs ...error) error {
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil && !skips(err) }); i >= 0 {
+// worstError returns the first error that fails a check, or else the first that skips it.
+func worstError(errs ...error) error {
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil && !isSkip(err) }); i >= 0 {
 		return errs[i]
 	}
 	return cmp.Or(errs...)

@@ -66,7 +66,7 @@ func (c *cluster) unprotected() ([]Finding, error) {
 		if p.isExec() {
 			harm, remedy = "call a function's server that listens on every address", "have servers listen on 127.0.0.1"
 		}
-		findings = append(findings, p.found(Warning, p.trait()+", so any pod in the cluster can "+harm,
+		findings = append(findings, p.found(Warning, p.whyIsolated()+", so any pod in the cluster can "+harm,
 			"Until policies are enforced, keep untrusted pods out of the cluster, or "+remedy+"."))
 	}
 	return findings, err
@@ -95,7 +95,7 @@ func (t *trial) run(ctx context.Context) (enforced bool, err error) {
 	case ended.ExitCode == 0:
 		return true, nil
 	case ended.ExitCode == netprobe.ExitNotEnforced:
-		return false, t.undisturbed(ctx)
+		return false, t.checkOtherPolicies(ctx)
 	default:
 		return false, skipError(fmt.Sprintf("a pod of the trial ended with code %d: %.300s", ended.ExitCode, ended.Message))
 	}
@@ -120,16 +120,16 @@ func (t *trial) probe(ctx context.Context) (*corev1.ContainerStateTerminated, er
 		}
 	}
 	// A mesh's proxy may keep the pod running.
-	if err := t.await(ctx, last, func() bool { return ending(last) != nil || informer.Finished(last) }); err != nil {
+	if err := t.await(ctx, last, func() bool { return terminationOf(last) != nil || informer.Finished(last) }); err != nil {
 		return nil, err
 	}
-	if ended := ending(last); ended != nil && (last != listener || ended.ExitCode != 0) {
+	if ended := terminationOf(last); ended != nil && (last != listener || ended.ExitCode != 0) {
 		return ended, nil
 	}
 	return nil, skipError(fmt.Sprintf("the trial's pod %s was stopped: %s", last.Name, last.Status.Message))
 }
 
-func ending(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+func terminationOf(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 	for _, container := range pod.Status.ContainerStatuses {
 		if container.Name == netprobe.Command {
 			return container.State.Terminated
@@ -138,8 +138,8 @@ func ending(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 	return nil
 }
 
-// undisturbed returns a skipError if other policies may be what opened the denied port, both ways.
-func (t *trial) undisturbed(ctx context.Context) error {
+// checkOtherPolicies returns a skipError if other policies may be what opened the denied port, both ways.
+func (t *trial) checkOtherPolicies(ctx context.Context) error {
 	var policies networkingv1.NetworkPolicyList
 	if err := t.client.List(ctx, &policies, client.InNamespace(t.model.Namespace)); err != nil {
 		return err

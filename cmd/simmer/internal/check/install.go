@@ -167,7 +167,7 @@ func (c *cluster) checkNamespaces(ctx context.Context) ([]Finding, error) {
 				Remedy:  "Add it to the chart value watchNamespaces, or use a namespace that is listed there."})
 		}
 	}
-	return findings, graver(componentsErr, err)
+	return findings, worstError(componentsErr, err)
 }
 
 // inUse returns, in order, the namespaces that have a pool or a pool's pod.
@@ -182,5 +182,5 @@ func (c *cluster) inUse() ([]string, error) {
 		namespaces = append(namespaces, pod.Namespace)
 	}
 	slices.Sort(namespaces)
-	return slices.Compact(namespaces), graver(poolsErr, podsErr)
+	return slices.Compact(namespaces), worstError(poolsErr, podsErr)
 }

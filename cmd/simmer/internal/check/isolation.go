@@ -31,8 +31,8 @@ func (p isolatedPool) isExec() bool {
 	return p.pod.Annotations[api.AnnotationRuntime] == api.RuntimeExec
 }
 
-// trait says why the pool relies on a policy.
-func (p isolatedPool) trait() string {
+// whyIsolated says why the pool relies on a policy.
+func (p isolatedPool) whyIsolated() string {
 	if p.isExec() {
 		return "has the runtime exec"
 	}
@@ -61,7 +61,7 @@ func (c *cluster) isolatedPools() ([]isolatedPool, error) {
 			shown[key] = true
 		}
 	}
-	return pools, graver(poolsErr, podsErr)
+	return pools, worstError(poolsErr, podsErr)
 }
 
 // checkIsolation reads the policies. Whether they have any effect is for checkEnforcement to find.
@@ -79,17 +79,17 @@ func (c *cluster) checkIsolation(ctx context.Context) ([]Finding, error) {
 		policies := slices.DeleteFunc(slices.Clone(all), func(policy *networkingv1.NetworkPolicy) bool { return policy.Namespace != p.object.GetNamespace() })
 		name := isolation.Name(p.environment())
 		if !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool { return policy.Name == name }) {
-			findings = append(findings, p.found(Failed, p.trait()+", and lacks its NetworkPolicy "+name,
+			findings = append(findings, p.found(Failed, p.whyIsolated()+", and lacks its NetworkPolicy "+name,
 				"See its Events, and that poolctl runs and serves the namespace."))
 			continue
 		}
-		findings = slices.Concat(findings, c.opened(p, policies), closedPorts(p, policies))
+		findings = slices.Concat(findings, c.openingPolicies(p, policies), closedPorts(p, policies))
 	}
 	return findings, poolsErr
 }
 
-// opened finds the policies that undo Simmer's, since policies add up.
-func (c *cluster) opened(p isolatedPool, policies []*networkingv1.NetworkPolicy) (findings []Finding) {
+// openingPolicies finds the policies that undo Simmer's, since policies add up.
+func (c *cluster) openingPolicies(p isolatedPool, policies []*networkingv1.NetworkPolicy) (findings []Finding) {
 	ports, description := p.unguardedPorts()
 	admitsOthers := func(rule networkingv1.NetworkPolicyIngressRule) bool {
 		return len(rule.From) == 0 || slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool {

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// A reach is where a permission is needed.
-type reach int
+// A scope is where a permission is needed.
+type scope int
 
 const (
-	served    reach = iota // in the namespaces that the component serves
+	served    scope = iota // in the namespaces that the component serves
 	own                    // in Simmer's
 	clustered              // on a kind that has no namespace
 	krmPods                // in the namespace of KRM functions
@@ -24,7 +24,7 @@ const (
 
 // A need is a permission without which a component cannot do its main job.
 type need struct {
-	reach reach
+	scope scope
 	// verbs are separated by spaces. The resource is written as for kubectl auth can-i.
 	verbs, resource, subresource, name string
 }
@@ -32,10 +32,10 @@ type need struct {
 // needs lists them by component. The chart grants these and a few lesser ones.
 var needs = map[string][]need{
 	"webhook": {
-		{reach: clustered, verbs: "get watch patch", resource: "mutatingwebhookconfigurations.admissionregistration.k8s.io", name: "simmer"},
-		{reach: clustered, verbs: "get watch patch", resource: "validatingwebhookconfigurations.admissionregistration.k8s.io", name: "simmer"},
-		{reach: own, verbs: "create", resource: "secrets"},
-		{reach: own, verbs: "get watch update", resource: "secrets", name: "simmer-ca"},
+		{scope: clustered, verbs: "get watch patch", resource: "mutatingwebhookconfigurations.admissionregistration.k8s.io", name: "simmer"},
+		{scope: clustered, verbs: "get watch patch", resource: "validatingwebhookconfigurations.admissionregistration.k8s.io", name: "simmer"},
+		{scope: own, verbs: "create", resource: "secrets"},
+		{scope: own, verbs: "get watch update", resource: "secrets", name: "simmer-ca"},
 	},
 	"poolctl": {
 		{verbs: "list watch patch delete", resource: "pods"},
@@ -50,41 +50,41 @@ var needs = map[string][]need{
 		{verbs: "list watch", resource: "secrets"},
 		{verbs: "list watch", resource: "configmaps"},
 		{verbs: "list watch delete", resource: "invocations.simmer.dev"},
-		{reach: clustered, verbs: "create", resource: "tokenreviews.authentication.k8s.io"},
-		{reach: own, verbs: "get update", resource: "leases.coordination.k8s.io", name: "simmer-poolctl"},
-		{reach: own, verbs: "list watch", resource: "secrets", name: "simmer-poolctl-tls"},
+		{scope: clustered, verbs: "create", resource: "tokenreviews.authentication.k8s.io"},
+		{scope: own, verbs: "get update", resource: "leases.coordination.k8s.io", name: "simmer-poolctl"},
+		{scope: own, verbs: "list watch", resource: "secrets", name: "simmer-poolctl-tls"},
 	},
 	"router": {
 		{verbs: "list watch", resource: "pods"},
 		{verbs: "list watch", resource: "functions.simmer.dev"},
 		{verbs: "list watch", resource: "routes.simmer.dev"},
 		{verbs: "list watch", resource: "invocations.simmer.dev"},
-		{reach: own, verbs: "list watch", resource: "secrets", name: "simmer-router-tls"},
+		{scope: own, verbs: "list watch", resource: "secrets", name: "simmer-router-tls"},
 	},
 	"store": {
 		{verbs: "get list", resource: "functions.simmer.dev"},
 		{verbs: "list", resource: "controllerrevisions.apps"},
-		{reach: clustered, verbs: "create", resource: "tokenreviews.authentication.k8s.io"},
-		{reach: own, verbs: "list watch", resource: "secrets", name: "simmer-store-tls"},
+		{scope: clustered, verbs: "create", resource: "tokenreviews.authentication.k8s.io"},
+		{scope: own, verbs: "list watch", resource: "secrets", name: "simmer-store-tls"},
 	},
 	"builder": {
 		{verbs: "list watch", resource: "functions.simmer.dev"},
 		{verbs: "patch", resource: "functions.simmer.dev", subresource: "status"},
 		{verbs: "list watch create delete", resource: "jobs.batch"},
-		{reach: own, verbs: "get update", resource: "leases.coordination.k8s.io", name: "simmer-builder"},
-		{reach: own, verbs: "list watch", resource: "secrets", name: "simmer-builder-tls"},
+		{scope: own, verbs: "get update", resource: "leases.coordination.k8s.io", name: "simmer-builder"},
+		{scope: own, verbs: "list watch", resource: "secrets", name: "simmer-builder-tls"},
 	},
 	"triggers": {
 		{verbs: "list watch", resource: "triggers.simmer.dev"},
 		{verbs: "patch", resource: "triggers.simmer.dev", subresource: "status"},
 		{verbs: "list watch", resource: "functions.simmer.dev"},
-		{reach: own, verbs: "get update", resource: "leases.coordination.k8s.io", name: "simmer-triggers"},
-		{reach: own, verbs: "list watch", resource: "secrets", name: "simmer-triggers-tls"},
+		{scope: own, verbs: "get update", resource: "leases.coordination.k8s.io", name: "simmer-triggers"},
+		{scope: own, verbs: "list watch", resource: "secrets", name: "simmer-triggers-tls"},
 	},
 	"krm": {
-		{reach: own, verbs: "get", resource: "configmaps", name: "simmer-krm"},
-		{reach: krmPods, verbs: "list watch create patch delete", resource: "pods"},
-		{reach: krmPods, verbs: "list create delete", resource: "services"},
+		{scope: own, verbs: "get", resource: "configmaps", name: "simmer-krm"},
+		{scope: krmPods, verbs: "list watch create patch delete", resource: "pods"},
+		{scope: krmPods, verbs: "list create delete", resource: "services"},
 	},
 }
 
@@ -92,13 +92,13 @@ var needs = map[string][]need{
 var (
 	policyReaders = []string{"webhook", "poolctl", "router", "builder", "triggers"}
 	policyNeeds   = []need{
-		{reach: clustered, verbs: "list watch", resource: "policies.simmer.dev"},
-		{reach: clustered, verbs: "list watch", resource: "namespaces"},
+		{scope: clustered, verbs: "list watch", resource: "policies.simmer.dev"},
+		{scope: clustered, verbs: "list watch", resource: "namespaces"},
 	}
 )
 
-// A demand is one component's need in one namespace, or in all if that is empty.
-type demand struct {
+// A grant is one component's need in one namespace, or in all if that is empty.
+type grant struct {
 	need
 	account, namespace string
 }
@@ -111,26 +111,26 @@ func (c *cluster) checkPermissions(ctx context.Context) ([]Finding, error) {
 	if len(components) == 0 {
 		return nil, skipError("there are no components in " + c.SystemNamespace)
 	}
-	var demands []demand
+	var grants []grant
 	for _, comp := range components {
 		all := slices.Clone(needs[comp.name])
 		if slices.Contains(policyReaders, comp.name) {
 			all = append(all, policyNeeds...)
 		}
 		if comp.servingSecret != "" {
-			all = append(all, need{reach: own, verbs: "get watch", resource: "secrets", name: comp.servingSecret})
+			all = append(all, need{scope: own, verbs: "get watch", resource: "secrets", name: comp.servingSecret})
 		}
 		for _, n := range all {
-			for _, namespace := range c.where(comp, n.reach) {
-				demands = append(demands, demand{n, comp.Spec.Template.Spec.ServiceAccountName, namespace})
+			for _, namespace := range c.namespacesFor(comp, n.scope) {
+				grants = append(grants, grant{n, comp.Spec.Template.Spec.ServiceAccountName, namespace})
 			}
 		}
 	}
-	return each(demands, func(d demand) ([]Finding, error) { return c.review(ctx, d) })
+	return each(grants, func(d grant) ([]Finding, error) { return c.review(ctx, d) })
 }
 
-// where returns the examined namespaces in which a component needs a permission.
-func (c *cluster) where(comp component, r reach) []string {
+// namespacesFor returns the examined namespaces in which a component needs a permission.
+func (c *cluster) namespacesFor(comp component, r scope) []string {
 	switch {
 	case r == own:
 		return []string{c.SystemNamespace}
@@ -147,7 +147,7 @@ func (c *cluster) where(comp component, r reach) []string {
 }
 
 // review asks the API server, so that it does not matter which roles or which authorizer grant a permission.
-func (c *cluster) review(ctx context.Context, d demand) ([]Finding, error) {
+func (c *cluster) review(ctx context.Context, d grant) ([]Finding, error) {
 	resource := schema.ParseGroupResource(d.resource)
 	var denied []string
 	for verb := range strings.FieldsSeq(d.verbs) {
@@ -174,8 +174,8 @@ func (c *cluster) review(ctx context.Context, d demand) ([]Finding, error) {
 		Problem: fmt.Sprintf("may not %s %s", strings.Join(denied, " or "), d.target()), Remedy: reinstall}}, nil
 }
 
-// target words what a demand is for.
-func (d demand) target() string {
+// target words what a grant is for.
+func (d grant) target() string {
 	text := d.resource
 	if d.subresource != "" {
 		text = "the " + d.subresource + " of " + text
@@ -186,7 +186,7 @@ func (d demand) target() string {
 	switch {
 	case d.namespace != metav1.NamespaceAll:
 		return text + " in " + d.namespace
-	case d.reach == served:
+	case d.scope == served:
 		return text + " in all namespaces"
 	}
 	return text

@@ -24,7 +24,7 @@ import (
 func (c *cluster) eachPool(examine func(*appsv1.Deployment) ([]Finding, error)) ([]Finding, error) {
 	pools, listErr := c.pools()
 	findings, err := each(pools, examine)
-	return findings, graver(listErr, err)
+	return findings, worstError(listErr, err)
 }
 
 func matches(selector *metav1.LabelSelector, set labels.Set) bool {

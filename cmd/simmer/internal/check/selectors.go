@@ -62,7 +62,7 @@ func (c *cluster) checkServices(ctx context.Context) ([]Finding, error) {
 				"Call functions through a Route. Delete the Service, or "+dropLabel+"."))
 		}
 	}
-	return findings, graver(listErr, poolsErr)
+	return findings, worstError(listErr, poolsErr)
 }
 
 func (c *cluster) checkAutoscalers(ctx context.Context) ([]Finding, error) {
@@ -98,7 +98,7 @@ func (c *cluster) checkBudgets(ctx context.Context) ([]Finding, error) {
 		}
 		return c.blocksDrains(ctx, budget)
 	})
-	return findings, graver(listErr, poolsErr, err)
+	return findings, worstError(listErr, poolsErr, err)
 }
 
 // blocksDrains examines a budget for one function. Unless that is a whole-number

@@ -1,31 +1,33 @@
-package command
+package command_test
 
 import (
 	"testing"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/cmd/simmer/internal/clierr"
+	"simmer.dev/simmer/cmd/simmer/internal/command/commandtest"
 )
 
 func TestFlagThatHoldsOneValueIsNotGivenTwo(t *testing.T) {
-	f := newFixture(t)
-	f.write("util.py", "x = 1")
+	f := commandtest.New(t)
+	f.Write("util.py", "x = 1")
 	for line, want := range map[string]string{
-		createHello + " --code util.py":                   `--code takes one value, but was given "hello.py" and "util.py"`,
-		createHello + " --route=/other":                   "--route takes one value",
-		createHello + " --timeout 1s --timeout 2s":        "--timeout takes one value",
-		createHello + " --single-use --single-use=false":  "--single-use takes one value",
-		"fn delete -l a=1 --selector b=2":                 "--selector takes one value",
-		"trigger create t --schedule @daily --schedule x": "--schedule takes one value",
+		commandtest.CreateHello + " --code util.py":                  `--code takes one value, but was given "hello.py" and "util.py"`,
+		commandtest.CreateHello + " --route=/other":                  "--route takes one value",
+		commandtest.CreateHello + " --timeout 1s --timeout 2s":       "--timeout takes one value",
+		commandtest.CreateHello + " --single-use --single-use=false": "--single-use takes one value",
+		"fn delete -l a=1 --selector b=2":                            "--selector takes one value",
+		"trigger create t --schedule @daily --schedule x":            "--schedule takes one value",
 	} {
-		f.run(exitUsage, line).says(want)
+		f.Run(clierr.ExitUsage, line).Says(want)
 	}
-	if stored[v1alpha1.Function](f, "hello") != nil {
+	if commandtest.Stored[v1alpha1.Function](f, "hello") != nil {
 		t.Error("a function was created")
 	}
 
-	f.run(0, "-n alias "+createHello+" -n team --env python --method GET --method PUT")
-	if route := stored[v1alpha1.Route](f, "hello"); route == nil || len(route.Spec.Methods) != 2 {
+	f.Run(0, "-n alias "+commandtest.CreateHello+" -n team --env python --method GET --method PUT")
+	if route := commandtest.Stored[v1alpha1.Route](f, "hello"); route == nil || len(route.Spec.Methods) != 2 {
 		t.Errorf("got %+v, want a route with both methods in the later namespace", route)
 	}
-	f.run(0, "env create py --image i --wait=false --requests cpu=1 --requests memory=1Gi")
+	f.Run(0, "env create py --image i --wait=false --requests cpu=1 --requests memory=1Gi")
 }

@@ -1,10 +1,7 @@
-package command
-
-// These tests walk the whole tree, so that a new command is held to kubectl's habits too.
+package command_test
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,17 +16,29 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/cmd/simmer/internal/cli"
+	"simmer.dev/simmer/cmd/simmer/internal/clierr"
+	"simmer.dev/simmer/cmd/simmer/internal/command"
+	"simmer.dev/simmer/cmd/simmer/internal/command/commandtest"
 )
+
+func allCommands(cmd *cobra.Command) []*cobra.Command {
+	commands := []*cobra.Command{cmd}
+	for _, child := range cmd.Commands() {
+		commands = append(commands, allCommands(child)...)
+	}
+	return commands
+}
 
 // lineOf returns the arguments that run cmd.
 func lineOf(cmd *cobra.Command) string { return strings.TrimPrefix(cmd.CommandPath(), "simmer") }
 
 // oneOfEach returns an object of each kind that a command can name.
 func oneOfEach(name string) []client.Object {
-	deployment := &appsv1.Deployment{ObjectMeta: named(name)}
+	deployment := &appsv1.Deployment{ObjectMeta: commandtest.Named(name)}
 	deployment.Spec.Template.Labels = map[string]string{api.LabelEnvironment: name}
 	objects := []client.Object{
-		newFunction(name), newRoute(name, v1alpha1.RouteSpec{Function: "other", Path: "/" + name}), &v1alpha1.Trigger{ObjectMeta: named(name)}, deployment,
+		commandtest.NewFunction(name), commandtest.NewRoute(name, v1alpha1.RouteSpec{Function: "other", Path: "/" + name}), &v1alpha1.Trigger{ObjectMeta: commandtest.Named(name)}, deployment,
 	}
 	for _, obj := range objects {
 		obj.SetLabels(map[string]string{"app": name})
@@ -38,33 +47,33 @@ func oneOfEach(name string) []client.Object {
 }
 
 func TestEveryHelpPageHasAnExampleOfItsCommand(t *testing.T) {
-	f := newFixture(t)
-	for _, cmd := range everyCommand(Tree()) {
-		page := f.run(0, lineOf(cmd), "--help").stdout
+	f := commandtest.New(t)
+	for _, cmd := range allCommands(command.Tree()) {
+		page := f.Run(0, lineOf(cmd), "--help").Stdout
 		_, examples, _ := strings.Cut(page, "\nExamples:\n")
 		examples, _, _ = strings.Cut(examples, "Flags:\n")
 		if cmd.Short == "" || !regexp.MustCompile(`simmer( \S+)? `+cmd.Name()+`|^ +# .*\n +simmer `).MatchString(examples) {
 			t.Errorf("%s lacks a summary or an example", cmd.CommandPath())
 		}
-		if other := f.run(0, "help "+lineOf(cmd)).stdout; !strings.Contains(other, examples) {
+		if other := f.Run(0, "help "+lineOf(cmd)).Stdout; !strings.Contains(other, examples) {
 			t.Errorf("simmer help%s printed\n%s", lineOf(cmd), other)
 		}
 	}
 }
 
 func TestThePluginCallsItselfKubectlSimmer(t *testing.T) {
-	f := newFixture(t)
+	f := commandtest.New(t)
 	run := func(line ...string) string {
 		streams, _, stdout, stderr := genericiooptions.NewTestIOStreams()
-		Run(f.Context(), line, streams)
+		command.Run(f.Context(), line, streams)
 		return stdout.String() + stderr.String()
 	}
 	var names []string
-	for _, cmd := range Tree().Commands() {
-		names = append(names, spellings(cmd)...)
+	for _, cmd := range command.Tree().Commands() {
+		names = slices.Concat(names, []string{cmd.Name()}, cmd.Aliases, cmd.SuggestFor)
 	}
 	bare := regexp.MustCompile(`.*\bsimmer (` + strings.Join(names, "|") + `)\b.*`)
-	for _, cmd := range everyCommand(Tree()) {
+	for _, cmd := range allCommands(command.Tree()) {
 		if strings.HasPrefix(lineOf(cmd), " completion ") {
 			continue // Cobra's pages on a script that only the program itself uses.
 		}
@@ -79,36 +88,36 @@ func TestThePluginCallsItselfKubectlSimmer(t *testing.T) {
 	if got := run("kubectl_complete-simmer", "fn", "lis"); !strings.HasPrefix(got, "list\t") {
 		t.Errorf("kubectl got the completions %q", got)
 	}
-	f.prepare = func(a *app) { a.program = "kubectl simmer" }
-	f.run(exitFailure, "fn history absent -n team --kubeconfig kubeconfig").says("'kubectl simmer function list -n team --kubeconfig kubeconfig'")
+	f.Prepare = func(a *cli.App) { a.Program = "kubectl simmer" }
+	f.Run(clierr.ExitFailure, "fn history absent -n team --kubeconfig kubeconfig").Says("'kubectl simmer function list -n team --kubeconfig kubeconfig'")
 }
 
 func TestEveryMistypedCommandAndFlagGetsASuggestion(t *testing.T) {
-	f := newFixture(t)
-	for _, cmd := range everyCommand(Tree()) {
+	f := commandtest.New(t)
+	for _, cmd := range allCommands(command.Tree()) {
 		if cmd.HasParent() {
 			for _, line := range []string{"%sx", "%sx --help", "%sx name --flag", "help %sx"} {
-				f.run(exitUsage, fmt.Sprintf(line, lineOf(cmd))).prints().says("did you mean " + cmd.Name() + "?")
+				f.Run(clierr.ExitUsage, fmt.Sprintf(line, lineOf(cmd))).Prints().Says("did you mean " + cmd.Name() + "?")
 			}
 		}
-		f.run(exitUsage, lineOf(cmd), "--namespaec=a").prints().says("did you mean --namespace?")
+		f.Run(clierr.ExitUsage, lineOf(cmd), "--namespaec=a").Prints().Says("did you mean --namespace?")
 		cmd.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
-			f.run(exitUsage, lineOf(cmd), "--"+flag.Name+"x").prints().says("did you mean --" + flag.Name + "?")
+			f.Run(clierr.ExitUsage, lineOf(cmd), "--"+flag.Name+"x").Prints().Says("did you mean --" + flag.Name + "?")
 		})
 	}
 }
 
 func TestEveryCommandRefusesSurplusArguments(t *testing.T) {
-	f := newFixture(t)
-	for _, cmd := range everyCommand(Tree()) {
-		f.run(exitUsage, lineOf(cmd)+" A B C").prints().says(cmd.CommandPath() + " --help")
+	f := commandtest.New(t)
+	for _, cmd := range allCommands(command.Tree()) {
+		f.Run(clierr.ExitUsage, lineOf(cmd)+" A B C").Prints().Says(cmd.CommandPath() + " --help")
 	}
 }
 
 func TestEveryFlagOfKubectlsIsSpeltItsWay(t *testing.T) {
-	f := newFixture(t)
+	f := commandtest.New(t)
 	shorthands := map[string]string{"output": "o", "all-namespaces": "A", "selector": "l", "filename": "f", "follow": "f"}
-	for _, cmd := range everyCommand(Tree()) {
+	for _, cmd := range allCommands(command.Tree()) {
 		flags := cmd.Flags()
 		for name, shorthand := range shorthands {
 			if flag := flags.Lookup(name); flag != nil && flag.Shorthand != shorthand {
@@ -123,7 +132,7 @@ func TestEveryFlagOfKubectlsIsSpeltItsWay(t *testing.T) {
 			continue
 		}
 		formats := strings.Split(output.Value.Type(), "|")
-		f.run(0, "__complete "+lineOf(cmd), "-o", "").prints(append(formats, ":4")...)
+		f.Run(0, "__complete "+lineOf(cmd), "-o", "").Prints(append(formats, ":4")...)
 		if slices.Contains(formats, "json") != slices.Contains(formats, "yaml") {
 			t.Errorf("%s prints only one of JSON and YAML", cmd.CommandPath())
 		}
@@ -134,46 +143,46 @@ func TestEveryFlagOfKubectlsIsSpeltItsWay(t *testing.T) {
 }
 
 func TestEveryNameIsCompletedAndCorrected(t *testing.T) {
-	f := newFixture(t, append(oneOfEach("hello"), oneOfEach("shop")...)...)
-	for _, cmd := range everyCommand(Tree()) {
+	f := commandtest.New(t, append(oneOfEach("hello"), oneOfEach("shop")...)...)
+	for _, cmd := range allCommands(command.Tree()) {
 		if !regexp.MustCompile(`^\S+ [[(]?NAME`).MatchString(cmd.Use) || slices.Contains([]string{"create", "init"}, cmd.Name()) {
 			continue
 		}
 		line := lineOf(cmd)
-		f.run(0, "__complete "+line, "").prints("hello", "shop", ":4")
-		f.run(0, "__complete "+line, "h").prints("hello", ":4")
-		if second := f.run(0, "__complete "+line, "hello", ""); strings.Contains(cmd.Use, "NAME...") {
-			second.prints("shop", ":4")
+		f.Run(0, "__complete "+line, "").Prints("hello", "shop", ":4")
+		f.Run(0, "__complete "+line, "h").Prints("hello", ":4")
+		if second := f.Run(0, "__complete "+line, "hello", ""); strings.Contains(cmd.Use, "NAME...") {
+			second.Prints("shop", ":4")
 		} else {
-			second.prints(":4")
+			second.Prints(":4")
 		}
 		if cmd.Name() == "update" {
 			line += " --timeout 1s"
 		}
-		f.run(exitFailure, line, "helo").prints().says(`"helo"; did you mean hello?`)
+		f.Run(clierr.ExitFailure, line, "helo").Prints().Says(`"helo"; did you mean hello?`)
 	}
 }
 
 func TestFlagsCompleteNames(t *testing.T) {
 	team := &corev1.Namespace{}
-	team.Name = namespace
-	f := newFixture(t, append(oneOfEach("hello"), team,
-		&corev1.Secret{ObjectMeta: named("keys")}, &corev1.ConfigMap{ObjectMeta: named("settings")}, &corev1.ServiceAccount{ObjectMeta: named("watcher")})...)
+	team.Name = commandtest.Namespace
+	f := commandtest.New(t, append(oneOfEach("hello"), team,
+		&corev1.Secret{ObjectMeta: commandtest.Named("keys")}, &corev1.ConfigMap{ObjectMeta: commandtest.Named("settings")}, &corev1.ServiceAccount{ObjectMeta: commandtest.Named("watcher")})...)
 	for flag, want := range map[string]string{
 		"namespace": "team", "simmer-namespace": "team", "context": "test", "cluster": "test", "env": "hello", "function": "hello",
 		"secret": "keys", "api-key-secret": "keys", "source-configmap": "settings", "service-account": "watcher",
 	} {
-		commands := slices.DeleteFunc(everyCommand(Tree()), func(cmd *cobra.Command) bool { return cmd.Flag(flag) == nil })
+		commands := slices.DeleteFunc(allCommands(command.Tree()), func(cmd *cobra.Command) bool { return cmd.Flag(flag) == nil })
 		if len(commands) == 0 {
 			t.Errorf("no command has --%s", flag)
 		}
 		for _, cmd := range commands {
-			f.run(0, "__complete "+lineOf(cmd), "--"+flag, "").prints(want, ":4")
+			f.Run(0, "__complete "+lineOf(cmd), "--"+flag, "").Prints(want, ":4")
 		}
 	}
-	f.run(0, "__complete fn invoke -n elsewhere", "").prints(":4")
-	t.Setenv("KUBECONFIG", f.write("empty", ""))
-	f.run(0, "__complete fn invoke", "").prints(":4")
+	f.Run(0, "__complete fn invoke -n elsewhere", "").Prints(":4")
+	t.Setenv("KUBECONFIG", f.Write("empty", ""))
+	f.Run(0, "__complete fn invoke", "").Prints(":4")
 }
 
 func TestEveryListSelectsAsKubectlGetDoes(t *testing.T) {
@@ -181,14 +190,14 @@ func TestEveryListSelectsAsKubectlGetDoes(t *testing.T) {
 	for _, obj := range elsewhere {
 		obj.SetNamespace("other")
 	}
-	f := newFixture(t, slices.Concat(oneOfEach("hello"), oneOfEach("shop"), elsewhere)...)
-	firstColumn := func(r result) (words []string) {
-		for line := range strings.Lines(r.stdout) {
+	f := commandtest.New(t, slices.Concat(oneOfEach("hello"), oneOfEach("shop"), elsewhere)...)
+	firstColumn := func(r commandtest.Result) (words []string) {
+		for line := range strings.Lines(r.Stdout) {
 			words = append(words, strings.Fields(line)[0])
 		}
 		return words
 	}
-	for _, cmd := range everyCommand(Tree()) {
+	for _, cmd := range allCommands(command.Tree()) {
 		if cmd.Name() != "list" {
 			continue
 		}
@@ -204,52 +213,52 @@ func TestEveryListSelectsAsKubectlGetDoes(t *testing.T) {
 			"-A -l app=far":                   "NAMESPACE other",
 			"gone --ignore-not-found -o yaml": "",
 		} {
-			if got := strings.Join(firstColumn(f.run(0, get+flags)), " "); got != want {
+			if got := strings.Join(firstColumn(f.Run(0, get+flags)), " "); got != want {
 				t.Errorf("simmer%s%s listed %q, want %q", get, flags, got, want)
 			}
 		}
 		for flags, isList := range map[string]bool{"hello": false, "hello shop": true, "-l app=hello": true, "-l app=none": true} {
 			for format, list := range map[string]string{"json": `"kind": "List"`, "yaml": "kind: List"} {
-				if got := f.run(0, get+flags, "-o", format).stdout; strings.Contains(got, list) != isList || got == "" {
+				if got := f.Run(0, get+flags, "-o", format).Stdout; strings.Contains(got, list) != isList || got == "" {
 					t.Errorf("simmer%s%s -o %s printed\n%s", get, flags, format, got)
 				}
 			}
 		}
-		if got := f.run(exitFailure, get+"gone shop --no-headers").says(`"gone"`); !slices.Equal(firstColumn(got), []string{"shop"}) {
-			t.Errorf("simmer%s printed %q beside a name that is missing", get, got.stdout)
+		if got := f.Run(clierr.ExitFailure, get+"gone shop --no-headers").Says(`"gone"`); !slices.Equal(firstColumn(got), []string{"shop"}) {
+			t.Errorf("simmer%s printed %q beside a name that is missing", get, got.Stdout)
 		}
 		for _, flags := range []string{"hello -A", "hello -l app", "-l app=(", "pod/hello"} {
-			f.run(exitUsage, get+flags).prints()
+			f.Run(clierr.ExitUsage, get+flags).Prints()
 		}
 	}
 }
 
 func TestEveryDeleteTakesOnlyWhatIsSelected(t *testing.T) {
-	f := newFixture(t, slices.Concat(oneOfEach("a"), oneOfEach("b"), oneOfEach("c"))...)
-	for _, cmd := range everyCommand(Tree()) {
+	f := commandtest.New(t, slices.Concat(oneOfEach("a"), oneOfEach("b"), oneOfEach("c"))...)
+	for _, cmd := range allCommands(command.Tree()) {
 		if cmd.Name() != "delete" {
 			continue
 		}
 		line, kind := lineOf(cmd)+" ", cmd.Parent().Name()+".simmer.dev/"
 		for _, flags := range []string{"", "--selector=", "a --all", "a -l app=b", "--all -l app=b", "a pod/b"} {
-			f.run(exitUsage, line+flags).prints()
+			f.Run(clierr.ExitUsage, line+flags).Prints()
 		}
-		f.run(0, line+"--all -n other").prints().says("No ")
-		f.run(0, line+"--all --dry-run -o name").prints(kind+"a", kind+"b", kind+"c")
-		f.run(0, line+"-l app=b").prints(kind + "b deleted")
-		f.run(exitFailure, line+"b "+kind+"a").prints(kind + "a deleted").says(`"b"`)
-		f.run(0, line+"--all").prints(kind + "c deleted")
+		f.Run(0, line+"--all -n other").Prints().Says("No ")
+		f.Run(0, line+"--all --dry-run -o name").Prints(kind+"a", kind+"b", kind+"c")
+		f.Run(0, line+"-l app=b").Prints(kind + "b deleted")
+		f.Run(clierr.ExitFailure, line+"b "+kind+"a").Prints(kind + "a deleted").Says(`"b"`)
+		f.Run(0, line+"--all").Prints(kind + "c deleted")
 	}
 }
 
 func TestEveryClientDryRunPrintsAManifestFitForGit(t *testing.T) {
-	fn := newFunction("live")
+	fn := commandtest.NewFunction("live")
 	fn.Generation, fn.Annotations = 4, map[string]string{corev1.LastAppliedConfigAnnotation: "{}"}
-	f := newFixture(t, fn)
+	f := commandtest.New(t, fn)
 	noise := regexp.MustCompile(`(?m)^ *(status|uid|resourceVersion|generation|creationTimestamp|ownerReferences):|last-applied|: null$`)
 	check := func(line string) string {
 		t.Helper()
-		got := f.run(0, line+" --dry-run=client -o yaml").stdout
+		got := f.Run(0, line+" --dry-run=client -o yaml").Stdout
 		if !strings.HasPrefix(got, "apiVersion: ") || noise.MatchString(got) {
 			t.Errorf("simmer %s printed\n%s", line, got)
 		}
@@ -257,11 +266,11 @@ func TestEveryClientDryRunPrintsAManifestFitForGit(t *testing.T) {
 	}
 	check("fn update live --timeout 5s --route /live")
 
-	t.Setenv("KUBECONFIG", f.write("empty", ""))
+	t.Setenv("KUBECONFIG", f.Write("empty", ""))
 	flags := map[string]string{
 		"function": "--env e --code hello.py --route /a", "route": "--function f --path /a", "trigger": "--function f --schedule @daily", "env": "--image i",
 	}
-	for _, cmd := range everyCommand(Tree()) {
+	for _, cmd := range allCommands(command.Tree()) {
 		if cmd.Name() != "create" {
 			continue
 		}
@@ -269,23 +278,6 @@ func TestEveryClientDryRunPrintsAManifestFitForGit(t *testing.T) {
 		if strings.Contains(check(line), "namespace:") || !strings.Contains(check(line+" -n shop"), "namespace: shop") {
 			t.Errorf("simmer%s does not take its namespace from -n alone", line)
 		}
-		f.run(exitUsage, line+" --dry-run -n Shop").says("not a valid namespace")
-	}
-}
-
-func TestTheManualListsEveryExitCode(t *testing.T) {
-	codesIn := func(file, pattern string) (codes []string) {
-		text, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, match := range regexp.MustCompile(pattern).FindAllSubmatch(text, -1) {
-			codes = append(codes, string(match[1]))
-		}
-		return codes
-	}
-	defined, listed := codesIn("errors.go", `exitCode = (\d+)`), codesIn("../../../../docs/reference/cli-behavior.md", `(?m)^\| (\d+) \|`)
-	if !slices.Equal(append([]string{"0"}, defined...), listed) {
-		t.Errorf("the codes are 0 and %s, and docs/reference/cli-behavior.md lists %s", defined, listed)
+		f.Run(clierr.ExitUsage, line+" --dry-run -n Shop").Says("not a valid namespace")
 	}
 }

@@ -1,4 +1,4 @@
-package command
+package command_test
 
 import (
 	"context"
@@ -18,11 +18,14 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/cmd/simmer/internal/cli"
+	"simmer.dev/simmer/cmd/simmer/internal/clierr"
+	"simmer.dev/simmer/cmd/simmer/internal/command/commandtest"
 )
 
 func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
 	const create = "fn create hello --env python --code hello.py "
-	f := newFixture(t)
+	f := commandtest.New(t)
 	for line, want := range map[string]string{
 		"fuction list":                             "did you mean function?",
 		"fn craete hello --env python":             "did you mean create?",
@@ -54,16 +57,16 @@ func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
 		"pool delete python":                       "delete it with kubectl",
 		"inject":                                   "missing -f",
 	} {
-		f.run(exitUsage, line).prints().says(want, "--help")
+		f.Run(clierr.ExitUsage, line).Prints().Says(want, "--help")
 	}
-	if stored[v1alpha1.Function](f, "hello") != nil {
+	if commandtest.Stored[v1alpha1.Function](f, "hello") != nil {
 		t.Error("a refused command created the function")
 	}
 }
 
 func TestCommandsThatNeedNoClusterWorkWithoutOne(t *testing.T) {
-	f := newFixture(t)
-	t.Setenv("KUBECONFIG", f.write("empty", ""))
+	f := commandtest.New(t)
+	t.Setenv("KUBECONFIG", f.Write("empty", ""))
 	for line, want := range map[string]string{
 		"":                                 "Manage resources:",
 		"version":                          " (from source, go",
@@ -73,11 +76,11 @@ func TestCommandsThatNeedNoClusterWorkWithoutOne(t *testing.T) {
 		"route create r --function f --path / --dry-run":     "route.simmer.dev/r created (dry run)",
 		"fn create f --env python --code hello.py --dry-run": "function.simmer.dev/f created (dry run)",
 	} {
-		if got := f.run(0, line).stdout; !strings.Contains(got, want) {
+		if got := f.Run(0, line).Stdout; !strings.Contains(got, want) {
 			t.Errorf("simmer %s printed %q, want %q", line, got, want)
 		}
 	}
-	f.run(exitFailure, "fn list").says("KUBECONFIG")
+	f.Run(clierr.ExitFailure, "fn list").Says("KUBECONFIG")
 }
 
 func TestClusterWithoutSimmerIsNamedAsTheCause(t *testing.T) {
@@ -88,26 +91,26 @@ func TestClusterWithoutSimmerIsNamedAsTheCause(t *testing.T) {
 	})
 	server := httptest.NewServer(discovery)
 	defer server.Close()
-	f := newFixture(t)
-	f.useServer(server.URL)
-	f.prepare = func(a *app) { a.newClient = client.New }
-	f.run(exitFailure, "fn list").says("Simmer is not installed")
+	f := commandtest.New(t)
+	f.UseServer(server.URL)
+	f.Prepare = func(a *cli.App) { a.NewClient = client.New }
+	f.Run(clierr.ExitFailure, "fn list").Says("Simmer is not installed")
 }
 
 func TestClusterThatDoesNotAnswerIsNamedAsTheCause(t *testing.T) {
 	server := httptest.NewServer(nil)
 	server.Close()
-	f := newFixture(t)
-	f.useServer(server.URL)
-	f.prepare = func(a *app) { a.newClient = client.New }
-	f.run(exitFailure, "fn get a b").says("the cluster at " + server.URL + " is up")
+	f := commandtest.New(t)
+	f.UseServer(server.URL)
+	f.Prepare = func(a *cli.App) { a.NewClient = client.New }
+	f.Run(clierr.ExitFailure, "fn get a b").Says("the cluster at " + server.URL + " is up")
 }
 
 func TestALongWaitDoesNotFallSilent(t *testing.T) {
-	f := newFixture(t)
-	f.prepare = func(a *app) { a.reminderInterval = time.Millisecond }
-	reporting[*v1alpha1.Function](f, "no pod yet", api.ReasonPoolNotReady, api.ReasonPoolNotReady, api.ReasonReady)
-	f.run(0, "fn create hello --env python --code hello.py").says("Waiting for function hello: PoolNotReady", "Still waiting for function hello, after ")
+	f := commandtest.New(t)
+	f.Prepare = func(a *cli.App) { a.ReminderInterval = time.Millisecond }
+	commandtest.Reporting[*v1alpha1.Function](f, "no pod yet", api.ReasonPoolNotReady, api.ReasonPoolNotReady, api.ReasonReady)
+	f.Run(0, "fn create hello --env python --code hello.py").Says("Waiting for function hello: PoolNotReady", "Still waiting for function hello, after ")
 }
 
 func TestAdmissionWarningsArePrintedOnce(t *testing.T) {
@@ -122,10 +125,10 @@ func TestAdmissionWarningsArePrintedOnce(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	f := newFixture(t)
-	f.useServer(server.URL)
-	f.prepare = func(a *app) {
-		a.newClient = func(config *rest.Config, options client.Options) (client.Client, error) {
+	f := commandtest.New(t)
+	f.UseServer(server.URL)
+	f.Prepare = func(a *cli.App) {
+		a.NewClient = func(config *rest.Config, options client.Options) (client.Client, error) {
 			mapper := meta.NewDefaultRESTMapper(nil)
 			mapper.Add(v1alpha1.GroupVersion.WithKind("Function"), meta.RESTScopeNamespace)
 			mapper.Add(v1alpha1.GroupVersion.WithKind("Route"), meta.RESTScopeNamespace)
@@ -133,21 +136,21 @@ func TestAdmissionWarningsArePrintedOnce(t *testing.T) {
 			return client.New(config, options)
 		}
 	}
-	got := f.run(0, "fn create hello --env python --code hello.py --route /hello --wait=false").stderr
+	got := f.Run(0, "fn create hello --env python --code hello.py --route /hello --wait=false").Stderr
 	if want := "Warning: mind the gap\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestCommonFailuresAreWordedForPeople(t *testing.T) {
-	f := newFixture(t)
+	f := commandtest.New(t)
 	const create = "fn create hello --env python --code hello.py"
-	f.admit = func(client.Object, bool) error {
+	f.Admit = func(client.Object, bool) error {
 		return apierrors.NewInternalError(errors.New(`failed calling webhook "functions.simmer.dev": no endpoints available`))
 	}
-	f.run(exitFailure, create).says("Simmer's webhook does not answer", "'simmer check'")
-	f.admit = func(client.Object, bool) error {
+	f.Run(clierr.ExitFailure, create).Says("Simmer's webhook does not answer", "'simmer check'")
+	f.Admit = func(client.Object, bool) error {
 		return &url.Error{Op: "Post", URL: "https://127.0.0.1:1/a", Err: context.Canceled}
 	}
-	f.run(exitInterrupted, create).says("error: interrupted\nNothing was created.")
+	f.Run(clierr.ExitInterrupted, create).Says("error: interrupted\nNothing was created.")
 }

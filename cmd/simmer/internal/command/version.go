@@ -7,15 +7,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"simmer.dev/simmer/cmd/simmer/internal/cli"
 	"simmer.dev/simmer/cmd/simmer/internal/install"
 )
 
 // version is set by the linker in make dist.
 var version string
 
-// currentVersion is also the tag of the images that go with this program. Without
+// Version is also the tag of the images that go with this program. Without
 // a stamp it is the chart's, which is the tag that make images gives them.
-func currentVersion() string {
+func Version() string {
 	if version != "" {
 		return version
 	}
@@ -38,17 +39,17 @@ func origin() string {
 }
 
 func versionLine() string {
-	return fmt.Sprintf("simmer %s (%s%s, %s/%s)", currentVersion(), origin(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("simmer %s (%s%s, %s/%s)", Version(), origin(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func newVersionCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version of this program",
 		Example: "  simmer version",
-		Args:    noArgs,
+		Args:    cli.NoArgs,
 		Run: func(*cobra.Command, []string) {
-			fmt.Fprintln(a.stdout, versionLine())
+			fmt.Fprintln(a.Stdout, versionLine())
 		},
 	}
 }

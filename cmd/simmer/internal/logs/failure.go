@@ -31,9 +31,9 @@ func failureOf(object *unstructured.Unstructured) (*v1alpha1.InstanceFailure, er
 	return function.Status.LastFailure, nil
 }
 
-// news returns the wanted lines of a failure that have not been printed: the pod's
+// recordFailure notes a failure as printed, and returns those of its wanted lines that were not yet: the pod's
 // output, and then the cause. The caller holds mu, or is alone.
-func (r *reader) news(failure *v1alpha1.InstanceFailure) (lines []Line) {
+func (r *reader) recordFailure(failure *v1alpha1.InstanceFailure) (lines []Line) {
 	in := r.instances[failure.Pod]
 	if in == nil {
 		in = &instance{name: failure.Pod}
@@ -41,7 +41,7 @@ func (r *reader) news(failure *v1alpha1.InstanceFailure) (lines []Line) {
 	}
 	var told []string
 	if failure.Pod == r.failure.Pod && failure.Time.Equal(&r.failure.Time) {
-		told = epitaph(&r.failure) // poolctl adds the exit code when it learns it
+		told = causeLines(&r.failure) // poolctl adds the exit code when it learns it
 	} else {
 		in.kept = span{}
 	}
@@ -61,7 +61,7 @@ func (r *reader) news(failure *v1alpha1.InstanceFailure) (lines []Line) {
 	if at.Before(r.Since) || r.RequestID != "" && !slices.ContainsFunc(output, r.wants) {
 		return lines
 	}
-	for _, text := range epitaph(failure) {
+	for _, text := range causeLines(failure) {
 		if !slices.Contains(told, text) {
 			lines = append(lines, Line{Pod: failure.Pod, Time: at, Text: text})
 		}
@@ -95,8 +95,8 @@ func Cause(failure *v1alpha1.InstanceFailure) []string {
 	return lines
 }
 
-// epitaph words a failure's cause as a loader would.
-func epitaph(failure *v1alpha1.InstanceFailure) []string {
+// causeLines words a failure's cause as a loader would.
+func causeLines(failure *v1alpha1.InstanceFailure) []string {
 	lines := Cause(failure)
 	lines[0] = fmt.Sprintf("revision %s failed with %s: %s", failure.Revision, failure.Reason, lines[0])
 	for i := range lines {

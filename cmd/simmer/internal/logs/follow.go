@@ -61,7 +61,7 @@ func (f *follower) followFailures(ctx context.Context) {
 		if err != nil {
 			f.out.Warn(err)
 		} else if failure != nil {
-			f.print(f.news(failure)...)
+			f.print(f.recordFailure(failure)...)
 		}
 	})
 	if refused(err) {
@@ -79,7 +79,7 @@ func (f *follower) followLog(ctx context.Context, in *instance) {
 			f.print(line)
 		}
 	}
-	err := f.persist(ctx, "read the log of pod "+in.name, func() (done bool, err error) {
+	err := f.retry(ctx, "read the log of pod "+in.name, func() (done bool, err error) {
 		err = f.readLog(ctx, in, corev1.PodLogOptions{Follow: true}, take)
 		return f.isOver(ctx, in, false), err
 	})
@@ -114,7 +114,7 @@ type watcher interface {
 // watch gives see each object that exists and each change. A watch with no resource
 // version starts with what exists, so one that breaks needs only to be opened again.
 func (f *follower) watch(ctx context.Context, what string, objects watcher, options metav1.ListOptions, see func(runtime.Object)) error {
-	return f.persist(ctx, "watch "+what, func() (done bool, err error) {
+	return f.retry(ctx, "watch "+what, func() (done bool, err error) {
 		events, err := objects.Watch(ctx, options)
 		if err != nil {
 			return false, err
@@ -129,8 +129,8 @@ func (f *follower) watch(ctx context.Context, what string, objects watcher, opti
 	})
 }
 
-// persist repeats attempt until it is done, it is refused or ctx ends.
-func (f *follower) persist(ctx context.Context, what string, attempt func() (done bool, err error)) error {
+// retry repeats attempt until it is done, it is refused or ctx ends.
+func (f *follower) retry(ctx context.Context, what string, attempt func() (done bool, err error)) error {
 	failures := 0
 	for try := 1; ; try++ {
 		began := time.Now()

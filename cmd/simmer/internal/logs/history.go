@@ -56,7 +56,7 @@ func (r *reader) printHistory(ctx context.Context) error {
 		r.warn(fmt.Errorf("the output of a failed pod cannot be shown: %w", err))
 	}
 	if failure != nil {
-		byPod[failure.Pod] = append(byPod[failure.Pod], r.news(failure)...)
+		byPod[failure.Pod] = append(byPod[failure.Pod], r.recordFailure(failure)...)
 	}
 	var all []Line
 	for _, pod := range slices.Sorted(maps.Keys(byPod)) {

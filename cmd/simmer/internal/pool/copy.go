@@ -42,7 +42,7 @@ func Copy(ctx context.Context, reader client.Reader, app *appsv1.Deployment, nam
 		notes = append(notes, "the copy has no pod anti-affinity or topology spread, which could keep the application's pods off nodes")
 	}
 
-	sibling := around(template, metav1.ObjectMeta{Namespace: app.Namespace, Name: name}, marks, replicas)
+	sibling := newDeployment(template, metav1.ObjectMeta{Namespace: app.Namespace, Name: name}, marks, replicas)
 	copied := labels.Set(sibling.Spec.Template.Labels)
 	for _, s := range claimants {
 		if s.Matches(copied) {

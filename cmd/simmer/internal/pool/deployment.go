@@ -83,12 +83,12 @@ func New(meta metav1.ObjectMeta, options Options) *appsv1.Deployment {
 	if options.MaxReplicas != 0 {
 		metav1.SetMetaDataAnnotation(&meta, api.AnnotationMaxReplicas, strconv.Itoa(int(options.MaxReplicas)))
 	}
-	return around(template, meta, options.Marks, options.Replicas)
+	return newDeployment(template, meta, options.Marks, options.Replicas)
 }
 
-// around returns a pool of the template's pods. Its selector is a label that no
+// newDeployment returns a pool of the template's pods. Its selector is a label that no
 // application uses, so that it selects, and is selected by, nothing by chance.
-func around(template corev1.PodTemplateSpec, meta metav1.ObjectMeta, marks Marks, replicas int32) *appsv1.Deployment {
+func newDeployment(template corev1.PodTemplateSpec, meta metav1.ObjectMeta, marks Marks, replicas int32) *appsv1.Deployment {
 	selector := map[string]string{api.LabelPool: meta.Name}
 	marks.ApplyTo(&template.ObjectMeta)
 	maps.Copy(template.Labels, selector)

@@ -1,5 +1,5 @@
-// Package tunnel reaches a router through the API server, so that calling a
-// function needs nothing but a kubeconfig.
+// Package tunnel forwards a loopback port to a pod through the API server, so that
+// reaching a component needs nothing but a kubeconfig.
 package tunnel
 
 import (

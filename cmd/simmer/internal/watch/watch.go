@@ -43,9 +43,9 @@ func changes(ctx context.Context, location string, poll time.Duration) <-chan st
 	if events, err := fsnotify.NewWatcher(); err == nil {
 		w.events = events
 		context.AfterFunc(ctx, func() { events.Close() })
-		go w.takeHints()
+		go w.drainEvents()
 	}
-	changed, reported := wakeup.New(), w.look(ctx)
+	changed, reported := wakeup.New(), w.scan(ctx)
 	go func() {
 		for {
 			select {
@@ -74,8 +74,8 @@ type watcher struct {
 // A state is a digest of the names, sizes, modes and times of the files.
 type state [sha256.Size]byte
 
-// takeHints returns when the watcher is closed. An error, such as an overflow, is a hint too.
-func (w *watcher) takeHints() {
+// drainEvents returns when the watcher is closed. An error, such as an overflow, is a hint too.
+func (w *watcher) drainEvents() {
 	for open := true; open; w.hints.Send() {
 		select {
 		case _, open = <-w.events.Events:
@@ -84,11 +84,11 @@ func (w *watcher) takeHints() {
 	}
 }
 
-// settle looks until it sees the same twice.
+// settle scans until it sees the same twice.
 func (w *watcher) settle(ctx context.Context, last state) state {
 	for deadline := time.Now().Add(maxUnsettled); ; {
 		time.Sleep(settleTime)
-		now := w.look(ctx)
+		now := w.scan(ctx)
 		if now == last || time.Now().After(deadline) {
 			return now
 		}
@@ -96,8 +96,8 @@ func (w *watcher) settle(ctx context.Context, last state) state {
 	}
 }
 
-// look also watches each folder that it finds.
-func (w *watcher) look(ctx context.Context) state {
+// scan also watches each folder that it finds.
+func (w *watcher) scan(ctx context.Context) state {
 	started, digest := time.Now(), sha256.New()
 	// Source that cannot be read is a state too, for the caller to find and report.
 	fmt.Fprintln(digest, w.describe(ctx, digest))

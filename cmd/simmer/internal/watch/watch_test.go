@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-const patience = 30 * time.Second
+const timeout = 30 * time.Second
 
 func write(dir, name, content string) error {
 	path := filepath.Join(dir, name)
@@ -26,7 +26,7 @@ func expectChange(t *testing.T, changed <-chan struct{}, what string, err error)
 	}
 	select {
 	case <-changed:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatalf("no change was reported after %s", what)
 	}
 }
@@ -73,9 +73,9 @@ func TestWhatIsNotSourceIsNoChange(t *testing.T) {
 		t.Fatal(err)
 	}
 	w := &watcher{location: dir}
-	before := w.look(t.Context())
+	before := w.scan(t.Context())
 	for _, name := range []string{"__pycache__/main.pyc", ".main.py.swp", "main.py~", ".git/index", "logs/out.log", "build/a.py"} {
-		if err := write(dir, name, "x"); err != nil || w.look(t.Context()) != before {
+		if err := write(dir, name, "x"); err != nil || w.scan(t.Context()) != before {
 			t.Errorf("%s counts as a change (%v)", name, err)
 		}
 	}
