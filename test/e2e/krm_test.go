@@ -151,7 +151,8 @@ func testKRMEval(t *testing.T, h *harness.Harness, image string) {
 	files["config.yaml"] = strings.Replace(files["config.yaml"], "{team: "+strings.Repeat("x", 64)+"}", "{}", 1)
 	origintest.Write(t, dir, files)
 	mustHold(t, h.Simmer(eval...), "[info]: labelled 2 resources", "all.yaml changed")
-	files["base/all.yaml"] = first + "    labels:\r\n        managed-by: krm\r\n" + second + "    managed-by: krm\r\n  name: b"
+	files["base/all.yaml"] = "# Licence\n\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a # why\n  labels:\n    managed-by: krm\n" +
+		"data: {size: '1'}\n---\nnot: a resource\n---\napiVersion: v1\nkind: Secret\nmetadata:\n  labels:\n    app: b\n    managed-by: krm\n  name: b\n"
 	check()
 }
 

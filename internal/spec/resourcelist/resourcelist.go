@@ -4,22 +4,20 @@ package resourcelist
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"simmer.dev/simmer/internal/x/yamljson"
+	"simmer.dev/simmer/internal/x/jsonnode"
 )
 
-// The type of a function's input and output. Output may have any apiVersion.
-const (
-	APIVersion = "config.kubernetes.io/v1"
-	Kind       = "ResourceList"
-)
+// kind is that of a function's output, which may have any apiVersion.
+const kind = "ResourceList"
 
 // A List is a function's output.
 type List struct {
@@ -30,34 +28,51 @@ type List struct {
 }
 
 // Parse reads one ResourceList, in YAML or JSON.
-func Parse(output []byte) (*List, error) { return Read(bytes.NewReader(yamljson.Readable(output))) }
+func Parse(output []byte) (*List, error) {
+	if !json.Valid(output) {
+		return Read(bytes.NewReader(output))
+	}
+	root, err := jsonnode.Decode(output)
+	if err != nil {
+		return nil, err
+	}
+	return decodeList(root.Decode)
+}
 
 // Read is Parse for output that is still being written. After an error, some may be unread.
 // It refuses the escapes that only JSON has, so Parse may succeed where it fails.
 func Read(output io.Reader) (*List, error) {
-	var list List
 	decoder := yaml.NewDecoder(output)
-	switch err := decoder.Decode(&list); {
-	case errors.Is(err, io.EOF):
-		return nil, errors.New("it is empty")
-	case err != nil:
+	list, err := decodeList(decoder.Decode)
+	if err != nil {
 		return nil, err
-	case list.Kind != Kind:
-		return nil, fmt.Errorf("its kind is %.64q", list.Kind)
-	case list.Items.Kind != yaml.SequenceNode && list.Items.ShortTag() != "!!null":
-		return nil, errors.New("its items are not a list")
 	}
 	for {
 		var more yaml.Node
 		switch err := decoder.Decode(&more); {
 		case errors.Is(err, io.EOF):
-			return &list, nil
+			return list, nil
 		case err != nil:
 			return nil, err
 		case more.Content[0].ShortTag() != "!!null":
 			return nil, errors.New("it holds more than one document")
 		}
 	}
+}
+
+func decodeList(decode func(any) error) (*List, error) {
+	var list List
+	switch err := decode(&list); {
+	case errors.Is(err, io.EOF):
+		return nil, errors.New("it is empty")
+	case err != nil:
+		return nil, err
+	case list.Kind != kind:
+		return nil, fmt.Errorf("its kind is %.64q", list.Kind)
+	case list.Items.Kind != yaml.SequenceNode && list.Items.ShortTag() != "!!null":
+		return nil, errors.New("its items are not a list")
+	}
+	return &list, nil
 }
 
 // A Result is one finding of a function.

@@ -3,59 +3,54 @@ package krmdir
 import (
 	"errors"
 
-	"go.yaml.in/yaml/v3"
-
-	"simmer.dev/simmer/cmd/simmer/internal/yamledit"
+	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// The annotations that tell a function where a resource came from. Older
-// functions know only the legacy ones.
-const (
-	internalPrefix        = "internal.config.kubernetes.io/"
-	annotationPath        = internalPrefix + "path"
-	annotationIndex       = internalPrefix + "index"
-	annotationID          = internalPrefix + "id"
-	annotationLegacyPath  = "config.kubernetes.io/path"
-	annotationLegacyIndex = "config.kubernetes.io/index"
-	annotationLegacyID    = "config.k8s.io/id"
-)
-
-var ownAnnotations = []string{
-	annotationPath, annotationIndex, annotationID, annotationLegacyPath, annotationLegacyIndex, annotationLegacyID,
+// readerAnnotations tell a function where a resource came from. Older functions know only the legacy ones.
+//
+//nolint:staticcheck // They are deprecated, and still in use.
+var readerAnnotations = []string{
+	kioutil.PathAnnotation, kioutil.IndexAnnotation, kioutil.IdAnnotation,
+	kioutil.LegacyPathAnnotation, kioutil.LegacyIndexAnnotation, kioutil.LegacyIdAnnotation,
 }
 
-func annotate(item *yaml.Node, path, index, id string) error {
-	annotations := yamledit.Get(item, "metadata", "annotations")
-	if annotations == nil || annotations.ShortTag() == "!!null" {
-		annotations = &yaml.Node{Kind: yaml.MappingNode}
-		yamledit.Set(yamledit.Get(item, "metadata"), "annotations", annotations)
-	}
-	if annotations.Kind != yaml.MappingNode {
-		return errors.New("metadata.annotations is not a mapping")
-	}
+func annotate(item *yaml.RNode, path, index, id string) error {
 	for i, value := range []string{path, index, id, path, index, id} {
-		yamledit.Set(annotations, ownAnnotations[i], yamledit.String(value))
+		if err := item.PipeE(yaml.SetAnnotation(readerAnnotations[i], value)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 func annotation(item *yaml.Node, key string) string {
-	return yamledit.Text(item, "metadata", "annotations", key)
+	return scalar(item, "metadata", "annotations", key)
 }
 
 // unannotate undoes annotate. original is what the file held, or nil for a new resource.
-func unannotate(item, original *yaml.Node) {
-	annotations, before := yamledit.Get(item, "metadata", "annotations"), yamledit.Get(original, "metadata", "annotations")
+func unannotate(item, original *yaml.Node) error {
+	annotations, before := lookup(item, "metadata", "annotations"), lookup(original, "metadata", "annotations")
 	if annotations == nil || annotations.Kind != yaml.MappingNode {
-		return
+		return nil
 	}
-	for _, key := range ownAnnotations {
-		yamledit.Set(annotations, key, yamledit.Get(before, key))
+	var errs []error
+	for _, key := range readerAnnotations {
+		errs = append(errs, set(annotations, key, lookup(before, key)))
 	}
 	if len(annotations.Content) == 0 {
 		if before != nil && len(before.Content) > 0 {
 			before = nil
 		}
-		yamledit.Set(yamledit.Get(item, "metadata"), "annotations", before)
+		errs = append(errs, set(lookup(item, "metadata"), "annotations", before))
 	}
+	return errors.Join(errs...)
+}
+
+// set gives a mapping's key a copy of value, which may be null. A nil value removes the key.
+func set(mapping *yaml.Node, key string, value *yaml.Node) error {
+	if value == nil {
+		return yaml.NewRNode(mapping).PipeE(yaml.Clear(key))
+	}
+	return yaml.NewRNode(mapping).PipeE(yaml.MapEntrySetter{Key: yaml.NewStringRNode(key), Value: yaml.NewRNode(value).Copy()})
 }

@@ -1,6 +1,7 @@
 package krmdir
 
 import (
+	"bytes"
 	"encoding/json"
 	"io/fs"
 	"maps"
@@ -9,10 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
+	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"simmer.dev/simmer/internal/spec/resourcelist"
 )
@@ -90,6 +93,12 @@ func throughJSON(t *testing.T, change func(items []any) []any) func(string) stri
 	}
 }
 
+func indented(t *testing.T, text string) string {
+	var out bytes.Buffer
+	must(t, json.Indent(&out, []byte(text), "", "  "))
+	return out.String() + "\n"
+}
+
 func metadata(item any) map[string]any { return item.(map[string]any)["metadata"].(map[string]any) }
 
 var oddFolder = files{
@@ -120,12 +129,10 @@ func TestFilesSurviveAFunctionThatKeepsNoForm(t *testing.T) {
 		return items
 	}))
 	want := maps.Clone(oddFolder)
-	for file, edit := range map[string][2]string{
-		"all.yaml": {"name: a\r\n", "  namespace: \"on\"\r\n"}, "b/old.yml": {"name: b\n", "  namespace: \"on\"\n"},
-		"b/Kptfile": {"name: c\n", "  namespace: \"on\"\n"}, "d.json": {`"name":"d"`, `,"namespace":"on"`},
-	} {
-		want[file] = strings.Replace(want[file], edit[0], edit[0]+edit[1], 1)
-	}
+	want["all.yaml"] = "# Licence\n---\nkind: ConfigMap # k\napiVersion: v1\nmetadata:\n  name: a\n  annotations: {}\n  namespace: \"on\"\n...\n---\n- not a resource\n---\n"
+	want["b/old.yml"] = configMap("b") + "  annotations:\n    config.kubernetes.io/path: elsewhere.yaml\n    # end\n  namespace: \"on\"\n"
+	want["b/Kptfile"] += "  namespace: \"on\"\n"
+	want["d.json"] = indented(t, strings.Replace(want["d.json"], `"d"`, `"d","namespace":"on"`, 1))
 	mustHold(t, root, want)
 	if info, err := root.Stat("all.yaml"); err != nil || info.Mode() != 0o666 {
 		t.Errorf("got %v and %v, want the old mode", info.Mode(), err)
@@ -141,15 +148,56 @@ func TestResourcesAreAddedMovedRenamedAndDropped(t *testing.T) {
 	})
 	evaluate(t, root, throughJSON(t, func(items []any) []any {
 		metadata(items[2])["name"] = "new-name"
-		metadata(items[3])["annotations"].(map[string]any)[annotationLegacyPath] = "4.yaml"
+		metadata(items[3])["annotations"].(map[string]any)["config.kubernetes.io/path"] = "4.yaml"
 		delete(metadata(items[4]), "annotations")
 		return append(items[2:], map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"name": "s", "namespace": "team"}})
 	}))
 	mustHold(t, root, files{
 		"2.yaml":             "---\n" + configMap("new-name # kept"),
-		"4.yaml":             strings.ReplaceAll(configMap("stays")+"---\n"+configMap("moved   # kept"), "\n", "\r\n"),
+		"4.yaml":             configMap("stays") + "---\n" + configMap("moved # kept"),
 		"team/secret_s.yaml": "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\n  namespace: team\n",
 	})
+}
+
+func TestOnlyFilesThatChangeAreWritten(t *testing.T) {
+	root := newRoot(t, files{"a.yaml": configMap("a"), "b.yaml": configMap("b  \r\n\r")})
+	saved := time.Now().Add(-time.Hour).Truncate(time.Second)
+	must(t, root.Chtimes("b.yaml", saved, saved))
+	evaluate(t, root, strings.NewReplacer("name: a", "name: c").Replace)
+	mustHold(t, root, files{"a.yaml": configMap("c"), "b.yaml": configMap("b  \r\n\r")})
+	if info, err := root.Stat("b.yaml"); err != nil || !info.ModTime().Equal(saved) {
+		t.Errorf("got %v and %v, want the old time", info, err)
+	}
+}
+
+func TestWhatIsNotAResourceOutlastsEveryResource(t *testing.T) {
+	others := "# Licence\n---\n- a   # list\n---\nreplicas:   2\n---\nbroken: [\n--- text\n"
+	root := newRoot(t, files{
+		"1.yaml": others + "---\n" + configMap("a"),
+		"2.yaml": "apiVersion: v1\nkind: List\nitems:\n- {a: 1}\n- {apiVersion: v1, kind: A, metadata: {name: a}}\n",
+		"3.yaml": "---\n" + configMap("a") + "...\n\n",
+		"4.yaml": configMap("caf\xe9"), "5.yaml": "a\x00p\x00",
+	})
+	folder := evaluate(t, root, func(string) string { return "kind: ResourceList\nitems: []" })
+	mustHold(t, root, files{
+		"1.yaml": others, "2.yaml": "apiVersion: v1\nkind: List\nitems:\n- {a: 1}\n", "4.yaml": configMap("caf\xe9"), "5.yaml": "a\x00p\x00",
+	})
+	if len(folder.Warnings) != 3 {
+		t.Errorf("got the warnings %q", folder.Warnings)
+	}
+}
+
+func TestJSONValuesInAYAMLFileAreAllRead(t *testing.T) {
+	stream := oddFolder["d.json"] + "\n" + oddFolder["d.json"]
+	if folder := evaluate(t, newRoot(t, files{"a.yaml": stream}), strings.Clone); folder.Len() != 2 {
+		t.Errorf("got %d resources", folder.Len())
+	}
+	root := newRoot(t, files{"a.yaml": configMap("a") + "---\n" + stream})
+	evaluate(t, root, throughJSON(t, func(items []any) []any { return slices.Delete(items, 1, 2) }))
+	mustHold(t, root, files{"a.yaml": configMap("a") + "---\n" + oddFolder["d.json"]})
+	if _, err := ParseConfig([]byte(stream)); err == nil || !strings.Contains(err.Error(), "holds 2 documents") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestOutputStaysAmongTheFoldersManifests(t *testing.T) {
@@ -161,7 +209,7 @@ func TestOutputStaysAmongTheFoldersManifests(t *testing.T) {
 		"out/x.yaml": "not a folder", "link.yaml": "was not given", "chart.yaml": "was not given",
 		".github/x.yaml": "hidden", "Makefile": "not that of a YAML", "b.json": "several resources",
 	} {
-		_, _, err := plan(t, root, func(input string) string { return strings.ReplaceAll(input, "path: a.yaml", "path: "+path) })
+		_, _, err := plan(t, root, func(input string) string { return strings.ReplaceAll(input, "path: 'a.yaml'", "path: "+path) })
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
@@ -170,7 +218,7 @@ func TestOutputStaysAmongTheFoldersManifests(t *testing.T) {
 
 func TestFileThatWasEditedMeanwhileStopsEveryWrite(t *testing.T) {
 	root := newRoot(t, files{"a.yaml": configMap("a"), "b.yaml": configMap("b")})
-	folder, changes, err := plan(t, root, strings.NewReplacer("ConfigMap", "Secret", "path: a.yaml", "path: new/a.yaml").Replace)
+	folder, changes, err := plan(t, root, strings.NewReplacer("ConfigMap", "Secret", "path: 'a.yaml'", "path: new/a.yaml").Replace)
 	must(t, err)
 	must(t, root.WriteFile("b.yaml", []byte("edited"), 0o644))
 	if err := folder.Write(changes); err == nil || !strings.Contains(err.Error(), "b.yaml is no longer") {
@@ -193,7 +241,10 @@ func TestAwkwardValuesReachTheFunctionUnchanged(t *testing.T) {
 
        deep
 
-  flow: {a: , b: "x\ny"}
+  flow: &flow {a: , b: "x\ny"} # anchor
+  alias: *flow # alias
+  twice: # key
+    value # value
   list:
     - |1
        spaced
@@ -205,7 +256,7 @@ func TestAwkwardValuesReachTheFunctionUnchanged(t *testing.T) {
 
 func TestBrokenManifestIsNamed(t *testing.T) {
 	_, err := Read(newRoot(t, files{"a.yaml": configMap("a") + "---\n" + configMap("[b")}), nil)
-	if err == nil || !strings.Contains(err.Error(), "a.yaml, in the document that starts on line 5") {
+	if err == nil || !strings.Contains(err.Error(), "a.yaml, in the document that starts on line 6") {
 		t.Errorf("got %v", err)
 	}
 	_, err = Read(newRoot(t, files{"a.yaml": configMap("a") + "---\n" + configMap("b: c")}), nil)
@@ -214,7 +265,7 @@ func TestBrokenManifestIsNamed(t *testing.T) {
 	}
 }
 
-func TestFilesAreWrittenAsTheyWereSaved(t *testing.T) {
+func TestFilesAreReadHoweverTheyWereSaved(t *testing.T) {
 	wide := func(order unicode.Endianness) func(string) string {
 		return func(text string) string {
 			saved, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
@@ -224,8 +275,10 @@ func TestFilesAreWrittenAsTheyWereSaved(t *testing.T) {
 	}
 	for _, save := range []func(string) string{wide(unicode.LittleEndian), wide(unicode.BigEndian), strings.NewReplacer("\n", "\r").Replace} {
 		root := newRoot(t, files{"a.yaml": save(configMap("a # 😀") + "---\n" + configMap("b"))})
+		evaluate(t, root, strings.Clone)
+		mustHold(t, root, files{"a.yaml": save(configMap("a # 😀") + "---\n" + configMap("b"))})
 		evaluate(t, root, strings.NewReplacer("name: b", "name: é").Replace)
-		mustHold(t, root, files{"a.yaml": save(configMap("a # 😀") + "---\n" + configMap("é"))})
+		mustHold(t, root, files{"a.yaml": configMap("a # 😀") + "---\n" + configMap("é")})
 		if _, err := ParseConfig([]byte(save(configMap("a")))); err != nil {
 			t.Error(err)
 		}
@@ -238,7 +291,7 @@ func TestConcatenatedFilesAreAllRead(t *testing.T) {
 	if folder := evaluate(t, root, strings.NewReplacer("name: d", "name: e").Replace); folder.Len() != 4 {
 		t.Errorf("got %d resources", folder.Len())
 	}
-	mustHold(t, root, files{"a.yaml": head + "---\n# last\n" + configMap("e")})
+	mustHold(t, root, files{"a.yaml": strings.ReplaceAll(head, "\ufeff", "") + "---\n# last\n" + configMap("e")})
 }
 
 func TestEscapesInJSONAreRead(t *testing.T) {
@@ -246,14 +299,14 @@ func TestEscapesInJSONAreRead(t *testing.T) {
 	evaluate(t, root, func(input string) string {
 		return strings.Replace(throughJSON(t, slices.Clone)(input), `"name":"a"`, `"name":"\ud83d\ude00"`, 1)
 	})
-	mustHold(t, root, files{"a.json": `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"😀"},"x":"😀/"}`})
+	mustHold(t, root, files{"a.json": indented(t, `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"😀"},"x":"😀/"}`)})
 }
 
 func TestFileThatCannotBeReadWholeIsRefusedWithTheCause(t *testing.T) {
 	for content, want := range map[string]string{
-		oddFolder["d.json"] + "\n" + oddFolder["d.json"]:                      "more follows its end",
 		"  apiVersion: v1\n  kind: A\n  metadata: {name: a}\ndata: {}\n":      "more follows its end",
-		configMap("a") + "\r---\r" + configMap("b"):                           "more follows its end",
+		configMap("a") + configMap("b"):                                       "already defined",
+		configMap("a") + "b: &b [*b]":                                         "contains itself",
 		"# a\n---\n" + strings.Replace(configMap("a"), "  name", "\tname", 1): "Line 6 is indented with a tab",
 	} {
 		_, err := Read(newRoot(t, files{"a.yaml": content}), nil)
@@ -289,15 +342,15 @@ func TestListsAndJSONStreamsAreEditedInPlace(t *testing.T) {
 			case "old":
 				meta["name"] = "new"
 			case "moved":
-				meta["annotations"].(map[string]any)[annotationPath] = "5.yaml"
+				meta["annotations"].(map[string]any)[kioutil.PathAnnotation] = "5.yaml"
 			}
 		}
 		return slices.DeleteFunc(items, func(item any) bool { return metadata(item)["name"] == "dropped" })
 	}))
 	mustHold(t, root, files{
 		"1.yaml": list("new # kept", "same") + "---\n" + configMap("new"),
-		"3.json": `{"apiVersion":"v1","kind":"List","items":[` + object("new") + "]}\n",
-		"4.json": object("same") + "\n" + object("new") + "\n",
+		"3.json": indented(t, `{"apiVersion":"v1","kind":"List","items":[`+object("new")+"]}"),
+		"4.json": object("same") + "\n" + indented(t, object("new")),
 		"5.yaml": configMap("moved"),
 	})
 }

@@ -13,9 +13,10 @@ import (
 	"strings"
 	"unicode"
 
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"simmer.dev/simmer/cmd/simmer/internal/yamledit"
+	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 )
 
 // An Action is what happens to a file.
@@ -36,59 +37,33 @@ type Change struct {
 	content string
 }
 
-// A draft is a file's next content.
-type draft struct {
-	// parts are the file's own, of which the removed ones are empty.
-	parts, added []string
-	// staying holds the new state of each item that stays in one of the file's Lists, by its old one.
-	staying map[*yaml.Node]*yaml.Node
-}
-
 // Plan returns the changes that make the folder hold a function's items. It writes nothing.
-func (f *Folder) Plan(output *yaml.Node) ([]Change, error) {
-	output, err := yamledit.Expand(output)
-	if err != nil {
+func (f *Folder) Plan(items *yaml.Node) ([]Change, error) {
+	if err := manifest.Expand(items); err != nil {
 		return nil, err
 	}
-	items := output.Content
-	if output.Style&yaml.FlowStyle != 0 {
-		yamledit.Unstyle(output)
+	if items.Style&yaml.FlowStyle != 0 {
+		useBlockStyle(items)
 	}
 	drafts := map[string]*draft{}
 	for name, file := range f.files {
-		drafts[name] = &draft{parts: slices.Clone(file.parts), staying: map[*yaml.Node]*yaml.Node{}}
+		drafts[name] = &draft{path: name, documents: file.documents, kept: map[*yaml.Node]*yaml.Node{}}
 	}
-	for _, r := range f.resources {
-		drafts[r.file.path].parts[r.part] = ""
-	}
-	for i, origin := range f.origins(items) {
-		if err := f.place(drafts, items[i], origin); err != nil {
-			return nil, fmt.Errorf("item %d, %s %q: %w", i+1, yamledit.Text(items[i], "kind"), yamledit.Text(items[i], "metadata", "name"), err)
-		}
-	}
-	for i, r := range f.resources {
-		if d := drafts[r.file.path]; r.list != nil && (i == 0 || f.resources[i-1].list != r.list) {
-			d.parts[r.part], err = rewriteList(r.file.path, r.document, r.list, d.staying)
-			if err != nil {
-				return nil, fmt.Errorf("the List in %s: %w", r.file.path, err)
-			}
+	for i, origin := range f.origins(items.Content) {
+		item := items.Content[i]
+		if err := f.place(drafts, item, origin); err != nil {
+			return nil, fmt.Errorf("item %d, %s %q: %w", i+1, scalar(item, "kind"), scalar(item, "metadata", "name"), err)
 		}
 	}
 
 	var changes []Change
 	for _, name := range slices.Sorted(maps.Keys(drafts)) {
-		existing := f.files[name]
-		content, documents := drafts[name].join(existing)
-		switch {
-		case existing != nil && existing.encoding.encode(content) == existing.original:
-		case isJSON(name) && documents > 1 && len(drafts[name].added) > 0:
-			return nil, fmt.Errorf("%s would hold several resources, which JSON cannot", name)
-		case existing == nil:
-			changes = append(changes, Change{name, Created, content})
-		case strings.Trim(content, byteOrderMark+"-. \t\r\n") == "":
-			changes = append(changes, Change{name, Deleted, ""})
-		default:
-			changes = append(changes, Change{name, Changed, existing.encoding.encode(content)})
+		change, err := drafts[name].change()
+		if err != nil {
+			return nil, err
+		}
+		if change != nil {
+			changes = append(changes, *change)
 		}
 	}
 	return changes, nil
@@ -97,72 +72,61 @@ func (f *Folder) Plan(output *yaml.Node) ([]Change, error) {
 // origins returns the resource that each item is the new state of, or nil. A
 // function may rename an item, copy it with its annotations, or drop those.
 func (f *Folder) origins(items []*yaml.Node) []*resource {
-	id := func(item *yaml.Node) string { return annotation(item, annotationID) }
-	origins, taken := make([]*resource, len(items)), map[*resource]bool{}
-	for _, key := range []func(id, identity string) string{
-		func(id, identity string) string { return id + " " + identity },
-		func(id, _ string) string { return id },
-		func(_, identity string) string { return identity },
-	} {
-		free := map[string][]*resource{}
-		for i, r := range f.resources {
-			if k := key(strconv.Itoa(i+1), identity(r.data)); !taken[r] {
-				free[k] = append(free[k], r)
-			}
-		}
-		for i, item := range items {
-			if k := key(id(item), identity(item)); origins[i] == nil && len(free[k]) > 0 {
-				origins[i], free[k] = free[k][0], free[k][1:]
-				taken[origins[i]] = true
-			}
-		}
+	type key struct{ id, identity string }
+	var returned, given []key
+	for _, item := range items {
+		returned = append(returned, key{annotation(item, kioutil.IdAnnotation), identity(item)})
+	}
+	for i, r := range f.resources {
+		given = append(given, key{strconv.Itoa(i + 1), identity(r.node)})
+	}
+	both := func(i, j int) bool { return returned[i] == given[j] }
+	byID := func(i, j int) bool { return returned[i].id == given[j].id }
+	byIdentity := func(i, j int) bool { return returned[i].identity == given[j].identity }
+	origins := make([]*resource, len(items))
+	for i, j := range pairUp(len(returned), len(given), both, byID, byIdentity) {
+		origins[i] = f.resources[j]
 	}
 	return origins
 }
 
 func identity(item *yaml.Node) string {
 	return strings.Join([]string{
-		yamledit.Text(item, "apiVersion"), yamledit.Text(item, "kind"),
-		yamledit.Text(item, "metadata", "namespace"), yamledit.Text(item, "metadata", "name"),
+		scalar(item, "apiVersion"), scalar(item, "kind"), scalar(item, "metadata", "namespace"), scalar(item, "metadata", "name"),
 	}, " ")
 }
 
 // place puts an item in the draft of its file.
 func (f *Folder) place(drafts map[string]*draft, item *yaml.Node, origin *resource) error {
-	if yamledit.Text(item, "apiVersion") == "" || yamledit.Text(item, "kind") == "" {
+	if scalar(item, "apiVersion") == "" || scalar(item, "kind") == "" {
 		return errors.New("it lacks an apiVersion or a kind")
 	}
 	name, err := f.target(item, origin)
 	if err != nil {
 		return err
 	}
-	var original *yaml.Node
-	if origin != nil {
-		original = origin.data
-	}
-	unannotate(item, original)
-
-	var text string
-	switch {
-	case origin != nil && origin.list != nil && origin.file.path == name:
-		drafts[name].staying[origin.data] = item
-		return nil
-	case origin != nil && origin.list == nil && isJSON(name) == isJSON(origin.file.path):
-		text, err = rewrite(name, origin.document, item)
-	case isJSON(name):
-		text, err = yamledit.NewJSON(item)
-	default:
-		text, err = yamledit.New(item)
-	}
 	if drafts[name] == nil {
-		drafts[name] = &draft{}
+		drafts[name] = &draft{path: name}
 	}
-	if origin != nil && origin.file.path == name {
-		drafts[name].parts[origin.part] = text
-	} else {
-		drafts[name].added = append(drafts[name].added, text)
+	if origin == nil {
+		if err := unannotate(item, nil); err != nil {
+			return err
+		}
+		return drafts[name].add(yaml.NewRNode(item), "")
 	}
-	return err
+	if err := unannotate(item, origin.node); err != nil {
+		return err
+	}
+	restore(item, origin.node)
+	switch from := origin.document; {
+	case origin.file.path == name:
+		drafts[name].kept[origin.node] = item
+		return nil
+	case origin.node == from.root.YNode():
+		return drafts[name].add(from.holding(item), from.Text)
+	default:
+		return drafts[name].add(yaml.NewRNode(item), from.Text)
+	}
 }
 
 // target returns the file that an item belongs in. The function chooses it, and is not trusted.
@@ -173,14 +137,14 @@ func (f *Folder) target(item *yaml.Node, origin *resource) (string, error) {
 	}
 	// A function that moves a resource may know only one of the annotations.
 	name := from
-	for _, key := range []string{annotationLegacyPath, annotationPath} {
+	for _, key := range []string{kioutil.LegacyPathAnnotation, kioutil.PathAnnotation} { //nolint:staticcheck // Older functions set it.
 		if given := annotation(item, key); given != "" && given != from {
 			name = given
 		}
 	}
 	if name == "" {
-		name = path.Join(yamledit.Text(item, "metadata", "namespace"),
-			strings.ToLower(yamledit.Text(item, "kind"))+"_"+cmp.Or(yamledit.Text(item, "metadata", "name"), "unnamed")+".yaml")
+		name = path.Join(scalar(item, "metadata", "namespace"),
+			strings.ToLower(scalar(item, "kind"))+"_"+cmp.Or(scalar(item, "metadata", "name"), "unnamed")+".yaml")
 	}
 	clean := path.Clean(name)
 	switch {
@@ -205,30 +169,4 @@ func (f *Folder) target(item *yaml.Node, origin *resource) (string, error) {
 		}
 	}
 	return clean, nil
-}
-
-// join returns the text, with the line endings of the existing file if there is one, and how many documents it has.
-func (d *draft) join(existing *file) (content string, documents int) {
-	var text strings.Builder
-	newline := "\n"
-	if existing != nil {
-		newline = yamledit.Newline(strings.Join(existing.parts, ""))
-	}
-	for _, part := range d.parts {
-		if part != "" {
-			text.WriteString(part)
-			documents++
-		}
-	}
-	for _, part := range d.added {
-		if text.Len() > 0 && !strings.HasSuffix(text.String(), "\n") {
-			text.WriteString(newline)
-		}
-		if text.Len() > 0 && !strings.HasPrefix(part, "---") {
-			text.WriteString("---" + newline)
-		}
-		text.WriteString(strings.NewReplacer("\r\n", newline, "\n", newline).Replace(part))
-		documents++
-	}
-	return text.String(), documents
 }

@@ -1,31 +1,26 @@
 // Package krmdir reads a folder of manifests as a KRM function's input, and
 // writes the function's output back.
+//
+// It gives kyaml one document at a time. kio's LocalPackageReadWriter rewrites every
+// file, refuses or drops documents that are not resources, and can fail halfway.
 package krmdir
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
-	"simmer.dev/simmer/cmd/simmer/internal/yamledit"
-	"simmer.dev/simmer/internal/spec/resourcelist"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
-const (
-	byteOrderMark = "\ufeff"
-	maxFileBytes  = 64 << 20
-	notText       = "it is not UTF-8, or UTF-16 with a byte order mark"
-)
+const maxFileBytes = 64 << 20
 
 // A Folder is the manifests under one directory, as they were read.
 type Folder struct {
@@ -40,20 +35,23 @@ type Folder struct {
 type file struct {
 	path string // from the root, with slashes
 	mode fs.FileMode
-	// original is the content as saved, and parts its documents in UTF-8.
-	original string
-	encoding encoding
-	parts    []string
+	// original is the content as saved.
+	original  string
+	documents []*document
+}
+
+type document struct {
+	manifest.Document
+	// root is nil unless the document is a resource, or a List that has one.
+	root *yaml.RNode
 }
 
 type resource struct {
 	file     *file
-	part     int
+	document *document
 	index    int // among the file's resources
-	document *yamledit.Document
-	data     *yaml.Node
-	// list is the document's data, if the resource is only one of its items.
-	list *yaml.Node
+	// node is the document's root, or an item of its List.
+	node *yaml.Node
 }
 
 // Read reads the resources in root's YAML and JSON files and Kptfiles. It passes
@@ -94,45 +92,43 @@ func isManifest(name string) bool {
 
 func isJSON(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }
 
-var hasAPIVersion = regexp.MustCompile(`(?m)^\x{feff}?apiVersion:|\A(---.*\n)?\s+apiVersion:|"apiVersion"\s*:`)
+var hasAPIVersion = regexp.MustCompile(`(?m)^apiVersion:|\A\s+apiVersion:|"apiVersion"\s*:`)
 
 func (f *Folder) readFile(name string, mode fs.FileMode) error {
 	content, err := f.root.ReadFile(name)
 	if err != nil {
 		return err
 	}
-	whole, savedAs, ok := decode(content)
-	if !ok {
-		f.warn(name, notText)
+	text, err := charset.Decode(content)
+	if err != nil || slices.Contains(text, 0) {
+		f.warn(name, "it is not UTF-8, or UTF-16 with a byte order mark")
 		return nil
 	}
-	read := &file{path: name, mode: mode, original: string(content), encoding: savedAs, parts: yamledit.Split(whole)}
-	if isJSON(name) {
-		read.parts = yamledit.SplitJSON(whole)
-	}
+	read := &file{path: name, mode: mode, original: string(content)}
 	var found []*resource
-	for i, text := range read.parts {
-		if !strings.Contains(text, "apiVersion") {
+	for _, part := range manifest.Split(string(text)) {
+		d := &document{Document: part}
+		read.documents = append(read.documents, d)
+		if !strings.Contains(d.Text, "apiVersion") {
 			continue
 		}
-		document, data, err := parse(text)
+		root, err := d.Node()
 		switch {
-		case err != nil && !hasAPIVersion.MatchString(text):
-		case err != nil && strings.Contains(text, "{{"):
+		case err != nil && !hasAPIVersion.MatchString(d.Comments+d.Text):
+			continue
+		case err != nil && strings.Contains(d.String(), "{{"):
 			f.warn(name, "it looks like a template")
 			return nil
 		case err != nil:
-			return fmt.Errorf("%s, %w", name, explain(err, read.parts, i))
-		case isList(data):
-			for n, item := range yamledit.Get(data, "items").Content {
-				if isResource(item) {
-					found = append(found, &resource{file: read, part: i, index: len(found), document: document, data: item, list: data})
-				} else {
-					f.warn(fmt.Sprintf("item %d of the List in %s", n+1, name), "it lacks an apiVersion, a kind or a name")
-				}
+			return fmt.Errorf("%s, %w", name, err)
+		}
+		for _, node := range f.resourcesIn(root.YNode(), name) {
+			if d.IsJSON || isJSON(name) {
+				useBlockStyle(node)
 			}
-		case isResource(data):
-			found = append(found, &resource{file: read, part: i, index: len(found), document: document, data: data})
+			manifest.Walk(node, normalize) // Or what the function is given would count as its change.
+			d.root = root
+			found = append(found, &resource{file: read, document: d, index: len(found), node: node})
 		}
 	}
 	if len(found) > 0 {
@@ -141,32 +137,22 @@ func (f *Folder) readFile(name string, mode fs.FileMode) error {
 	return nil
 }
 
-func parse(text string) (*yamledit.Document, *yaml.Node, error) {
-	document, err := yamledit.Parse(text)
-	if err != nil {
-		return nil, nil, err
+// resourcesIn returns the resources in a document of the named file.
+func (f *Folder) resourcesIn(root *yaml.Node, name string) (resources []*yaml.Node) {
+	if isResource(root) {
+		return []*yaml.Node{root}
 	}
-	data, err := document.Data()
-	return document, data, err
-}
-
-// explain adds a place and a likely cause to the error of a file's ith part.
-func explain(err error, parts []string, i int) error {
-	line := firstLine(parts, i)
-	// The blank lines make the line numbers in the error those of the file.
-	if _, _, placed := parse(strings.Repeat("\n", line-1) + strings.ReplaceAll(parts[i], byteOrderMark, "")); placed != nil {
-		err = placed
+	if !isList(root) {
+		return nil
 	}
-	return fmt.Errorf("in the document that starts on line %d: %w", line, manifest.WithLikelyCause(err, parts[i], line))
-}
-
-func firstLine(parts []string, i int) int {
-	return strings.Count(strings.Join(parts[:i], ""), "\n") + 1
-}
-
-func isResource(data *yaml.Node) bool {
-	return yamledit.Text(data, "apiVersion") != "" && yamledit.Text(data, "kind") != "" &&
-		cmp.Or(yamledit.Text(data, "metadata", "name"), yamledit.Text(data, "metadata", "generateName")) != ""
+	for i, item := range lookup(root, "items").Content {
+		if isResource(item) {
+			resources = append(resources, item)
+		} else {
+			f.warn(fmt.Sprintf("item %d of the List in %s", i+1, name), "it lacks an apiVersion, a kind or a name")
+		}
+	}
+	return resources
 }
 
 func (f *Folder) warn(name, why string) {
@@ -175,51 +161,3 @@ func (f *Folder) warn(name, why string) {
 
 // Len returns how many resources there are.
 func (f *Folder) Len() int { return len(f.resources) }
-
-// Input returns the ResourceList of the resources, with a functionConfig unless that is nil.
-func (f *Folder) Input(functionConfig *yaml.Node) ([]byte, error) {
-	items := &yaml.Node{Kind: yaml.SequenceNode}
-	for id, r := range f.resources {
-		item, err := yamledit.Expand(r.data)
-		if err != nil {
-			return nil, err
-		}
-		if isJSON(r.file.path) {
-			yamledit.Unstyle(item)
-		}
-		if err := annotate(item, r.file.path, strconv.Itoa(r.index), strconv.Itoa(id+1)); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", r.file.path, firstLine(r.file.parts, r.part)+yamledit.Get(item, "metadata", "annotations").Line-1, err)
-		}
-		items.Content = append(items.Content, item)
-	}
-	list := &yaml.Node{Kind: yaml.MappingNode}
-	yamledit.Set(list, "apiVersion", yamledit.String(resourcelist.APIVersion))
-	yamledit.Set(list, "kind", yamledit.String(resourcelist.Kind))
-	yamledit.Set(list, "items", items)
-	yamledit.Set(list, "functionConfig", functionConfig)
-	text, err := yamledit.New(list)
-	return []byte(text), err
-}
-
-// ParseConfig reads a file that holds one functionConfig.
-func ParseConfig(content []byte) (*yaml.Node, error) {
-	var found []*yaml.Node
-	whole, _, ok := decode(content)
-	if !ok {
-		return nil, errors.New(notText)
-	}
-	parts := yamledit.Split(whole)
-	for i, text := range parts {
-		_, data, err := parse(text)
-		if err != nil && !strings.HasPrefix(text, "...") {
-			return nil, explain(err, parts, i)
-		}
-		if data != nil && data.ShortTag() != "!!null" {
-			found = append(found, data)
-		}
-	}
-	if len(found) != 1 || found[0].Kind != yaml.MappingNode {
-		return nil, fmt.Errorf("it must hold one object, such as a ConfigMap, and holds %d documents", len(found))
-	}
-	return found[0], nil
-}

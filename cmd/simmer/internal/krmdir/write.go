@@ -13,7 +13,7 @@ import (
 // Write makes the changes that Plan returned. All new content is written beside
 // its place before any file is replaced, so a failure to write changes nothing.
 func (f *Folder) Write(changes []Change) error {
-	// made lists the scratch files and new folders, to remove unless they are put to use.
+	// made lists the temporary files and new folders, to remove unless they are put to use.
 	var made []string
 	defer func() {
 		for _, name := range slices.Backward(made) {
@@ -21,7 +21,7 @@ func (f *Folder) Write(changes []Change) error {
 		}
 	}()
 
-	scratch := make([]string, len(changes))
+	temporary := make([]string, len(changes))
 	for i, change := range changes {
 		if change.Action == Deleted {
 			continue
@@ -29,9 +29,9 @@ func (f *Folder) Write(changes []Change) error {
 		folders, err := f.makeFolder(path.Dir(change.Path))
 		made = append(made, folders...)
 		if err == nil {
-			scratch[i] = path.Join(path.Dir(change.Path), ".simmer-"+rand.Text())
-			made = append(made, scratch[i])
-			err = f.stage(scratch[i], change)
+			temporary[i] = path.Join(path.Dir(change.Path), ".simmer-"+rand.Text())
+			made = append(made, temporary[i])
+			err = f.stage(temporary[i], change)
 		}
 		if err != nil {
 			return fmt.Errorf("write %s: %w; no file was changed", change.Path, err)
@@ -46,7 +46,7 @@ func (f *Folder) Write(changes []Change) error {
 	// Deletions come last, so that a resource which moves is always somewhere.
 	for i, change := range changes {
 		if change.Action != Deleted {
-			if err := f.root.Rename(scratch[i], change.Path); err != nil {
+			if err := f.root.Rename(temporary[i], change.Path); err != nil {
 				return fmt.Errorf("%w; the files before it were changed", err)
 			}
 		}
@@ -72,18 +72,18 @@ func (f *Folder) makeFolder(name string) ([]string, error) {
 	return append(made, name), f.root.Mkdir(name, 0o777)
 }
 
-func (f *Folder) stage(scratch string, change Change) error {
+func (f *Folder) stage(temporary string, change Change) error {
 	mode, existing := fs.FileMode(0o666), f.files[change.Path]
 	if existing != nil {
 		mode = existing.mode.Perm()
 	}
-	file, err := f.root.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	file, err := f.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	_, err = file.WriteString(change.content)
 	if err == nil && existing != nil {
-		err = file.Chmod(mode) // The umask has had its say.
+		err = file.Chmod(mode) // The umask applied when it was created.
 	}
 	return errors.Join(err, file.Sync(), file.Close())
 }

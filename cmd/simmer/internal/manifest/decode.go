@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,39 +9,54 @@ import (
 	"reflect"
 	"slices"
 
-	kubejson "sigs.k8s.io/json"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
+
+// strictDecoder is the API server's. Its scheme is empty, so it fills whatever type it is given.
+var strictDecoder = serializer.NewCodecFactory(runtime.NewScheme(), serializer.EnableStrict).UniversalDeserializer()
+
+// A fieldError is how strictDecoder reports an unknown field.
+type fieldError interface {
+	error
+	FieldPath() string
+}
 
 // decode fills typed from the object. It returns a line for each field that typed
 // lacks, or an error with a line for each value that it cannot hold.
-func (o Object) decode(typed any) (unknown []string, err error) {
+func (o Object) decode(typed runtime.Object) (unknown []string, err error) {
 	data, err := json.Marshal(o.Content)
 	if err != nil {
-		return nil, o.blame("", err)
+		return nil, o.placeErrors("", err)
 	}
-	fields, err := kubejson.UnmarshalStrict(data, typed, kubejson.DisallowUnknownFields)
-	if err != nil {
+	_, _, err = strictDecoder.Decode(data, nil, typed)
+	if err == nil {
+		return nil, nil
+	}
+	strict, ok := runtime.AsStrictDecodingError(err)
+	if !ok {
 		var errs []error
-		for _, misfit := range Misfits(o.Content, "", typed, kubejson.UnmarshalCaseSensitivePreserveInts) {
-			errs = append(errs, errors.New(o.About(misfit.Field, misfit.Field+": "+misfit.Problem)))
+		for _, wrong := range TypeErrors(o.Content, "", typed, utiljson.Unmarshal) {
+			errs = append(errs, errors.New(o.About(wrong.Field, wrong.Field+": "+wrong.Problem)))
 		}
-		return nil, errors.Join(errs...)
+		return nil, cmp.Or(errors.Join(errs...), o.placeErrors("", err))
 	}
-	for _, err := range fields {
-		if wrong, ok := errors.AsType[kubejson.FieldError](err); ok {
+	for _, err := range strict.Errors() {
+		if wrong, ok := errors.AsType[fieldError](err); ok {
 			unknown = append(unknown, o.About(wrong.FieldPath(), wrong.Error()))
 		}
 	}
 	return unknown, nil
 }
 
-// A Misfit is a value that its field cannot hold.
-type Misfit struct{ Field, Problem string }
+// A TypeError is a value that its field cannot hold.
+type TypeError struct{ Field, Problem string }
 
-// Misfits finds what in value, the field at path, keeps unmarshal from filling what target points to.
+// TypeErrors finds what in value, the field at path, keeps unmarshal from filling what target points to.
 // A decoder's own error names one fault, with no index of a list, and for a quantity or a duration no field at all.
-func Misfits(value any, path string, target any, unmarshal func([]byte, any) error) []Misfit {
-	return misfits(value, path, func(value any) error {
+func TypeErrors(value any, path string, target any, unmarshal func([]byte, any) error) []TypeError {
+	return typeErrors(value, path, func(value any) error {
 		data, err := json.Marshal(value)
 		if err != nil {
 			return err
@@ -49,8 +65,8 @@ func Misfits(value any, path string, target any, unmarshal func([]byte, any) err
 	})
 }
 
-// misfits tries each part of value alone in its place.
-func misfits(value any, path string, try func(any) error) (found []Misfit) {
+// typeErrors tries each part of value alone in its place.
+func typeErrors(value any, path string, try func(any) error) (found []TypeError) {
 	err := try(value)
 	if err == nil {
 		return nil
@@ -61,14 +77,14 @@ func misfits(value any, path string, try func(any) error) (found []Misfit) {
 			break
 		}
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			found = append(found, misfits(value[name], joinPath(path, name), func(part any) error { return try(map[string]any{name: part}) })...)
+			found = append(found, typeErrors(value[name], joinPath(path, name), func(part any) error { return try(map[string]any{name: part}) })...)
 		}
 	case []any:
 		if try([]any{}) != nil {
 			break
 		}
 		for i, item := range value {
-			found = append(found, misfits(item, fmt.Sprintf("%s[%d]", path, i), func(part any) error { return try([]any{part}) })...)
+			found = append(found, typeErrors(item, fmt.Sprintf("%s[%d]", path, i), func(part any) error { return try([]any{part}) })...)
 		}
 	case int64, float64:
 		// Quotes are no remedy for a duration without a unit.
@@ -77,7 +93,7 @@ func misfits(value any, path string, try func(any) error) (found []Misfit) {
 		}
 	}
 	if len(found) == 0 {
-		return []Misfit{{path, explainType(err)}}
+		return []TypeError{{path, explainType(err)}}
 	}
 	return found
 }

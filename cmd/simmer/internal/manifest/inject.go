@@ -56,12 +56,12 @@ func (o Object) Inject(settings injector.Settings) (Outcome, error) {
 	if kindOf(o.Content) == "Deployment.apps" {
 		out.Content, err = out.admit(injector.Deployment, out.Content, settings)
 		if err != nil {
-			return out, o.blame("", err)
+			return out, o.placeErrors("", err)
 		}
 	}
 	if isWorkload {
 		if err := out.admitTemplate(path, kind.Group == "batch", settings); err != nil {
-			return out, o.blame(strings.Join(path, "."), err)
+			return out, o.placeErrors(strings.Join(path, "."), err)
 		}
 	}
 	for i, warning := range out.Warnings {
@@ -87,7 +87,7 @@ func (o Object) checkFields(kind schema.GroupVersionKind) (unknown []string, err
 			return unknown, nil
 		}
 		// A misspelt field is the likeliest cause of a missing one.
-		return nil, errors.New(strings.Join(append(unknown, o.blame("", errs.ToAggregate()).Error()), "\n"))
+		return nil, errors.New(strings.Join(append(unknown, o.placeErrors("", errs.ToAggregate()).Error()), "\n"))
 	case kinds.Scheme().IsVersionRegistered(kind.GroupVersion()):
 		return []string{o.About("kind", fmt.Sprintf("unknown kind %q", kind.Kind))}, nil
 	default:

@@ -1,13 +1,18 @@
-// Package manifest reads Kubernetes objects from YAML or JSON, however it was saved.
+// Package manifest reads Kubernetes objects from YAML or JSON as kubectl does, and knows
+// the file and line of each field.
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"simmer.dev/simmer/internal/x/charset"
 )
@@ -22,8 +27,11 @@ var ErrEmpty = errors.New("holds no Kubernetes objects")
 type Object struct {
 	Content map[string]any
 
-	file     string
-	document *document
+	file string
+	// line is where the object's document starts.
+	line int
+	// node parses that document for its lines, which only a message needs.
+	node func() (*yaml.RNode, error)
 	// path is that of a List's item in its document.
 	path string
 }
@@ -38,21 +46,19 @@ func Read(r io.Reader, name string, versionless ...string) ([]Object, error) {
 	if len(data) > maxBytes {
 		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, maxBytes>>20)
 	}
-	data, err = charset.ToUTF8(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", name, err)
+	text, err := charset.Decode(data)
+	if errors.Is(err, charset.ErrNotUTF8) {
+		valid := text[:bytes.IndexRune(text, utf8.RuneError)]
+		return nil, fmt.Errorf("%s:%d: %w", name, bytes.Count(valid, []byte("\n"))+1, err)
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	for i, line := range strings.Split(text, "\n") {
-		if !utf8.ValidString(line) {
-			return nil, fmt.Errorf("%s:%d: the text is not UTF-8; save the file as UTF-8", name, i+1)
-		}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 
 	var objects []Object
 	empty := true
-	for _, document := range split(text) {
-		content, err := document.parse()
+	for _, document := range Split(string(text)) {
+		content, err := document.value()
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -60,7 +66,7 @@ func Read(r io.Reader, name string, versionless ...string) ([]Object, error) {
 			continue
 		}
 		empty = false
-		found, err := Object{file: name, document: document}.flatten(content, versionless)
+		found, err := Object{file: name, line: document.Line, node: sync.OnceValues(document.Node)}.flatten(content, versionless)
 		if err != nil {
 			return nil, err
 		}
@@ -95,7 +101,8 @@ func (o Object) flatten(content any, versionless []string) ([]Object, error) {
 		if item, ok := item.(map[string]any); ok && item["kind"] == nil && kind != "List" {
 			item["apiVersion"], item["kind"] = apiVersion, strings.TrimSuffix(kind, "List")
 		}
-		inner := Object{file: o.file, document: o.document, path: joinPath(o.path, fmt.Sprintf("items[%d]", i))}
+		inner := o
+		inner.path = joinPath(o.path, fmt.Sprintf("items[%d]", i))
 		found, err := inner.flatten(item, versionless)
 		if err != nil {
 			return nil, err

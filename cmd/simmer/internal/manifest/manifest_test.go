@@ -37,7 +37,9 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 		"List":              `{"apiVersion": "v1", "kind": "List", "items": [` + firstJSON + "," + secondJSON + "]}",
 		"typed List":        first + "---\napiVersion: v1\nkind: ServiceList\nitems: [{spec: {port: 9007199254740993}}]",
 		"empty List":        both + "---\napiVersion: v1\nkind: List\nitems:\n",
-		"merge after a key": first + "---\nkind: Service\n<<: {apiVersion: v1, kind: Pod, spec: {port: 9007199254740993}}",
+		"merge after a key": first + "---\nkind: Pod\n<<: {apiVersion: v1, kind: Service, spec: {port: 9007199254740993}}", // kubectl lets it win.
+		"two merge keys":    first + "---\n<<: {apiVersion: v1, kind: Service}\n<<: {spec: {port: 9007199254740993}}",
+		"a tab in a header": "\t# one\n\t\n" + first + "---# two\n" + secondJSON + " # three",
 		"anchors": "apiVersion: v1\nkind: List\nbase: &base {apiVersion: v1, kind: Service}\nitems:\n" +
 			"- {<<: *base, kind: ConfigMap, data: {text: \"é\\n---\\n\"}}\n- {<<: *base, spec: {port: 9007199254740993}}",
 	} {
@@ -55,16 +57,16 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 func TestErrorsSayWhere(t *testing.T) {
 	for text, want := range map[string]string{
 		"# nothing\n---\n":                          "app.yaml holds no Kubernetes objects",
-		first + "---\nkind: Pod\n\tspec: {}\n":      "app.yaml: yaml: line 9:",
+		first + "---\nkind: Pod\n\tspec: {}\n":      "app.yaml: in the document that starts on line 8: yaml: line 9:",
 		first + "---\n\nname: x\n":                  "app.yaml:9: not a Kubernetes object",
-		first + "---\na: *missing\n":                "document at line 8",
-		first + second:                              `line 7: mapping key "apiVersion" already defined`,
-		first + "a: {<<: {}}\n" + second:            `line 8: mapping key "apiVersion" already defined`,
+		first + "---\na: *missing\n":                "document that starts on line 8",
+		first + second:                              `line 7: key "apiVersion" already set`,
+		first + "a: {<<: {}}\n" + second:            `line 8: key "apiVersion" already set`,
 		"  apiVersion: v1\n  kind: Pod\nspec: {}\n": "more follows its end",
-		first + "---\nspec:\n    a: b\n  c: d\n":    "line 10: did not find expected key",
+		first + "---\nspec:\n    a: b\n  c: d\n":    "line 9: did not find expected key", // The last line that fits, as kubectl says.
 		"apiVersion: v1\nkind: List\nitems: {}":     "app.yaml:3: a List needs a list of items",
 		first + "# caf\xe9\n":                       "app.yaml:7: the text is not UTF-8",
-		secondJSON + "\n{\"kind\": [}":              "app.yaml: yaml: line",
+		secondJSON + "\n{\"kind\": [}":              "app.yaml: in the document that starts on line 4: yaml: line",
 		"```yaml\n" + first:                         "Line 1 is a Markdown fence",
 		first + "---\nspec:\n\ta: b\n":              "Line 9 is indented with a tab",
 		"a:\u00a0b\nc: d\n":                         "Line 1 has a no-break space",
@@ -75,6 +77,38 @@ func TestErrorsSayWhere(t *testing.T) {
 		if _, err := Read(strings.NewReader(text), "app.yaml"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)
 		}
+	}
+}
+
+func TestValuesAreThoseThatKubectlReads(t *testing.T) {
+	objects, err := Read(strings.NewReader("apiVersion: v1\nkind: A\nv: [yes, 'yes', off, 0755, 1e3, 2026-01-31, cat <<EOF]\nt: |\n  a"), "app.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []any{true, "yes", false, int64(0o755), int64(1000), "2026-01-31", "cat <<EOF"}
+	if diff := cmp.Diff(want, objects[0].Content["v"]); diff != "" {
+		t.Error(diff)
+	}
+	if got := objects[0].Content["t"]; got != "a\n" {
+		t.Errorf("got %q, want the last line ended", got)
+	}
+}
+
+func TestSplitLosesNothing(t *testing.T) {
+	want := []Document{
+		{Comments: "# a\n", Line: 2},
+		{Marker: "--- # b\n", Comments: "\n", Text: "k: |\n  ---\n---x: 1\n", Line: 4},
+		{Marker: "...\n", Text: "{}\n", Line: 8, IsJSON: true},
+		{Text: "{\n} ", Line: 9, IsJSON: true},
+		{Text: "# c\n", Line: 10},
+		{Marker: "---", Line: 11},
+	}
+	var text strings.Builder
+	for _, document := range want {
+		text.WriteString(document.String())
+	}
+	if diff := cmp.Diff(want, Split(text.String())); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -6,28 +6,29 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
 // Place says where a field was written, as in "app.yaml:12", given a path such as
 // spec.ports[0].name or metadata.labels[a.b/c]. An absent field is placed with the
 // nearest one around it. The place is empty if the object did not come from Read.
 func (o Object) Place(path string) string {
-	if o.document == nil {
+	if o.node == nil {
 		return ""
 	}
-	line := 1
-	for node, rest := o.document.nodes(), joinPath(o.path, path); node != nil; {
+	line := o.line
+	root, _ := o.node() // Without it, the start of the document is the nearest place.
+	for node, rest := root.YNode(), joinPath(o.path, path); node != nil; {
 		var key *yaml.Node
 		key, node, rest = step(node, rest)
 		if key != nil {
 			line = key.Line
 		}
 	}
-	return fmt.Sprintf("%s:%d", o.file, o.document.line+line-1)
+	return fmt.Sprintf("%s:%d", o.file, line)
 }
 
 // step follows the start of path into node. An item is its own key. Both are nil if there is no such child.
@@ -69,8 +70,8 @@ func (o Object) About(path, text string) string {
 	return fmt.Sprintf("%s: %s: %s", o.Place(path), strings.TrimSpace(object.GetKind()+" "+object.GetName()), text)
 }
 
-// blame gives each of the faults in err a line with its place. Their paths start at the field outer.
-func (o Object) blame(outer string, err error) error {
+// placeErrors gives each of the faults in err a line with its place. Their paths start at the field outer.
+func (o Object) placeErrors(outer string, err error) error {
 	faults := []error{err}
 	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
 		faults = all.Errors()

@@ -35,7 +35,7 @@ func (p *Policies) Add(o Object) (bool, error) {
 		return false, errors.New(strings.Join(unknown, "\n"))
 	}
 	if errs := policy.Validate(added); len(errs) > 0 {
-		return false, o.blame("", errs.ToAggregate())
+		return false, o.placeErrors("", errs.ToAggregate())
 	}
 	p.policies = append(p.policies, added)
 	return true, nil

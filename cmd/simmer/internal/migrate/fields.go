@@ -100,8 +100,8 @@ func (f fields) decode(name string, target any) {
 	delete(f.content, key)
 	var kept any
 	if err := recode(value, target); err != nil {
-		for _, misfit := range manifest.Misfits(value, f.pathTo(key), target, json.Unmarshal) {
-			f.doc.skipFor(misfit.Field, misfit.Problem)
+		for _, wrong := range manifest.TypeErrors(value, f.pathTo(key), target, json.Unmarshal) {
+			f.doc.skipFor(wrong.Field, wrong.Problem)
 		}
 	} else if err := recode(target, &kept); err != nil {
 		f.doc.skipFor(f.pathTo(key), err.Error())

@@ -11,11 +11,11 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"simmer.dev/simmer/cmd/simmer/internal/cli"
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
@@ -39,7 +39,7 @@ func NewKRMCommand(a *cli.App) *cobra.Command {
 		Use:   "eval --image IMAGE DIR",
 		Short: "Run a KRM function over a folder of manifests, in place",
 		Long: `Send the resources in a folder to a KRM function in the cluster, print its results, and
-write its output back. Only the lines whose data changed are rewritten. If the function
+write its output back. Only the documents that changed are rewritten. If the function
 fails, or has a result of severity error, no file changes.`,
 		Example:           example,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
@@ -111,7 +111,7 @@ func evalFolder(ctx context.Context, a *cli.App, options *evalOptions, dir strin
 	return nil
 }
 
-func readFunctionConfig(name string) (*yaml.Node, fs.FileInfo, error) {
+func readFunctionConfig(name string) (*yaml.RNode, fs.FileInfo, error) {
 	if name == "" {
 		return nil, nil, nil
 	}
