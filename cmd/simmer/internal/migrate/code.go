@@ -44,15 +44,15 @@ type local struct {
 
 func (l *local) checksum() (sum string, size int64, err error) {
 	hash := sha256.New()
-	err = l.peek(func(content *io.SectionReader) (err error) {
+	err = l.withContent(func(content *io.SectionReader) (err error) {
 		size, err = io.Copy(hash, content)
 		return err
 	})
 	return hex.EncodeToString(hash.Sum(nil)), size, err
 }
 
-// peek calls look with the content of a file.
-func (l *local) peek(look func(*io.SectionReader) error) error {
+// withContent calls use with the content of a file.
+func (l *local) withContent(use func(*io.SectionReader) error) error {
 	file, err := os.Open(l.path)
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (l *local) peek(look func(*io.SectionReader) error) error {
 	if err != nil {
 		return err
 	}
-	return look(io.NewSectionReader(file, 0, info.Size()))
+	return use(io.NewSectionReader(file, 0, info.Size()))
 }
 
 // inspect learns the shape of the code, and reports the hazards in it.
@@ -70,7 +70,7 @@ func (l *local) inspect(d *document, built bool) error {
 	if l.shape == folder {
 		return scanCode(d, os.DirFS(l.path), built)
 	}
-	return l.peek(func(content *io.SectionReader) error {
+	return l.withContent(func(content *io.SectionReader) error {
 		// Fission too goes by the content, not by the name.
 		if archive.Detect(content) == archive.Zip {
 			l.shape = zipFile

@@ -52,12 +52,12 @@ func newDocument(object Object, namespace string) *document {
 	return d
 }
 
-// records are the labels and annotations in which a tool notes what it applied.
-var records = []string{"fission-name", "fission-uid", corev1.LastAppliedConfigAnnotation}
+// applyKeys are the labels and annotations in which a tool notes what it applied.
+var applyKeys = []string{"fission-name", "fission-uid", corev1.LastAppliedConfigAnnotation}
 
-// claims start the labels and annotations by which a tool knows its objects. It
+// ownerPrefixes start the labels and annotations by which a tool knows its objects. It
 // would delete a copy that has them, as no longer in its manifests.
-var claims = []string{
+var ownerPrefixes = []string{
 	"app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "meta.helm.sh/",
 	"argocd.argoproj.io/tracking-id", "kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name",
 }
@@ -66,9 +66,9 @@ var claims = []string{
 func ownEntries(meta fields, name string) map[string]string {
 	entries := read[map[string]string](meta, name)
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if slices.Contains(records, key) {
+		if slices.Contains(applyKeys, key) {
 			delete(entries, key)
-		} else if slices.ContainsFunc(claims, func(claim string) bool { return strings.HasPrefix(key, claim) }) {
+		} else if slices.ContainsFunc(ownerPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
 			delete(entries, key)
 			meta.report(Changed, name, "%s is left off, so that the tool that set it does not take the copy for its own", key)
 		}
@@ -113,7 +113,7 @@ func (d *document) skipFor(field, problem string) {
 // finish returns the document's findings, with one for each field that was not read.
 func (d *document) finish() Report {
 	switch {
-	case d.kind == kindSecret && d.borrowed:
+	case d.kind == kindSecret && d.dependency:
 		return nil
 	case d.consulted:
 		return Report{{Level: Check, Object: d.String(), Message: "only the names of its keys are read, so it must be in the cluster"}}

@@ -81,7 +81,7 @@ func (c *converter) environment(d *document) {
 	if d.skipped != nil {
 		return
 	}
-	if !d.borrowed {
+	if !d.dependency {
 		if _, err := c.sharedPool(env, d.key.Namespace); err != nil {
 			d.skip("%v", err)
 			return

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -38,8 +37,8 @@ type Object struct {
 	manifest.Object
 	// project is the folder from which an ArchiveUploadSpec's paths start.
 	project string
-	// borrowed is true if it was read only because another object uses it.
-	borrowed bool
+	// dependency is true if it was read only because another object uses it.
+	dependency bool
 }
 
 // ReadStream returns the objects in a manifest that is not a file.
@@ -86,12 +85,12 @@ func readSpecIgnore(dir string) (*gitignore.Matcher, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	data, err = charset.ToUTF8(data)
+	data, err = charset.Decode(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s %w", name, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	ignored := gitignore.New("")
-	ignored.AddPatterns(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), "")
+	ignored.AddPatterns(data, "")
 	return ignored, nil
 }
 
@@ -147,7 +146,7 @@ func ReadCluster(ctx context.Context, c client.Reader, kinds []string, namespace
 			used.SetGroupVersionKind(kind)
 			switch err := c.Get(ctx, id.key, &used); {
 			case err == nil:
-				objects = append(objects, Object{Object: manifest.Object{Content: used.Object}, borrowed: true})
+				objects = append(objects, Object{Object: manifest.Object{Content: used.Object}, dependency: true})
 			case apierrors.IsNotFound(err), meta.IsNoMatchError(err), id.kind == kindSecret && apierrors.IsForbidden(err):
 				// The report says what is missing.
 			default:

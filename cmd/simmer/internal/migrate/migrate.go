@@ -129,7 +129,7 @@ func Convert(ctx context.Context, objects []Object, options Options) (Result, er
 	documents := make([]*document, len(objects))
 	for i, object := range objects {
 		documents[i] = newDocument(object, options.Namespace)
-		c.admit(documents[i])
+		c.register(documents[i])
 	}
 	if err := checkRuntimes(options.Runtimes, documents); err != nil {
 		return Result{}, err
@@ -148,8 +148,8 @@ func Convert(ctx context.Context, objects []Object, options Options) (Result, er
 	return c.result, ctx.Err()
 }
 
-// admit skips a document that no step can convert.
-func (c *converter) admit(d *document) {
+// register notes a document, or skips it if no step can convert it.
+func (c *converter) register(d *document) {
 	id := identity{d.kind, d.key}
 	if d.kind == kindSecret {
 		c.secrets[d.key] = d

@@ -29,15 +29,15 @@ func readPodSpec(parent fields) corev1.PodSpec {
 		parent.report(Lost, "podspec", "the ServiceAccount %s is Fission's, and goes when Fission does; give the pool one of your own", pod.ServiceAccountName)
 		pod.ServiceAccountName = ""
 	}
-	if powers := podPowers(&pod); len(powers) > 0 {
-		parent.report(Check, "podspec", "recent releases of Fission ignore or refuse %s, but here it takes effect", strings.Join(powers, ", "))
+	if names := privileges(&pod); len(names) > 0 {
+		parent.report(Check, "podspec", "recent releases of Fission ignore or refuse %s, but here it takes effect", strings.Join(names, ", "))
 	}
 	return pod
 }
 
-// podPowers lists the settings that give a pod rights beyond its own containers.
-func podPowers(pod *corev1.PodSpec) []string {
-	var powers []string
+// privileges lists the settings that give a pod rights beyond its own containers.
+func privileges(pod *corev1.PodSpec) []string {
+	var names []string
 	for name, has := range map[string]bool{
 		"serviceAccountName": pod.ServiceAccountName != "",
 		"hostPID":            pod.HostPID,
@@ -48,11 +48,11 @@ func podPowers(pod *corev1.PodSpec) []string {
 		}),
 	} {
 		if has {
-			powers = append(powers, name)
+			names = append(names, name)
 		}
 	}
-	slices.Sort(powers)
-	return powers
+	slices.Sort(names)
+	return names
 }
 
 // mergeContainer lays container over the pod's first.

@@ -54,7 +54,7 @@ func (c *converter) queueTrigger(d *document) {
 	// Fission's own connector, which may be running, has the trigger's name.
 	name := strings.ReplaceAll(d.key.Name, ".", "-") + "-connector"
 	route := v1alpha1.RouteSpec{Internal: true, Path: "/queues/" + d.key.Name, Methods: []string{http.MethodPost}}
-	c.aim(d, &route, readTarget(d.spec.child("functionref")))
+	c.setTargets(d, &route, readTarget(d.spec.child("functionref")))
 	pod := q.connectorPod(d, fmt.Sprintf("http://simmer-router-internal.%s.svc/%s%s", c.SystemNamespace, d.key.Namespace, route.Path))
 	if d.skipped != nil {
 		return

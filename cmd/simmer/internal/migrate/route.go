@@ -56,7 +56,7 @@ func (c *converter) httpTrigger(d *document) {
 	if service, ok := c.applications[types.NamespacedName{Namespace: d.key.Namespace, Name: target.heaviest()}]; ok {
 		d.skip("a Route cannot lead to a container function; send %s to the Service %s at your ingress", cmp.Or(prefix, path), service)
 	}
-	pattern := c.aim(d, &out.Spec, target)
+	pattern := c.setTargets(d, &out.Spec, target)
 	if d.skipped != nil {
 		return
 	}
@@ -64,7 +64,7 @@ func (c *converter) httpTrigger(d *document) {
 	for _, other := range c.routes {
 		if other.repeats(made) {
 			d.report(Check, "", "it matches the same requests as %s, and only one of them can serve; delete the other", other.doc)
-		} else if other.contests(made) {
+		} else if other.conflictsWith(made) {
 			d.report(Check, "", "it shares paths with %s, and a path belongs to the first namespace that is served at it, whatever the methods; give each a host or paths of its own", other.doc)
 		}
 	}
@@ -73,8 +73,8 @@ func (c *converter) httpTrigger(d *document) {
 	c.emit(out)
 }
 
-// aim points a route at a trigger's functions, or skips the trigger.
-func (c *converter) aim(d *document, route *v1alpha1.RouteSpec, target target) routepath.Pattern {
+// setTargets points a route at a trigger's functions, or skips the trigger.
+func (c *converter) setTargets(d *document, route *v1alpha1.RouteSpec, target target) routepath.Pattern {
 	for _, name := range target.names() {
 		c.requireFunction(d, name)
 		route.Targets = append(route.Targets, v1alpha1.RouteTarget{Function: name, Weight: target.weights[name]})
@@ -134,8 +134,8 @@ func (r route) repeats(other route) bool {
 		slices.ContainsFunc(r.Methods, func(method string) bool { return slices.Contains(other.Methods, method) })
 }
 
-// contests reports whether two namespaces want one path, which Fission lets them share.
-func (r route) contests(other route) bool {
+// conflictsWith reports whether two namespaces want one path, which Fission lets them share.
+func (r route) conflictsWith(other route) bool {
 	oneHost := r.Host == "" || other.Host == "" || strings.EqualFold(r.Host, other.Host)
 	return r.doc.key.Namespace != other.doc.key.Namespace && oneHost && r.paths.Overlaps(other.paths)
 }
