@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"sigs.k8s.io/kustomize/kyaml/kio"
+	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
@@ -17,30 +19,41 @@ func encode(root *yaml.RNode, asJSON bool, model string) (string, error) {
 		data, err := jsonnode.Encode(root.YNode())
 		return string(data), err
 	}
-	return encodeYAML(root.Copy(), yaml.SequenceIndentStyle(yaml.DeriveSeqIndentStyle(model)))
-}
-
-// encodeYAML simplifies root's style, step by step, until the text reads back as the same data.
-// The library gets some block scalars, and some places for a comment, wrong.
-func encodeYAML(root *yaml.RNode, indent yaml.SequenceIndentStyle) (string, error) {
-	for _, simplify := range []func(*yaml.Node){normalize, spellNull, quoteLines, uncomment} {
-		manifest.Walk(root.Document(), simplify)
-		data, err := yaml.MarshalWithOptions(root.Document(), &yaml.EncoderOptions{SeqIndent: indent})
-		if err != nil {
-			continue
-		}
-		read, err := manifest.Document{Text: string(data), Line: 1}.Node()
-		if err == nil && sameData(root.YNode(), read.YNode()) {
-			return string(data), nil
-		}
+	if err := yaml.ClearEmptyAnnotations(root); err != nil { // As kio will.
+		return "", err
 	}
-	return "", errors.New("the data cannot be written as YAML")
+	manifest.Walk(root.Document(), makeEncodable)
+	indented := yaml.NewRNode(yaml.CopyYNode(root.Document()))
+	if err := indented.PipeE(yaml.SetAnnotation(kioutil.SeqIndentAnnotation, yaml.DeriveSeqIndentStyle(model))); err != nil {
+		return "", err
+	}
+	text, err := kio.StringAll([]*yaml.RNode{indented})
+	if err != nil {
+		return "", err
+	}
+	// A fault of the encoder must not reach the user's file.
+	if read, err := yaml.Parse(text); err != nil || !sameData(root.YNode(), read.YNode()) {
+		return "", errors.New("the function's output cannot be written as YAML without changing it")
+	}
+	return text, nil
 }
 
-func normalize(node *yaml.Node) {
-	// The library, which the function may use too, adds line breaks to a folded scalar.
-	if node.Style&yaml.FoldedStyle != 0 {
-		node.Style = yaml.LiteralStyle
+// kio changes the text of a block scalar that begins with white space, or has one of Unicode's line breaks.
+var unsafeInBlock = regexp.MustCompile(`(?s)\A\s.*\n|\A\n|[\x{85}\x{2028}\x{2029}]`)
+
+// makeEncodable gives a node a form that kio writes without changing its data or losing its comment.
+func makeEncodable(node *yaml.Node) {
+	switch {
+	case unsafeInBlock.MatchString(node.Value):
+		node.Style = yaml.DoubleQuotedStyle
+	case node.Style&yaml.FoldedStyle != 0:
+		node.Style = yaml.LiteralStyle // kio adds line breaks to a folded scalar.
+	case node.Style&yaml.FlowStyle != 0:
+		manifest.Walk(node, func(inner *yaml.Node) {
+			if inner.Tag == yaml.NodeTagNull {
+				inner.Value = "null" // Here kio would write nothing as an empty string.
+			}
+		})
 	}
 	// It writes the line comment of a block only from its key, and that of any other value only from the value.
 	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
@@ -54,27 +67,11 @@ func normalize(node *yaml.Node) {
 	}
 }
 
-func spellNull(node *yaml.Node) {
-	if node.ShortTag() == yaml.NodeTagNull {
-		node.Value = "null"
-	}
-}
-
-func quoteLines(node *yaml.Node) {
-	if strings.ContainsAny(node.Value, "\n\u0085\u2028\u2029") {
-		node.Style = yaml.DoubleQuotedStyle
-	}
-}
-
-func uncomment(node *yaml.Node) { node.HeadComment, node.LineComment, node.FootComment = "", "", "" }
-
-// Kubernetes reads YAML 1.1, in which these are not strings.
-var needsQuotes = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|<<|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$`)
-
 // useBlockStyle makes data that was read from JSON look like YAML.
 func useBlockStyle(root *yaml.Node) {
 	manifest.Walk(root, func(node *yaml.Node) {
-		if !needsQuotes.MatchString(node.Value) {
+		// Kubernetes reads YAML 1.1, in which "no" and the like need their quotes.
+		if node.Value != "<<" && !yaml.IsYaml1_1NonString(node) {
 			node.Style = 0
 		}
 	})

@@ -2,32 +2,54 @@ package krmdir
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
 
 	"sigs.k8s.io/kustomize/kyaml/kio"
+	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 	"simmer.dev/simmer/internal/x/charset"
 )
 
+// readerAnnotations tell a function where a resource came from. Older functions know only the legacy ones.
+//
+//nolint:staticcheck // They are deprecated, and still in use.
+var readerAnnotations = []string{
+	kioutil.PathAnnotation, kioutil.IndexAnnotation, kioutil.IdAnnotation,
+	kioutil.LegacyPathAnnotation, kioutil.LegacyIndexAnnotation, kioutil.LegacyIdAnnotation,
+}
+
+func annotation(item *yaml.Node, key string) string {
+	return scalar(item, "metadata", "annotations", key)
+}
+
+func clearReaderAnnotations(item *yaml.Node) error {
+	if given := lookup(item, "metadata", "annotations"); given != nil && given.Kind != yaml.MappingNode && given.Tag != yaml.NodeTagNull {
+		return errors.New("metadata.annotations is not a mapping")
+	}
+	for _, key := range readerAnnotations {
+		if err := yaml.NewRNode(item).PipeE(yaml.ClearAnnotation(key)); err != nil {
+			return err
+		}
+	}
+	return yaml.ClearEmptyAnnotations(yaml.NewRNode(item))
+}
+
 // Input returns the ResourceList of the resources, with a functionConfig unless that is nil.
 func (f *Folder) Input(functionConfig *yaml.RNode) ([]byte, error) {
 	var items []*yaml.RNode
 	for i, r := range f.resources {
-		// kyaml would replace them in silence.
-		if given := lookup(r.node, "metadata", "annotations"); given != nil && given.Kind != yaml.MappingNode && given.Tag != yaml.NodeTagNull {
-			return nil, fmt.Errorf("%s:%d: metadata.annotations is not a mapping", r.file.path, given.Line)
-		}
 		item := yaml.NewRNode(r.node).Copy()
-		if err := annotate(item, r.file.path, strconv.Itoa(r.index), strconv.Itoa(i+1)); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", r.file.path, r.node.Line, err)
+		values := []string{r.file.path, strconv.Itoa(r.index), strconv.Itoa(i + 1)}
+		for i, key := range readerAnnotations {
+			if err := item.PipeE(yaml.SetAnnotation(key, values[i%len(values)])); err != nil {
+				return nil, fmt.Errorf("%s:%d: %w", r.file.path, r.node.Line, err)
+			}
 		}
-		if err := makeEncodable(item); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", r.file.path, r.node.Line, err)
-		}
-		items = append(items, item)
+		items, f.input = append(items, item), append(f.input, item.YNode())
 	}
 	var input bytes.Buffer
 	writer := kio.ByteWriter{
@@ -36,12 +58,6 @@ func (f *Folder) Input(functionConfig *yaml.RNode) ([]byte, error) {
 	}
 	err := writer.Write(items)
 	return input.Bytes(), err
-}
-
-// makeEncodable gives root a style that kio writes without changing its data.
-func makeEncodable(root *yaml.RNode) error {
-	_, err := encodeYAML(root, yaml.CompactSequenceStyle)
-	return err
 }
 
 // ParseConfig reads a file that holds one functionConfig.
@@ -63,5 +79,6 @@ func ParseConfig(content []byte) (*yaml.RNode, error) {
 	if len(found) != 1 || found[0].YNode().Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("it must hold one object, such as a ConfigMap, and holds %d documents", len(found))
 	}
-	return found[0], makeEncodable(found[0])
+	manifest.Walk(found[0].YNode(), makeEncodable)
+	return found[0], nil
 }

@@ -103,7 +103,7 @@ func metadata(item any) map[string]any { return item.(map[string]any)["metadata"
 
 var oddFolder = files{
 	"all.yaml":   "\ufeff# Licence\r\n---\r\nkind:  ConfigMap # k\r\napiVersion: v1\r\nmetadata:\r\n  name: a\r\n  annotations: {}\r\n...\r\n---\r\n- not a resource\r\n---\r\n",
-	"b/old.yml":  configMap("b") + "  annotations:\n    config.kubernetes.io/path: elsewhere.yaml\n# end",
+	"b/old.yml":  configMap("b") + "  annotations:\n    config.kubernetes.io/path: elsewhere.yaml",
 	"b/Kptfile":  configMap("c") + "  annotations:\n",
 	"d.json":     `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"d"}}`,
 	"chart.yaml": "apiVersion: v1\n{{- if .x }}\nkind: [\n", "list.yaml": "apiVersion: v1\nkind: List\nitems: [{}]\n",
@@ -129,9 +129,9 @@ func TestFilesSurviveAFunctionThatKeepsNoForm(t *testing.T) {
 		return items
 	}))
 	want := maps.Clone(oddFolder)
-	want["all.yaml"] = "# Licence\n---\nkind: ConfigMap # k\napiVersion: v1\nmetadata:\n  name: a\n  annotations: {}\n  namespace: \"on\"\n...\n---\n- not a resource\n---\n"
-	want["b/old.yml"] = configMap("b") + "  annotations:\n    config.kubernetes.io/path: elsewhere.yaml\n    # end\n  namespace: \"on\"\n"
-	want["b/Kptfile"] += "  namespace: \"on\"\n"
+	want["all.yaml"] = "# Licence\n---\nkind: ConfigMap # k\napiVersion: v1\nmetadata:\n  name: a\n  namespace: \"on\"\n...\n---\n- not a resource\n---\n"
+	want["b/old.yml"] = configMap("b") + "  namespace: \"on\"\n"
+	want["b/Kptfile"] = configMap("c") + "  namespace: \"on\"\n"
 	want["d.json"] = indented(t, strings.Replace(want["d.json"], `"d"`, `"d","namespace":"on"`, 1))
 	mustHold(t, root, want)
 	if info, err := root.Stat("all.yaml"); err != nil || info.Mode() != 0o666 {

@@ -9,10 +9,10 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/kustomize/kyaml/kio/kioutil"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
@@ -37,7 +37,7 @@ type Change struct {
 	content string
 }
 
-// Plan returns the changes that make the folder hold a function's items. It writes nothing.
+// Plan returns the changes that make the folder hold a function's items. It writes nothing, and may be called once.
 func (f *Folder) Plan(items *yaml.Node) ([]Change, error) {
 	if err := manifest.Expand(items); err != nil {
 		return nil, err
@@ -45,20 +45,29 @@ func (f *Folder) Plan(items *yaml.Node) ([]Change, error) {
 	if items.Style&yaml.FlowStyle != 0 {
 		useBlockStyle(items)
 	}
-	drafts := map[string]*draft{}
-	for name, file := range f.files {
-		drafts[name] = &draft{path: name, documents: file.documents, kept: map[*yaml.Node]*yaml.Node{}}
-	}
-	for i, origin := range f.origins(items.Content) {
-		item := items.Content[i]
-		if err := f.place(drafts, item, origin); err != nil {
+	// A function may rename an item, copy it with its annotations, or drop those.
+	id := func(item *yaml.Node) string { return annotation(item, kioutil.IdAnnotation) }
+	both := func(item *yaml.Node) string { return id(item) + identity(item) }
+	origins := pairUp(items.Content, f.input, both, id, identity)
+
+	dropped := sets.New(f.resources...)
+	for i, item := range items.Content {
+		var origin *resource
+		if j, paired := origins[i]; paired {
+			origin = f.resources[j]
+			dropped.Delete(origin)
+		}
+		if err := f.place(item, origin); err != nil {
 			return nil, fmt.Errorf("item %d, %s %q: %w", i+1, scalar(item, "kind"), scalar(item, "metadata", "name"), err)
 		}
 	}
+	for r := range dropped {
+		r.remove()
+	}
 
 	var changes []Change
-	for _, name := range slices.Sorted(maps.Keys(drafts)) {
-		change, err := drafts[name].change()
+	for _, name := range slices.Sorted(maps.Keys(f.files)) {
+		change, err := f.files[name].change()
 		if err != nil {
 			return nil, err
 		}
@@ -69,35 +78,14 @@ func (f *Folder) Plan(items *yaml.Node) ([]Change, error) {
 	return changes, nil
 }
 
-// origins returns the resource that each item is the new state of, or nil. A
-// function may rename an item, copy it with its annotations, or drop those.
-func (f *Folder) origins(items []*yaml.Node) []*resource {
-	type key struct{ id, identity string }
-	var returned, given []key
-	for _, item := range items {
-		returned = append(returned, key{annotation(item, kioutil.IdAnnotation), identity(item)})
-	}
-	for i, r := range f.resources {
-		given = append(given, key{strconv.Itoa(i + 1), identity(r.node)})
-	}
-	both := func(i, j int) bool { return returned[i] == given[j] }
-	byID := func(i, j int) bool { return returned[i].id == given[j].id }
-	byIdentity := func(i, j int) bool { return returned[i].identity == given[j].identity }
-	origins := make([]*resource, len(items))
-	for i, j := range pairUp(len(returned), len(given), both, byID, byIdentity) {
-		origins[i] = f.resources[j]
-	}
-	return origins
-}
-
 func identity(item *yaml.Node) string {
 	return strings.Join([]string{
 		scalar(item, "apiVersion"), scalar(item, "kind"), scalar(item, "metadata", "namespace"), scalar(item, "metadata", "name"),
 	}, " ")
 }
 
-// place puts an item in the draft of its file.
-func (f *Folder) place(drafts map[string]*draft, item *yaml.Node, origin *resource) error {
+// place puts an item in its file. Its origin is nil if it is new.
+func (f *Folder) place(item *yaml.Node, origin *resource) error {
 	if scalar(item, "apiVersion") == "" || scalar(item, "kind") == "" {
 		return errors.New("it lacks an apiVersion or a kind")
 	}
@@ -105,28 +93,26 @@ func (f *Folder) place(drafts map[string]*draft, item *yaml.Node, origin *resour
 	if err != nil {
 		return err
 	}
-	if drafts[name] == nil {
-		drafts[name] = &draft{path: name}
-	}
-	if origin == nil {
-		if err := unannotate(item, nil); err != nil {
-			return err
-		}
-		return drafts[name].add(yaml.NewRNode(item), "")
-	}
-	if err := unannotate(item, origin.node); err != nil {
+	if err := clearReaderAnnotations(item); err != nil {
 		return err
 	}
-	restore(item, origin.node)
-	switch from := origin.document; {
-	case origin.file.path == name:
-		drafts[name].kept[origin.node] = item
-		return nil
-	case origin.node == from.root.YNode():
-		return drafts[name].add(from.holding(item), from.Text)
-	default:
-		return drafts[name].add(yaml.NewRNode(item), from.Text)
+	added := &document{root: yaml.NewRNode(item), changed: true, added: true}
+	if origin != nil {
+		origin.update(item)
+		if origin.file.path == name {
+			return nil
+		}
+		added.Text = origin.document.Text
+		if origin.node == origin.document.root.YNode() {
+			added.root = origin.document.root // It has the comments above and below the resource.
+		}
+		origin.remove()
 	}
+	if f.files[name] == nil {
+		f.files[name] = &file{path: name}
+	}
+	f.files[name].documents = append(f.files[name].documents, added)
+	return nil
 }
 
 // target returns the file that an item belongs in. The function chooses it, and is not trusted.

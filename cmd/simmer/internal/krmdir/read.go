@@ -1,7 +1,7 @@
 // Package krmdir reads a folder of manifests as a KRM function's input, and
 // writes the function's output back.
 //
-// It gives kyaml one document at a time. kio's LocalPackageReadWriter rewrites every
+// It gives kio one document at a time, because kio's LocalPackageReadWriter rewrites every
 // file, refuses or drops documents that are not resources, and can fail halfway.
 package krmdir
 
@@ -30,12 +30,14 @@ type Folder struct {
 	root      *os.Root
 	files     map[string]*file
 	resources []*resource
+	// input holds each of the resources as the function gets it.
+	input []*yaml.Node
 }
 
 type file struct {
 	path string // from the root, with slashes
 	mode fs.FileMode
-	// original is the content as saved.
+	// original is the content as saved. It is empty for a new file.
 	original  string
 	documents []*document
 }
@@ -44,6 +46,8 @@ type document struct {
 	manifest.Document
 	// root is nil unless the document is a resource, or a List that has one.
 	root *yaml.RNode
+	// A document that has not changed keeps its text.
+	changed, added bool
 }
 
 type resource struct {
@@ -126,7 +130,10 @@ func (f *Folder) readFile(name string, mode fs.FileMode) error {
 			if d.IsJSON || isJSON(name) {
 				useBlockStyle(node)
 			}
-			manifest.Walk(node, normalize) // Or what the function is given would count as its change.
+			if err := clearReaderAnnotations(node); err != nil {
+				return fmt.Errorf("%s:%d: %w", name, node.Line, err)
+			}
+			manifest.Walk(node, makeEncodable)
 			d.root = root
 			found = append(found, &resource{file: read, document: d, index: len(found), node: node})
 		}

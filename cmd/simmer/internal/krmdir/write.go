@@ -73,16 +73,16 @@ func (f *Folder) makeFolder(name string) ([]string, error) {
 }
 
 func (f *Folder) stage(temporary string, change Change) error {
-	mode, existing := fs.FileMode(0o666), f.files[change.Path]
-	if existing != nil {
-		mode = existing.mode.Perm()
+	mode := fs.FileMode(0o666)
+	if change.Action == Changed {
+		mode = f.files[change.Path].mode.Perm()
 	}
 	file, err := f.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	_, err = file.WriteString(change.content)
-	if err == nil && existing != nil {
+	if err == nil && change.Action == Changed {
 		err = file.Chmod(mode) // The umask applied when it was created.
 	}
 	return errors.Join(err, file.Sync(), file.Close())
