@@ -76,7 +76,7 @@ func TestExecSaysWhyAProgramCannotRun(t *testing.T) {
 		"none through env":   {bare, "", files{"f": "#!/usr/bin/env fancysh\r\n"}, module, "interpreter fancysh,", ""},
 		"Python without #!":  {bare, "", files{"f.py": "print('secret')"}, syntax, "f.py:1|#!", ""},
 		"source code":        {bare, "", files{"main.go": "package secret"}, failed, "main.go|build it for linux/", ""},
-		"UTF-16":             {bare, "", files{"f.sh": "\xff\xfex\x00"}, syntax, "f.sh:1|UTF-8", ""},
+		"UTF-16":             {bare, "", files{"f.sh": "\xff\xfex\x00"}, failed, "f.sh|UTF-8", ""},
 		"other architecture": {bare, "", files{"app": elfFor("riscv64", "")}, failed, "app is built for riscv64|linux/" + runtime.GOARCH, ""},
 		"dynamically linked": {bare, "", files{"app": elfFor(runtime.GOARCH, "/lib/ld-x.so\x00")}, module, "needs /lib/ld-x.so,|CGO_ENABLED=0", ""},
 		"truncated":          {bare, "", files{"app": "\x7fELF\x02"}, failed, "incomplete", "EOF"},

@@ -95,6 +95,7 @@ func TestNodeFindsTheHandler(t *testing.T) {
 		"no extension":     {"", files{"archive": esmOK}},
 		"upper case":       {"", files{"HELLO.JS": esmOK}},
 		"transpiled":       {"", files{"f.js": "exports.__esModule = true; exports.default = () => 'ok' // import"}},
+		"BOM and #!":       {"", files{"f.js": "\ufeff#!/usr/bin/env node\n" + esmOK}},
 		"BOM and CRLF":     {"", files{"héllo #1.js": "\ufeff// A comment.\r\n" + esmOK}},
 		"mixed, all in js": {"", files{"index.js": "import o from './o.js'; import k from './k.js'; export default () => o + k", "o.js": "export default await 'o'", "k.js": "module.exports = 'k'"}},
 	})
@@ -134,7 +135,7 @@ func TestFailedLoadNamesTheCauseAndTheRemedy(t *testing.T) {
 		"Python 2":         {flask, "", files{"hello.py": "def main():\n    print 'secret'\n"}, syntax, "hello.py:2|print(...)", "print 'secret'"},
 		"imported syntax":  {plain, "", files{"main.py": "import lib.a", "lib/a.py": "\n\nsecret = = 1"}, syntax, "lib/a.py:3", "secret = = 1"},
 		"Windows-1252":     {plain, "", files{"f.py": "\nx = 'caf\xe9'"}, syntax, "f.py:2|UTF-8", "0xe9"},
-		"UTF-16":           {plain, "", files{"f.py": "\xff\xfex\x00"}, syntax, "f.py:1|UTF-8", ""},
+		"UTF-16":           {plain, "", files{"f.py": "\xff\xfex\x00"}, syntax, "UTF-8", "null bytes"},
 		"missing module":   {plain, "", files{"f.py": "\nimport flask"}, module, "f.py:2|'flask'|install it", "No module named"},
 		"sys.exit":         {plain, "", files{"f.py": "import sys\nsys.exit('secret')"}, failed, "f.py:2|exits|__main__", "secret"},
 		"long exception":   {plain, "", files{"f.py": "raise KeyError('é' * 9000 + 'secret')"}, failed, "f.py:1|KeyError", "secret"},

@@ -23,5 +23,10 @@ func TestLockFileIsObeyedOrRefused(t *testing.T) {
 			t.Errorf("with %s the log lacks %q:\n%s", name, want, got)
 		}
 	}
-	with("package-lock.json", "{\x00}\x00").fails(api.ReasonInvalidSource, "package-lock.json holds NUL bytes")
+	with("package-lock.json", "\xff\xfe{\x00}").fails(api.ReasonInvalidSource, "package-lock.json: the text is UTF-16 that is cut short")
+	for _, content := range []string{"{\"author\": \"Ren\xe9\"}", "{\x00}\x00"} {
+		if got := with("package-lock.json", content).log; !strings.Contains(got, "ran ci") {
+			t.Errorf("the lock file %q is not left for npm ci to judge:\n%s", content, got)
+		}
+	}
 }

@@ -46,7 +46,6 @@ function findEntry(dir, handler) {
  */
 async function importEntry(dir, { file, name, optional }) {
   const absolute = path.join(dir, file);
-  checkEncoding(absolute, file);
   process.argv.splice(1, Infinity, absolute);
   const exported = isESModule(absolute) ? await import(pathToFileURL(absolute).href) : { default: require(absolute) };
 
@@ -128,17 +127,6 @@ function fileOf(dir, module) {
   const candidates = bases.flatMap((base) => EXTENSIONS.map((extension) => base + extension));
   if (isScript(stem)) candidates.unshift(stem);
   return candidates.find((file) => fs.existsSync(path.join(dir, file)) && fs.statSync(path.join(dir, file)).isFile());
-}
-
-/**
- * Node's own complaint about UTF-16, which PowerShell writes, is "invalid token".
- * @param {string} absolute
- * @param {string} file
- */
-function checkEncoding(absolute, file) {
-  if (fs.readFileSync(absolute).subarray(0, 64).includes(0)) {
-    throw new LoadError("SyntaxError", `${file}:1 is UTF-16 or binary; save the file as UTF-8`);
-  }
 }
 
 /** @param {string} file */

@@ -87,7 +87,8 @@ function explain(error, dir) {
   if (error instanceof SyntaxError && (text.startsWith(prefix) || text.includes(`: ${prefix}`))) {
     const file = /^(.+\.json): /.exec(error.message)?.[1].replace(prefix, "");
     const problem = file ? `${file} is not valid JSON` : `${place} is not valid in Node.js ${process.version}`;
-    return new LoadError("SyntaxError", `${problem}; correct it and update the function`, detail);
+    const remedy = error.message === "Invalid or unexpected token" ? "correct it, save it as UTF-8" : "correct it";
+    return new LoadError("SyntaxError", `${problem}; ${remedy} and update the function`, detail);
   }
   const missing = /^Cannot find (?:module|package) '(.+?)'/.exec(error?.message)?.[1];
   if (missing && /^(ERR_)?MODULE_NOT_FOUND$/.test(error.code)) {

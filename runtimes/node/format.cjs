@@ -17,7 +17,7 @@ function isESModule(file) {
   const type = declaredType(path.dirname(file));
   if (type) return type === "module";
 
-  const source = fs.readFileSync(file, "utf8").replace(/^\uFEFF/, "");
+  const source = new TextDecoder().decode(fs.readFileSync(file));
   if (!/\b(import|export|await)\b/.test(source)) return false;
   try {
     vm.compileFunction(source, COMMONJS_SCOPE);

@@ -8,10 +8,9 @@ import (
 )
 
 // Check reads an archive through, writing nothing, and refuses it as Unpack
-// would, but for faults that show only when entries meet on a disk. It passes
-// each file to inspect.
-func Check(ctx context.Context, src *io.SectionReader, inspect func(name string, content io.Reader) error) error {
-	t := &tree{limit: defaultLimits, inspect: inspect}
+// would, but for faults that show only when entries meet on a disk.
+func Check(ctx context.Context, src *io.SectionReader) error {
+	t := &tree{limit: defaultLimits, dryRun: true}
 	return t.read(ctx, src)
 }
 
@@ -27,11 +26,7 @@ func (t *tree) check(ctx context.Context, name string, e entry) error {
 		return special(name)
 	}
 	t.files++
-	content := contextReader{ctx, e.content}
-	if err := t.inspect(name, content); err != nil {
-		return err
-	}
-	if _, err := io.Copy(io.Discard, content); err != nil {
+	if _, err := io.Copy(io.Discard, contextReader{ctx, e.content}); err != nil {
 		return damaged(fmt.Sprintf("%.200q", name), err)
 	}
 	return nil

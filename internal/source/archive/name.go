@@ -40,15 +40,11 @@ func cleanName(raw string) (string, error) {
 }
 
 // portable spells a path as code on Linux does. A name that is not UTF-8 is
-// taken to come from Windows, in code page 437. Accents are composed, because
+// in code page 437, as the zip format has it. Accents are composed, because
 // macOS stores them apart and finds the file either way, and Linux does not.
 func portable(name string) string {
 	if !utf8.ValidString(name) {
-		var decoded strings.Builder
-		for _, b := range []byte(name) {
-			decoded.WriteRune(charmap.CodePage437.DecodeByte(b))
-		}
-		name = decoded.String()
+		name, _ = charmap.CodePage437.NewDecoder().String(name) // Every byte has a character.
 	}
 	return norm.NFC.String(slashes(name))
 }

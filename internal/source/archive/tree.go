@@ -31,8 +31,8 @@ type entry struct {
 type tree struct {
 	root  *os.Root
 	limit limits
-	// inspect, if it is set, is given each file, and nothing is written.
-	inspect func(name string, content io.Reader) error
+	// dryRun has each entry checked, and nothing written.
+	dryRun bool
 
 	// masked is true if the umask takes bits off new entries, which then need a chmod.
 	masked bool
@@ -63,7 +63,7 @@ func (t *tree) add(ctx context.Context, e entry) error {
 	switch {
 	case err != nil || isLitter(name):
 		return err
-	case t.inspect != nil:
+	case t.dryRun:
 		return t.check(ctx, name, e)
 	case e.mode.IsDir() || strings.HasSuffix(slashes(e.name), "/") && e.size == 0:
 		return t.makeFolder(name)

@@ -74,9 +74,9 @@ func Dependencies(packed *io.SectionReader, limit int64) ([]string, error) {
 // something to install. A file that makes no sense does, so that the build says
 // what is wrong with it.
 func declares(name string, content []byte) bool {
-	text, err := charset.ToUTF8(content)
+	text, err := charset.Decode(content)
 	switch {
-	case err != nil:
+	case err != nil && !errors.Is(err, charset.ErrNotUTF8):
 		return true
 	case len(bytes.TrimSpace(text)) == 0:
 		return false

@@ -64,9 +64,6 @@ func checkBinary(p Program) error {
 
 // checkText refuses a file that is neither a Linux binary nor a script.
 func checkText(name string, head []byte) error {
-	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
-		return refuse(api.ReasonSyntaxError, "%s:1 is UTF-16; save the file as UTF-8", name)
-	}
 	if bytes.HasPrefix(head, []byte("#!")) || !bytes.ContainsRune(head, 0) {
 		return nil
 	}
@@ -75,7 +72,7 @@ func checkText(name string, head []byte) error {
 			return refuse(api.ReasonLoadFailed, "%s is %s; %s", name, format, buildRemedy)
 		}
 	}
-	return refuse(api.ReasonLoadFailed, "%s is neither a script nor a Linux program; set the handler to one", name)
+	return refuse(api.ReasonLoadFailed, "%s is neither a script in UTF-8 nor a Linux program; set the handler to one", name)
 }
 
 // findInterpreter returns the command to which the script's path is appended.

@@ -148,12 +148,10 @@ def _module_name(file: str) -> str:
 
 
 def _import(directory: str, file: str) -> ModuleType:
-    path = os.path.join(directory, file)
-    _check_encoding(path, file)
     name = _module_name(file)
     if "." in file.removesuffix(".py"):  # No import statement can spell hello.v2.py or HELLO.PY.
         name = name.replace(".", "_")
-        loader = importlib.machinery.SourceFileLoader(name, path)
+        loader = importlib.machinery.SourceFileLoader(name, os.path.join(directory, file))
         module = _register(importlib.util.spec_from_loader(name, loader))
         loader.exec_module(module)
         return module
@@ -178,13 +176,6 @@ def _is_taken(directory: str, name: str) -> bool:
         return True
     places = spec.submodule_search_locations or [spec.origin or ""]
     return not any(place.startswith(directory + os.sep) for place in places)
-
-
-def _check_encoding(path: str, file: str) -> None:
-    """Python's own complaint about UTF-16, which PowerShell writes, names no file."""
-    with open(path, "rb") as source:
-        if b"\0" in source.read(64):
-            raise LoadError("SyntaxError", f"{file}:1 is UTF-16 or binary; save the file as UTF-8")
 
 
 def _warn_of_hidden_modules(directory: str, entry: Entry) -> None:

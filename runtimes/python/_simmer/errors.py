@@ -47,12 +47,14 @@ def explain(error: BaseException, directory: str) -> LoadError:
     detail = describe(error).replace(prefix, "")
     place = _place(error, prefix)
 
-    if isinstance(error, SyntaxError):
+    # For a file in UTF-16, older Pythons raise ValueError.
+    if isinstance(error, SyntaxError) or "source code string cannot contain null" in detail:
+        message = str(getattr(error, "msg", error))
         python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
         remedy = "correct it and update the function"
-        if "call to 'print'" in str(error.msg):
+        if "call to 'print'" in message:
             remedy = "print is a function in Python 3, so write print(...)"
-        elif any(word in str(error.msg) for word in ("unicode error", "encoding", "null bytes")):
+        elif any(word in message for word in ("unicode error", "encoding", "null bytes")):
             remedy = "save the file as UTF-8"
         return LoadError("SyntaxError", f"{place} is not valid {python}; {remedy}", detail)
     if isinstance(error, ModuleNotFoundError) and error.name:

@@ -46,7 +46,7 @@ func (w *workshop) install(ctx context.Context) error {
 			return err
 		}
 		if err := toUTF8(filepath.Join(w.deploy, file)); err != nil {
-			return prepare.Fail(api.ReasonInvalidSource, "%s %v", file, err)
+			return prepare.Fail(api.ReasonInvalidSource, "%s: %v", file, err)
 		}
 		if err := w.run(ctx, w.deploy, command...); err != nil {
 			return fmt.Errorf("install what %s lists: %w", file, err)
@@ -90,21 +90,25 @@ func (w *workshop) npm(context.Context) ([]string, error) {
 		case err == nil:
 			verb = "ci"
 		case !errors.Is(err, fs.ErrNotExist):
-			return nil, prepare.Fail(api.ReasonInvalidSource, "%s %v", lock, err)
+			return nil, prepare.Fail(api.ReasonInvalidSource, "%s: %v", lock, err)
 		}
 	}
 	return append(command, verb, "--omit=dev", "--no-audit", "--no-fund", "--no-update-notifier"), nil
 }
 
-// toUTF8 rewrites a file that was saved with a byte order mark.
+// toUTF8 rewrites a file that was saved with a byte order mark. Other encodings are
+// the package manager's to read: pip takes a coding line.
 func toUTF8(path string) error {
 	saved, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	text, err := charset.ToUTF8(saved)
-	if err != nil || bytes.Equal(text, saved) {
+	text, err := charset.Decode(saved)
+	if err != nil && !errors.Is(err, charset.ErrNotUTF8) {
 		return err
+	}
+	if bytes.Equal(text, saved) {
+		return nil
 	}
 	return os.WriteFile(path, text, 0o644)
 }

@@ -143,8 +143,7 @@ func (f *fetcher) gitAuth(address string) (transport.AuthMethod, error) {
 		if f.credential("ssh-privatekey") == "" || f.credential("known_hosts") == "" {
 			return nil, errors.New("ssh needs a Secret with the keys ssh-privatekey and known_hosts; name one in secretName")
 		}
-		key := strings.ReplaceAll(f.credential("ssh-privatekey"), "\r\n", "\n")
-		keys, err := gitssh.NewPublicKeys(cmp.Or(endpoint.User, "git"), []byte(key), f.credential("password"))
+		keys, err := gitssh.NewPublicKeys(cmp.Or(endpoint.User, "git"), []byte(f.credential("ssh-privatekey")), f.credential("password"))
 		if err != nil {
 			return nil, fmt.Errorf("read the Secret's ssh-privatekey: %w; if it has a passphrase, give that as password", err)
 		}

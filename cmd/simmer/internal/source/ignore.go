@@ -1,14 +1,12 @@
 package source
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/git-pkgs/gitignore"
 	"golang.org/x/text/unicode/norm"
@@ -21,6 +19,8 @@ const ignoreFile = ".simmerignore"
 
 // windowsPath matches a backslash that escapes nothing, and so was meant as a separator.
 var windowsPath = regexp.MustCompile(`^[^#].*\\([\pL\pN._]|$)`)
+
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // ignored decides what is left out. It composes accents, which macOS may store apart.
 type ignored struct{ rules *gitignore.Matcher }
@@ -37,15 +37,15 @@ func (i ignored) load(disk fs.FS, folder string) error {
 	} else if err != nil {
 		return err
 	}
-	data, err = charset.ToUTF8(data)
+	data, err = charset.Decode(data)
 	if err != nil {
-		return fmt.Errorf("%s %w", name, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	if !utf8.Valid(data) {
-		return fmt.Errorf("%s is not UTF-8; save it so", name)
-	}
-	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	for n, line := range strings.Split(string(data), "\n") {
+	text := lineEndings.Replace(string(data))
+	for n, line := range strings.Split(text, "\n") {
+		if strings.ContainsRune(line, 0) {
+			return fmt.Errorf("%s, line %d: no file's name has a NUL; save the file as UTF-8", name, n+1)
+		}
 		if windowsPath.MatchString(line) {
 			return fmt.Errorf("%s, line %d: %s has a backslash; separate folders with /", name, n+1, line)
 		}
@@ -53,7 +53,7 @@ func (i ignored) load(disk fs.FS, folder string) error {
 	if folder == "." {
 		folder = ""
 	}
-	i.rules.AddPatterns(norm.NFC.Bytes(data), norm.NFC.String(folder))
+	i.rules.AddPatterns([]byte(norm.NFC.String(text)), norm.NFC.String(folder))
 	if errs := i.rules.Errors(); len(errs) > 0 {
 		return fmt.Errorf("%s, line %d: %s is not a pattern (%s); write it as in a .gitignore", name, errs[0].Line, errs[0].Pattern, errs[0].Message)
 	}

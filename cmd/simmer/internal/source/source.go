@@ -19,7 +19,6 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/source/archive"
 	"simmer.dev/simmer/internal/source/blobs"
-	"simmer.dev/simmer/internal/x/charset"
 )
 
 var errTooLarge = fmt.Errorf("the archive is over the limit of %d MiB; move large files into the environment's image", blobs.MaxBytes>>20)
@@ -187,7 +186,7 @@ func readArchive(ctx context.Context, location string, size, maxInline int64) (c
 	}
 	defer f.Close()
 	content := io.NewSectionReader(f, 0, size)
-	if err := archive.Check(ctx, content, refuseUTF16); err != nil {
+	if err := archive.Check(ctx, content); err != nil {
 		return code, err
 	}
 	if size <= maxInline {
@@ -197,12 +196,4 @@ func readArchive(ctx context.Context, location string, size, maxInline int64) (c
 	sum := sha256.New()
 	_, err = io.Copy(sum, content)
 	return Code{Source: declare(sum.Sum(nil), size), Upload: location}, err
-}
-
-func refuseUTF16(name string, content io.Reader) error {
-	start, _ := io.ReadAll(io.LimitReader(content, 2)) // archive.Check reports damage.
-	if isCode(name) && charset.IsUTF16(start) {
-		return fmt.Errorf("%s is UTF-16, which no runtime reads; give the unpacked folder instead", name)
-	}
-	return nil
 }

@@ -262,9 +262,9 @@ func TestUnusableCodeIsRefusedWithTheRemedy(t *testing.T) {
 	whole := gzipOf(t, tarOf(t, files{"main.py": noise(4 << 10)}))
 	dir := folderOf(t, files{
 		"litter/.git/HEAD": "x", "empty.py": "", "huge/main.py": "x", "huge/model.bin": "", "huge.zip": "",
-		"broken.zip": "PK", "empty.zip": zipOf(t, nil), "wide.zip": zipOf(t, files{"a.py": utf16LE}),
+		"broken.zip": "PK", "empty.zip": zipOf(t, nil),
 		"escape.tar": tarOf(t, files{"../evil.py": "x"}), "cut.tar.gz": whole[:len(whole)/2],
-		"unmarked.py": utf16LE[2:], "utf32.py": "\xff\xfe\x00\x00x\x00\x00\x00",
+		"unmarked/" + ignoreFile: "a\x00\n\x00", "appended/" + ignoreFile: utf16LE + ".env\n",
 		"linked/a.bin": noise(600 << 10), "all/main.py": "x", "all/" + ignoreFile: "*",
 		"slash/" + ignoreFile: "# not a\\b\nsecrets\\key.pem", "class/" + ignoreFile: "[[:nope:]]", "latin/" + ignoreFile: "caf\xe9.txt",
 	})
@@ -273,23 +273,22 @@ func TestUnusableCodeIsRefusedWithTheRemedy(t *testing.T) {
 	must(t, os.Symlink("../empty.py", filepath.Join(dir, "linked/out.py")))
 	scratch := t.TempDir()
 	for name, want := range map[string]string{
-		"missing.py":  "no such file or folder",
-		"litter":      "no code in it",
-		"empty.py":    "no code in it",
-		"all":         "see that .simmerignore leaves it in",
-		"huge":        "limit of 1024 MiB, with the most in model.bin; list",
-		"huge.zip":    "limit of 1024 MiB",
-		"broken.zip":  "not a zip, tar or tar.gz",
-		"empty.zip":   "holds no files",
-		"wide.zip":    "a.py is UTF-16",
-		"escape.tar":  `"../evil.py" leads out`,
-		"cut.tar.gz":  `"main.py" is damaged`,
-		"unmarked.py": "save it as UTF-8",
-		"utf32.py":    "save it as UTF-8",
-		"linked":      "outside the source",
-		"slash":       `.simmerignore, line 2: secrets\key.pem has a backslash`,
-		"class":       ".simmerignore, line 1: [[:nope:]] is not a pattern",
-		"latin":       ".simmerignore is not UTF-8",
+		"missing.py": "no such file or folder",
+		"litter":     "no code in it",
+		"empty.py":   "no code in it",
+		"all":        "see that .simmerignore leaves it in",
+		"huge":       "limit of 1024 MiB, with the most in model.bin; list",
+		"huge.zip":   "limit of 1024 MiB",
+		"broken.zip": "not a zip, tar or tar.gz",
+		"empty.zip":  "holds no files",
+		"escape.tar": `"../evil.py" leads out`,
+		"cut.tar.gz": `"main.py" is damaged`,
+		"unmarked":   ".simmerignore, line 1: no file's name has a NUL",
+		"appended":   ".simmerignore: the text is UTF-16 that is cut short",
+		"linked":     "outside the source",
+		"slash":      `.simmerignore, line 2: secrets\key.pem has a backslash`,
+		"class":      ".simmerignore, line 1: [[:nope:]] is not a pattern",
+		"latin":      ".simmerignore: the text is not UTF-8",
 	} {
 		if _, err := Read(t.Context(), filepath.Join(dir, name), scratch); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", name, err, want)

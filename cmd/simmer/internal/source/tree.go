@@ -13,6 +13,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"simmer.dev/simmer/internal/source/archive"
 	"simmer.dev/simmer/internal/x/charset"
@@ -101,26 +102,17 @@ func (t *tree) addFile(name string, info fs.FileInfo) error {
 	return nil
 }
 
-// convert makes UTF-8 of code in UTF-16, which no runtime reads. A function may well read UTF-16 data.
+// convert makes UTF-8 of code in UTF-16, which no runtime reads. Other code is left
+// for its interpreter to judge: a Python file may declare any encoding.
 func (t *tree) convert(name string) error {
-	f, err := t.ReadLinkFS.Open(name)
-	if err != nil {
+	data, err := fs.ReadFile(t.ReadLinkFS, name)
+	if err != nil || utf8.Valid(data) {
 		return err
 	}
-	defer f.Close()
-	start, err := io.ReadAll(io.LimitReader(f, 2))
-	if err != nil || !charset.IsUTF16(start) && bytes.IndexByte(start, 0) < 0 {
-		return err
+	if text, err := charset.Decode(data); err == nil {
+		t.converted[name] = text
+		t.warnings = append(t.warnings, name+" is UTF-16; the function gets it as UTF-8")
 	}
-	rest, err := io.ReadAll(f)
-	if err != nil {
-		return err
-	}
-	t.converted[name], err = charset.ToUTF8(append(start, rest...))
-	if err != nil {
-		return fmt.Errorf("%s %w", name, err)
-	}
-	t.warnings = append(t.warnings, name+" is UTF-16; the function gets it as UTF-8")
 	return nil
 }
 
