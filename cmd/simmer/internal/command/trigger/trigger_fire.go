@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +17,7 @@ import (
 	"simmer.dev/simmer/cmd/simmer/internal/cli"
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
 	"simmer.dev/simmer/cmd/simmer/internal/cluster"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // maxEventBytes is the API's limit on a schedule's body.
@@ -78,11 +78,12 @@ func readEvent(a *cli.App, data string) (string, error) {
 		return "", fmt.Errorf("read --data: %w", err)
 	case len(body) > maxEventBytes:
 		return "", clierr.Usagef("--data exceeds the limit of %d bytes", maxEventBytes)
-	case !utf8.Valid(body):
+	}
+	body, err = charset.Decode(body)
+	if err != nil {
 		return "", clierr.Usagef("--data must be text in UTF-8")
 	}
-	// Some editors begin a file with this mark, and JSON that has it is not JSON.
-	return strings.TrimPrefix(string(body), "\uFEFF"), nil
+	return string(body), nil
 }
 
 func fire(ctx context.Context, a *cli.App, name string, options fireOptions) error {
