@@ -13,6 +13,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/spec/pooltemplate"
+	"simmer.dev/simmer/runtimes"
 )
 
 const (
@@ -90,11 +91,15 @@ func (p *parser) refuse(key, format string, args ...any) {
 
 func (p *parser) runtime() string {
 	value, ok := p.annotations[api.AnnotationRuntime]
-	if !ok || value == api.RuntimePython || value == api.RuntimeNode || value == api.RuntimeExec {
+	if !ok || slices.Contains(runtimes.Names(), value) {
 		return value
 	}
-	p.refuse(api.AnnotationRuntime, "the available runtimes are %q, %q and %q; leave the annotation out for an image that speaks Fission's protocol",
-		api.RuntimePython, api.RuntimeNode, api.RuntimeExec)
+	var quoted []string
+	for _, name := range runtimes.Names() {
+		quoted = append(quoted, strconv.Quote(name))
+	}
+	p.refuse(api.AnnotationRuntime, "the available runtimes are %s; leave the annotation out for an image that speaks Fission's protocol",
+		runtimes.List(quoted, "and"))
 	return ""
 }
 

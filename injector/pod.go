@@ -99,7 +99,8 @@ func (p *plan) wireRuntime(out *patch) {
 // runLoader makes the loader the container's program, and removes what was
 // written for the program that it replaces.
 func (p *plan) runLoader(out *patch, container *corev1.Container, at string) {
-	out.set(at+"/command", append(runtimes.Command(p.runtime, loaderDir), "--port", strconv.Itoa(p.runtimePort)))
+	runtime, _ := runtimes.Lookup(p.runtime) // parseOptions has refused any other.
+	out.set(at+"/command", append(runtime.Command(loaderDir), "--port", strconv.Itoa(p.runtimePort)))
 	if container.Args != nil {
 		out.remove(at + "/args")
 	}

@@ -2,6 +2,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
+  { ignores: ["*/template/"] },
   js.configs.recommended,
   {
     // What Node.js 18 can parse.

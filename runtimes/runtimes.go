@@ -1,51 +1,116 @@
-// Package runtimes embeds the small programs that run a function inside a plain
-// Python or Node.js image, and says how to start those and the exec loader.
-// docs/loader-protocol.md describes how they talk to the fetcher and the router.
+// Package runtimes has the table of runtimes, and embeds the files of each: the
+// loader that runs a function inside the user's image, and a new project.
+// docs/loader-protocol.md describes how loaders talk to the fetcher and the router.
+//
+// The fetcher and the injector read the table, so this package does no I/O and
+// links no Kubernetes library.
 package runtimes
 
 import (
 	"embed"
 	"io/fs"
 	"path"
+	"slices"
+	"strings"
 )
 
-const (
-	python = "python"
-	node   = "node"
-	exec   = "exec"
-)
-
-// ExecProgram names the exec loader, which is too large to embed. It lies beside
-// the fetcher's own program, to be copied as the other loaders' files are.
-const ExecProgram = "simmer-exec"
-
-// The patterns name files, not folders: embedding a folder would skip
-// __main__.py, and "all:" would pick up a developer's __pycache__.
-//
-//go:embed python/*.py python/_simmer/*.py node/*.cjs node/*.mjs node/warmup
-var files embed.FS
-
-// Files returns the loader for runtime, "python" or "node", to be copied into a
-// folder of its own. It reports false for any other runtime.
-func Files(runtime string) (fs.FS, bool) {
-	if runtime != python && runtime != node {
-		return nil, false
-	}
-	loader, err := fs.Sub(files, runtime)
-	return loader, err == nil
+// A Runtime is one value of the annotation simmer.dev/runtime.
+type Runtime struct {
+	// Name is that value, and the name of the runtime's folder.
+	Name string
+	// Language is what messages call a function's code.
+	Language string
+	// Interpreter runs the loader. Without one, the loader is a static program that
+	// is too large to embed, and lies beside the fetcher's own.
+	Interpreter []string
+	// Main is the loader's file to run. If it is empty, its folder is run.
+	Main string
+	// Extensions are those of the files that the interpreter loads.
+	Extensions []string
+	// DefaultFile names a build's result that is one file with none of them.
+	DefaultFile string
+	// Packages is zero if the runtime has no package manager.
+	Packages PackageManager
+	// Fission is the title of Fission's image NAME-env, if the loader runs its functions.
+	Fission string
+	Local   Local
+	Project Project
 }
 
-// Command returns the command that starts the loader copied to dir, or nil if
-// runtime has no loader. The caller appends --port and, optionally, --host and --control.
-func Command(runtime, dir string) []string {
-	switch runtime {
-	case python:
-		return []string{"python3", "-u", dir}
-	case node:
-		return []string{"node", path.Join(dir, "main.cjs")}
-	case exec:
-		return []string{path.Join(dir, ExecProgram)}
-	default:
-		return nil
+// Local says how simmer run adapts a loader to a developer's machine.
+type Local struct {
+	// Interpreter is used if the project's folder, or one above it, has that path.
+	Interpreter string
+	// Each PackagesDir in those folders is added to the variable PackagesEnv.
+	PackagesDir, PackagesEnv string
+	// With --debug, the interpreter gets DebugFlag, and the terminal's input if DebugStdin.
+	DebugFlag  string
+	DebugStdin bool
+}
+
+// Project is what the README that simmer init writes says of a runtime's template.
+type Project struct{ Entry, Test, Image, Packages string }
+
+// All returns every runtime.
+func All() []Runtime { return slices.Clone(table) }
+
+// Lookup returns the runtime of that name, or the zero Runtime and false.
+func Lookup(name string) (Runtime, bool) {
+	for _, r := range table {
+		if r.Name == name {
+			return r, true
+		}
 	}
+	return Runtime{}, false
+}
+
+// Names returns the name of every runtime.
+func Names() (names []string) {
+	for _, r := range table {
+		names = append(names, r.Name)
+	}
+	return names
+}
+
+// Extensions returns those of every runtime.
+func Extensions() (extensions []string) {
+	for _, r := range table {
+		extensions = append(extensions, r.Extensions...)
+	}
+	return extensions
+}
+
+// List joins words for a message, as in "python, node or exec".
+func List(words []string, conjunction string) string {
+	last := len(words) - 1
+	if last < 1 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+}
+
+// Interpreted reports whether the loader is embedded, and runs functions in its own process.
+func (r Runtime) Interpreted() bool { return len(r.Interpreter) > 0 }
+
+// Command returns the command that starts the loader copied to dir. The caller
+// appends --port and, optionally, --host and --control.
+func (r Runtime) Command(dir string) []string {
+	return append(slices.Clone(r.Interpreter), path.Join(dir, r.Main))
+}
+
+// Loader returns the files of an interpreted runtime's loader.
+func (r Runtime) Loader() fs.FS {
+	files, _ := fs.Sub(loaders, r.Name) // The name is a valid path.
+	return files
+}
+
+// The pattern takes in .simmerignore, and leaves out a developer's __pycache__.
+//
+//go:embed */template/*.*
+var templates embed.FS
+
+// Template returns the files of a new project, each a text/template.
+func (r Runtime) Template() fs.FS {
+	files, _ := fs.Sub(templates, path.Join(r.Name, "template")) // The name is a valid path.
+	return files
 }

@@ -79,7 +79,7 @@ func TestSecretsAreMaskedInTheLog(t *testing.T) {
 
 func TestDefaultBuildUsesTheToolsThatTheImageHas(t *testing.T) {
 	source := origintest.Zip(t, files{"requirements.txt": "\xff\xfea\x00\r\x00\n\x00", "package.json": "{}"})
-	both := prepare.Build{Install: []string{prepare.PackageJSON, prepare.Requirements}}
+	both := prepare.Build{Install: []string{"package.json", "requirements.txt"}}
 	bin := t.TempDir()
 	t.Setenv("PATH", bin)
 	built(t, source, both).fails(api.ReasonBuildFailed, "no python3 with pip")

@@ -16,7 +16,7 @@ func TestLockFileIsObeyedOrRefused(t *testing.T) {
 	t.Setenv("PATH", bin)
 	must(t, os.WriteFile(filepath.Join(bin, "npm"), []byte("#!/bin/sh\necho \"ran $1\""), 0o755))
 	with := func(name, content string) run {
-		return built(t, origintest.Zip(t, files{"package.json": "{}", name: content}), prepare.Build{Install: []string{prepare.PackageJSON}})
+		return built(t, origintest.Zip(t, files{"package.json": "{}", name: content}), prepare.Build{Install: []string{"package.json"}})
 	}
 	for name, want := range map[string]string{"index.js": "ran install", "package-lock.json": "ran ci", "npm-shrinkwrap.json": "ran ci"} {
 		if got := with(name, "\ufeff{}").log; !strings.Contains(got, want) {

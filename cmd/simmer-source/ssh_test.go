@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"simmer.dev/simmer/api"
@@ -14,7 +15,9 @@ func TestGitOverSSHChecksBothKeys(t *testing.T) {
 	remote := repository.ServeSSH("127.0.0.1")
 	task := fromGit(remote.URL, "", "")
 
-	fetched(t, task, files{"ssh-privatekey": remote.PrivateKey, "known_hosts": remote.KnownHosts}).holds(files{"main.py": "code"})
+	for _, key := range []string{remote.PrivateKey, strings.ReplaceAll(remote.PrivateKey, "\n", "\r\n")} {
+		fetched(t, task, files{"ssh-privatekey": key, "known_hosts": remote.KnownHosts}).holds(files{"main.py": "code"})
+	}
 	fetched(t, task, files{"ssh-privatekey": remote.PrivateKey, "known_hosts": remote.OtherHost}).fails(api.ReasonFetchFailed, "key mismatch")
 	fetched(t, task, files{"ssh-privatekey": remote.PrivateKey}).fails(api.ReasonFetchFailed, "known_hosts")
 }

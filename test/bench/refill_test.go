@@ -110,7 +110,8 @@ func timeRefill(b *testing.B, h *harness.Harness, d *appsv1.Deployment, kubelet 
 func plainDeployment(b *testing.B, h *harness.Harness, g greeter, model *corev1.Pod) *appsv1.Deployment {
 	files := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "loader"}, BinaryData: map[string][]byte{}}
 	volume := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: files.Name}}
-	loader, _ := runtimes.Files(string(g.runtime))
+	row, _ := runtimes.Lookup(string(g.runtime))
+	loader := row.Loader()
 	must(b, fs.WalkDir(loader, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

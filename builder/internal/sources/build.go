@@ -8,7 +8,6 @@ import (
 	"io"
 	"path"
 	"slices"
-	"strings"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
@@ -16,6 +15,7 @@ import (
 	"simmer.dev/simmer/internal/source/archive"
 	"simmer.dev/simmer/internal/source/blobs"
 	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/runtimes"
 )
 
 // build sets status.Artifact once the fetched source has been built, or needs no
@@ -87,10 +87,12 @@ func (p *pass) work(spec *v1alpha1.Build, pool *jobs.Pool) prepare.Build {
 		Command: spec.Command,
 	}
 	if len(work.Command) == 0 {
-		// A Python function's package.json is for its web pages, or its linters.
-		foreign := map[string]string{api.RuntimePython: prepare.PackageJSON, api.RuntimeNode: prepare.Requirements}[pool.Runtime]
 		work.Runtime = pool.Runtime
-		work.Install = slices.DeleteFunc(slices.Clone(p.status.DependencyFiles), func(file string) bool { return file == foreign })
+		// A Python function's package.json is for its web pages, or its linters.
+		runtime, _ := runtimes.Lookup(pool.Runtime)
+		work.Install = slices.DeleteFunc(slices.Clone(p.status.DependencyFiles), func(file string) bool {
+			return runtime.Interpreted() && file != runtime.Packages.File
+		})
 		// Those files were looked for below any folder that wraps the source.
 		work.Unwrap = work.Unwrap || len(work.Install) > 0
 	}
@@ -137,15 +139,10 @@ func (p *pass) storeObstacle(err error) error {
 }
 
 // resultName names a result that is one file, so that the pool's loader finds it.
-func resultName(source, runtime string) string {
-	switch extension := path.Ext(source); {
-	case runtime == api.RuntimePython && extension != ".py":
-		return "main.py"
-	case runtime == api.RuntimeNode && !strings.HasSuffix(extension, "js"):
-		return "index.js"
-	case runtime == api.RuntimePython, runtime == api.RuntimeNode:
+func resultName(source, runtimeName string) string {
+	runtime, _ := runtimes.Lookup(runtimeName)
+	if slices.Contains(runtime.Extensions, path.Ext(source)) {
 		return source
-	default:
-		return "main"
 	}
+	return cmp.Or(runtime.DefaultFile, "main")
 }

@@ -25,6 +25,7 @@ import (
 	"simmer.dev/simmer/internal/source/archive"
 	"simmer.dev/simmer/internal/source/blobs"
 	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/runtimes"
 )
 
 // putTimeout keeps a namespace whose uploads fill its places in the store from
@@ -55,7 +56,8 @@ func (p *pass) readConfigMap(ctx context.Context, name string) error {
 // and zips several.
 func (p *pass) storeFiles(ctx context.Context, files map[string][]byte) error {
 	for name, content := range files {
-		if len(files) == 1 && len(content) > 0 && !strings.Contains(name, "/") && name != prepare.Requirements && name != prepare.PackageJSON {
+		_, listsDependencies := runtimes.PackageManagers()[name]
+		if len(files) == 1 && len(content) > 0 && !strings.Contains(name, "/") && !listsDependencies {
 			return p.storeContent(ctx, content, name)
 		}
 	}

@@ -23,7 +23,7 @@ type (
 	outcome = prepare.Outcome
 )
 
-var withDependency = origintest.Files{"main.py": "", prepare.Requirements: "flask"}
+var withDependency = origintest.Files{"main.py": "", "requirements.txt": "flask"}
 
 func TestFunctionsShareOneBuild(t *testing.T) {
 	w := newWorld(t)
@@ -147,7 +147,7 @@ func TestGitIsPolledAndAFailedPollChangesNothing(t *testing.T) {
 func TestWhatTheStoreHasNeedsNoJob(t *testing.T) {
 	w := newWorld(t)
 	// A Python function's package.json is none of the build's business.
-	content := origintest.Zip(t, origintest.Files{"main.py": "", prepare.PackageJSON: `{"dependencies": {"a": "1"}}`})
+	content := origintest.Zip(t, origintest.Files{"main.py": "", "package.json": `{"dependencies": {"a": "1"}}`})
 	sum := fmt.Sprintf("%x", sha256.Sum256(content))
 	w.add("a", source{Upload: &v1alpha1.UploadSource{SHA256: sum}})
 	w.add("b", source{URL: &v1alpha1.URLSource{SHA256: sum}})
@@ -227,7 +227,7 @@ func TestWhatTheStoreLosesIsBuiltAgain(t *testing.T) {
 func TestLoneFolderOfARepositoryIsTakenOffOnlyToInstall(t *testing.T) {
 	w := newWorld(t)
 	w.add("a", source{Git: &v1alpha1.GitSource{URL: "https://git.example/a"}})
-	w.finish(w.expect("a", api.ReasonFetching).Job, outcome{Resolved: "one"}, origintest.Zip(t, origintest.Files{"app/" + prepare.Requirements: "flask"}))
+	w.finish(w.expect("a", api.ReasonFetching).Job, outcome{Resolved: "one"}, origintest.Zip(t, origintest.Files{"app/requirements.txt": "flask"}))
 	work := func() *prepare.Build {
 		return w.task(w.job(w.expect("a", api.ReasonBuilding).Job).Spec.Template.Spec.InitContainers[1]).Build
 	}

@@ -32,7 +32,7 @@ const awaitLimit = time.Minute
 //
 // After a restart the function may have left anything on the volume. Nothing is
 // read from it, and volume keeps every write inside it.
-func install(ctx context.Context, volume *os.Root, runtime string) error {
+func install(ctx context.Context, volume *os.Root, runtime runtimes.Runtime) error {
 	if !isFolder(volume, home) {
 		if err := errors.Join(volume.RemoveAll(home), volume.Mkdir(home, 0o755), volume.Chmod(home, 0o755)); err != nil {
 			return err
@@ -44,11 +44,10 @@ func install(ctx context.Context, volume *os.Root, runtime string) error {
 	if err := volume.RemoveAll(loaderDir); err != nil {
 		return err
 	}
-	loader, embedded := runtimes.Files(runtime)
-	if !embedded {
-		return installExec(volume)
+	if !runtime.Interpreted() {
+		return installProgram(volume, runtime)
 	}
-	files := map[string][]byte{}
+	loader, files := runtime.Loader(), map[string][]byte{}
 	err := fs.WalkDir(loader, ".", func(name string, d fs.DirEntry, err error) error {
 		if err == nil && !d.IsDir() {
 			files[name], err = fs.ReadFile(loader, name)
@@ -61,23 +60,23 @@ func install(ctx context.Context, volume *os.Root, runtime string) error {
 	return archive.WriteFiles(ctx, volume, loaderDir, files)
 }
 
-// installExec copies the exec loader. The kernel does the work, so its megabytes
-// never enter the fetcher's heap.
-func installExec(volume *os.Root) error {
+// installProgram copies a loader that is a static program. The kernel does the
+// work, so its megabytes never enter the fetcher's heap.
+func installProgram(volume *os.Root, runtime runtimes.Runtime) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	src, err := os.Open(filepath.Join(filepath.Dir(self), runtimes.ExecProgram))
+	src, err := os.Open(filepath.Join(filepath.Dir(self), runtime.Main))
 	if err != nil {
-		return fmt.Errorf("the fetcher's image lacks the exec loader: %w", err)
+		return fmt.Errorf("the fetcher's image lacks the %s loader: %w", runtime.Name, err)
 	}
 	defer src.Close()
 	const scratch = loaderDir + ".tmp"
 	if err := errors.Join(volume.RemoveAll(scratch), volume.Mkdir(scratch, 0o755), volume.Chmod(scratch, 0o755)); err != nil {
 		return err
 	}
-	dst, err := volume.OpenFile(path.Join(scratch, runtimes.ExecProgram), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	dst, err := volume.OpenFile(path.Join(scratch, runtime.Main), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

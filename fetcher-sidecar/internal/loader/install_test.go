@@ -20,19 +20,20 @@ func TestExecLoaderIsCopiedOnceFromBesideTheFetcher(t *testing.T) {
 	volume, err := os.OpenRoot(t.TempDir())
 	check(err)
 	defer volume.Close()
-	if err := install(t.Context(), volume, api.RuntimeExec); err == nil || !strings.Contains(err.Error(), "image lacks") {
+	runtime, _ := runtimes.Lookup(api.RuntimeExec)
+	if err := install(t.Context(), volume, runtime); err == nil || !strings.Contains(err.Error(), "image lacks") {
 		t.Fatalf("got %v, want to hear that the image lacks the loader", err)
 	}
 
 	self, err := os.Executable()
 	check(err)
-	original := filepath.Join(filepath.Dir(self), runtimes.ExecProgram)
+	original := filepath.Join(filepath.Dir(self), runtime.Main)
 	defer os.Remove(original)
 	for _, content := range []string{"first", "second"} {
 		check(os.WriteFile(original, []byte(content), 0o600))
-		check(install(t.Context(), volume, api.RuntimeExec))
+		check(install(t.Context(), volume, runtime))
 	}
-	copied := runtimes.Command(api.RuntimeExec, loaderDir)[0]
+	copied := runtime.Command(loaderDir)[0]
 	content, err := volume.ReadFile(copied)
 	check(err)
 	info, err := volume.Stat(copied)

@@ -43,10 +43,11 @@ type Runtime struct {
 // Install puts the named loader on the volume and listens for it. The caller
 // must close the Runtime.
 func Install(ctx context.Context, volume *os.Root, name string, log *slog.Logger) (*Runtime, error) {
-	if runtimes.Command(name, loaderDir) == nil {
-		return nil, fmt.Errorf("there is no loader named %q; use %s, %s or %s", name, api.RuntimePython, api.RuntimeNode, api.RuntimeExec)
+	runtime, ok := runtimes.Lookup(name)
+	if !ok {
+		return nil, fmt.Errorf("there is no loader named %q; use %s", name, runtimes.List(runtimes.Names(), "or"))
 	}
-	if err := install(ctx, volume, name); err != nil {
+	if err := install(ctx, volume, runtime); err != nil {
 		return nil, fmt.Errorf("install the loader: %w", err)
 	}
 	listener, err := listen(volume)

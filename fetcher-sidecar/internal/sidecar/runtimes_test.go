@@ -17,7 +17,8 @@ func newRealPod(t *testing.T, runtime string) (*pod, *exec.Cmd) {
 	free := listen()
 	free.Close()
 	p := newPod(t, Config{Loader: runtime, RuntimePort: portOf(free)})
-	args := append(runtimes.Command(runtime, p.shared(".simmer/loader")),
+	row, _ := runtimes.Lookup(runtime)
+	args := append(row.Command(p.shared(".simmer/loader")),
 		"--port", strconv.Itoa(p.cfg.RuntimePort), "--control", p.shared(".simmer/control.sock"))
 	process := exec.CommandContext(p.ctx, args[0], args[1:]...)
 	process.Stdout, process.Stderr = &p.log, &p.log

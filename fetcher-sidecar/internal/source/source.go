@@ -17,6 +17,7 @@ import (
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/runtimes"
 	"simmer.dev/simmer/runtimes/exec/exechandler"
 )
 
@@ -111,7 +112,7 @@ func hasHandler(tree fs.FS, handler string) bool {
 	python := strings.ReplaceAll(module, ".", "/")
 	_, program := exechandler.Split(handler)
 	candidates := []string{python + ".py", python + "/__init__.py", program}
-	for _, extension := range []string{"", ".py", ".js", ".mjs", ".cjs"} {
+	for _, extension := range append(runtimes.Extensions(), "") {
 		candidates = append(candidates, module+extension, handler+extension)
 	}
 	for _, name := range candidates {

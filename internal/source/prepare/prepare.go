@@ -4,7 +4,6 @@ package prepare
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -17,12 +16,7 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/source/archive"
 	"simmer.dev/simmer/internal/x/charset"
-)
-
-// The files in which a source lists its dependencies.
-const (
-	Requirements = "requirements.txt"
-	PackageJSON  = "package.json"
+	"simmer.dev/simmer/runtimes"
 )
 
 // maxInlinePeekBytes bounds what Needed spends on an archive that expands out of
@@ -39,7 +33,12 @@ func Needed(spec *v1alpha1.FunctionSpec) bool {
 	case spec.Build != nil && spec.Build.Disabled:
 		return false
 	case len(source.Files) > 0:
-		return declares(Requirements, []byte(source.Files[Requirements])) || declares(PackageJSON, []byte(source.Files[PackageJSON]))
+		for name, manager := range runtimes.PackageManagers() {
+			if declares(manager, []byte(source.Files[name])) {
+				return true
+			}
+		}
+		return false
 	}
 	// What else is wrong with an archive is told when it is unpacked.
 	found, err := Dependencies(io.NewSectionReader(bytes.NewReader(source.Archive), 0, int64(len(source.Archive))), maxInlinePeekBytes)
@@ -62,39 +61,23 @@ func BuildTimeout(build *v1alpha1.Build) time.Duration {
 // Dependencies returns the files at the top of an archive that list something to
 // install, in order. The limit is archive.Peek's.
 func Dependencies(packed *io.SectionReader, limit int64) ([]string, error) {
-	files, err := archive.Peek(packed, limit, Requirements, PackageJSON)
+	managers := runtimes.PackageManagers()
+	files, err := archive.Peek(packed, limit, slices.Collect(maps.Keys(managers))...)
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(files, func(name string, content []byte) bool { return !declares(name, content) })
+	maps.DeleteFunc(files, func(name string, content []byte) bool { return !declares(managers[name], content) })
 	return slices.Sorted(maps.Keys(files)), nil
 }
 
-// declares reports whether content, as the file Requirements or PackageJSON, lists
-// something to install. A file that makes no sense does, so that the build says
-// what is wrong with it.
-func declares(name string, content []byte) bool {
+// declares reports whether content, as the manager's file, lists something to
+// install. Damaged text does, so that the build says what is wrong with it.
+func declares(manager runtimes.PackageManager, content []byte) bool {
 	text, err := charset.Decode(content)
-	switch {
-	case err != nil && !errors.Is(err, charset.ErrNotUTF8):
+	if err != nil && !errors.Is(err, charset.ErrNotUTF8) {
 		return true
-	case len(bytes.TrimSpace(text)) == 0:
-		return false
-	case name == PackageJSON:
-		var manifest struct {
-			Dependencies, OptionalDependencies map[string]any
-			Workspaces                         any
-		}
-		return json.Unmarshal(text, &manifest) != nil ||
-			len(manifest.Dependencies)+len(manifest.OptionalDependencies) > 0 || manifest.Workspaces != nil
 	}
-	for line := range bytes.Lines(text) {
-		line = bytes.TrimSpace(line)
-		if len(line) > 0 && line[0] != '#' {
-			return true
-		}
-	}
-	return false
+	return len(bytes.TrimSpace(text)) > 0 && manager.Declares(text)
 }
 
 // FileName names the file that an address leads to.

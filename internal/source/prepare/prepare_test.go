@@ -19,19 +19,19 @@ func TestOnlyDependenciesAtTheTopNeedABuild(t *testing.T) {
 		want  bool
 	}{
 		"code alone":               {files{"main.py": "a"}, false},
-		"a requirement":            {files{Requirements: "\ufeff# Ours\r\nflask\r\n"}, true},
-		"only comments":            {files{Requirements: "\ufeff# None\r\n\r\n"}, false},
-		"only comments in UTF-16":  {files{Requirements: "\xff\xfe#\x00\r\x00\n\x00"}, false},
-		"only comments in Latin-1": {files{Requirements: "# caf\xe9\n"}, false},
-		"an author in Latin-1":     {files{PackageJSON: "\ufeff{\"author\": \"Ren\xe9\"}"}, false},
-		"UTF-16 that is cut short": {files{Requirements: "\xff\xfe#\x00a"}, true},
-		"a dependency":             {files{PackageJSON: "\ufeff" + npm}, true},
-		"only devDependencies":     {files{PackageJSON: `{"type": "module", "devDependencies": {"a": "1"}}`}, false},
-		"broken JSON":              {files{PackageJSON: "{"}, true},
-		"below a later file":       {files{"a/" + PackageJSON: npm, "index.js": ""}, false},
-		"below an earlier file":    {files{"index.js": "", "z/" + PackageJSON: npm}, false},
-		"in one of two folders":    {files{"a/" + PackageJSON: npm, "b/index.js": ""}, false},
-		"after a folder":           {files{"a/b/c.py": "", Requirements: "flask"}, true},
+		"a requirement":            {files{"requirements.txt": "\ufeff# Ours\r\nflask\r\n"}, true},
+		"only comments":            {files{"requirements.txt": "\ufeff# None\r\n\r\n"}, false},
+		"only comments in UTF-16":  {files{"requirements.txt": "\xff\xfe#\x00\r\x00\n\x00"}, false},
+		"only comments in Latin-1": {files{"requirements.txt": "# caf\xe9\n"}, false},
+		"an author in Latin-1":     {files{"package.json": "\ufeff{\"author\": \"Ren\xe9\"}"}, false},
+		"UTF-16 that is cut short": {files{"requirements.txt": "\xff\xfe#\x00a"}, true},
+		"a dependency":             {files{"package.json": "\ufeff" + npm}, true},
+		"only devDependencies":     {files{"package.json": `{"type": "module", "devDependencies": {"a": "1"}}`}, false},
+		"broken JSON":              {files{"package.json": "{"}, true},
+		"below a later file":       {files{"a/package.json": npm, "index.js": ""}, false},
+		"below an earlier file":    {files{"index.js": "", "z/package.json": npm}, false},
+		"in one of two folders":    {files{"a/package.json": npm, "b/index.js": ""}, false},
+		"after a folder":           {files{"a/b/c.py": "", "requirements.txt": "flask"}, true},
 	} {
 		wrapped := files{"__MACOSX/._shop": ""}
 		for path, content := range test.files {

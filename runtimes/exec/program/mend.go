@@ -19,7 +19,9 @@ func mendHelpers(dir string, depth int) {
 	for _, entry := range entries {
 		switch path := filepath.Join(dir, entry.Name()); {
 		case entry.Type().IsRegular() && !strings.Contains(entry.Name()+".", ".so."): // A library needs no execute bit.
-			_ = mend(path, false)
+			if Is(path) {
+				_ = mend(path)
+			}
 		case entry.IsDir() && depth > 1:
 			mendHelpers(path, depth-1)
 		}
@@ -27,10 +29,10 @@ func mendHelpers(dir string, depth int) {
 }
 
 // mend undoes what Windows and archivers do to a program: a BOM, CRLF and a lost
-// execute bit. Any other file is left alone, unless it is the entry point.
-func mend(path string, isEntry bool) error {
+// execute bit.
+func mend(path string) error {
 	head, err := readHead(path)
-	if err != nil || !isEntry && !isProgram(path, head) {
+	if err != nil {
 		return err
 	}
 	path, err = filepath.EvalSymlinks(path)

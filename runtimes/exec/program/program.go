@@ -54,7 +54,7 @@ func Prepare(dir, name string) (Program, error) {
 		return Program{}, err
 	}
 	p := Program{Name: name, Path: filepath.Join(dir, name)}
-	if err := mend(p.Path, true); err != nil {
+	if err := mend(p.Path); err != nil {
 		return p, err
 	}
 	mendHelpers(dir, helperDepth)
@@ -107,9 +107,8 @@ func find(dir, name string) (string, error) {
 // obvious returns the only program among files, or the one with a usual name, or "".
 func obvious(dir string, files []string) string {
 	programs := slices.DeleteFunc(slices.Clone(files), func(name string) bool {
-		head, err := readHead(filepath.Join(dir, name))
 		// Fission's binary environment leaves its build script beside the function.
-		return err != nil || name == "build.sh" || !isProgram(name, head)
+		return name == "build.sh" || !Is(filepath.Join(dir, name))
 	})
 	if len(programs) == 1 {
 		return programs[0]
@@ -125,10 +124,16 @@ func obvious(dir string, files []string) string {
 	return ""
 }
 
-func isProgram(name string, head []byte) bool {
-	return bytes.HasPrefix(head, []byte(elfMagic)) ||
-		bytes.HasPrefix(bytes.TrimPrefix(head, []byte(bom)), []byte("#!")) ||
-		strings.EqualFold(filepath.Ext(name), ".sh")
+// Is reports whether the file at path is a Linux binary or a script.
+func Is(path string) bool {
+	if strings.EqualFold(filepath.Ext(path), ".sh") {
+		return true
+	}
+	if !isFile(path) { // Opening a pipe would block.
+		return false
+	}
+	head, _ := readHead(path) // What cannot be read is no program.
+	return bytes.HasPrefix(head, []byte(elfMagic)) || bytes.HasPrefix(bytes.TrimPrefix(head, []byte(bom)), []byte("#!"))
 }
 
 func isFile(path string) bool {

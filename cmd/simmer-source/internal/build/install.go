@@ -15,20 +15,11 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/source/prepare"
 	"simmer.dev/simmer/internal/x/charset"
+	"simmer.dev/simmer/runtimes"
 )
-
-// pythonPackages is where the Python loader looks for a function's packages. Apart
-// from the code, they cannot be mistaken for its entry point.
-const pythonPackages = ".python_packages"
 
 // errNoInstaller gives the remedy for an image that lacks a tool.
 var errNoInstaller = errors.New("add it to the image, or set spec.build.image; or set spec.build.disabled if the image has the dependencies")
-
-// installers give the command for each file that lists dependencies. None needs a shell.
-var installers = map[string]func(*workshop, context.Context) ([]string, error){
-	prepare.Requirements: (*workshop).pip,
-	prepare.PackageJSON:  (*workshop).npm,
-}
 
 // install is the default build. Of two kinds of dependencies it skips one that the
 // image has no tool for, since that image could not run them either.
@@ -38,7 +29,8 @@ func (w *workshop) install(ctx context.Context) error {
 	}
 	var missing []error
 	for _, file := range w.Install {
-		command, err := installers[file](w, ctx)
+		manager := runtimes.PackageManagers()[file]
+		command, err := w.prepareInstall(ctx, manager)
 		if errors.Is(err, errNoInstaller) {
 			missing = append(missing, err)
 			continue
@@ -48,6 +40,7 @@ func (w *workshop) install(ctx context.Context) error {
 		if err := toUTF8(filepath.Join(w.deploy, file)); err != nil {
 			return prepare.Fail(api.ReasonInvalidSource, "%s: %v", file, err)
 		}
+		w.env = slices.Concat(manager.Env, w.env)
 		if err := w.run(ctx, w.deploy, command...); err != nil {
 			return fmt.Errorf("install what %s lists: %w", file, err)
 		}
@@ -58,42 +51,31 @@ func (w *workshop) install(ctx context.Context) error {
 	return nil
 }
 
-func (w *workshop) pip(ctx context.Context) ([]string, error) {
-	const probe = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pip'))"
-	if exec.CommandContext(ctx, "python3", "-c", probe).Run() != nil {
-		return nil, fmt.Errorf("the image has no python3 with pip to install %s; %w", prepare.Requirements, errNoInstaller)
+// prepareInstall returns the manager's command, and converts its lock files to UTF-8.
+func (w *workshop) prepareInstall(ctx context.Context, manager runtimes.PackageManager) ([]string, error) {
+	program, err := exec.LookPath(manager.Program)
+	if err == nil && manager.Probe != nil {
+		err = exec.CommandContext(ctx, program, manager.Probe...).Run()
 	}
-	// With this set, bytecode is checked by hash and not by the file's time, which
-	// packing loses. Otherwise every cold start would compile every module.
-	w.env = slices.Insert(w.env, 0, "SOURCE_DATE_EPOCH=315532800", "PIP_ROOT_USER_ACTION=ignore")
-	target := "."
-	if w.Runtime == api.RuntimePython {
-		target = pythonPackages
-	}
-	return []string{"python3", "-m", "pip", "install", "--no-input", "--no-cache-dir", "--disable-pip-version-check",
-		"--progress-bar=off", "--target", target, "--requirement", prepare.Requirements}, nil
-}
-
-func (w *workshop) npm(context.Context) ([]string, error) {
-	path, err := exec.LookPath("npm")
 	if err != nil {
-		return nil, fmt.Errorf("the image has no npm to install %s; %w", prepare.PackageJSON, errNoInstaller)
+		return nil, fmt.Errorf("the image has no %s to install %s; %w", manager.Name, manager.File, errNoInstaller)
 	}
-	command := []string{"npm"}
-	// The script's first line names env, which a small image lacks.
-	if script, err := filepath.EvalSymlinks(path); err == nil && strings.HasSuffix(script, ".js") {
+	command := []string{manager.Program}
+	// A script's first line names env, which a small image lacks.
+	if script, err := filepath.EvalSymlinks(program); err == nil && strings.HasSuffix(script, ".js") {
 		command = []string{"node", script}
 	}
-	verb := "install"
-	for _, lock := range []string{"package-lock.json", "npm-shrinkwrap.json"} {
+	var locked bool
+	for _, lock := range manager.LockFiles {
 		switch err := toUTF8(filepath.Join(w.deploy, lock)); {
 		case err == nil:
-			verb = "ci"
+			locked = true
 		case !errors.Is(err, fs.ErrNotExist):
 			return nil, prepare.Fail(api.ReasonInvalidSource, "%s: %v", lock, err)
 		}
 	}
-	return append(command, verb, "--omit=dev", "--no-audit", "--no-fund", "--no-update-notifier"), nil
+	runtime, _ := runtimes.Lookup(w.Runtime)
+	return append(command, manager.Args(locked, runtime.Packages.File == manager.File)...), nil
 }
 
 // toUTF8 rewrites a file that was saved with a byte order mark. Other encodings are

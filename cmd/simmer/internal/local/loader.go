@@ -4,6 +4,7 @@ package local
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/x/process"
 	"simmer.dev/simmer/runtimes"
 )
@@ -34,31 +34,26 @@ func installLoader(config Config, scratch string) (loader, error) {
 	l := loader{process.Command{
 		Args: config.ExecLoader, Dir: project, Env: os.Environ(), Stdout: config.Stdout, Stderr: config.Stderr, Grace: stopTime,
 	}}
-	files, embedded := runtimes.Files(config.Runtime)
-	if !embedded {
+	runtime, _ := runtimes.Lookup(config.Runtime)
+	if !runtime.Interpreted() {
 		return l, nil
 	}
 	dir := filepath.Join(scratch, "loader")
-	if err := os.CopyFS(dir, files); err != nil {
+	if err := os.CopyFS(dir, runtime.Loader()); err != nil {
 		return l, err
 	}
-	l.Args = runtimes.Command(config.Runtime, dir)
+	l.Args = runtime.Command(dir)
 	if len(config.Interpreter) > 0 {
 		l.Args = slices.Concat(config.Interpreter, l.Args[len(l.Args)-1:])
+	} else if found := findUpwards(project, runtime.Local.Interpreter); len(found) > 0 {
+		l.Args[0] = found[0]
 	}
-	switch config.Runtime {
-	case api.RuntimePython:
-		if found := findUpwards(project, ".venv/bin/python3"); len(found) > 0 && len(config.Interpreter) == 0 {
-			l.Args[0] = found[0]
-		}
-		if config.Debug {
-			l.Stdin = config.Stdin
-		}
-	case api.RuntimeNode:
-		l.addToNodePath(findUpwards(project, "node_modules"))
-		if config.Debug && !slices.ContainsFunc(l.Args, func(arg string) bool { return strings.HasPrefix(arg, "--inspect") }) {
-			l.Args = slices.Insert(l.Args, len(l.Args)-1, "--inspect")
-		}
+	if runtime.Local.PackagesEnv != "" {
+		// This lets a copy of the project find the packages that the project does.
+		l.prependPaths(runtime.Local.PackagesEnv, findUpwards(project, runtime.Local.PackagesDir))
+	}
+	if config.Debug {
+		l.enableDebugger(runtime.Local, config.Stdin)
 	}
 	interpreter, err := exec.LookPath(l.Args[0])
 	if err != nil {
@@ -68,16 +63,28 @@ func installLoader(config Config, scratch string) (loader, error) {
 	return l, err
 }
 
-// addToNodePath lets a copy of the project find the packages that the project does.
-func (l *loader) addToNodePath(folders []string) {
-	const prefix = "NODE_PATH="
-	folders = append(folders, filepath.SplitList(os.Getenv("NODE_PATH"))...)
-	l.Env = slices.DeleteFunc(l.Env, func(pair string) bool { return strings.HasPrefix(pair, prefix) })
-	l.Env = append(l.Env, prefix+strings.Join(folders, string(filepath.ListSeparator)))
+// prependPaths puts folders at the front of the list in a variable.
+func (l *loader) prependPaths(variable string, folders []string) {
+	folders = append(folders, filepath.SplitList(os.Getenv(variable))...)
+	l.Env = slices.DeleteFunc(l.Env, func(pair string) bool { return strings.HasPrefix(pair, variable+"=") })
+	l.Env = append(l.Env, variable+"="+strings.Join(folders, string(filepath.ListSeparator)))
+}
+
+// enableDebugger adds the runtime's flag, unless the user gave a form of it.
+func (l *loader) enableDebugger(local runtimes.Local, stdin io.Reader) {
+	if local.DebugStdin {
+		l.Stdin = stdin
+	}
+	if local.DebugFlag != "" && !slices.ContainsFunc(l.Args, func(arg string) bool { return strings.HasPrefix(arg, local.DebugFlag) }) {
+		l.Args = slices.Insert(l.Args, len(l.Args)-1, local.DebugFlag)
+	}
 }
 
 // findUpwards returns each path at which dir or a folder above it has name, the nearest first.
 func findUpwards(dir, name string) (found []string) {
+	if name == "" {
+		return nil
+	}
 	for ; ; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			found = append(found, filepath.Join(dir, name))

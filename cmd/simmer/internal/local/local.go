@@ -23,12 +23,12 @@ type Config struct {
 	// Port is on loopback. If it is 0, a free one is chosen.
 	Port int
 
-	// Interpreter, if set, replaces python3 or node, and may have arguments.
+	// Interpreter, if set, replaces the runtime's own, and may have arguments.
 	Interpreter []string
 	// ExecLoader is the command that runs ExecLoader, the function, in a process of its own.
 	ExecLoader []string
 	// Debug runs the source's own files, where breakpoints are set, and not a
-	// copy. It also gives Stdin to Python, and opens Node.js's inspector.
+	// copy. It also enables the interpreter's debugger.
 	Debug bool
 
 	Stdin io.Reader

@@ -13,6 +13,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/source"
+	"simmer.dev/simmer/runtimes"
 	"simmer.dev/simmer/runtimes/control"
 )
 
@@ -47,7 +48,7 @@ func (s *supervisor) loadInPlace(load *control.Load) bool {
 		if len(entries) == 1 && filepath.Ext(entries[0].Name()) == "" && !entries[0].IsDir() {
 			return false
 		}
-	} else if slices.Contains([]string{".py", ".js", ".mjs", ".cjs"}, filepath.Ext(s.Source)) {
+	} else if slices.Contains(runtimes.Extensions(), filepath.Ext(s.Source)) {
 		load.Handler = cmp.Or(s.Handler, filepath.Base(s.Source))
 	} else {
 		return false

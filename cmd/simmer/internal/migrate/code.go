@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,6 +20,7 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/source"
 	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/runtimes"
 )
 
 const maxFileNameBytes = 255
@@ -155,18 +157,17 @@ func (l *local) verbatim(name string, built bool) (code source.Code, err error) 
 	return source.Code{Source: v1alpha1.Source{Upload: &v1alpha1.UploadSource{SHA256: sum, Size: size, FileName: name}}, Upload: l.path}, nil
 }
 
-var extensions = map[string]string{api.RuntimePython: ".py", api.RuntimeNode: ".js"}
-
 // fileName names a function's only file. Fission's servers load such a file
 // whatever the handler calls it. Simmer's loaders look for it by name, so there
 // the handler is made to fit.
 func fileName(own string, spec *v1alpha1.FunctionSpec, env *environment) string {
-	extension := extensions[env.language]
+	language, _ := runtimes.Lookup(env.language)
+	extension := path.Ext(language.DefaultFile)
 	if env.runtime == "" {
 		return cmp.Or(own, "main"+extension)
 	}
-	if ownExtension := path.Ext(own); env.runtime == api.RuntimeNode && (ownExtension == ".mjs" || ownExtension == ".cjs") {
-		extension = ownExtension
+	if slices.Contains(language.Extensions, path.Ext(own)) {
+		extension = path.Ext(own)
 	}
 	module, _, _ := strings.Cut(own, ".")
 	module = cmp.Or(module, "main")

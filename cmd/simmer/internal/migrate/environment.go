@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,6 +14,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
+	"simmer.dev/simmer/runtimes"
 )
 
 // Fission's defaults.
@@ -37,9 +39,19 @@ type environment struct {
 	pools map[string]string
 }
 
-// fissionImage matches the images whose functions Simmer's loaders can run. Those
-// written for python-fastapi-env take another argument.
-var fissionImage = regexp.MustCompile(`(?:^|/)(python|node)-env[^/]*$`)
+// fissionRuntimes returns the runtimes whose loaders run Fission's functions, and Fission's titles for them.
+func fissionRuntimes() (names, titles []string) {
+	for _, runtime := range runtimes.All() {
+		if runtime.Fission != "" {
+			names = append(names, runtime.Name)
+			titles = append(titles, runtime.Fission)
+		}
+	}
+	return names, titles
+}
+
+// fissionImage finds the language in the name of one of Fission's images.
+var fissionImage = regexp.MustCompile(`(?:^|/)([a-z]+)-env[^/]*$`)
 
 func (c *converter) environment(d *document) {
 	spec := d.spec
@@ -64,7 +76,10 @@ func (c *converter) environment(d *document) {
 	}
 	spec.drop("allowAccessToExternalNetwork", "set your mesh's annotations on the pool's pod template")
 
-	if match := fissionImage.FindStringSubmatch(env.pod.Containers[0].Image); match != nil && !strings.Contains(match[0], "fastapi") {
+	names, titles := fissionRuntimes()
+	// Functions written for Fission's FastAPI image take another argument.
+	match := fissionImage.FindStringSubmatch(env.pod.Containers[0].Image)
+	if match != nil && slices.Contains(names, match[1]) && !strings.Contains(match[0], "fastapi") {
 		env.language = match[1]
 	}
 	env.runtime = c.Runtimes[d.key.Name]
@@ -75,7 +90,12 @@ func (c *converter) environment(d *document) {
 		env.language = env.runtime
 		d.report(Changed, "", "Simmer's %s loader replaces the image's server, and the container's command, probes and hooks", env.runtime)
 	} else if c.Loaders {
-		d.report(Check, "", "--loaders does not know its image, which keeps its own server; if that has Python or Node.js, give --runtime %[1]s=python or %[1]s=node", d.key.Name)
+		var choices []string
+		for _, name := range names {
+			choices = append(choices, d.key.Name+"="+name)
+		}
+		d.report(Check, "", "--loaders does not know its image, which keeps its own server; if that has %s, give --runtime %s",
+			runtimes.List(titles, "or"), runtimes.List(choices, "or"))
 	}
 
 	if d.skipped != nil {

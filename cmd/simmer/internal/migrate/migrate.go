@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/runtimes"
 )
 
 const (
@@ -166,10 +166,11 @@ func (c *converter) register(d *document) {
 	}
 }
 
-func checkRuntimes(runtimes map[string]string, documents []*document) error {
-	for _, name := range slices.Sorted(maps.Keys(runtimes)) {
-		if runtime := runtimes[name]; runtime != api.RuntimePython && runtime != api.RuntimeNode {
-			return fmt.Errorf("--runtime %s=%s: the runtime must be %s or %s", name, runtime, api.RuntimePython, api.RuntimeNode)
+func checkRuntimes(chosen map[string]string, documents []*document) error {
+	known, _ := fissionRuntimes()
+	for _, name := range slices.Sorted(maps.Keys(chosen)) {
+		if !slices.Contains(known, chosen[name]) {
+			return fmt.Errorf("--runtime %s=%s: the runtime must be %s", name, chosen[name], runtimes.List(known, "or"))
 		}
 		if !slices.ContainsFunc(documents, func(d *document) bool { return d.kind == kindEnvironment && d.key.Name == name }) {
 			return fmt.Errorf("--runtime: the input has no Environment named %q", name)

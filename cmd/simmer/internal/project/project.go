@@ -3,11 +3,9 @@
 package project
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -21,6 +19,8 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/source"
+	"simmer.dev/simmer/runtimes"
+	"simmer.dev/simmer/runtimes/exec/program"
 )
 
 // ErrUnknownRuntime means that the files suggest no runtime, or several.
@@ -29,15 +29,14 @@ var ErrUnknownRuntime = errors.New("cannot tell the runtime")
 // usualNames are those of entry points, less the extension.
 var usualNames = []string{"main", "index", "app", "handler"}
 
-// Runtime returns api.RuntimePython, RuntimeNode or RuntimeExec for the file or
-// folder at location. In a folder a usual entry point decides; else Python or
-// JavaScript; else a program.
+// Runtime returns the name of the runtime for the file or folder at location. In a
+// folder a usual entry point decides; else an interpreter's file; else a program.
 func Runtime(ctx context.Context, location string) (string, error) {
 	dir, names, err := topFiles(ctx, location)
 	if err != nil {
 		return "", err
 	}
-	// Each holds, by runtime, a file that speaks for it.
+	// Each holds, by runtime, a file that suggests it.
 	entries, modules, programs := map[string]string{}, map[string]string{}, map[string]string{}
 	for _, name := range names {
 		switch runtime := runtimeOf(dir, name); {
@@ -51,13 +50,17 @@ func Runtime(ctx context.Context, location string) (string, error) {
 		}
 	}
 	for _, found := range []map[string]string{entries, modules, programs} {
-		if runtimes := slices.Collect(maps.Keys(found)); len(runtimes) == 1 {
-			return runtimes[0], nil
-		} else if len(runtimes) > 1 {
+		if candidates := slices.Collect(maps.Keys(found)); len(candidates) == 1 {
+			return candidates[0], nil
+		} else if len(candidates) > 1 {
 			return "", fmt.Errorf("%w of %s: it has %s", ErrUnknownRuntime, location, strings.Join(slices.Sorted(maps.Values(found)), " and "))
 		}
 	}
-	return "", fmt.Errorf("%w of %s: there is no Python, JavaScript or program at its top level", ErrUnknownRuntime, location)
+	var languages []string
+	for _, runtime := range runtimes.All() {
+		languages = append(languages, runtime.Language)
+	}
+	return "", fmt.Errorf("%w of %s: there is no %s at its top level", ErrUnknownRuntime, location, runtimes.List(languages, "or"))
 }
 
 // topFiles lists the files among which a loader would look for the entry point.
@@ -84,29 +87,15 @@ func topFiles(ctx context.Context, location string) (dir string, names []string,
 }
 
 func runtimeOf(dir, name string) string {
-	switch extension := strings.ToLower(path.Ext(name)); {
-	case extension == ".py", name == "requirements.txt":
-		return api.RuntimePython
-	case extension == ".js", extension == ".mjs", extension == ".cjs", name == "package.json":
-		return api.RuntimeNode
-	case extension == ".sh", isProgram(filepath.Join(dir, name)):
+	for _, runtime := range runtimes.All() {
+		if name == runtime.Packages.File || slices.Contains(runtime.Extensions, strings.ToLower(path.Ext(name))) {
+			return runtime.Name
+		}
+	}
+	if program.Is(filepath.Join(dir, name)) {
 		return api.RuntimeExec
-	default:
-		return ""
 	}
-}
-
-func isProgram(file string) bool {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	f, err := os.Open(file)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	head, _ := io.ReadAll(io.LimitReader(f, 8)) // What cannot be read is no program.
-	return bytes.HasPrefix(bytes.TrimPrefix(head, []byte("\ufeff")), []byte("#!")) || bytes.HasPrefix(head, []byte("\x7fELF"))
+	return ""
 }
 
 var notInAName = regexp.MustCompile(`[^a-z0-9]+`)

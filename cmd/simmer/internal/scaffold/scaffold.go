@@ -3,41 +3,29 @@ package scaffold
 
 import (
 	"bytes"
-	"embed"
+	_ "embed" // For the README.
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"text/template"
 
-	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/runtimes"
 )
 
 const readme = "README.md"
 
-// Naming the files takes in .simmerignore, and leaves out a developer's __pycache__.
-//
-//go:embed templates/README.md templates/*/*.*
-var templates embed.FS
-
-// A kind is what a README says of one runtime's project.
-type kind struct{ Entry, Test, Image, Packages string }
-
-var kinds = map[string]kind{
-	api.RuntimePython: {"main.py", "python3 -m unittest", "python:3.13-slim",
-		"List packages in `requirements.txt`, which the cluster installs. For `simmer run`, install them in `.venv`."},
-	api.RuntimeNode: {"index.js", "node --test", "node:24-slim",
-		"Add packages with `npm install`. The cluster installs those in `package.json` for itself."},
-	api.RuntimeExec: {"main.sh", "sh test.sh", "busybox",
-		"The script can use whatever programs the pool's image has. A static Linux binary can take its place."},
-}
+//go:embed README.md.tmpl
+var readmeTemplate string
 
 // TestCommand returns the command that tests a runtime's project, from its folder.
-func TestCommand(runtime string) string { return kinds[runtime].Test }
+func TestCommand(runtimeName string) string {
+	runtime, _ := runtimes.Lookup(runtimeName)
+	return runtime.Project.Test
+}
 
 // Write puts a project for the function name in dir, and returns the paths that
 // it wrote. It keeps a README.md that is there, and writes nothing if any other
@@ -73,8 +61,9 @@ func Write(dir, name, runtime string) (written []string, err error) {
 	return written, nil
 }
 
-func render(name, runtime string) (map[string][]byte, error) {
-	parsed, err := template.ParseFS(templates, path.Join("templates", readme), path.Join("templates", runtime, "*"))
+func render(name, runtimeName string) (map[string][]byte, error) {
+	runtime, _ := runtimes.Lookup(runtimeName) // An unknown one has no files, which is an error.
+	parsed, err := template.Must(template.New(readme).Parse(readmeTemplate)).ParseFS(runtime.Template(), "*")
 	if err != nil {
 		return nil, err
 	}
@@ -82,9 +71,9 @@ func render(name, runtime string) (map[string][]byte, error) {
 	for _, file := range parsed.Templates() {
 		var text bytes.Buffer
 		if err := file.Execute(&text, struct {
-			kind
+			runtimes.Project
 			Name, Runtime string
-		}{kinds[runtime], name, runtime}); err != nil {
+		}{runtime.Project, name, runtime.Name}); err != nil {
 			return nil, err
 		}
 		files[file.Name()] = text.Bytes()

@@ -17,6 +17,7 @@ import (
 
 	"simmer.dev/simmer/internal/source/archive"
 	"simmer.dev/simmer/internal/x/charset"
+	"simmer.dev/simmer/runtimes"
 )
 
 // A tree is the part of a folder that is a function's code. It is a file system
@@ -149,7 +150,7 @@ type convertedFile struct {
 func (f convertedFile) Stat() (fs.FileInfo, error) { return f.info, nil }
 func (convertedFile) Close() error                 { return nil }
 
+// isCode reports whether an interpreter reads the file, as Node.js does package.json.
 func isCode(name string) bool {
-	return slices.Contains([]string{".py", ".js", ".mjs", ".cjs"}, strings.ToLower(path.Ext(name))) ||
-		path.Base(name) == "package.json"
+	return slices.Contains(runtimes.Extensions(), strings.ToLower(path.Ext(name))) || path.Base(name) == "package.json"
 }

@@ -1,3 +1,4 @@
+// Package runtimes_test holds each loader to docs/loader-protocol.md, with no cluster.
 package runtimes_test
 
 // This file plays the kubelet and the fetcher to a real loader process.
@@ -109,12 +110,13 @@ func start(t testing.TB, img image) *pod {
 	t.Cleanup(func() { os.RemoveAll(volume) })
 	write(t, volume, img.above)
 	loaderDir := filepath.Join(volume, ".simmer", "loader")
-	if loader, embedded := runtimes.Files(img.runtime); embedded {
-		must(t, os.CopyFS(loaderDir, loader))
+	runtime, _ := runtimes.Lookup(img.runtime)
+	if runtime.Interpreted() {
+		must(t, os.CopyFS(loaderDir, runtime.Loader()))
 	}
 
 	p := &pod{t: t, handler: img.handler, codeDir: filepath.Join(volume, "deployarchive"), logPath: filepath.Join(volume, "log")}
-	command := slices.Concat(img.interpreter, runtimes.Command(img.runtime, loaderDir)[1:], img.flags)
+	command := slices.Concat(img.interpreter, runtime.Command(loaderDir)[1:], img.flags)
 	for attempt := 1; !p.launch(img, command, filepath.Join(volume, strconv.Itoa(attempt))); attempt++ {
 		// Another process may take a free port before the loader does.
 		if attempt == 3 || !strings.Contains(p.log(), "simmer.dev/port") {

@@ -23,7 +23,7 @@ func withWebSockets(t *testing.T, img image) image {
 		}
 		return img
 	}
-	modules, err := filepath.Abs("node_modules")
+	modules, err := filepath.Abs("../../runtimes/node_modules")
 	must(t, err)
 	if _, err := os.Stat(filepath.Join(modules, "ws")); err != nil {
 		t.Fatalf("the package ws is missing; run npm ci in runtimes: %v", err)

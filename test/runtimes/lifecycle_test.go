@@ -5,17 +5,7 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"simmer.dev/simmer/runtimes"
 )
-
-func TestUnknownRuntimeHasNoLoader(t *testing.T) {
-	for _, runtime := range []string{"", ".", "ruby", "python/_simmer"} {
-		if _, ok := runtimes.Files(runtime); ok || runtimes.Command(runtime, "/dir") != nil {
-			t.Errorf("there is a loader for %q", runtime)
-		}
-	}
-}
 
 func TestSparePodRefusesEverythingQuietly(t *testing.T) {
 	forEach(t, allImages, func(t *testing.T, img image) {
