@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
-	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/runtimes"
 )
 
 // Choice is a flag that takes one of a few words.
@@ -106,5 +106,5 @@ func (s *labelSelector) Set(text string) error {
 
 // AddRuntimeFlag adds --runtime.
 func AddRuntimeFlag(cmd *cobra.Command, runtime *string, usage string) {
-	AddChoice(cmd, runtime, "runtime", "", usage, api.RuntimePython, api.RuntimeNode, api.RuntimeExec)
+	AddChoice(cmd, runtime, "runtime", "", usage, runtimes.Names()...)
 }

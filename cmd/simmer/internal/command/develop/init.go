@@ -3,6 +3,7 @@ package develop
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,13 +11,14 @@ import (
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
 	"simmer.dev/simmer/cmd/simmer/internal/project"
 	"simmer.dev/simmer/cmd/simmer/internal/scaffold"
+	"simmer.dev/simmer/runtimes"
 )
 
 // NewInitCommand returns simmer init.
 func NewInitCommand(a *cli.App) *cobra.Command {
 	var runtime string
 	cmd := &cobra.Command{
-		Use:   "init [DIR] --runtime python|node|exec",
+		Use:   "init [DIR] --runtime " + strings.Join(runtimes.Names(), "|"),
 		Short: "Write a new function, with a test",
 		Long: `Write a new function, with a test, a README and a .simmerignore.
 

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/cli"
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
@@ -18,6 +16,7 @@ import (
 	"simmer.dev/simmer/cmd/simmer/internal/deploy"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
 	"simmer.dev/simmer/cmd/simmer/internal/project"
+	"simmer.dev/simmer/runtimes"
 )
 
 // Options are the flags of function create and function update.
@@ -116,14 +115,16 @@ func warnOfOtherLanguage(ctx context.Context, a *cli.App, options *Options) {
 	}
 	// Whatever cannot be learned gives no warning.
 	language, _ := project.Runtime(ctx, flags.code)
-	other, known := map[string]string{api.RuntimePython: api.RuntimeNode, api.RuntimeNode: api.RuntimePython}[language]
-	if !known {
+	if runtime, _ := runtimes.Lookup(language); !runtime.Interpreted() {
 		return
 	}
 	pools, _ := pool.List(ctx, a.Client, a.Namespace)
 	for _, p := range pools {
-		if p.Environment == flags.environment && slices.Equal(p.Runtimes, []string{other}) {
-			a.Warn(fmt.Sprintf("%s looks like code for the %s runtime, but environment %s has the %s runtime", flags.code, language, p.Environment, other))
+		if p.Environment != flags.environment || len(p.Runtimes) != 1 {
+			continue
+		}
+		if other, _ := runtimes.Lookup(p.Runtimes[0]); other.Interpreted() && other.Name != language {
+			a.Warn(fmt.Sprintf("%s looks like code for the %s runtime, but environment %s has the %s runtime", flags.code, language, p.Environment, other.Name))
 		}
 	}
 }
