@@ -29,13 +29,13 @@ func (p *patch) addToPod(pod *corev1.PodTemplateSpec, add v1alpha1.PodPatch) {
 	}
 }
 
-// imposeResources lays a Policy's amounts over those that the pool asked for.
-func (p *plan) imposeResources(resources v1alpha1.SidecarResources) {
-	p.impose(&p.cpu, corev1.ResourceCPU, api.AnnotationFetcherCPU, resources)
-	p.impose(&p.memory, corev1.ResourceMemory, api.AnnotationFetcherMemory, resources)
+// overrideResources lays a Policy's amounts over those that the pool asked for.
+func (p *plan) overrideResources(resources v1alpha1.SidecarResources) {
+	p.override(&p.cpu, corev1.ResourceCPU, api.AnnotationFetcherCPU, resources)
+	p.override(&p.memory, corev1.ResourceMemory, api.AnnotationFetcherMemory, resources)
 }
 
-func (p *plan) impose(a *allowance, name corev1.ResourceName, annotation string, resources v1alpha1.SidecarResources) {
+func (p *plan) override(a *resourceRange, name corev1.ResourceName, annotation string, resources v1alpha1.SidecarResources) {
 	if request, ok := resources.Requests[name]; ok {
 		a.request = request.DeepCopy()
 		if a.request.Cmp(a.limit) > 0 {

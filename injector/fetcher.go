@@ -79,12 +79,12 @@ func (p *plan) fetcher(s Settings) corev1.Container {
 // them, a LimitRange fills in large ones, and an HPA needs the requests.
 func (p *plan) fetcherResources() corev1.ResourceRequirements {
 	out := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
-	for name, a := range map[corev1.ResourceName]allowance{corev1.ResourceCPU: p.cpu, corev1.ResourceMemory: p.memory} {
+	for name, a := range map[corev1.ResourceName]resourceRange{corev1.ResourceCPU: p.cpu, corev1.ResourceMemory: p.memory} {
 		// Resources set for the whole pod cap each container's limit, and the sum
 		// of their requests, which may have no room left.
 		if pod := p.pod.Spec.Resources; pod != nil {
 			if ceiling, ok := pod.Limits[name]; ok {
-				a = allowance{lesser(a.request, ceiling), lesser(a.limit, ceiling)}
+				a = resourceRange{lesser(a.request, ceiling), lesser(a.limit, ceiling)}
 			}
 			if _, ok := pod.Requests[name]; ok {
 				a.request = resource.Quantity{}

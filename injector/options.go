@@ -55,10 +55,11 @@ type options struct {
 	protocol    string
 	runtimePort int
 	fetcherPort int
-	cpu, memory allowance
+	cpu, memory resourceRange
 }
 
-type allowance struct{ request, limit resource.Quantity }
+// A resourceRange is the request and the limit for one resource.
+type resourceRange struct{ request, limit resource.Quantity }
 
 // parseOptions reads the annotations, which are at the given path.
 func parseOptions(annotations map[string]string, at *field.Path, s Settings) (options, field.ErrorList) {
@@ -68,8 +69,8 @@ func parseOptions(annotations map[string]string, at *field.Path, s Settings) (op
 		protocol:    cmp.Or(p.oneOf(api.AnnotationProtocol, api.ProtocolV1, api.ProtocolV2), api.ProtocolV2),
 		runtimePort: cmp.Or(p.number(api.AnnotationPort, 1, 65535), pooltemplate.DefaultRuntimePort),
 		fetcherPort: cmp.Or(p.number(api.AnnotationFetcherPort, minFetcherPort, maxFetcherPort), s.FetcherPort),
-		cpu:         p.allowance(api.AnnotationFetcherCPU, allowance{defaultCPURequest, s.FetcherCPU}, minFetcherCPU, "100m", "500m"),
-		memory:      p.allowance(api.AnnotationFetcherMemory, allowance{defaultMemoryRequest, s.FetcherMemory}, minFetcherMemory, "32Mi", "256Mi"),
+		cpu:         p.resourceRange(api.AnnotationFetcherCPU, resourceRange{defaultCPURequest, s.FetcherCPU}, minFetcherCPU, "100m", "500m"),
+		memory:      p.resourceRange(api.AnnotationFetcherMemory, resourceRange{defaultMemoryRequest, s.FetcherMemory}, minFetcherMemory, "32Mi", "256Mi"),
 	}
 	// These two are for poolctl, which has nobody to tell about a bad value.
 	p.oneOf(api.AnnotationRelabel, api.RelabelBeforeLoad)
@@ -125,8 +126,8 @@ func (p *parser) number(key string, low, high int) int {
 	return n
 }
 
-// allowance reads LIMIT or REQUEST/LIMIT.
-func (p *parser) allowance(key string, fallback allowance, floor resource.Quantity, exampleRequest, exampleLimit string) allowance {
+// resourceRange reads LIMIT or REQUEST/LIMIT.
+func (p *parser) resourceRange(key string, fallback resourceRange, floor resource.Quantity, exampleRequest, exampleLimit string) resourceRange {
 	value, ok := p.annotations[key]
 	if !ok {
 		return fallback
@@ -145,7 +146,7 @@ func (p *parser) allowance(key string, fallback allowance, floor resource.Quanti
 	case request.Cmp(limit) > 0:
 		p.refuse(key, "the request must not be above the limit")
 	default:
-		return allowance{request, limit}
+		return resourceRange{request, limit}
 	}
 	return fallback
 }

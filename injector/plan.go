@@ -39,7 +39,7 @@ func newPlan(pod *corev1.PodTemplateSpec, at *field.Path, s Settings) (*plan, fi
 	}
 
 	p := &plan{options: opts, pod: pod, container: container, warnings: misspellings(&pod.ObjectMeta)}
-	p.imposeResources(s.Patch.Sidecar.Resources)
+	p.overrideResources(s.Patch.Sidecar.Resources)
 	fetcher, _ := findFetcher(&pod.Spec)
 	if guessed && fetcher < 0 {
 		p.warnings = append(p.warnings, fmt.Sprintf("functions will run in container %q; set the annotation %s to confirm that or to name another",

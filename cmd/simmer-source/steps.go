@@ -25,8 +25,8 @@ const (
 	resultFile  = ".result"
 )
 
-// storePatience outlasts a restart of the store, so that a finished build is not lost to one.
-const storePatience = time.Minute
+// storeRetryTimeout outlasts a restart of the store, so that a finished build is not lost to one.
+const storeRetryTimeout = time.Minute
 
 func fetchSource(ctx context.Context, task *prepare.Task, log io.Writer) (prepare.Outcome, error) {
 	result, err := fetch.Source(ctx, task, log)
@@ -103,7 +103,7 @@ func withStore(ctx context.Context, store *prepare.Store, try func(*blobs.Client
 			start = time.Now() // The store is well, and only the Job's deadline ends the wait for a turn.
 		case answered && (refusal.Status < 500 || errors.Is(err, blobs.ErrTooLarge)):
 			return prepare.Fail(api.ReasonStoreUnavailable, "the store refused the Job: %v", err)
-		case time.Since(start) > storePatience:
+		case time.Since(start) > storeRetryTimeout:
 			return prepare.Fail(api.ReasonStoreUnavailable, "%v; check Simmer's store, and that network policies let pods labelled %s reach it", err, api.LabelJob)
 		}
 		if !pause.For(ctx, time.Second) {

@@ -19,18 +19,18 @@ var errFunction = &callError{http.StatusInternalServerError, api.ReasonFunctionE
 // A call is one admitted request. The connection's goroutine goes on reading,
 // which is how it learns that the caller has left, while another one answers.
 type call struct {
-	port     *trafficPort
-	conn     *conn
-	function *function
-	ticket   ticket
-	request  *http.Request
-	id       string
+	port      *trafficPort
+	conn      *conn
+	function  *function
+	admission admission
+	request   *http.Request
+	id        string
 }
 
 // run reports whether the connection can take another call.
 func (c *call) run() bool {
-	ctx, abandon := context.WithCancel(context.Background())
-	defer abandon()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	body := c.request.Body
 	input, feed := io.Pipe()
 	if body != http.NoBody {
@@ -39,8 +39,8 @@ func (c *call) run() bool {
 
 	tunnel, answered := make(chan io.Writer), make(chan bool, 1)
 	go func() {
-		defer c.ticket.close()
-		whole := c.answer(ctx, abandon, tunnel)
+		defer c.admission.close()
+		whole := c.answer(ctx, cancel, tunnel)
 		input.Close()
 		if whole {
 			c.port.setIdle(c.conn, true)
@@ -55,13 +55,13 @@ func (c *call) run() bool {
 		_, err = io.Copy(io.Discard, body)
 	}
 	if err != nil {
-		abandon()
+		cancel()
 	}
 	feed.CloseWithError(err)
 	if err == nil {
 		_, err = c.conn.reader.Peek(1)
 		if err != nil {
-			abandon()
+			cancel()
 		}
 	}
 	select {
@@ -69,20 +69,20 @@ func (c *call) run() bool {
 		return whole && err == nil
 	case server := <-tunnel:
 		_, _ = io.Copy(server, c.conn.reader) // However it ends, the tunnel is over.
-		abandon()
+		cancel()
 		return <-answered
 	}
 }
 
 // answer reports whether it sent a whole response. If the function switches
 // protocols, it offers tunnel the place for what the caller sends.
-func (c *call) answer(ctx context.Context, abandon func(), tunnel chan<- io.Writer) bool {
+func (c *call) answer(ctx context.Context, cancel func(), tunnel chan<- io.Writer) bool {
 	method := c.request.Method
 	stuck := time.AfterFunc(c.function.timeout+stuckGrace, func() {
 		logCallf(c.id, "request %s is stuck past its %s; retiring", c.id, c.function.timeout)
 		c.port.instance.retire("stuck")
-		abandon()
-		c.ticket.close()
+		cancel()
+		c.admission.close()
 	})
 	response, err := c.function.call(ctx, c.request)
 	if !stuck.Stop() {
@@ -92,12 +92,12 @@ func (c *call) answer(ctx context.Context, abandon func(), tunnel chan<- io.Writ
 		return false
 	}
 	if err != nil {
-		told, ok := errors.AsType[*callError](err)
+		public, ok := errors.AsType[*callError](err)
 		if !ok {
-			told = errFunction
+			public = errFunction
 			c.logFailure(ctx, err)
 		}
-		response = told.response(c.id)
+		response = public.response(c.id)
 	}
 
 	if server, ok := response.Body.(io.Writer); ok && response.StatusCode == http.StatusSwitchingProtocols {
@@ -109,17 +109,17 @@ func (c *call) answer(ctx context.Context, abandon func(), tunnel chan<- io.Writ
 			case <-done:
 			}
 		}()
-		c.ticket.upgrade()
+		c.admission.upgrade()
 		writeTunnel(c.conn.writer, response)
-		c.ticket.release()
+		c.admission.release()
 		return false
 	}
-	err = writeResponse(c.conn.writer, method, response, c.ticket.release)
+	err = writeResponse(c.conn.writer, method, response, c.admission.release)
 	// A failed write is the caller's leaving, though the reader may have yet to see it.
 	if err != nil && c.conn.writer.Flush() == nil {
 		c.logFailure(ctx, err)
 	}
-	c.ticket.release()
+	c.admission.release()
 	return err == nil
 }
 

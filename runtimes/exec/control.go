@@ -7,26 +7,15 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/runtimes/control"
 )
 
 const redialInterval = 50 * time.Millisecond
 
 // A command is any message from the fetcher.
 type command struct {
-	Type        string            `json:"type"`
-	Dir         string            `json:"dir"`
-	Handler     string            `json:"handler"`
-	Function    string            `json:"function"`
-	Namespace   string            `json:"namespace"`
-	Revision    string            `json:"revision"`
-	Token       string            `json:"token"`
-	Concurrency int               `json:"concurrency"`
-	SingleUse   bool              `json:"singleUse"`
-	TimeoutMs   int64             `json:"timeoutMs"`
-	Env         map[string]string `json:"env"`
-	// Confidential leaves it to the fetcher, which can redact, to log a failed load.
-	Confidential bool  `json:"confidential"`
-	IdleMs       int64 `json:"idleMs"`
+	control.Load
+	IdleMs int64 `json:"idleMs"`
 }
 
 // A report is any message to the fetcher.
@@ -40,8 +29,8 @@ type report struct {
 	Cause   string     `json:"cause,omitempty"`
 }
 
-// control stays connected to the fetcher, which may restart while the loader serves.
-type control struct {
+// A controlClient stays connected to the fetcher, which may restart while the loader serves.
+type controlClient struct {
 	path string
 
 	mu           sync.Mutex // guards the rest, and orders writes
@@ -49,26 +38,26 @@ type control struct {
 	announcement report
 }
 
-// run passes the fetcher's commands to obey, for ever.
-func (c *control) run(state func() string, obey func(command)) {
+// run passes the fetcher's commands to handle, for ever.
+func (c *controlClient) run(state func() string, handle func(command)) {
 	for ; ; time.Sleep(redialInterval) {
 		conn, err := net.Dial("unix", c.path)
 		if err != nil {
 			continue
 		}
-		c.greet(conn, state)
+		c.sendHello(conn, state)
 		for commands := json.NewDecoder(conn); ; {
 			var next command
 			if commands.Decode(&next) != nil {
 				break
 			}
-			obey(next)
+			handle(next)
 		}
 		conn.Close()
 	}
 }
 
-func (c *control) greet(conn net.Conn, state func() string) {
+func (c *controlClient) sendHello(conn net.Conn, state func() string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.conn = conn
@@ -78,14 +67,14 @@ func (c *control) greet(conn net.Conn, state func() string) {
 	}
 }
 
-func (c *control) send(r report) {
+func (c *controlClient) send(r report) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.write(r)
 }
 
 // announce sends what a hello cannot say, now and after every later hello.
-func (c *control) announce(r report) {
+func (c *controlClient) announce(r report) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r != c.announcement {
@@ -94,7 +83,7 @@ func (c *control) announce(r report) {
 	}
 }
 
-func (c *control) write(r report) {
+func (c *controlClient) write(r report) {
 	if c.conn != nil {
 		_ = json.NewEncoder(c.conn).Encode(r) // The reader notices too, and redials.
 	}

@@ -27,8 +27,8 @@ import (
 	"simmer.dev/simmer/runtimes/exec/program"
 )
 
-// lastAnswers is how long calls get to pass on what a server wrote before it exited.
-const lastAnswers = time.Second
+// responseGrace is how long calls get to pass on what a server wrote before it exited.
+const responseGrace = time.Second
 
 // Main runs the loader with the given arguments, and returns its exit status.
 func Main(args []string) int {
@@ -55,7 +55,7 @@ func Main(args []string) int {
 }
 
 type loader struct {
-	control  *control
+	control  *controlClient
 	instance *instance
 	// life ends after the last call, and stops a server.
 	life context.Context
@@ -68,30 +68,30 @@ type loader struct {
 // run serves until the loader is terminated, or the function's server exits.
 func run(terminated context.Context, listener net.Listener, socket string) (err error) {
 	life, end := context.WithCancel(context.Background())
-	l := &loader{control: &control{path: socket}, life: life, crashed: make(chan error, 1)}
+	l := &loader{control: &controlClient{path: socket}, life: life, crashed: make(chan error, 1)}
 	l.instance = newInstance(func(cause string) { l.control.announce(report{Type: "retired", Cause: cause}) })
 	port := &trafficPort{instance: l.instance, idle: map[*conn]bool{}}
 	go port.serve(listener)
-	go l.control.run(l.instance.state, l.obey)
+	go l.control.run(l.instance.state, l.handle)
 
 	select {
 	case <-terminated.Done():
 		l.instance.retire("terminating")
-		<-l.instance.drained()
+		<-l.instance.drain()
 	case err = <-l.crashed:
 		// The fetcher is not told of a retirement, so it reports that the runtime exited.
 		select {
-		case <-l.instance.drained():
-		case <-time.After(lastAnswers):
+		case <-l.instance.drain():
+		case <-time.After(responseGrace):
 		}
 	}
-	port.dismissIdle()
+	port.refuseIdle()
 	end()
 	l.loading.Lock() // For good: nothing may start now.
 	return err
 }
 
-func (l *loader) obey(c command) {
+func (l *loader) handle(c command) {
 	switch {
 	case c.Type == "load" && l.instance.claim():
 		go l.load(c)
@@ -118,7 +118,7 @@ func (l *loader) load(c command) {
 	}
 	serve := func(h handler) {
 		l.instance.serve(&function{
-			handler: h, path: p.Path, token: c.Token, concurrency: c.Concurrency, singleUse: c.SingleUse,
+			handler: h, path: p.Path, token: c.Token, concurrency: int(c.Concurrency), singleUse: c.SingleUse,
 			timeout: time.Duration(c.TimeoutMs) * time.Millisecond,
 		})
 		logf("loaded %s/%s revision %s from %s", c.Namespace, c.Function, c.Revision, p.Name)

@@ -30,21 +30,21 @@ type instance struct {
 	onRetired func(cause string)
 	// function is nil until one has loaded.
 	function atomic.Pointer[function]
-	open     sync.WaitGroup // counts the tickets that are not closed
+	open     sync.WaitGroup // counts the admissions that are not closed
 
 	mu               sync.Mutex // guards the rest
 	claimed, retired bool
-	spent            bool // a single-use function has had its call
+	used             bool // a single-use function has had its call
 	slots            int
 	busy             int // the calls that have a slot, and the open WebSockets
 	idleSince        time.Time
 }
 
-// A ticket is a call's admission. The call releases it just before its last byte
+// An admission is a call's slot. The call releases it just before its last byte
 // is sent, so that the router's next call finds room, and closes it just after,
 // so that the process does not exit in between. A call that becomes a WebSocket
 // gives up its slot sooner, by upgrade. Each may be repeated.
-type ticket struct{ upgrade, release, close func() }
+type admission struct{ upgrade, release, close func() }
 
 func newInstance(onRetired func(cause string)) *instance {
 	return &instance{onRetired: onRetired}
@@ -54,7 +54,7 @@ func (in *instance) state() string {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
-	case in.retired || in.spent && in.busy == 0:
+	case in.retired || in.used && in.busy == 0:
 		return "retired"
 	case in.function.Load() != nil:
 		return "serving"
@@ -81,17 +81,17 @@ func (in *instance) serve(f *function) {
 	in.idleSince = time.Now()
 }
 
-// admit returns a ticket, or why there is none.
-func (in *instance) admit(f *function) (t ticket, refusal string) {
+// admit returns an admission, or why there is none.
+func (in *instance) admit(f *function) (a admission, refusal string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.retired || in.spent {
-		return t, notRunRetired
+	if in.retired || in.used {
+		return a, notRunRetired
 	}
 	if in.slots >= f.concurrency {
-		return t, notRunFull
+		return a, notRunFull
 	}
-	in.spent = f.singleUse
+	in.used = f.singleUse
 	in.slots++
 	in.busy++
 	in.open.Add(1)
@@ -107,7 +107,7 @@ func (in *instance) admit(f *function) (t ticket, refusal string) {
 		in.busy--
 		in.idleSince = time.Now()
 	})
-	return ticket{upgrade: freeSlot, release: release, close: sync.OnceFunc(func() {
+	return admission{upgrade: freeSlot, release: release, close: sync.OnceFunc(func() {
 		release()
 		in.open.Done()
 	})}, ""
@@ -116,7 +116,7 @@ func (in *instance) admit(f *function) (t ticket, refusal string) {
 func (in *instance) retireIfIdle(idle time.Duration) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.function.Load() != nil && in.busy == 0 && (in.spent || time.Since(in.idleSince) >= idle) {
+	if in.function.Load() != nil && in.busy == 0 && (in.used || time.Since(in.idleSince) >= idle) {
 		in.retired = true
 	}
 	return in.retired
@@ -133,8 +133,8 @@ func (in *instance) stopAdmitting() {
 	in.retired = true
 }
 
-// drained admits no more calls, and returns a channel that closes after the last.
-func (in *instance) drained() <-chan struct{} {
+// drain admits no more calls, and returns a channel that closes after the last.
+func (in *instance) drain() <-chan struct{} {
 	in.stopAdmitting()
 	done := make(chan struct{})
 	go func() {

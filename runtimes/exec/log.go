@@ -14,9 +14,9 @@ import (
 const (
 	// maxLineBytes is where a program's line is broken.
 	maxLineBytes = 1 << 20
-	// lastLines is how long a call waits for the end of its program's standard
+	// logGrace is how long a call waits for the end of its program's standard
 	// error, which a daemon may hold open.
-	lastLines = 50 * time.Millisecond
+	logGrace = 50 * time.Millisecond
 )
 
 func logf(format string, args ...any) {
@@ -45,7 +45,7 @@ func openCallLog(id string) (*os.File, func(), error) {
 		w.Close()
 		select {
 		case <-copied:
-		case <-time.After(lastLines):
+		case <-time.After(logGrace):
 		}
 	}, nil
 }

@@ -68,14 +68,14 @@ type output struct {
 	piece  []byte // what is left of the one being read
 	end    error  // set before pieces closes
 	stop   context.CancelFunc
-	// expiry, while it is not nil, interrupts a read with errHeldEnough.
+	// expiry, while it is not nil, interrupts a read with errHoldExpired.
 	expiry <-chan time.Time
 
 	lines *bufio.Reader // reads the pieces
 	held  bytes.Buffer  // read from lines, and not yet passed on
 }
 
-var errHeldEnough = errors.New("the response has been held for long enough")
+var errHoldExpired = errors.New("the response has been held for long enough")
 
 type (
 	readerFunc func([]byte) (int, error)
@@ -115,7 +115,7 @@ func (o *output) readPiece(p []byte) (int, error) {
 		select {
 		case o.piece, more = <-o.pieces:
 		case <-o.expiry:
-			return 0, errHeldEnough
+			return 0, errHoldExpired
 		}
 		if !more {
 			return 0, o.end
@@ -146,7 +146,7 @@ func (o *output) hold(r *http.Response) error {
 		if r.ContentLength < 0 {
 			r.ContentLength = int64(o.held.Len())
 		}
-	case err != nil && !errors.Is(err, errHeldEnough):
+	case err != nil && !errors.Is(err, errHoldExpired):
 		return err
 	}
 	if r.Header["Content-Type"] == nil && o.held.Len() > 0 {

@@ -32,8 +32,8 @@ const (
 	maxHeadBytes   = 128 << 10 // +limit=loader-request-header-bytes
 	lingerTime     = 2 * time.Second
 	acceptInterval = 100 * time.Millisecond
-	// dismissTime bounds the last writes to routers, which need not be reading.
-	dismissTime = 100 * time.Millisecond
+	// refuseTimeout bounds the last writes to routers, which need not be reading.
+	refuseTimeout = 100 * time.Millisecond
 )
 
 // trafficPort serves an instance's function to routers that hold its token. It
@@ -130,7 +130,7 @@ func (p *trafficPort) answer(c *conn) bool {
 		fmt.Fprint(c, forbidden)
 		return false
 	}
-	t, refusal := p.instance.admit(f)
+	a, refusal := p.instance.admit(f)
 	if refusal != "" {
 		fmt.Fprintf(c, notRun, refusal, f.token)
 		return false
@@ -143,7 +143,7 @@ func (p *trafficPort) answer(c *conn) bool {
 	request.Header.Del("Expect")
 	request.Header.Del(headerToken)
 	request.RemoteAddr = c.RemoteAddr().String()
-	return (&call{port: p, conn: c, function: f, ticket: t, request: request, id: request.Header.Get(api.HeaderRequestID)}).run()
+	return (&call{port: p, conn: c, function: f, admission: a, request: request, id: request.Header.Get(api.HeaderRequestID)}).run()
 }
 
 func (p *trafficPort) setIdle(c *conn, idle bool) {
@@ -154,12 +154,12 @@ func (p *trafficPort) setIdle(c *conn, idle bool) {
 	}
 }
 
-// dismissIdle tells a router that is writing a request as the process exits that it did not run.
-func (p *trafficPort) dismissIdle() {
+// refuseIdle tells a router that is writing a request as the process exits that it did not run.
+func (p *trafficPort) refuseIdle() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for c, idle := range p.idle {
-		if idle && c.SetWriteDeadline(time.Now().Add(dismissTime)) == nil {
+		if idle && c.SetWriteDeadline(time.Now().Add(refuseTimeout)) == nil {
 			fmt.Fprintf(c, notRun, notRunRetired, p.instance.function.Load().token)
 		}
 	}

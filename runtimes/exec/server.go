@@ -41,8 +41,8 @@ func startServer(life context.Context, name string, cmd process.Command) (*serve
 		return nil, err
 	}
 	cmd.Env = append(slices.DeleteFunc(cmd.Env, func(pair string) bool { return strings.HasPrefix(pair, "PORT=") }), "PORT="+port)
-	complaint := &process.Tail{Size: maxDetailBytes}
-	cmd.Stdout, cmd.Stderr, cmd.Grace = os.Stdout, io.MultiWriter(os.Stderr, complaint), shutdownTime
+	stderr := &process.Tail{Size: maxDetailBytes}
+	cmd.Stdout, cmd.Stderr, cmd.Grace = os.Stdout, io.MultiWriter(os.Stderr, stderr), shutdownTime
 
 	s := &server{exited: make(chan struct{})}
 	go func() {
@@ -70,7 +70,7 @@ func startServer(life context.Context, name string, cmd process.Command) (*serve
 			return nil, &program.LoadError{
 				Reason:  api.ReasonLoadFailed,
 				Summary: fmt.Sprintf("the server %s %v before it listened; it must stay in the foreground and listen on $PORT", name, s.end),
-				Detail:  strings.ReplaceAll(complaint.String(), cmd.Dir+"/", ""),
+				Detail:  strings.ReplaceAll(stderr.String(), cmd.Dir+"/", ""),
 			}
 		}
 	}

@@ -22,7 +22,7 @@ const FUNCTION_ERROR = new CallError(
 const owners = new AsyncLocalStorage();
 
 /** Keeps an error in a timer or a forgotten promise from ending every other call. */
-function reportStrayErrors() {
+function reportUncaughtErrors() {
   process.on("uncaughtException", (error) => {
     const owner = owners.getStore();
     if (owner) owner.fail(error);
@@ -44,7 +44,7 @@ class Call {
   awaited = true;
   #request;
   #response;
-  #ticket;
+  #admission;
   #tookResponse = false;
   #answered = false; // The function has begun its answer, or failed.
   #closed = false; // The response is sent, or its connection is gone.
@@ -52,26 +52,26 @@ class Call {
   /**
    * @param {Request} request
    * @param {Response} response
-   * @param {import("./instance.cjs").Ticket} ticket
+   * @param {import("./instance.cjs").Admission} admission
    */
-  constructor(request, response, ticket) {
+  constructor(request, response, admission) {
     this.requestId = request.requestId;
     this.output = new CallOutput(this.requestId);
     this.#request = request;
     this.#response = response;
-    this.#ticket = ticket;
+    this.#admission = admission;
     response.observe({
       onBegin: () => this.#answer(),
-      onLastByte: ticket.release,
+      onLastByte: admission.release,
       onEnd: () => this.#answer(),
       onError: (error) => this.fail(error),
     });
     // "finish" comes before the event loop can read the router's next request.
-    response.once("finish", ticket.release);
+    response.once("finish", admission.release);
     response.once("close", () => {
       this.#closed = true;
       // It may be waiting for a "drain" that will never come.
-      if (this.#answered && this.awaited) ticket.linger();
+      if (this.#answered && this.awaited) admission.linger();
       this.#closeIfOver();
     });
   }
@@ -190,7 +190,7 @@ class Call {
 
   #answer() {
     this.#answered = true;
-    this.#ticket.begin();
+    this.#admission.begin();
     this.#closeIfOver();
   }
 
@@ -199,7 +199,7 @@ class Call {
     const done = this.#answered || this.#response.answering || this.#tookResponse;
     if (!this.#closed || this.awaited || !done) return;
     this.output.end();
-    this.#ticket.close();
+    this.#admission.close();
   }
 }
 
@@ -213,4 +213,4 @@ function isEnvelope(result) {
   return "body" in result && Object.keys(result).every((key) => ["status", "body", "headers"].includes(key));
 }
 
-module.exports = { Call, owners, reportStrayErrors };
+module.exports = { Call, owners, reportUncaughtErrors };

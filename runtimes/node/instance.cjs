@@ -19,7 +19,7 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
  * @property {number} timeoutMs
  * @property {number} bodyLimit
  *
- * @typedef {object} Ticket An admitted call. Each step implies those before it, and may be repeated.
+ * @typedef {object} Admission An admitted call. Each step implies those before it, and may be repeated.
  * @property {() => void} begin The response has begun, so the call is not stuck.
  * @property {() => void} release The response is complete, or is an open WebSocket, so its slot is free.
  * @property {() => void} linger The function runs on, and gets one more timeout before it is forgotten.
@@ -44,11 +44,11 @@ class Instance {
   #retired = false;
   #spent = false; // A single-use function has had its call.
   #idleSince = 0;
-  /** @type {Map<Ticket, number>} Deadlines, earliest first. */
+  /** @type {Map<Admission, number>} Deadlines, earliest first. */
   #unanswered = new Map();
-  /** @type {Set<Ticket>} */
+  /** @type {Set<Admission>} */
   #slots = new Set();
-  /** @type {Set<Ticket>} */
+  /** @type {Set<Admission>} */
   #open = new Set();
   /** @type {(() => void) | undefined} */
   #onDrained;
@@ -80,47 +80,47 @@ class Instance {
   /**
    * @param {LoadedFunction} loaded
    * @param {string} requestId
-   * @returns {Ticket | "retired" | "full"}
+   * @returns {Admission | "retired" | "full"}
    */
   admit(loaded, requestId) {
     if (this.#retired || this.#spent) return "retired";
     if (this.#slots.size >= loaded.concurrency) return "full";
     this.#spent = loaded.singleUse;
 
-    const patience = Math.min(loaded.timeoutMs + STUCK_GRACE_MS, MAX_TIMER_MS);
+    const stuckAfterMs = Math.min(loaded.timeoutMs + STUCK_GRACE_MS, MAX_TIMER_MS);
     let timer = setTimeout(() => {
       log(`request ${requestId} is stuck past its ${loaded.timeoutMs / 1000}s; retiring`, requestId);
       this.retire("stuck");
-      ticket.close();
-    }, patience);
-    /** @type {Ticket} */
-    const ticket = {
+      admission.close();
+    }, stuckAfterMs);
+    /** @type {Admission} */
+    const admission = {
       begin: () => {
-        if (!this.#unanswered.delete(ticket)) return;
+        if (!this.#unanswered.delete(admission)) return;
         clearTimeout(timer);
         this.#reportDeadline();
       },
       release: () => {
-        ticket.begin();
-        this.#slots.delete(ticket);
+        admission.begin();
+        this.#slots.delete(admission);
       },
       linger: () => {
-        ticket.release();
-        timer = setTimeout(ticket.close, patience);
+        admission.release();
+        timer = setTimeout(admission.close, stuckAfterMs);
       },
       close: () => {
-        ticket.release();
+        admission.release();
         clearTimeout(timer);
-        if (!this.#open.delete(ticket)) return;
+        if (!this.#open.delete(admission)) return;
         this.#idleSince = now();
         if (this.#open.size === 0) this.#onDrained?.();
       },
     };
-    this.#unanswered.set(ticket, now() + patience);
-    this.#slots.add(ticket);
-    this.#open.add(ticket);
+    this.#unanswered.set(admission, now() + stuckAfterMs);
+    this.#slots.add(admission);
+    this.#open.add(admission);
     this.#reportDeadline();
-    return ticket;
+    return admission;
   }
 
   /** @param {number} idleMs */

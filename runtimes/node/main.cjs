@@ -5,7 +5,7 @@
 const fs = require("node:fs");
 const { parseArgs } = require("node:util");
 const { bodyLimit } = require("./body.cjs");
-const { owners, reportStrayErrors } = require("./call.cjs");
+const { owners, reportUncaughtErrors } = require("./call.cjs");
 const { Control } = require("./control.cjs");
 const { findEntry, importEntry } = require("./entry.cjs");
 const { explain, log } = require("./errors.cjs");
@@ -57,7 +57,7 @@ const instance = new Instance({
 const server = new Server(instance);
 
 /** @param {LoadCommand | {type: "retire", idleMs?: number}} command */
-function obey(command) {
+function handleCommand(command) {
   if (command.type === "retire") {
     control.send({ type: "retire-answer", retired: instance.retireIfIdle(command.idleMs ?? 0) });
   } else if (command.type === "load" && instance.claim()) {
@@ -121,7 +121,7 @@ function handleSignals() {
 function terminate() {
   instance.retire("terminating");
   instance.whenDrained(() => {
-    server.dismissIdleConnections();
+    server.refuseIdleConnections();
     shutDown();
   });
 }
@@ -142,8 +142,8 @@ async function start() {
   markOutput(() => owners.getStore()?.output);
   await warmUp();
   await server.listen(port, options.host);
-  reportStrayErrors();
-  control.connect(() => instance.state(), obey);
+  reportUncaughtErrors();
+  control.connect(() => instance.state(), handleCommand);
 }
 
 start().catch((error) => {

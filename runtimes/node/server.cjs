@@ -12,7 +12,7 @@ const { callWithWebSocket } = require("./websocket.cjs");
 /**
  * @typedef {import("node:stream").Duplex} Socket
  * @typedef {import("./instance.cjs").LoadedFunction} LoadedFunction
- * @typedef {import("./instance.cjs").Ticket} Ticket
+ * @typedef {import("./instance.cjs").Admission} Admission
  */
 
 const MAX_HEAD_BYTES = 128 * 1024;
@@ -63,7 +63,7 @@ class Server {
   }
 
   /** Tells a router that is writing a request as the process exits that it did not run. */
-  dismissIdleConnections() {
+  refuseIdleConnections() {
     const loaded = this.#instance.function;
     for (const socket of this.#idle) {
       if (loaded && socket.writable) socket.write(notRun("retired", loaded));
@@ -90,7 +90,7 @@ class Server {
     if (!admitted) return;
     if (proven) response.once("finish", () => socket.destroyed || this.#idle.add(socket));
     if (expectsContinue) response.writeContinue();
-    void new Call(request, response, admitted.ticket).run(admitted.loaded);
+    void new Call(request, response, admitted.admission).run(admitted.loaded);
   }
 
   /**
@@ -101,20 +101,20 @@ class Server {
   #upgrade(request, socket, head) {
     socket.on("error", () => {}); // Node no longer listens, and "close" follows.
     const admitted = this.#admit(request);
-    if (admitted) callWithWebSocket(admitted.loaded, admitted.ticket, request, head);
+    if (admitted) callWithWebSocket(admitted.loaded, admitted.admission, request, head);
   }
 
   /**
    * Admits the request, or else refuses it and ends its connection.
    * @param {Request} request
-   * @returns {{loaded: LoadedFunction, ticket: Ticket} | undefined}
+   * @returns {{loaded: LoadedFunction, admission: Admission} | undefined}
    */
   #admit(request) {
     this.#idle.delete(request.socket);
     const loaded = this.#instance.function;
     if (!loaded || !isEqual(request.takePrivateHeaders(), loaded.token)) return request.refuse(FORBIDDEN);
-    const ticket = this.#instance.admit(loaded, request.requestId);
-    return typeof ticket === "string" ? request.refuse(notRun(ticket, loaded)) : { loaded, ticket };
+    const admission = this.#instance.admit(loaded, request.requestId);
+    return typeof admission === "string" ? request.refuse(notRun(admission, loaded)) : { loaded, admission };
   }
 }
 

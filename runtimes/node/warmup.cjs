@@ -13,8 +13,9 @@ const { Server } = require("./server.cjs");
 
 async function warmUp() {
   const dir = fs.realpathSync(path.join(__dirname, "warmup"));
-  await rehearse(dir, "", "GET / HTTP/1.1\r\n", "");
-  await rehearse(dir, "echo.default", "POST /?a=b HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 2\r\n", "{}");
+  await loadAndCall(dir, "", "GET / HTTP/1.1\r\n", "");
+  const post = "POST /?a=b HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 2\r\n";
+  await loadAndCall(dir, "echo.default", post, "{}");
   // Node sets these up on first use.
   process.stdout.write("");
   process.stderr.write("");
@@ -27,7 +28,7 @@ async function warmUp() {
  * @param {string} head The start of the request.
  * @param {string} body
  */
-async function rehearse(dir, name, head, body) {
+async function loadAndCall(dir, name, head, body) {
   const { handler } = await importEntry(dir, findEntry(dir, name));
   const token = String(Math.random());
   const instance = new Instance({ onRetired() {}, onDeadline() {} });

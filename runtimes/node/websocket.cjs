@@ -19,14 +19,14 @@ let server;
 
 /**
  * @param {import("./instance.cjs").LoadedFunction} loaded
- * @param {import("./instance.cjs").Ticket} ticket
+ * @param {import("./instance.cjs").Admission} admission
  * @param {import("./request.cjs").Request} request
  * @param {Buffer} head
  */
-function callWithWebSocket({ handler, dir }, ticket, request, head) {
+function callWithWebSocket({ handler, dir }, admission, request, head) {
   const { socket, requestId } = request;
   // The router sees the end of a refused handshake before "close" fires here.
-  socket.once("finish", ticket.release).once("close", ticket.close);
+  socket.once("finish", admission.release).once("close", admission.close);
   try {
     server ??= new (createRequire(dir + path.sep)("ws").Server)({ noServer: true });
   } catch (error) {
@@ -35,7 +35,7 @@ function callWithWebSocket({ handler, dir }, ticket, request, head) {
     return;
   }
   server?.handleUpgrade(request, socket, head, (ws) => {
-    ticket.release();
+    admission.release();
     const fail = (/** @type {unknown} */ error) => {
       log(`request ${requestId} failed:\n${describe(error)}`, requestId);
       ws.close(INTERNAL_ERROR);

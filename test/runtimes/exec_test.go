@@ -244,7 +244,7 @@ func TestServersExitIsTheLoaders(t *testing.T) {
 	idle := p.connect()
 	p.get("/exit").isError(failure, api.ReasonFunctionError)
 	idle.reply().isNotRun("retired")
-	must(t, p.control.SetReadDeadline(time.Now().Add(patience)))
+	must(t, p.control.SetReadDeadline(time.Now().Add(waitTimeout)))
 	if err := p.messages.Decode(&message{}); !errors.Is(err, io.EOF) {
 		t.Fatalf("got %v, want the connection to end with no word of retiring", err)
 	}

@@ -27,8 +27,8 @@ import (
 
 const (
 	token = "instance-token"
-	// patience bounds every wait. Only a failing test waits this long.
-	patience = 30 * time.Second
+	// waitTimeout bounds every wait. Only a failing test waits this long.
+	waitTimeout = 30 * time.Second
 )
 
 type (
@@ -166,7 +166,7 @@ func (p *pod) launch(img image, command []string, socket string) bool {
 }
 
 func (p *pod) accept() error {
-	if err := p.listener.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := p.listener.SetDeadline(time.Now().Add(waitTimeout)); err != nil {
 		return err
 	}
 	control, err := p.listener.Accept()
@@ -193,7 +193,7 @@ func (p *pod) send(m message) {
 
 func (p *pod) receive() (m message) {
 	p.t.Helper()
-	must(p.t, p.control.SetReadDeadline(time.Now().Add(patience)))
+	must(p.t, p.control.SetReadDeadline(time.Now().Add(waitTimeout)))
 	must(p.t, p.messages.Decode(&m))
 	return m
 }
@@ -255,7 +255,7 @@ func (p *pod) expectCleanExit() {
 	select {
 	case <-p.exited:
 		equal(p.t, "the exit code", p.process.ProcessState.ExitCode(), 0)
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		p.t.Fatal("the loader did not exit")
 	}
 }
@@ -282,7 +282,7 @@ func write(t testing.TB, dir string, source files) {
 
 func eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !condition(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -203,7 +203,7 @@ func TestHostLimitsWhereALoaderListens(t *testing.T) {
 		img.flags = []string{"--host", "127.0.0.1"}
 		p := serveProbe(t, img, nil)
 		p.get("/").isOK()
-		if c, err := net.DialTimeout("tcp", strings.Replace(p.address, "127.0.0.1", "127.0.0.2", 1), patience); err == nil {
+		if c, err := net.DialTimeout("tcp", strings.Replace(p.address, "127.0.0.1", "127.0.0.2", 1), waitTimeout); err == nil {
 			c.Close()
 			t.Error("the loader answers on another address")
 		}

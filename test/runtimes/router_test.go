@@ -70,7 +70,7 @@ func (c *conn) challenge() reply {
 
 func (c *conn) write(text string) {
 	c.t.Helper()
-	must(c.t, c.SetDeadline(time.Now().Add(patience)))
+	must(c.t, c.SetDeadline(time.Now().Add(waitTimeout)))
 	_, err := io.WriteString(c, text)
 	must(c.t, err)
 }
@@ -95,7 +95,7 @@ func (c *conn) call(call, body string, headers ...string) reply {
 // head reads a response up to its body.
 func (c *conn) head() reply {
 	c.t.Helper()
-	must(c.t, c.SetDeadline(time.Now().Add(patience)))
+	must(c.t, c.SetDeadline(time.Now().Add(waitTimeout)))
 	response, err := http.ReadResponse(c.reader, &http.Request{Method: c.method})
 	must(c.t, err)
 	return reply{Response: response, t: c.t}

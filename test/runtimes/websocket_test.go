@@ -40,7 +40,7 @@ type socket struct {
 
 func (p *pod) openSocket() socket {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(p.t.Context(), waitTimeout)
 	p.t.Cleanup(cancel)
 	ws, _, err := websocket.Dial(ctx, "ws://"+p.address, &websocket.DialOptions{
 		HTTPHeader: http.Header{"X-Simmer-Token": {token}, api.HeaderRequestID: {requestID}},

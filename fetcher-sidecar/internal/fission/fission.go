@@ -93,7 +93,7 @@ func (r *Runtime) Run(ctx context.Context, in *instance.Instance, resume bool) {
 // function, and reports whether it took it.
 func (r *Runtime) loadOnce(ctx context.Context, in *instance.Instance) bool {
 	for {
-		stray, up := r.awaitStart(ctx)
+		probe, up := r.awaitStart(ctx)
 		if !up {
 			return false
 		}
@@ -103,7 +103,7 @@ func (r *Runtime) loadOnce(ctx context.Context, in *instance.Instance) bool {
 			in.Gone()
 			continue
 		}
-		failure := r.specialize(l.ctx, l.req, stray)
+		failure := r.specialize(l.ctx, l.req, probe)
 		if failure != nil && l.ctx.Err() == nil {
 			in.Failed(failure)
 		}
@@ -112,11 +112,11 @@ func (r *Runtime) loadOnce(ctx context.Context, in *instance.Instance) bool {
 }
 
 // awaitStart waits until the runtime accepts a connection, and returns what it
-// makes of a stray request. It returns false when ctx ends.
+// makes of a probe request. It returns false when ctx ends.
 func (r *Runtime) awaitStart(ctx context.Context) (answer, bool) {
 	for {
 		if conn, err := r.dial(ctx); err == nil {
-			return r.sendStray(ctx, conn), true
+			return r.sendProbe(ctx, conn), true
 		}
 		if !pause.For(ctx, startInterval) {
 			return answer{}, false
@@ -210,7 +210,7 @@ func (r *Runtime) Place(ctx context.Context, req *rpc.ClaimRequest) *rpc.Failure
 	if failure := source.PlaceForFission(ctx, r.volume, r.codeName(), req); failure != nil {
 		return failure
 	}
-	if err := r.unfold(req.GetHandler()); err != nil {
+	if err := r.unwrapLoneFile(req.GetHandler()); err != nil {
 		return instance.Failure(api.ReasonLoadFailed, "the source could not be moved into place on the pod's volume", err.Error())
 	}
 	return nil

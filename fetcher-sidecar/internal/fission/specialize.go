@@ -22,13 +22,13 @@ import (
 )
 
 const (
-	// strayPath is a path that no server has a reason to know.
-	strayPath    = "/simmer-protocol-check"
-	strayTimeout = 5 * time.Second
+	// probePath is a path that no server has a reason to know.
+	probePath    = "/simmer-protocol-check"
+	probeTimeout = 5 * time.Second
 	// bodyTimeout is how long a body may lag behind its status.
 	bodyTimeout = time.Second
-	// maxAnswerBytes limits the headers and body read from the runtime.
-	maxAnswerBytes = 64 << 10
+	// maxResponseBytes limits the headers and body read from the runtime.
+	maxResponseBytes = 64 << 10
 )
 
 // specializeRequest is the body of version 2. The names' case matters, and
@@ -59,17 +59,17 @@ func (a answer) hungUp() bool {
 	return errors.Is(a.err, io.ErrUnexpectedEOF) || errors.Is(a.err, syscall.ECONNRESET) || errors.Is(a.err, syscall.EPIPE)
 }
 
-// sendStray learns what the server says to a request that means nothing to it,
+// sendProbe learns what the server says to a request that means nothing to it,
 // to compare with what it says to specialize. It is a GET, sent while the pod is
 // spare, so it changes nothing, reaches no function and delays no call.
-func (r *Runtime) sendStray(ctx context.Context, conn net.Conn) answer {
-	ctx, cancel := context.WithTimeout(ctx, strayTimeout)
+func (r *Runtime) sendProbe(ctx context.Context, conn net.Conn) answer {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	return exchange(ctx, conn, http.MethodGet, strayPath, "", nil)
+	return exchange(ctx, conn, http.MethodGet, probePath, "", nil)
 }
 
 // specialize asks the runtime, once, to load the code that Place left.
-func (r *Runtime) specialize(ctx context.Context, req *rpc.ClaimRequest, stray answer) *rpc.Failure {
+func (r *Runtime) specialize(ctx context.Context, req *rpc.ClaimRequest, probe answer) *rpc.Failure {
 	path, contentType, body := "/specialize", "text/plain", []byte(nil)
 	if !r.v1 {
 		claim := req.GetClaim()
@@ -88,14 +88,14 @@ func (r *Runtime) specialize(ctx context.Context, req *rpc.ClaimRequest, stray a
 	got := exchange(ctx, conn, http.MethodPost, path, contentType, body)
 
 	switch {
-	case got.hungUp() && stray.err == nil:
+	case got.hungUp() && probe.err == nil:
 		return instance.Failure(api.ReasonRuntimeExited,
 			"the runtime hung up while loading the function; check spec.handler, and that the code neither crashes nor passes the pool's memory limit when it is loaded", "")
 	case got.err != nil:
 		return r.mismatch("does not answer in HTTP", got.err.Error())
 	case isUnknownRequest(got.status):
 		return r.mismatch(fmt.Sprintf("answers %d to POST %s", got.status, path), got.body)
-	case got.status < 500 && got.body != "" && got.status == stray.status && got.body == strings.ReplaceAll(stray.body, strayPath, path):
+	case got.status < 500 && got.body != "" && got.status == probe.status && got.body == strings.ReplaceAll(probe.body, probePath, path):
 		// Not for 5xx: Flask has one page for "no function yet" and for a failed import.
 		return r.mismatch("gives POST "+path+" the same answer as any other request", got.body)
 	case got.status < 300 && isWebPage(got.body):
@@ -154,7 +154,7 @@ func exchange(ctx context.Context, conn net.Conn, method, path, contentType stri
 	if err := req.Write(conn); err != nil {
 		return answer{err: err}
 	}
-	responses := bufio.NewReader(io.LimitReader(conn, maxAnswerBytes))
+	responses := bufio.NewReader(io.LimitReader(conn, maxResponseBytes))
 	for {
 		resp, err := http.ReadResponse(responses, req) //nolint:bodyclose // hangUp does; Close would read to the end.
 		if err != nil {

@@ -110,7 +110,7 @@ func (in *Instance) Claim(req *rpc.ClaimRequest) error {
 	claimedAt := time.Now()
 	// The record comes before any code, or a restart could hand a pod that has
 	// run one function to another.
-	if err := record(in.dir, claimFile, claim); err != nil {
+	if err := writeRecord(in.dir, claimFile, claim); err != nil {
 		return fmt.Errorf("record the claim: %w", err)
 	}
 	timeout := claim.GetLoadTimeout().AsDuration()

@@ -22,7 +22,7 @@ const (
 // errDamaged means that a record exists but says nothing, as after a power cut.
 var errDamaged = errors.New("damaged record")
 
-func record(dir statedir.Dir, file string, message proto.Message) error {
+func writeRecord(dir statedir.Dir, file string, message proto.Message) error {
 	content, err := proto.Marshal(message)
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func record(dir statedir.Dir, file string, message proto.Message) error {
 	return dir.Write(file, content)
 }
 
-func recall(dir statedir.Dir, file string, message proto.Message) (found bool, err error) {
+func readRecord(dir statedir.Dir, file string, message proto.Message) (found bool, err error) {
 	content, err := dir.Read(file)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -47,9 +47,9 @@ func recall(dir statedir.Dir, file string, message proto.Message) (found bool, e
 // is STARTING, with its claim, until the runtime is seen to be serving still.
 func restore(dir statedir.Dir) (*rpc.FetcherStatus, error) {
 	claim, status := &rpc.Claim{}, &rpc.FetcherStatus{}
-	claimed, claimErr := recall(dir, claimFile, claim)
-	loaded, loadedErr := recall(dir, loadedFile, &rpc.FetcherStatus{})
-	ended, endErr := recall(dir, endFile, status)
+	claimed, claimErr := readRecord(dir, claimFile, claim)
+	loaded, loadedErr := readRecord(dir, loadedFile, &rpc.FetcherStatus{})
+	ended, endErr := readRecord(dir, endFile, status)
 	switch err := errors.Join(claimErr, loadedErr, endErr); {
 	case errors.Is(err, errDamaged), err == nil && loaded && !claimed:
 		status = &rpc.FetcherStatus{State: rpc.FetcherStatus_FAILED, Failure: recordLost()}

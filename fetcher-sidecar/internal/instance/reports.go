@@ -119,7 +119,7 @@ func (in *Instance) end(status *rpc.FetcherStatus) {
 }
 
 func (in *Instance) record(file string, status *rpc.FetcherStatus) {
-	if err := record(in.dir, file, status); err != nil {
+	if err := writeRecord(in.dir, file, status); err != nil {
 		in.log.Error("could not record the pod's state", "state", status.GetState().String(), "error", err)
 	}
 }

@@ -36,7 +36,7 @@ func newLoaderPod(t *testing.T) *pod {
 func (p *pod) dialLoader(state string) *fakeLoader {
 	conn := must(net.Dial("unix", p.shared(".simmer/control.sock")))
 	p.t.Cleanup(func() { conn.Close() })
-	check(conn.SetDeadline(time.Now().Add(patience)))
+	check(conn.SetDeadline(time.Now().Add(waitTimeout)))
 	l := &fakeLoader{conn, json.NewDecoder(conn)}
 	l.say(`{"type":"hello","state":"` + state + `"}`)
 	return l

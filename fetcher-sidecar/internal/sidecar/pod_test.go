@@ -24,8 +24,8 @@ import (
 	"simmer.dev/simmer/internal/testutil/certtest"
 )
 
-// patience bounds every wait for something that should happen.
-const patience = 30 * time.Second
+// waitTimeout bounds every wait for something that should happen.
+const waitTimeout = 30 * time.Second
 
 const (
 	starting = rpc.FetcherStatus_STARTING
@@ -64,7 +64,7 @@ type pod struct {
 
 // newPod starts a fetcher for the runtime that cfg describes.
 func newPod(t *testing.T, cfg Config) *pod {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	p := &pod{t: t, ctx: ctx, cfg: cfg, ca: certtest.NewAuthority()}
 	p.cfg.SharedDir = must(os.MkdirTemp("", "pod")) //nolint:usetesting // A test's name is too long for the path of a socket.

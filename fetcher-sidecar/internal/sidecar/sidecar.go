@@ -73,7 +73,7 @@ func Run(ctx context.Context, cfg Config) error {
 			return err
 		}
 		defer runtime.Close()
-		in, err = instance.New(life, supply(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log)
+		in, err = instance.New(life, newProvisioner(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log)
 		if err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func Run(ctx context.Context, cfg Config) error {
 	} else {
 		runtime := fission.New(volume, fission.Config{Port: cfg.RuntimePort, Protocol: cfg.Protocol, CallbackAddress: cfg.CallbackAddress}, cfg.Log)
 		hooks.HandleFunc("GET /drain", runtime.Drain)
-		in, err = instance.New(life, supply(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log)
+		in, err = instance.New(life, newProvisioner(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log)
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ const (
 // cleanName turns an entry's name into a relative, slash-separated path, which
 // is "." for the top folder.
 func cleanName(raw string) (string, error) {
-	name := path.Clean(portable(raw))
+	name := path.Clean(normalizeName(raw))
 	switch {
 	case isAbsolute(name):
 		return "", fmt.Errorf("%.200q is an absolute path; pack the source from inside its folder", raw)
@@ -39,10 +39,10 @@ func cleanName(raw string) (string, error) {
 	return name, nil
 }
 
-// portable spells a path as code on Linux does. A name that is not UTF-8 is
+// normalizeName spells a path as code on Linux does. A name that is not UTF-8 is
 // in code page 437, as the zip format has it. Accents are composed, because
 // macOS stores them apart and finds the file either way, and Linux does not.
-func portable(name string) string {
+func normalizeName(name string) string {
 	if !utf8.ValidString(name) {
 		name, _ = charmap.CodePage437.NewDecoder().String(name) // Every byte has a character.
 	}
@@ -59,8 +59,8 @@ func isAbsolute(name string) bool {
 	return path.IsAbs(name) || len(name) >= 3 && name[1:3] == ":/"
 }
 
-// isLitter reports whether name is something that a file manager adds unasked.
-func isLitter(name string) bool {
+// isOSMetadata reports whether name is something that a file manager adds unasked.
+func isOSMetadata(name string) bool {
 	for part := range strings.SplitSeq(name, "/") {
 		switch part {
 		case "__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini":

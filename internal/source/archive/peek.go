@@ -59,7 +59,7 @@ func (p *peek) zip(src *io.SectionReader) error {
 	}
 	for _, f := range zr.File {
 		name := zipName(f)
-		if err := p.see(name, f.Mode().IsDir() || strings.HasSuffix(name, `\`), f.Open); err != nil {
+		if err := p.visit(name, f.Mode().IsDir() || strings.HasSuffix(name, `\`), f.Open); err != nil {
 			return err
 		}
 	}
@@ -78,15 +78,15 @@ func (p *peek) tar(tr *tar.Reader) error {
 		case header.Typeflag == tar.TypeXGlobalHeader:
 			continue
 		}
-		if err := p.see(header.Name, header.Typeflag == tar.TypeDir, open); err != nil {
+		if err := p.visit(header.Name, header.Typeflag == tar.TypeDir, open); err != nil {
 			return err
 		}
 	}
 }
 
-func (p *peek) see(raw string, isDir bool, open func() (io.ReadCloser, error)) error {
+func (p *peek) visit(raw string, isDir bool, open func() (io.ReadCloser, error)) error {
 	name, err := cleanName(raw)
-	if err != nil || isLitter(name) {
+	if err != nil || isOSMetadata(name) {
 		return err
 	}
 	folder := name
@@ -94,10 +94,12 @@ func (p *peek) see(raw string, isDir bool, open func() (io.ReadCloser, error)) e
 		folder = path.Dir(name)
 	}
 	switch {
-	case !p.settled && holds(p.top, folder):
+	case !p.settled && contains(p.top, folder):
 		p.top, p.settled = folder, !isDir
-	case !isDir || !holds(folder, p.top):
-		for p.settled = true; !holds(p.top, folder); p.top = path.Dir(p.top) {
+	case !isDir || !contains(folder, p.top):
+		p.settled = true
+		for !contains(p.top, folder) {
+			p.top = path.Dir(p.top)
 			clear(p.found)
 		}
 	}
@@ -117,7 +119,7 @@ func (p *peek) see(raw string, isDir bool, open func() (io.ReadCloser, error)) e
 	return err
 }
 
-// holds reports whether inner is the folder outer, or lies below it.
-func holds(outer, inner string) bool {
+// contains reports whether inner is the folder outer, or lies below it.
+func contains(outer, inner string) bool {
 	return outer == "." || strings.HasPrefix(inner+"/", outer+"/")
 }

@@ -56,12 +56,12 @@ func (t *tree) add(ctx context.Context, e entry) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := t.used.spend(t.limit, e.name, e.size); err != nil {
+	if err := t.used.add(t.limit, e.name, e.size); err != nil {
 		return err
 	}
 	name, err := cleanName(e.name)
 	switch {
-	case err != nil || isLitter(name):
+	case err != nil || isOSMetadata(name):
 		return err
 	case t.dryRun:
 		return t.check(ctx, name, e)
@@ -79,7 +79,7 @@ func (t *tree) add(ctx context.Context, e entry) error {
 		return err
 	}
 	if info, err := t.root.Lstat(name); err == nil && info.IsDir() {
-		return clash(name)
+		return typeConflict(name)
 	}
 	if err := t.root.Remove(name); err != nil {
 		return err
@@ -93,7 +93,7 @@ func (t *tree) create(ctx context.Context, name string, e entry) error {
 	case e.hardLink:
 		return t.createHardLink(name, e.target)
 	case e.mode.Type() == fs.ModeSymlink:
-		target := portable(e.target)
+		target := normalizeName(e.target)
 		if target == "" || len(target) > maxPathBytes || strings.ContainsRune(target, 0) {
 			return fmt.Errorf("symlink %.200q has no usable target; remove it", name)
 		}
@@ -107,7 +107,7 @@ func (t *tree) create(ctx context.Context, name string, e entry) error {
 }
 
 func (t *tree) createFile(ctx context.Context, name string, e entry) error {
-	if err := t.enter(path.Dir(name)); err != nil {
+	if err := t.openFolder(path.Dir(name)); err != nil {
 		return err
 	}
 	// O_NONBLOCK means nothing to a file, but saves the four calls with which Go would set and clear it.
@@ -129,17 +129,17 @@ func (t *tree) createFile(ctx context.Context, name string, e entry) error {
 	return errors.Join(err, f.Close())
 }
 
-// enter opens a folder that makeFolder has vouched for. No entry ever replaces one.
-func (t *tree) enter(folder string) (err error) {
+// openFolder opens a folder that makeFolder has checked. No entry ever replaces one.
+func (t *tree) openFolder(folder string) (err error) {
 	if t.open == nil || t.openName != folder {
-		t.leave()
+		t.closeFolder()
 		t.openName = folder
 		t.open, err = t.root.OpenRoot(folder)
 	}
 	return err
 }
 
-func (t *tree) leave() {
+func (t *tree) closeFolder() {
 	if t.open != nil {
 		t.open.Close()
 	}
@@ -171,7 +171,7 @@ func (t *tree) makeFolder(name string) error {
 	if errors.Is(err, fs.ErrExist) {
 		err = t.requireFolder(name)
 	} else if err == nil {
-		err = t.admitFolder(name)
+		err = t.finishFolder(name)
 	}
 	if err == nil {
 		t.folder = name
@@ -182,13 +182,13 @@ func (t *tree) makeFolder(name string) error {
 func (t *tree) requireFolder(name string) error {
 	info, err := t.root.Lstat(name)
 	if err == nil && !info.IsDir() {
-		return clash(name)
+		return typeConflict(name)
 	}
 	return err
 }
 
-// admitFolder finishes a new folder. An archive need not list them, so they have their own count.
-func (t *tree) admitFolder(name string) error {
+// finishFolder finishes a new folder. An archive need not list them, so they have their own count.
+func (t *tree) finishFolder(name string) error {
 	t.folders++
 	if t.folders > t.limit.entries {
 		return tooMany(t.limit)
@@ -199,8 +199,8 @@ func (t *tree) admitFolder(name string) error {
 	return nil
 }
 
-// spend counts one more entry of the given size against limit.
-func (used *limits) spend(limit limits, name string, size int64) error {
+// add counts one more entry of the given size against limit.
+func (used *limits) add(limit limits, name string, size int64) error {
 	if size < 0 || size > limit.bytes-used.bytes {
 		return fmt.Errorf("%.200q takes the unpacked source past the limit of %d MiB; move large files into the pool's image", name, limit.bytes>>20)
 	}
@@ -220,7 +220,7 @@ func special(name string) error {
 	return fmt.Errorf("%.200q is not a file, folder or symlink; remove it", name)
 }
 
-func clash(name string) error {
+func typeConflict(name string) error {
 	return fmt.Errorf("%.200q is both a folder and a file or symlink; rename one of them", name)
 }
 

@@ -149,7 +149,7 @@ func stage(dst *os.Root, name string, limit limits, fill func(*tree) (top string
 	}
 	defer root.Close()
 	t := &tree{root: root, limit: limit, masked: made.Mode().Perm() != folderMode}
-	defer t.leave()
+	defer t.closeFolder()
 	top, err = fill(t)
 	if err != nil {
 		return err

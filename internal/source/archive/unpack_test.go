@@ -110,7 +110,7 @@ var refused = map[string]struct {
 	"too many bytes":         {[]member{file("a", strings.Repeat("0", 600<<10)), file("b", strings.Repeat("0", 600<<10))}, `"b" takes the unpacked source past the limit of 1 MiB`},
 	"too many files":         {many(51, "f%d"), "limit of 50 files"},
 	"too many folders":       {many(20, "%d/a/b/f"), "limit of 50 files"},
-	"only litter":            {[]member{folder("app/"), file(".DS_Store", "")}, "holds no files"},
+	"only metadata":          {[]member{folder("app/"), file(".DS_Store", "")}, "holds no files"},
 }
 
 func wantRefusal(t *testing.T, content []byte, want string) {

@@ -36,7 +36,7 @@ func openZip(src *io.SectionReader, limit limits) (*zip.Reader, error) {
 	case err != nil && !errors.Is(err, zip.ErrInsecurePath): // cleanName judges paths.
 		return nil, damaged("the archive", err)
 	}
-	guard.lifted = true
+	guard.disabled = true
 	return zr, nil
 }
 
@@ -50,7 +50,7 @@ func readZip(ctx context.Context, t *tree, src *io.SectionReader) error {
 	// A zip declares its sizes up front, so a bomb is refused before any write.
 	var declared limits
 	for _, f := range zr.File {
-		if err := declared.spend(t.limit, f.Name, int64(f.UncompressedSize64)); err != nil {
+		if err := declared.add(t.limit, f.Name, int64(f.UncompressedSize64)); err != nil {
 			return err
 		}
 	}
@@ -127,9 +127,9 @@ func zipName(f *zip.File) string {
 // A directoryGuard stops zip.NewReader, which has no limit of its own, from
 // reading a list of entries that would not fit in memory.
 type directoryGuard struct {
-	r      io.ReaderAt
-	limit  limits
-	lifted bool
+	r        io.ReaderAt
+	limit    limits
+	disabled bool
 
 	bytes, records int
 	err            error
@@ -137,7 +137,7 @@ type directoryGuard struct {
 
 func (g *directoryGuard) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := g.r.ReadAt(p, offset)
-	if g.lifted {
+	if g.disabled {
 		return n, err
 	}
 	// The search for the end of the list sees up to this many records twice.

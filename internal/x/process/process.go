@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// lastWords is how long a program's children may go on writing after it has exited.
-const lastWords = 250 * time.Millisecond
+// outputGrace is how long a program's children may go on writing after it has exited.
+const outputGrace = 250 * time.Millisecond
 
 // A Command is a program to run.
 type Command struct {
@@ -87,7 +87,7 @@ func Run(ctx context.Context, cmd Command) error {
 
 	select {
 	case <-child.exited:
-		awaitFor(lastWords, copied)
+		awaitFor(outputGrace, copied)
 		_ = syscall.Kill(-child.pid, syscall.SIGKILL) // The group is usually empty.
 	case <-ctx.Done():
 		child.stop(cmd.Grace)

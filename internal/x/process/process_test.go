@@ -116,7 +116,7 @@ until [ -e detached ]; do sleep 0.01; done`), 100)
 type slowWriter struct{ written int }
 
 func (w *slowWriter) Write(p []byte) (int, error) {
-	time.Sleep(2 * lastWords)
+	time.Sleep(2 * outputGrace)
 	w.written += len(p)
 	return len(p), nil
 }

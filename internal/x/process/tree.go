@@ -53,12 +53,12 @@ func (t *tree) signal(signal syscall.Signal) (grew bool) {
 	return len(t.members) > known
 }
 
-type kinship struct{ pid, parent, group, session int }
+type procStat struct{ pid, parent, group, session int }
 
 // listProcesses returns nothing where there is no /proc.
-func listProcesses() []kinship {
+func listProcesses() []procStat {
 	entries, _ := os.ReadDir("/proc")
-	var all []kinship
+	var all []procStat
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
@@ -70,7 +70,7 @@ func listProcesses() []kinship {
 		}
 		// The fields follow the program's name, which is in brackets and may hold anything.
 		fields := stat[bytes.LastIndexByte(stat, ')')+1:]
-		p, state := kinship{pid: pid}, ""
+		p, state := procStat{pid: pid}, ""
 		if _, err := fmt.Sscan(string(fields), &state, &p.parent, &p.group, &p.session); err == nil {
 			all = append(all, p)
 		}

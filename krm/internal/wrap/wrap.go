@@ -116,7 +116,7 @@ func (f *Function) run(ctx context.Context, input []byte, stdout, stderr io.Writ
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, f.Timeout, errTimeout)
 	defer cancel()
-	defer process.KillStrays()
+	defer process.KillOrphans()
 	return process.Output(ctx, process.Command{
 		Args: slices.Concat([]string{program}, f.Args[1:]), Env: f.Env, Stdin: bytes.NewReader(input), Stdout: stdout, Stderr: stderr,
 	}, f.maxOutput())

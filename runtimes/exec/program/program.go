@@ -54,10 +54,10 @@ func Prepare(dir, name string) (Program, error) {
 		return Program{}, err
 	}
 	p := Program{Name: name, Path: filepath.Join(dir, name)}
-	if err := mend(p.Path); err != nil {
+	if err := normalize(p.Path); err != nil {
 		return p, err
 	}
-	mendHelpers(dir, helperDepth)
+	normalizeHelpers(dir, helperDepth)
 	head, err := readHead(p.Path)
 	if err != nil {
 		return p, err

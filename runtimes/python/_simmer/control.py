@@ -30,7 +30,7 @@ class Control:
             with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as connection:
                 connection.connect(self._path)
                 try:
-                    self._greet(connection, state)
+                    self._send_hello(connection, state)
                     with connection.makefile("rb") as lines:
                         for line in lines:
                             handle(json.loads(line))
@@ -50,7 +50,7 @@ class Control:
                 self._announcement = message
                 self._write(message)
 
-    def _greet(self, connection: socket.socket, state: Callable[[], str]) -> None:
+    def _send_hello(self, connection: socket.socket, state: Callable[[], str]) -> None:
         with self._lock:
             self._socket = connection
             self._write({"type": "hello", "state": state()})

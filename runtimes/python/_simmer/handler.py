@@ -61,8 +61,8 @@ def as_app(handler: Callable[..., Any], name: str, host: Host) -> WSGIApplicatio
         return host.wrap(_websocket_view(handler, name))
     # Fission passes nothing, so main(name="world") must keep its default.
     if required or (positional and positional[0].name in ("context", "ctx")):
-        return host.wrap(lambda _, context: _settle(handler(context())))
-    return host.wrap(lambda _, __: _settle(handler()))
+        return host.wrap(lambda _, context: _resolve(handler(context())))
+    return host.wrap(lambda _, __: _resolve(handler()))
 
 
 def _positional_parameters(handler: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -94,10 +94,10 @@ def _websocket_view(handler: Callable[..., Any], name: str) -> View:
         )
     from .websocket import websocket_view
 
-    return websocket_view(lambda ws, clients: _settle(handler(ws, clients)))
+    return websocket_view(lambda ws, clients: _resolve(handler(ws, clients)))
 
 
-def _settle(result: Any) -> Any:
+def _resolve(result: Any) -> Any:
     """Reduces a result to one that Flask accepts."""
     if inspect.isawaitable(result):
         from .coroutines import wait
@@ -106,11 +106,11 @@ def _settle(result: Any) -> Any:
     if result is None:
         return "", 204
     if isinstance(result, tuple) and result:
-        return (_settle_body(result[0]), *result[1:])
-    return _settle_body(result)
+        return (_resolve_body(result[0]), *result[1:])
+    return _resolve_body(result)
 
 
-def _settle_body(body: Any) -> Any:
+def _resolve_body(body: Any) -> Any:
     if inspect.isasyncgen(body):
         from .coroutines import iterate
 

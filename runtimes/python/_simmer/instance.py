@@ -150,19 +150,19 @@ class Instance:
 
     def watch_for_stuck_calls(self, timeout: float) -> None:
         """Runs for ever. All calls share a timeout, so a new one never needs to wake it."""
-        patience = timeout + _STUCK_GRACE_SECONDS
+        stuck_after = timeout + _STUCK_GRACE_SECONDS
         while True:
             with self._changed:
                 now = time.monotonic()
                 calls = list(self._open)
-            pause = patience
+            pause = stuck_after
             for call in calls:
                 if (since := call.awaited_since) is None:
                     # A generator that never yields again cannot be closed.
                     if call.caller_left():
                         call.awaited_since = now
-                elif now - since < patience:
-                    pause = min(pause, since + patience - now)
+                elif now - since < stuck_after:
+                    pause = min(pause, since + stuck_after - now)
                 else:
                     stuck = f"request {call.request_id} is stuck past its {timeout:g}s; retiring"
                     log(stuck, call.request_id)

@@ -80,14 +80,14 @@ class _Process:
             _start(self._server.run, listen(host, port))
         except OSError as error:
             sys.exit(f"simmer: cannot listen on port {port}: {error}; set simmer.dev/port")
-        _start(self._control.run, self._instance.state, self._obey)
+        _start(self._control.run, self._instance.state, self._handle_command)
 
         # Modules expect to be imported on the main thread: some set signal handlers.
         on_sigterm = self._load(self._loads.get())
         self._drained.wait()
         _shut_down(on_sigterm)
 
-    def _obey(self, command: Message) -> None:
+    def _handle_command(self, command: Message) -> None:
         if command["type"] == "retire":
             retired = self._instance.retire_if_idle(command.get("idleMs", 0) / 1000)
             self._control.send({"type": "retire-answer", "retired": retired})
@@ -163,7 +163,7 @@ class _Process:
             pass  # One that the function handles.
         self._instance.retire("terminating")
         self._instance.drain()
-        self._server.dismiss_idle_connections()
+        self._server.refuse_idle_connections()
         if self._instance.function:
             self._drained.set()
             time.sleep(_SHUTDOWN_SECONDS)

@@ -50,7 +50,7 @@ class Response:
     """One response. Its last bytes wait for finish(), so that the slot can be freed first."""
 
     def __init__(self, call: Call, method: str) -> None:
-        self.taken_over = False
+        self.hijacked = False
         self._socket = call.connection
         self._method = method
         self._call = call
@@ -64,7 +64,7 @@ class Response:
         """Calls app and sends all of its answer but the end."""
         chunks = app(environ, self._start)
         try:
-            if not self.taken_over:
+            if not self.hijacked:
                 self._write_all(chunks)
         finally:
             if hasattr(chunks, "close"):
@@ -73,16 +73,16 @@ class Response:
     def finish(self) -> None:
         self._send(self._pending)
 
-    def lend_socket(self, on_taken_over: Callable[[], None]) -> socket.socket:
+    def hijack(self, on_hijack: Callable[[], None]) -> socket.socket:
         """Returns a socket for a WebSocket library. Sending on it takes the response over."""
 
         def on_send() -> None:
-            if not self.taken_over:
-                on_taken_over()
-            self.taken_over = True
+            if not self.hijacked:
+                on_hijack()
+            self.hijacked = True
             self._call.begin()
 
-        return _LentSocket(self._socket, on_send)
+        return _HijackedSocket(self._socket, on_send)
 
     def _start(
         self, status: str, headers: Headers, exc_info: OptExcInfo | None = None
@@ -173,8 +173,8 @@ class Response:
             raise CallerGoneError("the caller went away") from error
 
 
-class _LentSocket(socket.socket):
-    """A second handle on a connection, which its borrower may close."""
+class _HijackedSocket(socket.socket):
+    """A second handle on a connection, which a WebSocket library may close."""
 
     def __init__(self, original: socket.socket, on_send: Callable[[], None]) -> None:
         super().__init__(fileno=original.dup().detach())

@@ -76,7 +76,7 @@ class Server:
                 self._idle.discard(connection)
                 _linger(connection)
 
-    def dismiss_idle_connections(self) -> None:
+    def refuse_idle_connections(self) -> None:
         """Tells a router that is writing a request as the process exits that it did not run."""
         if function := self._instance.function:
             for connection in self._idle.copy():
@@ -123,9 +123,9 @@ class Server:
         try:
             with ExitStack() as stack:
                 if request.wants_websocket:
-                    lent = response.lend_socket(lambda: self._instance.upgrade(call))
+                    hijacked = response.hijack(lambda: self._instance.upgrade(call))
                     # The name under which simple-websocket looks for the connection.
-                    environ["werkzeug.socket"] = stack.enter_context(lent)
+                    environ["werkzeug.socket"] = stack.enter_context(hijacked)
                 response.run(function.app, environ)
         except CallerGoneError:
             return False
@@ -134,14 +134,14 @@ class Server:
                 app = error_app(error.status, error.reason, str(error), request.id)
             else:
                 # Flask-Sock raises ConnectionError to say that it has used the socket.
-                if not (response.taken_over and isinstance(error, ConnectionError)):
+                if not (response.hijacked and isinstance(error, ConnectionError)):
                     log(f"request {request.id} failed:\n{describe(error)}", request.id)
                 app = error_app(500, "FunctionError", _FUNCTION_ERROR, request.id)
             if call.begun:
                 return False  # Only a broken connection tells the caller that it is cut short.
             response = Response(call, request.method)
             response.run(app, environ)
-        if response.taken_over:
+        if response.hijacked:
             return False
         self._instance.release(call)
         response.finish()

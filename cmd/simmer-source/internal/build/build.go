@@ -23,8 +23,8 @@ import (
 	"simmer.dev/simmer/internal/source/prepare"
 )
 
-// A workshop is the place where one build runs.
-type workshop struct {
+// A workspace is the place where one build runs.
+type workspace struct {
 	*prepare.Build
 	// source and deploy are $SRC_PKG and $DEPLOY_PKG. Each may be a file or a folder.
 	source, deploy string
@@ -35,7 +35,7 @@ type workshop struct {
 // Run builds the file fetched into the file result, working in the folder that holds them.
 func Run(ctx context.Context, build *prepare.Build, fetched, result string, log io.Writer) error {
 	dir := filepath.Dir(fetched)
-	w := &workshop{Build: build, source: filepath.Join(dir, "source"), deploy: filepath.Join(dir, "deploy"), log: log}
+	w := &workspace{Build: build, source: filepath.Join(dir, "source"), deploy: filepath.Join(dir, "deploy"), log: log}
 	if err := w.unpack(ctx, fetched); err != nil {
 		return prepare.Fail(api.ReasonInvalidSource, "%v", err)
 	}
@@ -57,7 +57,7 @@ func Run(ctx context.Context, build *prepare.Build, fetched, result string, log 
 }
 
 // unpack runs here, and not with the download, so that the build's user owns the files.
-func (w *workshop) unpack(ctx context.Context, fetched string) error {
+func (w *workspace) unpack(ctx context.Context, fetched string) error {
 	if w.FileName != "" {
 		content, err := os.ReadFile(fetched)
 		if err != nil {
@@ -72,7 +72,7 @@ func (w *workshop) unpack(ctx context.Context, fetched string) error {
 
 // setEnv also gives tools a home and a place for temporary files, which an image
 // seldom has for a user that it does not know.
-func (w *workshop) setEnv(dir string) error {
+func (w *workspace) setEnv(dir string) error {
 	w.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, prepare.EnvTask+"=") })
 	w.env = append(w.env, "SRC_PKG="+w.source, "DEPLOY_PKG="+w.deploy)
 	for name, folder := range map[string]string{"HOME": os.Getenv("HOME"), "TMPDIR": os.TempDir()} {
@@ -89,7 +89,7 @@ func (w *workshop) setEnv(dir string) error {
 	return nil
 }
 
-func (w *workshop) build(ctx context.Context) error {
+func (w *workspace) build(ctx context.Context) error {
 	dir := w.source
 	if w.FileName != "" {
 		dir = filepath.Dir(w.source)
@@ -107,7 +107,7 @@ func (w *workshop) build(ctx context.Context) error {
 	return w.run(ctx, dir, "build")
 }
 
-func (w *workshop) run(ctx context.Context, dir string, command ...string) error {
+func (w *workspace) run(ctx context.Context, dir string, command ...string) error {
 	fmt.Fprintln(w.log, "+", strings.Join(command, " "))
 	if program := command[0]; strings.Contains(program, "/") && filepath.IsLocal(program) {
 		// Windows keeps no exec bits. If there is no such file, running it says so.
@@ -135,7 +135,7 @@ func (w *workshop) run(ctx context.Context, dir string, command ...string) error
 }
 
 // pack keeps a result that is one file as it is, and zips a folder.
-func (w *workshop) pack(result string) error {
+func (w *workspace) pack(result string) error {
 	info, err := os.Stat(w.deploy)
 	if err != nil {
 		return errors.New("the build left nothing at $DEPLOY_PKG; make its command put the result there, as a file or a folder")

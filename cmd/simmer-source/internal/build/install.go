@@ -23,7 +23,7 @@ var errNoInstaller = errors.New("add it to the image, or set spec.build.image; o
 
 // install is the default build. Of two kinds of dependencies it skips one that the
 // image has no tool for, since that image could not run them either.
-func (w *workshop) install(ctx context.Context) error {
+func (w *workspace) install(ctx context.Context) error {
 	if err := os.Rename(w.source, w.deploy); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (w *workshop) install(ctx context.Context) error {
 }
 
 // prepareInstall returns the manager's command, and converts its lock files to UTF-8.
-func (w *workshop) prepareInstall(ctx context.Context, manager runtimes.PackageManager) ([]string, error) {
+func (w *workspace) prepareInstall(ctx context.Context, manager runtimes.PackageManager) ([]string, error) {
 	program, err := exec.LookPath(manager.Program)
 	if err == nil && manager.Probe != nil {
 		err = exec.CommandContext(ctx, program, manager.Probe...).Run()

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	dialTimeout   = 15 * time.Second
-	answerTimeout = time.Minute // +limit=source-fetch-response-timeout
-	maxRedirects  = 10          // +limit=source-fetch-redirects
+	dialTimeout     = 15 * time.Second
+	responseTimeout = time.Minute // +limit=source-fetch-response-timeout
+	maxRedirects    = 10          // +limit=source-fetch-redirects
 )
 
 // transport trusts the Secret's ca.crt as well as the public authorities.
@@ -35,7 +35,7 @@ func (f *fetcher) transport() (*http.Transport, error) {
 		DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:       &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout:   dialTimeout,
-		ResponseHeaderTimeout: answerTimeout,
+		ResponseHeaderTimeout: responseTimeout,
 		// A checksum is that of the file, even if the server calls its gzip an encoding.
 		DisableCompression: true,
 	}, nil

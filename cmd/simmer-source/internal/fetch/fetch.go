@@ -84,12 +84,12 @@ func (f *fetcher) credential(key string) string {
 
 // anonymous returns a fetcher that trusts the same authorities, and has no credentials to show.
 func (f *fetcher) anonymous() *fetcher {
-	stranger := *f
-	stranger.credentials = nil
+	copied := *f
+	copied.credentials = nil
 	if pem := f.credential("ca.crt"); pem != "" {
-		stranger.credentials = []map[string][]byte{{"ca.crt": []byte(pem)}}
+		copied.credentials = []map[string][]byte{{"ca.crt": []byte(pem)}}
 	}
-	return &stranger
+	return &copied
 }
 
 // create makes a file in the task's folder, and returns its path and digest.

@@ -64,7 +64,7 @@ type checkout struct {
 var errUnchanged = errors.New("the ref still names the known commit")
 
 func (f *fetcher) checkOut(ctx context.Context, address, ref, known string) (*checkout, error) {
-	auth, err := f.gitAuth(address)
+	auth, err := f.setUpTransport(address)
 	if err != nil {
 		return nil, err
 	}
@@ -116,9 +116,9 @@ func (f *fetcher) checkOut(ctx context.Context, address, ref, known string) (*ch
 	return &checkout{fetcher: f, address: address, repository: repository, commit: id, root: root}, err
 }
 
-// gitAuth prepares for the address's protocol, and refuses those that read local files. What it
-// prepares is global, and holds until the next call.
-func (f *fetcher) gitAuth(address string) (transport.AuthMethod, error) {
+// setUpTransport prepares for the address's protocol, and refuses those that read local files.
+// What it prepares is global, and holds until the next call.
+func (f *fetcher) setUpTransport(address string) (transport.AuthMethod, error) {
 	endpoint, err := transport.NewEndpoint(address)
 	if err != nil {
 		return nil, prepare.Fail(api.ReasonInvalidSource, "the repository's URL is not valid: %v", withoutURL(err))

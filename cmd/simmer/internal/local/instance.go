@@ -77,7 +77,7 @@ func (in *instance) relay(running context.Context, listener net.Listener) {
 	}
 }
 
-// describe returns what a router needs to call the instance, which has obeyed load.
+// describe returns what a router needs to call the instance, which has carried out load.
 func (in *instance) describe(load control.Load) *rpc.Instance {
 	return &rpc.Instance{
 		Id: load.Token, Address: in.address, Token: load.Token, Revision: load.Revision,

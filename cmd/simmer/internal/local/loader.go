@@ -16,8 +16,8 @@ import (
 	"simmer.dev/simmer/runtimes"
 )
 
-// stopTime is how long the calls that are running may hold up a reload.
-const stopTime = time.Second
+// stopGrace is how long the calls that are running may hold up a reload.
+const stopGrace = time.Second
 
 // A loader is the command that starts one, less its flags. Its Dir is the project's folder.
 type loader struct{ process.Command }
@@ -32,7 +32,7 @@ func installLoader(config Config, scratch string) (loader, error) {
 		project = filepath.Dir(project)
 	}
 	l := loader{process.Command{
-		Args: config.ExecLoader, Dir: project, Env: os.Environ(), Stdout: config.Stdout, Stderr: config.Stderr, Grace: stopTime,
+		Args: config.ExecLoader, Dir: project, Env: os.Environ(), Stdout: config.Stdout, Stderr: config.Stderr, Grace: stopGrace,
 	}}
 	runtime, _ := runtimes.Lookup(config.Runtime)
 	if !runtime.Interpreted() {

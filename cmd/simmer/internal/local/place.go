@@ -32,14 +32,14 @@ func (s *supervisor) place(ctx context.Context, dir string) (control.Load, error
 	for _, warning := range warnings {
 		if !slices.Contains(s.warned, warning) {
 			s.warned = append(s.warned, warning)
-			s.say("warning: %s", warning)
+			s.logf("warning: %s", warning)
 		}
 	}
 	return load, err
 }
 
 // loadInPlace points load at the source itself, unless a loader would change
-// that: exec mends programs, and the others rename a lone file with no extension.
+// that: exec rewrites scripts, and the others rename a lone file with no extension.
 func (s *supervisor) loadInPlace(load *control.Load) bool {
 	if s.Runtime == api.RuntimeExec {
 		return false

@@ -24,9 +24,9 @@ var loading = &rpc.Notice{Reason: string(api.ReasonLoading), Message: "the funct
 // A router holds calls until it is granted an instance.
 type router struct {
 	http.Handler
-	// starved receives when calls wait and there is no instance, or the router has
+	// needsInstance receives when calls wait and there is no instance, or the router has
 	// given up on the one that it had.
-	starved wakeup.Signal
+	needsInstance wakeup.Signal
 
 	mu       sync.Mutex // guards the rest, and orders signals
 	exchange func(...*rpc.Allotment) []*rpc.Demand
@@ -36,7 +36,7 @@ type router struct {
 // newRouter returns a router that works until ctx ends.
 func newRouter(ctx context.Context, route v1alpha1.RouteSpec) *router {
 	handler, exchange, urgent := localrouter.New(&v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: route.Function}, Spec: route})
-	r := &router{Handler: handler, exchange: exchange, starved: wakeup.New()}
+	r := &router{Handler: handler, exchange: exchange, needsInstance: wakeup.New()}
 	go func() {
 		for {
 			select {
@@ -44,7 +44,7 @@ func newRouter(ctx context.Context, route v1alpha1.RouteSpec) *router {
 				return
 			case <-urgent:
 				r.mu.Lock()
-				r.heed(r.exchange())
+				r.handleDemand(r.exchange())
 				r.mu.Unlock()
 			}
 		}
@@ -81,13 +81,13 @@ func (r *router) allot(instance string, calls, connections *rpc.Allotment) {
 	}
 	r.instance = instance
 	select {
-	case <-r.starved: // It told of the time before.
+	case <-r.needsInstance: // It told of the time before.
 	default:
 	}
-	r.heed(r.exchange(calls, connections))
+	r.handleDemand(r.exchange(calls, connections))
 }
 
-func (r *router) heed(demands []*rpc.Demand) {
+func (r *router) handleDemand(demands []*rpc.Demand) {
 	for len(demands) > 0 {
 		demand := demands[0]
 		demands = demands[1:]
@@ -103,7 +103,7 @@ func (r *router) heed(demands []*rpc.Demand) {
 		if r.instance == "" && demand.GetWaiting() > 0 {
 			// The router forgets a notice while no call waits. With no instance, the answer holds nothing new.
 			r.exchange(&rpc.Allotment{Kind: demand.GetKind(), Notice: loading})
-			r.starved.Send()
+			r.needsInstance.Send()
 		}
 	}
 }

@@ -58,7 +58,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	defer server.Close()
 	go server.Serve(listener) //nolint:errcheck // It ends only when it is closed.
 
-	s.say("serving %s at http://%s%s with the %s runtime; Ctrl-C stops it",
+	s.logf("serving %s at http://%s%s with the %s runtime; Ctrl-C stops it",
 		config.Name, listener.Addr(), config.Route.Path+config.Route.Prefix, config.Runtime)
 	return s.run(ctx)
 }
@@ -72,9 +72,9 @@ type supervisor struct {
 	changes <-chan struct{}
 
 	revision int
-	// greeted is true once any loader has started.
-	greeted bool
-	warned  []string
+	// helloReceived is true once any loader has started.
+	helloReceived bool
+	warned        []string
 }
 
 // A failure is why the function did not load, as its callers are told.
@@ -88,9 +88,9 @@ type failure struct {
 func (f *failure) Error() string { return f.message }
 
 var (
-	errChanged = errors.New("the source has changed")
-	errStarved = errors.New("calls are waiting")
-	errGone    = errors.New("the instance is gone")
+	errChanged       = errors.New("the source has changed")
+	errNeedsInstance = errors.New("calls are waiting")
+	errGone          = errors.New("the instance is gone")
 )
 
 func (s *supervisor) run(ctx context.Context) error {
@@ -98,9 +98,9 @@ func (s *supervisor) run(ctx context.Context) error {
 		err := s.runInstance(ctx)
 		if failed, ok := errors.AsType[*failure](err); ok && ctx.Err() == nil {
 			if !failed.logged {
-				s.say("cannot load %s: %s", s.Name, failed.message)
+				s.logf("cannot load %s: %s", s.Name, failed.message)
 			}
-			s.say("the next save or call tries again")
+			s.logf("the next save or call tries again")
 			s.router.refuse(failed.reason, failed.message)
 			err = errGone
 		}
@@ -110,8 +110,8 @@ func (s *supervisor) run(ctx context.Context) error {
 			case <-ctx.Done():
 			case <-s.changes:
 				err = errChanged
-			case <-s.router.starved:
-				err = errStarved
+			case <-s.router.needsInstance:
+				err = errNeedsInstance
 			}
 		}
 		switch {
@@ -119,7 +119,7 @@ func (s *supervisor) run(ctx context.Context) error {
 			return nil //nolint:nilerr // Ctrl-C is how it is meant to end.
 		case errors.Is(err, errChanged):
 			s.revision++
-		case !errors.Is(err, errStarved):
+		case !errors.Is(err, errNeedsInstance):
 			return err
 		}
 	}
@@ -146,27 +146,27 @@ func (s *supervisor) runInstance(ctx context.Context) error {
 	defer s.router.hold()
 
 	// These two change places once the function has loaded.
-	tooSlow, starved := time.After(s.LoadTimeout), (<-chan struct{})(nil)
+	loadDeadline, needsInstance := time.After(s.LoadTimeout), (<-chan struct{})(nil)
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.changes:
 			return errChanged
-		case <-starved:
-			return errStarved
-		case <-tooSlow:
+		case <-needsInstance:
+			return errNeedsInstance
+		case <-loadDeadline:
 			return &failure{reason: api.ReasonLoadTimeout, message: fmt.Sprintf("the function did not load within %v; raise --load-timeout", s.LoadTimeout)}
 		case report, running := <-in.reports:
 			switch {
 			case !running:
-				return s.explainExit(in.exit, starved != nil)
+				return s.explainExit(in.exit, needsInstance != nil)
 			case report.Type == "hello":
-				s.greeted = true
+				s.helloReceived = true
 				in.control.Send(load)
 			case report.Type == "loaded":
 				s.router.grant(in.describe(load), s.Concurrency)
-				tooSlow, starved = nil, s.router.starved
+				loadDeadline, needsInstance = nil, s.router.needsInstance
 			case report.Type == "failed":
 				return &failure{reason: api.Reason(report.Reason), message: report.Summary, logged: true}
 			case report.Type == "retired":
@@ -179,15 +179,15 @@ func (s *supervisor) runInstance(ctx context.Context) error {
 func (s *supervisor) explainExit(exit error, loaded bool) error {
 	switch {
 	case loaded:
-		s.say("the runtime %v; the next save or call starts it again", exit)
+		s.logf("the runtime %v; the next save or call starts it again", exit)
 		return errGone
-	case s.greeted:
+	case s.helloReceived:
 		return &failure{reason: api.ReasonRuntimeExited, message: fmt.Sprintf("the runtime %v while loading the function", exit)}
 	default:
 		return fmt.Errorf("%s did not start the %s loader: %w", s.loader.Args[0], s.Runtime, exit)
 	}
 }
 
-func (s *supervisor) say(format string, args ...any) {
+func (s *supervisor) logf(format string, args ...any) {
 	fmt.Fprintf(s.Stderr, "simmer: "+format+"\n", args...)
 }

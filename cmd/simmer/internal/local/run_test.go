@@ -59,14 +59,14 @@ func TestLoadErrorReachesCallersUntilItIsMended(t *testing.T) {
 	u.getsError("GET", "/", 500, api.ReasonInvalidSource, ".simmerignore, line 1")
 
 	u.save("main.py", "from lib.text import main")
-	u.save("lib/text.py", "def main(): return 'mended'")
+	u.save("lib/text.py", "def main(): return 'fixed'")
 	u.save(".simmerignore", "lib/")
 	u.sees("No module named 'lib'")
 	u.getsError("GET", "/", 500, api.ReasonModuleNotFound, "'lib'")
 
 	u.save(".simmerignore", "")
 	u.sees("simmer: loaded")
-	u.gets("/", "mended")
+	u.gets("/", "fixed")
 }
 
 func TestCallsPassThroughARoute(t *testing.T) {

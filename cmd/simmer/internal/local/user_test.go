@@ -25,8 +25,8 @@ import (
 	"simmer.dev/simmer/cmd/simmer/internal/command"
 )
 
-// patience bounds every wait. Only a failing test waits this long.
-const patience = time.Minute
+// waitTimeout bounds every wait. Only a failing test waits this long.
+const waitTimeout = time.Minute
 
 func TestMain(m *testing.M) {
 	if os.Getenv("TEST_IS_SIMMER") != "" {
@@ -130,7 +130,7 @@ func (u *user) expectNoTemporaryFile() {
 
 func (u *user) eventually(what string, condition func() bool) {
 	u.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			u.Fatalf("gave up waiting until %s", what)
 		}
@@ -158,7 +158,7 @@ func (u *user) try(method, target string) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	response, err := (&http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
+	response, err := (&http.Client{Timeout: waitTimeout, Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
 	if err != nil {
 		return answer{}, err
 	}

@@ -61,11 +61,11 @@ func (i ignored) load(disk fs.FS, folder string) error {
 }
 
 func (i ignored) has(name string, isDir bool) bool {
-	return isLitter(path.Base(name)) || i.rules.MatchPath(norm.NFC.String(name), isDir)
+	return isToolFile(path.Base(name)) || i.rules.MatchPath(norm.NFC.String(name), isDir)
 }
 
-// isLitter reports whether a file or folder belongs to a tool, not to the function.
-func isLitter(base string) bool {
+// isToolFile reports whether a file or folder belongs to a tool, not to the function.
+func isToolFile(base string) bool {
 	switch base {
 	case ignoreFile, ".git", ".hg", ".svn", ".idea", ".vscode",
 		".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini",

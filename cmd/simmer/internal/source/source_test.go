@@ -261,7 +261,7 @@ func TestIgnoreFilesFollowGitsRules(t *testing.T) {
 func TestUnusableCodeIsRefusedWithTheRemedy(t *testing.T) {
 	whole := gzipOf(t, tarOf(t, files{"main.py": noise(4 << 10)}))
 	dir := folderOf(t, files{
-		"litter/.git/HEAD": "x", "empty.py": "", "huge/main.py": "x", "huge/model.bin": "", "huge.zip": "",
+		"tools/.git/HEAD": "x", "empty.py": "", "huge/main.py": "x", "huge/model.bin": "", "huge.zip": "",
 		"broken.zip": "PK", "empty.zip": zipOf(t, nil),
 		"escape.tar": tarOf(t, files{"../evil.py": "x"}), "cut.tar.gz": whole[:len(whole)/2],
 		"unmarked/" + ignoreFile: "a\x00\n\x00", "appended/" + ignoreFile: utf16LE + ".env\n",
@@ -274,7 +274,7 @@ func TestUnusableCodeIsRefusedWithTheRemedy(t *testing.T) {
 	scratch := t.TempDir()
 	for name, want := range map[string]string{
 		"missing.py": "no such file or folder",
-		"litter":     "no code in it",
+		"tools":      "no code in it",
 		"empty.py":   "no code in it",
 		"all":        "see that .simmerignore leaves it in",
 		"huge":       "limit of 1024 MiB, with the most in model.bin; list",

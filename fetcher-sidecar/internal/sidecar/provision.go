@@ -12,15 +12,15 @@ import (
 	"simmer.dev/simmer/internal/rpc"
 )
 
-// A supplied runtime gets what either kind needs before it can place the code.
-type supplied struct {
+// A provisioner wraps a runtime of either kind, and gets what that needs before it can place the code.
+type provisioner struct {
 	instance.Runtime
 	pod   configure.Pod
 	store source.Downloader
 }
 
-func supply(runtime instance.Runtime, volume *os.Root, cfg Config) supplied {
-	return supplied{
+func newProvisioner(runtime instance.Runtime, volume *os.Root, cfg Config) provisioner {
+	return provisioner{
 		Runtime: runtime,
 		pod:     configure.Pod{SecretsDir: cfg.SecretsDir, ConfigsDir: cfg.ConfigsDir, Env: cfg.Loader != ""},
 		store: source.Downloader{Volume: volume, Roots: func() []byte {
@@ -32,15 +32,15 @@ func supply(runtime instance.Runtime, volume *os.Root, cfg Config) supplied {
 
 // Place writes the function's files, downloads its code unless that came with the
 // claim, and has the runtime lay the code out.
-func (s supplied) Place(ctx context.Context, req *rpc.ClaimRequest) *rpc.Failure {
-	if failure := s.pod.Configure(req.GetConfig()); failure != nil {
+func (p provisioner) Place(ctx context.Context, req *rpc.ClaimRequest) *rpc.Failure {
+	if failure := p.pod.Configure(req.GetConfig()); failure != nil {
 		return failure
 	}
 	if blob := req.GetSource().GetBlob(); blob != nil {
-		defer s.store.CleanUp()
-		if failure := s.store.Download(ctx, blob); failure != nil {
+		defer p.store.CleanUp()
+		if failure := p.store.Download(ctx, blob); failure != nil {
 			return failure
 		}
 	}
-	return s.Runtime.Place(ctx, req)
+	return p.Runtime.Place(ctx, req)
 }

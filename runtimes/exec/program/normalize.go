@@ -12,25 +12,25 @@ import (
 // helperDepth takes in bin/ and lib/, and spares the load a walk through vendored trees.
 const helperDepth = 2
 
-// mendHelpers mends the programs that the entry point may run or source.
-func mendHelpers(dir string, depth int) {
-	// What cannot be read or mended may well never be run.
+// normalizeHelpers normalizes the programs that the entry point may run or source.
+func normalizeHelpers(dir string, depth int) {
+	// What cannot be read or normalized may well never be run.
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		switch path := filepath.Join(dir, entry.Name()); {
 		case entry.Type().IsRegular() && !strings.Contains(entry.Name()+".", ".so."): // A library needs no execute bit.
 			if Is(path) {
-				_ = mend(path)
+				_ = normalize(path)
 			}
 		case entry.IsDir() && depth > 1:
-			mendHelpers(path, depth-1)
+			normalizeHelpers(path, depth-1)
 		}
 	}
 }
 
-// mend undoes what Windows and archivers do to a program: a BOM, CRLF and a lost
+// normalize undoes what Windows and archivers do to a program: a BOM, CRLF and a lost
 // execute bit.
-func mend(path string) error {
+func normalize(path string) error {
 	head, err := readHead(path)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func mend(path string) error {
 // replace makes path an executable with that content. The file may belong to the
 // fetcher's user, but anyone may write in its folder.
 func replace(path string, content io.Reader) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".mend")
+	f, err := os.CreateTemp(filepath.Dir(path), ".normalize")
 	if err != nil {
 		return err
 	}

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// unfold replaces a folder of one file with that file, where the runtime could
+// unwrapLoneFile replaces a folder of one file with that file, where the runtime could
 // not use the folder. A binary, a JAR and a script with its execute bit cannot be
 // given as text, so they arrive in a zip even if their owner never made one.
-func (r *Runtime) unfold(handler string) error {
+func (r *Runtime) unwrapLoneFile(handler string) error {
 	name := r.codeName()
 	entries, err := fs.ReadDir(r.volume.FS(), name)
 	if err != nil || len(entries) != 1 || !entries[0].Type().IsRegular() {

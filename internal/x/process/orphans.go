@@ -6,10 +6,10 @@ import (
 	"syscall"
 )
 
-// KillStrays ends the daemons that earlier programs left, which Run cannot tell
+// KillOrphans ends the daemons that earlier programs left, which Run cannot tell
 // from those of a program that still runs. So it does nothing while one does,
 // or unless ReapOrphans was called.
-func KillStrays() {
+func KillOrphans() {
 	reaper.Lock()
 	defer reaper.Unlock()
 	if reaper.children == nil || len(reaper.children) > 0 {
@@ -20,7 +20,7 @@ func KillStrays() {
 		return
 	}
 	self := os.Getpid()
-	for _, stray := range slices.DeleteFunc(listProcesses(), func(p kinship) bool { return p.parent != self }) {
-		newTree(stray.pid).kill()
+	for _, orphan := range slices.DeleteFunc(listProcesses(), func(p procStat) bool { return p.parent != self }) {
+		newTree(orphan.pid).kill()
 	}
 }
