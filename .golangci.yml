@@ -55,6 +55,7 @@ linters:
             - simmer.dev/simmer/injector
             - simmer.dev/simmer/internal/
             - simmer.dev/simmer/manifests
+            - simmer.dev/simmer/runtimes
             - simmer.dev/simmer/router/local # A library, for simmer run.
             # The compiler keeps each of these to its owner.
             - simmer.dev/simmer/builder/internal/

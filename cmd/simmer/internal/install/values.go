@@ -49,7 +49,7 @@ func (v *Values) Read(r io.Reader, name string) error {
 	if len(data) > maxValuesBytes {
 		return fmt.Errorf("%s is larger than %d KiB", name, maxValuesBytes>>10)
 	}
-	data, err = charset.ToUTF8(data)
+	data, err = charset.Decode(data)
 	if err != nil {
 		return fmt.Errorf("%s %w", name, err)
 	}

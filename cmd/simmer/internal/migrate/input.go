@@ -86,7 +86,7 @@ func readSpecIgnore(dir string) (*gitignore.Matcher, error) {
 		return nil, err
 	}
 	data, err = charset.Decode(data)
-	if err != nil {
+	if err != nil && !errors.Is(err, charset.ErrNotUTF8) { // A pattern is matched as bytes.
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	ignored := gitignore.New("")
