@@ -159,7 +159,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	}
 	// Only now, since this makes the router Ready.
 	go poolctl.Run(background)
-	go paceCollector(background)
+	go tuneGC(background)
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, port := range ports {

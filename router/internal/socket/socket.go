@@ -6,6 +6,8 @@
 // blocked one, and wakes another thread to take over its work. The sockets never
 // block, so these connections do not tell the scheduler. They still wait in its
 // poller, and keep deadlines, when there is nothing to read or no room to write.
+//
+// The router's BenchmarkProxy measures the gain. The build tag portablesocket turns it off.
 package socket
 
 import (

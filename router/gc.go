@@ -13,8 +13,8 @@ import (
 // a busy router with few routes would collect dozens of times a second.
 const minHeadroom = 16 << 20
 
-// paceCollector keeps to minHeadroom until ctx ends, unless GOGC is set.
-func paceCollector(ctx context.Context) {
+// tuneGC keeps to minHeadroom until ctx ends, unless GOGC is set. BenchmarkProxy measures the gain.
+func tuneGC(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
