@@ -39,46 +39,35 @@ const (
 // NewOutline reads a spec's path or prefix as far as it makes sense.
 func NewOutline(spec *v1alpha1.RouteSpec) Outline {
 	o := Outline{exact: spec.Path != ""}
-	rest, more := strings.CutPrefix(spec.Path+spec.Prefix, "/")
-	if !more || o.exact && spec.Prefix != "" {
+	path, rooted := strings.CutPrefix(spec.Path+spec.Prefix, "/")
+	if !rooted || o.exact && spec.Prefix != "" {
 		o.rough = true
 		return o
 	}
-	for more && (o.exact || rest != "") {
-		segment, end, ok := outlineFirst(rest)
-		if !ok || len(o.segments) == maxOutlineSegments {
+	for raw := range splitPath(path) {
+		if !o.exact && raw.last && raw.text == "" {
+			break // A prefix's final slash makes no difference.
+		}
+		if raw.unclosed || raw.isLiteral() && raw.validateLiteral() != nil || len(o.segments) == maxOutlineSegments {
 			o.rough = true
 			return o
 		}
-		o.segments = append(o.segments, segment)
-		rest, more = strings.CutPrefix(rest[end:], "/")
+		o.segments = append(o.segments, raw.outline())
 	}
 	// An expression at the end of a path may take slashes.
 	o.rough = o.exact && o.segments[len(o.segments)-1].kind == expressionSegment
 	return o
 }
 
-// outlineFirst returns the first segment of text and its length, unless it is malformed.
-func outlineFirst(text string) (segment outlineSegment, end int, ok bool) {
-	for ; end < len(text) && text[end] != '/'; end++ {
-		if text[end] != '{' {
-			continue
-		}
-		length := closingBrace(text[end:])
-		if length < 0 {
-			return segment, 0, false
-		}
-		segment.kind = expressionSegment
-		end += length
+func (s rawSegment) outline() outlineSegment {
+	switch {
+	case s.isLiteral():
+		return outlineSegment{kind: literalSegment, literal: s.text}
+	case s.text[0] == '{' && paramName.MatchString(s.text[1:len(s.text)-1]):
+		return outlineSegment{kind: wildcardSegment}
+	default:
+		return outlineSegment{kind: expressionSegment}
 	}
-	switch first := text[:end]; {
-	case segment.kind == literalSegment:
-		segment.literal = first
-		return segment, end, checkLiteral(first) == nil && first != "." && first != ".." && (first != "" || text == "")
-	case first[0] == '{' && paramName.MatchString(first[1:end-1]):
-		segment.kind = wildcardSegment
-	}
-	return segment, end, true
 }
 
 // MayMatch takes the unescaped segments of a request's path.

@@ -66,12 +66,12 @@ func parse(path string) (Pattern, error) {
 		return Pattern{}, err
 	}
 	var pattern Pattern
-	for rest, more := path[1:], true; more; {
-		var err error
-		rest, more, err = pattern.parseSegment(rest)
+	for raw := range splitPath(path[1:]) {
+		segment, err := pattern.parseSegment(raw)
 		if err != nil {
 			return Pattern{}, err
 		}
+		pattern.Segments = append(pattern.Segments, segment)
 	}
 	return pattern, nil
 }
@@ -86,53 +86,37 @@ func parsePrefix(prefix string) (Pattern, error) {
 	return pattern, err
 }
 
-// parseSegment adds the first segment of text, and returns what follows its slash.
-func (p *Pattern) parseSegment(text string) (rest string, more bool, err error) {
+// parseSegment adds the segment's parameters to p.
+func (p *Pattern) parseSegment(raw rawSegment) (Segment, error) {
+	if raw.isLiteral() {
+		return Segment{Text: raw.text}, raw.validateLiteral()
+	}
 	var segment Segment
 	var expr strings.Builder
 	nextGroup := 2 // The first is the whole expression.
-	for {
-		end := strings.IndexAny(text, "/{")
-		if end < 0 {
-			end = len(text)
-		}
-		literal := text[:end]
+	for text := raw.text; text != ""; {
+		literal, _, hasParam := strings.Cut(text, "{")
 		if err := checkLiteral(literal); err != nil {
-			return "", false, err
+			return Segment{}, err
 		}
-		segment.Text = literal
 		expr.WriteString(regexp.QuoteMeta(literal))
-		text = text[end:]
-		if !strings.HasPrefix(text, "{") {
+		if !hasParam {
 			break
 		}
-		var value string
-		var groups int
-		value, groups, text, err = p.parseParam(text)
+		value, groups, rest, err := p.parseParam(text[len(literal):])
 		if err != nil {
-			return "", false, err
+			return Segment{}, err
 		}
 		expr.WriteString("(" + value + ")")
 		segment.groups = append(segment.groups, nextGroup)
 		nextGroup += 1 + groups
+		text = rest
 	}
-	rest, more = strings.CutPrefix(text, "/")
-
-	switch {
-	case len(segment.groups) > 0:
-		segment.Text = expr.String()
-		segment.Wildcard = segment.Text == "("+anySegment+")"
-		segment.Expr, err = p.compile(segment.Text, nextGroup-1)
-		if err != nil {
-			return "", false, err
-		}
-	case segment.Text == "." || segment.Text == "..":
-		return "", false, errors.New(`must not have "." or ".." as a segment`)
-	case segment.Text == "" && more:
-		return "", false, errors.New(`must not hold "//"`)
-	}
-	p.Segments = append(p.Segments, segment)
-	return rest, more, nil
+	segment.Text = expr.String()
+	segment.Wildcard = segment.Text == "("+anySegment+")"
+	var err error
+	segment.Expr, err = p.compile(segment.Text, nextGroup-1)
+	return segment, err
 }
 
 // compile returns the expression of a segment, which must have so many groups.
@@ -178,41 +162,4 @@ func (p *Pattern) parseParam(text string) (expr string, groups int, rest string,
 	}
 	p.Params = append(p.Params, name)
 	return expr, tree.MaxCap(), text[end+1:], nil
-}
-
-// closingBrace finds the end of {name:[0-9]{2}}, whose braces nest.
-func closingBrace(text string) int {
-	depth := 0
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '{':
-			depth++
-		case '}':
-			depth--
-			if depth == 0 {
-				return i
-			}
-		}
-	}
-	return -1
-}
-
-func checkLiteral(literal string) error {
-	for _, r := range literal {
-		switch {
-		case r == '}':
-			return errors.New(`has a "}" with no "{"`)
-		case r == '?' || r == '#':
-			return errors.New("must not have a query or a fragment: the function gets any query as it was sent")
-		case r == '*':
-			return errors.New(`must not hold "*": use prefix to match everything below a path`)
-		case r == '%':
-			return errors.New(`must not hold "%": write the character itself, not its escape`)
-		case r < ' ' || r == 0x7f:
-			return errors.New("must not hold control characters")
-		}
-	}
-	return nil
 }
