@@ -2,17 +2,77 @@
 package connlimit
 
 import (
+	"crypto/tls"
 	"net"
 	"slices"
 	"sync"
 )
 
+// A Set holds a limited number of connections, each in a group. To make room for another,
+// it closes the oldest of the largest group. It is safe for concurrent use.
+type Set struct {
+	limit int
+
+	mu     sync.Mutex
+	size   int
+	groups map[string][]net.Conn // oldest first
+}
+
+// NewSet returns an empty set, whose limit must be above zero.
+func NewSet(limit int) *Set { return &Set{limit: limit, groups: map[string][]net.Conn{}} }
+
+// Add counts a connection that is not in the set.
+func (s *Set) Add(group string, conn net.Conn) {
+	s.mu.Lock()
+	var evicted net.Conn
+	if s.size >= s.limit {
+		evicted = s.evict(group)
+	}
+	s.groups[group] = append(s.groups[group], conn)
+	s.size++
+	s.mu.Unlock()
+
+	if secure, ok := evicted.(*tls.Conn); ok {
+		evicted = secure.NetConn() // Closing TLS would wait for the client to read.
+	}
+	if evicted != nil {
+		_ = evicted.Close() // Its reader gets the error.
+	}
+}
+
+// evict removes and returns the oldest connection of the largest group. In a tie, that is the one given.
+func (s *Set) evict(group string) net.Conn {
+	for other, conns := range s.groups {
+		if len(conns) > len(s.groups[group]) {
+			group = other
+		}
+	}
+	oldest := s.groups[group][0]
+	s.removeAt(group, 0)
+	return oldest
+}
+
+// Remove stops counting a connection, if it is in the set, and leaves it open.
+func (s *Set) Remove(group string, conn net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.Index(s.groups[group], conn); i >= 0 {
+		s.removeAt(group, i)
+	}
+}
+
+func (s *Set) removeAt(group string, i int) {
+	s.size--
+	s.groups[group] = slices.Delete(s.groups[group], i, i+1)
+	if len(s.groups[group]) == 0 {
+		delete(s.groups, group)
+	}
+}
+
 // Listener keeps at most limit connections open. To accept another, it closes the
 // oldest of the host that has the most. If it stopped accepting, as netutil.LimitListener
 // does, one host's idle connections would lock out all other hosts.
-func Listener(inner net.Listener, limit int) net.Listener {
-	return &listener{Listener: inner, limit: limit, byHost: map[string][]*conn{}}
-}
+func Listener(inner net.Listener, limit int) net.Listener { return listener{inner, NewSet(limit)} }
 
 // Host returns the host of an address such as http.Request.RemoteAddr.
 func Host(address string) string {
@@ -25,69 +85,26 @@ func Host(address string) string {
 
 type listener struct {
 	net.Listener
-	limit int
-
-	mu     sync.Mutex
-	open   int
-	byHost map[string][]*conn // oldest first
+	open *Set
 }
 
-func (l *listener) Accept() (net.Conn, error) {
+func (l listener) Accept() (net.Conn, error) {
 	inner, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	accepted := &conn{Conn: inner, listener: l, host: Host(inner.RemoteAddr().String())}
-	excess := l.add(accepted)
-	if excess != nil {
-		_ = excess.Close() // Its reader gets the error.
-	}
+	accepted := &conn{Conn: inner, open: l.open, host: Host(inner.RemoteAddr().String())}
+	l.open.Add(accepted.host, inner)
 	return accepted, nil
-}
-
-// add counts a connection, and returns the one that must go for it, if any.
-func (l *listener) add(c *conn) *conn {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var most []*conn
-	if l.open >= l.limit {
-		most = l.byHost[c.host] // In a tie, a host displaces its own.
-		for _, conns := range l.byHost {
-			if len(conns) > len(most) {
-				most = conns
-			}
-		}
-	}
-	l.byHost[c.host] = append(l.byHost[c.host], c)
-	l.open++
-	if len(most) == 0 {
-		return nil
-	}
-	return most[0]
-}
-
-func (l *listener) remove(c *conn) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	conns := l.byHost[c.host]
-	i := slices.Index(conns, c)
-	if i < 0 {
-		return
-	}
-	l.open--
-	l.byHost[c.host] = slices.Delete(conns, i, i+1)
-	if len(conns) == 1 {
-		delete(l.byHost, c.host)
-	}
 }
 
 type conn struct {
 	net.Conn
-	listener *listener
-	host     string
+	open *Set
+	host string
 }
 
 func (c *conn) Close() error {
-	c.listener.remove(c)
+	c.open.Remove(c.host, c.Conn)
 	return c.Conn.Close()
 }

@@ -35,8 +35,8 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request, authorize authori
 		return blobs.Refuse(http.StatusTooManyRequests, "the store is busy with other requests for namespace %s; try again", grant.Namespace)
 	}
 	defer release()
-	s.idle.remove(connectionOf(r))
-	defer s.idle.add(connectionOf(r))
+	s.idle.Remove(allCallers, connectionOf(r))
+	defer s.idle.Add(allCallers, connectionOf(r))
 	if grant.PodOnly {
 		if err := s.checkPod(r, grant.Namespace); err != nil {
 			return err

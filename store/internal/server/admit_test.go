@@ -14,6 +14,7 @@ import (
 
 	"simmer.dev/simmer/internal/rpc/principal"
 	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/connlimit"
 )
 
 func isBusy(err error) bool {
@@ -50,10 +51,7 @@ func TestNamespaceCannotUseUpTheTokenReviews(t *testing.T) {
 }
 
 func TestIdleConnectionsMakeWayAndTransfersGoOn(t *testing.T) {
-	f := newFixture(t, "file://"+t.TempDir())
-	f.own.idle.mu.Lock()
-	f.own.idle.limit = 2
-	f.own.idle.mu.Unlock()
+	f := newFixture(t, "file://"+t.TempDir()).replica(time.Minute, func(s *server) { s.idle = connlimit.NewSet(2) })
 	f.declare("shop", "cart", "code", 4)
 	body, sender := io.Pipe()
 	sent := make(chan struct{})

@@ -71,7 +71,7 @@ func newFixture(t *testing.T, location string) *fixture {
 }
 
 // replica starts another store on the same bucket.
-func (f *fixture) replica(stall time.Duration) *fixture {
+func (f *fixture) replica(stall time.Duration, changes ...func(*server)) *fixture {
 	next := *f
 	roots := func() []byte { return f.ca.PEM }
 	next.store = content.Store{Bucket: must(bucket.Open(f.Context(), f.location)), Space: func() (bucket.Space, error) { return *f.space, nil }}
@@ -79,6 +79,9 @@ func (f *fixture) replica(stall time.Duration) *fixture {
 		Store: next.store, Collector: next.collector(time.Hour), Declared: f.names.Upload, Roots: roots, Reviews: reviewer{},
 		NamespaceQuota: quota, StallTimeout: stall, Log: testr.New(f.T),
 	})
+	for _, change := range changes {
+		change(next.own)
+	}
 	next.server = httptest.NewUnstartedServer(nil)
 	next.server.Config = next.own.httpServer()
 	next.server.TLS = &tls.Config{Certificates: []tls.Certificate{*f.ca.Issue(principal.Store)}}

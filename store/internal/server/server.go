@@ -18,6 +18,7 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/x/connlimit"
 	"simmer.dev/simmer/internal/x/fairshare"
 	"simmer.dev/simmer/internal/x/ratelimit"
 	"simmer.dev/simmer/store/internal/content"
@@ -45,7 +46,7 @@ type Config struct {
 type server struct {
 	Config
 	requests, writers, surveys *fairshare.Semaphore
-	idle                       *idleConnections
+	idle                       *connlimit.Set
 	reviews                    ratelimit.Buckets[string]
 }
 
@@ -55,7 +56,7 @@ func newServer(config Config) *server {
 		requests: fairshare.NewSemaphore(maxRequests, maxRequestsPerNamespace),
 		writers:  fairshare.NewSemaphore(maxWriters, maxWritersPerNamespace),
 		surveys:  fairshare.NewSemaphore(maxSurveys, 1),
-		idle:     newIdleConnections(maxIdleConnections),
+		idle:     connlimit.NewSet(maxIdleConnections),
 	}
 }
 
@@ -81,7 +82,7 @@ func (s *server) httpServer() *http.Server {
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(s.Log.V(1)), slog.LevelInfo),
 	}
-	s.idle.track(server)
+	s.trackConnections(server)
 	return server
 }
 
