@@ -41,12 +41,17 @@ func NewSet(config Config) *Set {
 // News receives when the Problem of some guard may have changed.
 func (s *Set) News() <-chan struct{} { return s.news }
 
+// Needed reports whether a Route with this spec has a guard.
+func Needed(spec *v1alpha1.RouteSpec) bool {
+	return spec.Auth != nil || spec.CORS != nil || spec.RateLimit != nil || spec.Internal
+}
+
 // Open returns the guard of a valid Route, or nil if it needs none. The guard
 // works until it is closed or ctx ends. It takes over the counts of before, the
 // Route's last guard or nil, unless the rate limit has changed.
 func (s *Set) Open(ctx context.Context, route *v1alpha1.Route, before *Guard) *Guard {
 	spec := &route.Spec
-	if spec.Auth == nil && spec.CORS == nil && spec.RateLimit == nil && !spec.Internal {
+	if !Needed(spec) {
 		return nil
 	}
 	g := &Guard{}

@@ -23,10 +23,14 @@ func (c *call) serveRoute() *failure {
 		}
 		return failed
 	}
+	variants, failed := c.checkVariants(match.Route)
+	if failed != nil {
+		return failed
+	}
 	if failed := c.reserve(match.Route.Namespace); failed != nil {
 		return failed
 	}
-	if failed := c.checkUnserved(&match); failed != nil {
+	if failed := c.checkUnserved(&match, variants); failed != nil {
 		return failed
 	}
 	header := c.endToEnd(c.reserved()...)
@@ -68,8 +72,6 @@ func (c *call) route() (routes.Match, *failure) {
 		return match, &failure{api.ReasonRouteNotFound, "no route matches this host and path"}
 	case isControlPath(match.Path):
 		return match, controlPath
-	case c.evadesAuth(match.Route):
-		return match, guardedPath
 	default:
 		return match, nil
 	}

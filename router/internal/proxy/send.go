@@ -15,10 +15,6 @@ import (
 	"simmer.dev/simmer/router/internal/upstream"
 )
 
-// A slot whose instance turned a call away is left alone for this long. Its
-// loader may be busy with the calls of a router that died.
-const slotRest = 25 * time.Millisecond
-
 func (c *call) dispatch(function *metav1.ObjectMeta, request *upstream.Request) *failure {
 	if prefersAsync(c.r.Header) {
 		return c.store(function, request)
@@ -88,7 +84,7 @@ func (c *call) run(slot *slots.Call[*upstream.Instance], request *upstream.Reque
 	}
 	if notRun, ok := errors.AsType[*upstream.NotRunError](err); ok {
 		if notRun.Fault == rpc.Fault_FAULT_NONE {
-			time.AfterFunc(slotRest, func() { slot.Release(rpc.Fault_FAULT_NONE) })
+			time.AfterFunc(upstream.RetryDelay, func() { slot.Release(rpc.Fault_FAULT_NONE) })
 		} else {
 			slot.Release(notRun.Fault)
 		}

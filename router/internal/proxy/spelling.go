@@ -13,15 +13,23 @@ import (
 var guardedPath = &failure{api.ReasonPathRefused,
 	"the function may take this request for one that needs authentication; use the spelling and a method of the route that guards it"}
 
-// evadesAuth reports whether a call that an open route takes is, to a lenient
-// server, one that another route to the same function authenticates.
-func (c *call) evadesAuth(taken *routes.Route) bool {
+// checkVariants refuses a call that an open route takes if it is, to a lenient server, one that
+// another route to the same function authenticates. Otherwise it returns the matches of its variants.
+func (c *call) checkVariants(taken *routes.Route) ([]routes.Match, *failure) {
 	readings, err := c.otherReadings(taken)
-	return err != nil || slices.ContainsFunc(readings, func(r reading) bool {
+	if err != nil {
+		return nil, guardedPath
+	}
+	var matches []routes.Match
+	for _, r := range readings {
 		match := c.matchPath(r.method, r.path)
 		other := match.Route
-		return match.Undecided != nil || other != nil && other.Spec.Auth != nil && other.SharesFunction(taken) && !c.isException(taken, other)
-	})
+		if match.Undecided != nil || other != nil && other.Spec.Auth != nil && other.SharesFunction(taken) && !c.isException(taken, other) {
+			return nil, guardedPath
+		}
+		matches = append(matches, match)
+	}
+	return matches, nil
 }
 
 // A reading is a method and an escaped path that a server may take a call for.

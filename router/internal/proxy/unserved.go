@@ -11,30 +11,22 @@ var unknownGuards = &failure{api.ReasonAuthUnavailable,
 	"the namespace has more Routes than a router can know, and one of the rest may guard this path; its owner must delete those that report OverBudget"}
 
 // checkUnserved refuses a call that would reach a function without the guard of a route that is not served.
-func (c *call) checkUnserved(match *routes.Match) *failure {
+// variants are the matches that checkVariants has returned.
+func (c *call) checkUnserved(match *routes.Match, variants []routes.Match) *failure {
 	if !match.HasUnserved() {
 		return nil
 	}
 	taken := match.Route
 	failed := c.refuseBypass(match, taken, func(u *routes.Unserved) bool { return u.SharesFunction(taken) && !u.GuardedBy(taken) })
-	if failed != nil {
+	if failed != nil || len(variants) == 0 {
 		return failed
-	}
-	// The rest is evadesAuth, for these routes.
-	readings, err := c.otherReadings(taken)
-	if err != nil {
-		return callerLeft
-	}
-	if len(readings) == 0 {
-		return nil
 	}
 	within := c.isWithin(taken)
 	evaded := func(u *routes.Unserved) bool {
 		return u.Spec.Auth != nil && u.SharesFunction(taken) && (!within || !u.Covers(taken))
 	}
-	for _, r := range readings {
-		other := c.matchPath(r.method, r.path)
-		if failed := c.refuseBypass(&other, taken, evaded); failed != nil {
+	for i := range variants {
+		if failed := c.refuseBypass(&variants[i], taken, evaded); failed != nil {
 			return failed
 		}
 	}

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -126,9 +127,10 @@ func (q query) find(allowance int) Match {
 		return Match{Allow: slices.Compact(s.allow), query: q}
 	}
 
-	match := Match{Route: s.route, Path: "/" + strings.Join(raw[s.depth:], "/"), query: q}
-	if s.route.Spec.KeepPrefix {
-		match.Path = q.path
+	match := Match{Route: s.route, Path: q.path, query: q}
+	if !s.route.Spec.KeepPrefix {
+		// Not a copy, since a call may hold the matches of many long paths.
+		match.Path = cmp.Or(q.path[joinedLength(raw[:s.depth]):], "/")
 	}
 	for i, name := range s.route.pattern.Params {
 		match.Params = append(match.Params, Param{name, s.values[i]})

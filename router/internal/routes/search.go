@@ -97,11 +97,16 @@ func (s *search) rest(depth int) string {
 	if s.joined == "" {
 		s.joined = strings.Join(s.segments, "/")
 	}
-	start := depth
-	for _, segment := range s.segments[:depth] {
-		start += len(segment)
+	return s.joined[joinedLength(s.segments[:depth]):]
+}
+
+// joinedLength is the length of segments with a slash for each.
+func joinedLength(segments []string) int {
+	length := len(segments)
+	for _, segment := range segments {
+		length += len(segment)
 	}
-	return s.joined[start:]
+	return length
 }
 
 // try takes routes for the same paths, which are all one namespace's.

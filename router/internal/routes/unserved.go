@@ -10,6 +10,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/router/internal/guard"
 )
 
 // An Unserved is a route that has a guard and takes no request. It is in no tree, so it costs
@@ -22,11 +23,6 @@ type Unserved struct {
 	host string
 }
 
-// Guarded reports whether a spec asks for anything to stand before its function.
-func Guarded(spec *v1alpha1.RouteSpec) bool {
-	return spec.Auth != nil || spec.CORS != nil || spec.RateLimit != nil || spec.Internal
-}
-
 var unknown = &Refusal{Reason: api.ReasonOverBudget}
 
 // Unknown returns a route that stands for guarded ones of its namespace that the router has no room to know.
@@ -37,7 +33,7 @@ func (r *Route) IsUnknown() bool { return r.unfit == unknown }
 
 // setRefusal records why a route is not served, or forgets it if refusal is nil.
 func (t *Table) setRefusal(route *Route, refusal *Refusal) {
-	if !Guarded(&route.Spec) && !route.IsUnknown() {
+	if !guard.Needed(&route.Spec) && !route.IsUnknown() {
 		return
 	}
 	if refusal == nil {

@@ -10,9 +10,6 @@ import (
 	"simmer.dev/simmer/internal/x/pause"
 )
 
-// handshakeRetry is the pause after a loader had no room for a handshake.
-const handshakeRetry = 25 * time.Millisecond
-
 // Handshake is Call for a WebSocket that holds a connection slot. Until the function
 // accepts it, it is a call like any other, and a caller can put an Upgrade header on
 // anything. So it waits up to wait for its turn, on this instance, where the others are.
@@ -30,7 +27,7 @@ func (in *Instance) Handshake(ctx context.Context, request *Request, wait time.D
 	for {
 		response, err = in.Call(ctx, request)
 		notRun, refused := errors.AsType[*NotRunError](err)
-		if !refused || notRun.Fault != rpc.Fault_FAULT_NONE || !pause.For(turn, handshakeRetry) {
+		if !refused || notRun.Fault != rpc.Fault_FAULT_NONE || !pause.For(turn, RetryDelay) {
 			return response, done, err
 		}
 	}

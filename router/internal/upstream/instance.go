@@ -33,6 +33,10 @@ const (
 	maxIdle = 1024 // +limit=instance-idle-connections
 )
 
+// RetryDelay is the pause before a slot is tried again, after a NotRunError with no fault.
+// The instance's loader may be busy with the calls of a router that died.
+const RetryDelay = 25 * time.Millisecond
+
 // A NotRunError says that the function did not get the request, so that it can
 // go to another instance.
 type NotRunError struct {

@@ -11,7 +11,7 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/x/memlimit"
-	"simmer.dev/simmer/router/internal/routes"
+	"simmer.dev/simmer/router/internal/guard"
 )
 
 // What one namespace may have of a kind in the cache. It is no less than poolctl
@@ -26,7 +26,7 @@ const (
 // Budgets covers every kind that a router caches. Like poolctl's, they grow with the memory limit.
 func Budgets() []informer.Budget {
 	budgets := []informer.Budget{{Kind: &v1alpha1.Route{}, Objects: maxRoutes, Bytes: maxRouteBytes, Vital: func(route client.Object) bool {
-		return routes.Guarded(&route.(*v1alpha1.Route).Spec)
+		return guard.Needed(&route.(*v1alpha1.Route).Spec)
 	}}}
 	for _, kind := range []client.Object{functionMetadata(), &corev1.Pod{}, &v1alpha1.Invocation{}} {
 		budgets = append(budgets, informer.Budget{Kind: kind, Objects: maxObjects, Bytes: maxObjectBytes})
