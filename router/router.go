@@ -22,9 +22,9 @@ import (
 	"simmer.dev/simmer/internal/rpc/principal"
 	"simmer.dev/simmer/internal/server/admin"
 	"simmer.dev/simmer/internal/slots"
+	"simmer.dev/simmer/router/internal/asyncstore"
 	"simmer.dev/simmer/router/internal/exchange"
 	"simmer.dev/simmer/router/internal/invoke"
-	"simmer.dev/simmer/router/internal/later"
 	"simmer.dev/simmer/router/internal/memory"
 	"simmer.dev/simmer/router/internal/proxy"
 	"simmer.dev/simmer/router/internal/telemetry"
@@ -124,7 +124,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if err := registerMetrics(table.Usage, connections, recorder); err != nil {
 		return err
 	}
-	known, err := follow(background, cluster, clientset, config, table, recorder)
+	state, err := watchCluster(background, cluster, clientset, config, table, recorder)
 	if !detach() {
 		return nil // Being told to stop while starting is no failure.
 	}
@@ -132,22 +132,22 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		return err
 	}
 	poolctl := &exchange.Client{
-		Name: config.Name, Address: config.PoolctlAddress, TLS: known.identity.ClientConfig(principal.Poolctl),
-		Slots: table, Routes: known.view, Credentials: known.guards,
+		Name: config.Name, Address: config.PoolctlAddress, TLS: state.identity.ClientConfig(principal.Poolctl),
+		Slots: table, Routes: state.view, Credentials: state.guards,
 		// It stays Ready when poolctl goes away, since it can serve on its slots.
 		Connected: func() { probes.SetReady(true) },
 	}
 	handler := &proxy.Handler{
-		Directory: known.view, Slots: table, Fallback: fallback, TrustedProxies: trusted,
+		Directory: state.view, Slots: table, Fallback: fallback, TrustedProxies: trusted,
 		Log: log.FromContext(ctx), Recorder: recorder, Memory: calls,
-		Async: later.Open(background, async.Config{URL: config.BrokerURL, Credentials: config.BrokerCredentials}, config.MaxAsyncBodyBytes),
+		Async: asyncstore.Open(background, async.Config{URL: config.BrokerURL, Credentials: config.BrokerCredentials}, config.MaxAsyncBodyBytes),
 		Limits: proxy.Limits{
 			MaxHeaderBytes: config.MaxHeaderBytes, MaxBodyBytes: config.MaxBodyBytes,
 			ClientTimeout: config.ClientTimeout, QueueTimeout: config.QueueTimeout,
 		},
 	}
-	gate := invoke.NewGate(known.invocations, calls)
-	ports := portsFor(config, handler, gate, known.identity)
+	invocations := invoke.NewListener(state.invocations, calls)
+	ports := portsFor(config, handler, invocations, state.identity)
 	if config.TLSSecret != "" {
 		ports = append(ports, &port{number: config.TLSPort, handler: handler, tls: certs.WatchKeyPair(background, clientset, config.Namespace, config.TLSSecret)})
 	}
@@ -166,20 +166,20 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		group.Go(func() error { return serve(ctx, port.listener, config, port.handler) })
 	}
 	group.Go(func() error {
-		return serve(ctx, gate, config, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			handler.ServeInvocation(w, r, invoke.Of(r))
+		return serve(ctx, invocations, config, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			handler.ServeInvocation(w, r, invoke.FromRequest(r))
 		}))
 	})
 	return group.Wait()
 }
 
 // portsFor returns the ports that every router has.
-func portsFor(config Config, handler *proxy.Handler, gate *invoke.Gate, identity *certs.Identity) []*port {
+func portsFor(config Config, handler *proxy.Handler, invocations *invoke.Listener, identity *certs.Identity) []*port {
 	return []*port{
 		{number: config.Port, handler: handler},
 		{number: config.InternalPort, handler: http.HandlerFunc(handler.ServeInternal)},
 		{number: config.DeliveryPort, handler: http.HandlerFunc(handler.ServeDelivery), tls: identity.ServerConfig(principal.Triggers)},
-		{number: config.InvokePort, handler: gate, tls: &tls.Config{
+		{number: config.InvokePort, handler: invocations, tls: &tls.Config{
 			MinVersion:     tls.VersionTLS13,
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return identity.Certificate(), nil },
 		}},

@@ -70,8 +70,8 @@ func serve(ctx context.Context, listener net.Listener, config Config, handler ht
 	// Shutdown does not wait for WebSockets, so calls are counted here.
 	var calls sync.WaitGroup
 	// Nor does Close end them, so their context does.
-	lifetime, cutOff := context.WithCancel(context.WithoutCancel(ctx))
-	defer cutOff()
+	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
 	server := &http.Server{
 		BaseContext: func(net.Listener) context.Context { return lifetime },
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -19,9 +19,9 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	patience = 10 * time.Second
-	never    = time.Minute
-	brief    = 200 * time.Millisecond
+	waitTimeout = 10 * time.Second
+	never       = time.Minute
+	brief       = 200 * time.Millisecond
 )
 
 // A server answers at once, but for /slow and /socket, which wait for finish.
@@ -77,7 +77,7 @@ func (s *server) await(event <-chan struct{}) {
 	s.t.Helper()
 	select {
 	case <-event:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		s.t.Fatal("gave up waiting on a channel")
 	}
 }
@@ -89,7 +89,7 @@ func (s *server) send(text string) net.Conn {
 		s.t.Fatal(err)
 	}
 	s.t.Cleanup(func() { _ = socket.Close() })
-	_ = socket.SetDeadline(time.Now().Add(patience))
+	_ = socket.SetDeadline(time.Now().Add(waitTimeout))
 	_, _ = io.WriteString(socket, text)
 	return socket
 }

@@ -19,7 +19,7 @@ type Call[B Backend] struct {
 
 	// Guarded by the table's lock until decided is closed.
 	function *function[B]
-	place    *list.Element
+	element  *list.Element
 	instance *instance[B]
 	backend  B
 	refusal  *Refusal
@@ -32,28 +32,28 @@ var alreadyDecided = func() chan struct{} {
 }()
 
 // Request asks for a slot of the function with the given UID. It does not block.
-// A call that had a slot and did not run goes again to the front of the queue.
-func (t *Table[B]) Request(uid string, again bool) *Call[B] {
-	return t.RequestFor(Caller{}, uid, again)
+// A retry, of a call that had a slot and did not run, goes to the front of the queue.
+func (t *Table[B]) Request(uid string, retry bool) *Call[B] {
+	return t.RequestFor(Caller{}, uid, retry)
 }
 
 // RequestFor is Request for a call that poolctl should know by name while it waits.
-func (t *Table[B]) RequestFor(caller Caller, uid string, again bool) *Call[B] {
+func (t *Table[B]) RequestFor(caller Caller, uid string, retry bool) *Call[B] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.request(t.function(key{uid, rpc.SlotKind_SLOT_KIND_CALL}), caller, again)
+	return t.request(t.ensureFunction(key{uid, rpc.SlotKind_SLOT_KIND_CALL}), caller, retry)
 }
 
 // RequestConnection is RequestFor for a WebSocket. It may get a call's slot if
 // there are no connection slots to be had.
-func (t *Table[B]) RequestConnection(caller Caller, uid string, again bool) *Call[B] {
+func (t *Table[B]) RequestConnection(caller Caller, uid string, retry bool) *Call[B] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	calls, connections := key{uid, rpc.SlotKind_SLOT_KIND_CALL}, key{uid, rpc.SlotKind_SLOT_KIND_CONNECTION}
 	if !t.grantsConnections || !t.connected && !t.hasFreeSlot(connections) && t.hasFreeSlot(calls) {
-		return t.request(t.function(calls), caller, again)
+		return t.request(t.ensureFunction(calls), caller, retry)
 	}
-	return t.request(t.function(connections), caller, again)
+	return t.request(t.ensureFunction(connections), caller, retry)
 }
 
 func (t *Table[B]) hasFreeSlot(k key) bool {
@@ -61,43 +61,43 @@ func (t *Table[B]) hasFreeSlot(k key) bool {
 	return f != nil && f.pick() != nil
 }
 
-func (t *Table[B]) request(f *function[B], caller Caller, again bool) *Call[B] {
+func (t *Table[B]) request(f *function[B], caller Caller, retry bool) *Call[B] {
 	call := &Call[B]{table: t, function: f, decided: alreadyDecided, caller: caller}
 	if in := f.pick(); in != nil {
 		call.take(in)
-		t.touch(f, false)
+		t.markChanged(f, false)
 		return call
 	}
-	if !again && f.waiting.Len() >= t.config.QueueDepth {
+	if !retry && f.waiting.Len() >= t.config.QueueDepth {
 		call.refusal = &Refusal{api.ReasonQueueFull, fmt.Sprintf(
-			"%d calls already wait for this function: %s", t.config.QueueDepth, t.whyWaiting(f).Message)}
+			"%d calls already wait for this function: %s", t.config.QueueDepth, t.waitReason(f).Message)}
 		return call
 	}
 	if f.waiting.Len() == 0 {
 		f.stalledSince = t.config.Now()
 	}
 	call.decided = make(chan struct{})
-	if again {
-		call.place = f.waiting.PushFront(call)
+	if retry {
+		call.element = f.waiting.PushFront(call)
 	} else {
-		call.place = f.waiting.PushBack(call)
+		call.element = f.waiting.PushBack(call)
 	}
-	t.touch(f, true)
+	t.markChanged(f, true)
 	return call
 }
 
 // useCallSlots moves the WebSockets that wait to the queue of their function's calls.
 func (t *Table[B]) useCallSlots(connections *function[B]) {
-	calls := t.function(key{connections.uid, rpc.SlotKind_SLOT_KIND_CALL})
+	calls := t.ensureFunction(key{connections.uid, rpc.SlotKind_SLOT_KIND_CALL})
 	if calls.waiting.Len() == 0 {
 		calls.stalledSince = t.config.Now()
 	}
 	for connections.waiting.Len() > 0 {
 		call := connections.dequeue(connections.waiting.Front())
-		call.function, call.place = calls, calls.waiting.PushBack(call)
+		call.function, call.element = calls, calls.waiting.PushBack(call)
 	}
 	t.dispatch(calls)
-	t.touch(calls, true)
+	t.markChanged(calls, true)
 }
 
 // Queued reports whether the call found no free slot, and joined the queue.
@@ -126,13 +126,13 @@ func (c *Call[B]) Wait(ctx context.Context, since time.Time) error {
 		case <-timer.C:
 		}
 		c.table.mu.Lock()
-		patience := c.function.notice.GetPatience().AsDuration()
-		refusal := c.table.whyWaiting(c.function)
+		extraWait := c.function.notice.GetPatience().AsDuration()
+		refusal := c.table.waitReason(c.function)
 		c.table.mu.Unlock()
-		if extended || patience == 0 {
+		if extended || extraWait == 0 {
 			return refusal
 		}
-		timer.Reset(patience)
+		timer.Reset(extraWait)
 	}
 }
 
@@ -160,9 +160,9 @@ func (c *Call[B]) Release(fault rpc.Fault) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := c.function
-	if c.place != nil {
-		f.dequeue(c.place)
-		t.touch(f, true)
+	if c.element != nil {
+		f.dequeue(c.element)
+		t.markChanged(f, true)
 		return
 	}
 	in := c.instance
@@ -180,7 +180,7 @@ func (c *Call[B]) Release(fault rpc.Fault) {
 	// Trimming comes first, or a router with a queue would never let a slot go.
 	urgent := f.trim() || in.closed || f.waiting.Len() > 0
 	t.dispatch(f)
-	t.touch(f, urgent)
+	t.markChanged(f, urgent)
 }
 
 func (c *Call[B]) take(in *instance[B]) {

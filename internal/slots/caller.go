@@ -12,8 +12,8 @@ type Caller struct {
 // caller returns the first sampled call of a queue that is not empty, or else its first.
 func (f *function[B]) caller() *rpc.Caller {
 	chosen, _ := f.waiting.Front().Value.(*Call[B])
-	for place := f.waiting.Front(); place != nil; place = place.Next() {
-		if call, _ := place.Value.(*Call[B]); call.caller.TraceParent != "" {
+	for element := f.waiting.Front(); element != nil; element = element.Next() {
+		if call, _ := element.Value.(*Call[B]); call.caller.TraceParent != "" {
 			chosen = call
 			break
 		}

@@ -99,7 +99,7 @@ func (t *Table[B]) Apply(update *rpc.Update) {
 	defer t.mu.Unlock()
 	t.connected, t.grantsConnections = true, update.GetGrantsConnections()
 	for _, allotment := range update.GetFunctions() {
-		f := t.function(key{allotment.GetFunctionUid(), allotment.GetKind()})
+		f := t.ensureFunction(key{allotment.GetFunctionUid(), allotment.GetKind()})
 		f.limit, f.contended, f.notice = int(allotment.GetLimit()), allotment.GetContended(), allotment.GetNotice()
 		for _, grant := range allotment.GetGrants() {
 			t.accept(f, grant)
@@ -124,7 +124,7 @@ func (t *Table[B]) Apply(update *rpc.Update) {
 		// A cold start sends every router an update, and answers that say nothing
 		// would compete with the call that waits for it.
 		returning := slices.ContainsFunc(f.instances, func(in *instance[B]) bool { return in.returned > 0 })
-		t.touch(f, returning || len(f.withdrawn) > 0 || f.waiting.Len() != waiting)
+		t.markChanged(f, returning || len(f.withdrawn) > 0 || f.waiting.Len() != waiting)
 	}
 }
 

@@ -20,7 +20,7 @@ func (t *Table[B]) Refuse(uid string, refusal *Refusal) {
 	for _, kind := range rpc.SlotKinds {
 		if f := t.functions[key{uid, kind}]; f != nil {
 			f.refuse(refusal)
-			t.touch(f, true)
+			t.markChanged(f, true)
 		}
 	}
 }
@@ -33,7 +33,7 @@ func (f *function[B]) refuse(refusal *Refusal) {
 	}
 }
 
-func (t *Table[B]) whyWaiting(f *function[B]) *Refusal {
+func (t *Table[B]) waitReason(f *function[B]) *Refusal {
 	switch {
 	case !t.connected:
 		return &Refusal{api.ReasonPoolctlUnavailable,

@@ -111,12 +111,12 @@ func TestCallsSpreadOverInstancesAndThenQueue(t *testing.T) {
 	f.equal("usage", f.Usage(), Usage{Slots: 4, Running: 4, Waiting: 1})
 }
 
-func TestQueueIsBoundedAndInOrderButForCallsThatGoAgain(t *testing.T) {
+func TestQueueIsBoundedAndInOrderButForRetries(t *testing.T) {
 	f := newFixture(t)
-	first, second, third, over, again := f.call(), f.call(), f.call(), f.call(), f.Request("f", true)
+	first, second, third, over, retry := f.call(), f.call(), f.call(), f.call(), f.Request("f", true)
 	f.equal("another function", where(f.Request("g", false)), []string{"waits"})
 	f.grant("a", 2, 2)
-	f.equal("places", where(again, first, second, third, over), []string{"a", "a", "waits", "waits", "QueueFull"})
+	f.equal("places", where(retry, first, second, third, over), []string{"a", "a", "waits", "waits", "QueueFull"})
 	over.Release(noFault)
 	first.Release(noFault)
 	first.Release(noFault)
@@ -124,9 +124,9 @@ func TestQueueIsBoundedAndInOrderButForCallsThatGoAgain(t *testing.T) {
 }
 
 func TestWaitEndsInTimeWithTheCause(t *testing.T) {
-	notice := func(reason api.Reason, patience time.Duration, refuse bool) func(fixture) {
+	notice := func(reason api.Reason, extraWait time.Duration, refuse bool) func(fixture) {
 		return func(f fixture) {
-			f.allot(&rpc.Allotment{Notice: &rpc.Notice{Reason: string(reason), Patience: durationpb.New(patience), Refuse: refuse}})
+			f.allot(&rpc.Allotment{Notice: &rpc.Notice{Reason: string(reason), Patience: durationpb.New(extraWait), Refuse: refuse}})
 		}
 	}
 	for name, test := range map[string]struct {
@@ -181,7 +181,7 @@ func TestSlotThatComesAsItsCallerLeavesGoesToTheNext(t *testing.T) {
 	})
 }
 
-func TestWarmCallsAreReportedAtLeisureAndWaitingOnesAtOnce(t *testing.T) {
+func TestWarmCallsAreReportedPeriodicallyAndWaitingOnesAtOnce(t *testing.T) {
 	run(t, func(f fixture) {
 		f.grant("a", 1, 1)
 		f.flush()
@@ -198,7 +198,7 @@ func TestWarmCallsAreReportedAtLeisureAndWaitingOnesAtOnce(t *testing.T) {
 	})
 }
 
-func TestUpdateIsAnsweredAtOnceOnlyIfThereIsNews(t *testing.T) {
+func TestUpdateIsAnsweredAtOnceOnlyIfSomethingChanged(t *testing.T) {
 	run(t, func(f fixture) {
 		f.call()
 		f.flush()

@@ -102,7 +102,7 @@ func (t *Table[B]) Drop(id string, lost func(*rpc.Instance) bool) {
 		if in := f.instance(id); !in.closed && lost(in.Instance) {
 			in.fault = rpc.Fault_FAULT_GONE
 			in.close()
-			t.touch(f, true)
+			t.markChanged(f, true)
 		}
 	}
 }
@@ -132,7 +132,7 @@ func (t *Table[B]) Usage() Usage {
 	return usage
 }
 
-func (t *Table[B]) function(k key) *function[B] {
+func (t *Table[B]) ensureFunction(k key) *function[B] {
 	f := t.functions[k]
 	if f == nil {
 		f = &function[B]{key: k}
@@ -141,9 +141,9 @@ func (t *Table[B]) function(k key) *function[B] {
 	return f
 }
 
-// touch notes that f must be reported: at once if that can help a waiting call,
+// markChanged notes that f must be reported: at once if that can help a waiting call,
 // and otherwise with the next periodic report, so that warm calls cost no message.
-func (t *Table[B]) touch(f *function[B], urgent bool) {
+func (t *Table[B]) markChanged(f *function[B], urgent bool) {
 	f.peak = max(f.peak, f.active())
 	if !f.changed {
 		f.changed = true
@@ -168,9 +168,9 @@ func (t *Table[B]) dispatch(f *function[B]) {
 	}
 }
 
-func (f *function[B]) dequeue(place *list.Element) *Call[B] {
-	call, _ := f.waiting.Remove(place).(*Call[B])
-	call.place = nil
+func (f *function[B]) dequeue(element *list.Element) *Call[B] {
+	call, _ := f.waiting.Remove(element).(*Call[B])
+	call.element = nil
 	return call
 }
 
@@ -216,7 +216,7 @@ func (f *function[B]) trim() (trimmed bool) {
 	}
 	for _, in := range slices.Backward(f.instances) {
 		if n := min(excess, in.held-in.busy); n > 0 {
-			in.giveBack(n)
+			in.returnSlots(n)
 			excess -= n
 			trimmed = true
 		}
@@ -224,7 +224,7 @@ func (f *function[B]) trim() (trimmed bool) {
 	return trimmed
 }
 
-func (in *instance[B]) giveBack(n int) {
+func (in *instance[B]) returnSlots(n int) {
 	in.held -= n
 	in.returned += n
 }
@@ -235,5 +235,5 @@ func (in *instance[B]) close() {
 		in.closed = true
 		in.backend.Close()
 	}
-	in.giveBack(in.held - in.busy)
+	in.returnSlots(in.held - in.busy)
 }

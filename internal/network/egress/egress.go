@@ -53,14 +53,14 @@ func (g *Guard) Dial(ctx context.Context, namespace, address string) (net.Conn, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	host, own, err := g.locate(ctx, namespace, strings.ToLower(host))
+	host, own, err := g.resolveService(ctx, namespace, strings.ToLower(host))
 	if err != nil {
 		return nil, err
 	}
 	var dialer net.Dialer
 	switch {
 	case own:
-	case vouchedFor(reach, namespace, host):
+	case allowsAnyAddress(reach, namespace, host):
 		dialer.Control = g.Listed
 	default:
 		// This sees each address that is tried, so no answer from DNS gets around it.
@@ -69,8 +69,8 @@ func (g *Guard) Dial(ctx context.Context, namespace, address string) (net.Conn, 
 	return dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port))
 }
 
-// locate returns what to dial for a host, and whether it leads to the namespace's pods.
-func (g *Guard) locate(ctx context.Context, namespace, host string) (target string, own bool, err error) {
+// resolveService returns what to dial for a host, and whether it leads to the namespace's pods.
+func (g *Guard) resolveService(ctx context.Context, namespace, host string) (target string, own bool, err error) {
 	pod, name, ok := serviceName(namespace, strings.TrimSuffix(host, "."))
 	if !ok {
 		return host, false, nil
@@ -108,9 +108,9 @@ func serviceName(namespace, host string) (pod, name string, ok bool) {
 	return pod, name, ok && len(validation.IsDNS1123Label(name)) == 0
 }
 
-// vouchedFor reports whether a Policy's word covers any address that host may have. It does
+// allowsAnyAddress reports whether a Policy allows any address that host may have. It does
 // not where the tenant's Services decide that: an ExternalName would turn *.NAMESPACE.svc into *.
-func vouchedFor(reach policy.Reach, namespace, host string) bool {
+func allowsAnyAddress(reach policy.Reach, namespace, host string) bool {
 	return reach == policy.Allowed && !strings.Contains(host+".", "."+namespace+".svc.")
 }
 

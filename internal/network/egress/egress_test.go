@@ -68,7 +68,7 @@ func TestOnlyANamespacesOwnPodsAreTrusted(t *testing.T) {
 		{"team", "login.other.svc", "login.other.svc", false},
 		{"team", "login.team.example", "login.team.example", false},
 	} {
-		target, trusted, err := newGuard().locate(t.Context(), test.namespace, test.host)
+		target, trusted, err := newGuard().resolveService(t.Context(), test.namespace, test.host)
 		if err != nil || target != test.target || trusted != test.trusted {
 			t.Errorf("%+v: got %q, %t, %v", test, target, trusted, err)
 		}
@@ -102,13 +102,13 @@ func TestDialChecksTheAddress(t *testing.T) {
 	}
 }
 
-func TestPolicyDoesNotVouchForANameThatTheTenantPoints(t *testing.T) {
+func TestPolicyDoesNotCoverANameThatTheTenantPoints(t *testing.T) {
 	for host, want := range map[string]bool{
 		"alias": false, "alias.team": false, "manual.team.svc.cluster.local.": false, "missing.team.svc": false, "a.manual.team.svc": false,
 		"login.example": true, "login.other.svc": true, "login.steam.svc": true,
 	} {
-		target, _, err := newGuard().locate(t.Context(), "team", host)
-		if got := vouchedFor(policy.Allowed, "team", target); err != nil || got != want {
+		target, _, err := newGuard().resolveService(t.Context(), "team", host)
+		if got := allowsAnyAddress(policy.Allowed, "team", target); err != nil || got != want {
 			t.Errorf("%s: got %t and %v, want %t", host, got, err, want)
 		}
 	}

@@ -73,7 +73,7 @@ func TestCostlyPathsAreRefusedCheaply(t *testing.T) {
 
 func TestLargeSpecIsRefused(t *testing.T) {
 	spec := &v1alpha1.RouteSpec{Path: "/", Targets: []v1alpha1.RouteTarget{
-		{Function: "f", Weight: 1, Headers: map[string]string{"X-A": strings.Repeat("a", MaxSpecBytes)}},
+		{Function: "f", Weight: 1, Headers: map[string]string{"X-A": strings.Repeat("a", maxSpecBytes)}},
 	}}
 	if _, errs := Compile(spec); len(errs) != 1 || !strings.Contains(errs[0].Error(), "32 KiB") {
 		t.Errorf("got %.200v", errs)

@@ -41,7 +41,7 @@ func (e *Expression) Steps(length int) int { return e.steps.at(length) }
 // expressions maps a text to a weak.Pointer to its Expression.
 var expressions sync.Map
 
-func expressionFor(text string) (*Expression, error) {
+func internExpression(text string) (*Expression, error) {
 	if found, ok := expressions.Load(text); ok {
 		if e := found.(weak.Pointer[Expression]).Value(); e != nil {
 			return e, nil
@@ -57,7 +57,7 @@ func expressionFor(text string) (*Expression, error) {
 	return e, nil
 }
 
-// compileExpression judges the cost by the syntax tree, in which repetitions are not yet written out.
+// compileExpression estimates the cost by the syntax tree, in which repetitions are not yet written out.
 func compileExpression(text string) (*Expression, error) {
 	// With the anchor first, package regexp would also build a one-pass program, which copies
 	// a character class for each repetition: 7 MiB for \pL{1,255}. The outer group prevents that.

@@ -11,15 +11,15 @@ import (
 type Extent struct {
 	// Segments are those with which every such path starts.
 	Segments []Segment
-	// open is true if more segments may follow, and rough if not any will do.
-	open, rough bool
+	// open is true if more segments may follow, and approximate if not any will do.
+	open, approximate bool
 }
 
 // Extent returns the paths of the spec from which p was compiled.
 func (p Pattern) Extent(spec *v1alpha1.RouteSpec) Extent {
 	e := Extent{Segments: p.Segments, open: spec.Path == ""}
 	if last := len(e.Segments) - 1; !e.open && e.Segments[last].Expr != nil && e.Segments[last].Expr.TakesSlash {
-		e.Segments, e.open, e.rough = e.Segments[:last], true, true
+		e.Segments, e.open, e.approximate = e.Segments[:last], true, true
 	}
 	return e
 }
@@ -60,7 +60,7 @@ func (e Extent) Overlaps(other Extent) bool {
 
 // Covers reports whether every path of other is sure to be in e.
 func (e Extent) Covers(other Extent) bool {
-	if e.rough || len(e.Segments) > len(other.Segments) || !e.open && (other.open || len(e.Segments) < len(other.Segments)) {
+	if e.approximate || len(e.Segments) > len(other.Segments) || !e.open && (other.open || len(e.Segments) < len(other.Segments)) {
 		return false
 	}
 	for i := range e.Segments {

@@ -16,8 +16,8 @@ const maxOutlineSegments = 8 // +limit=unserved-route-segments
 type Outline struct {
 	segments []outlineSegment
 	exact    bool
-	// rough is true if the path may go on in ways that segments do not show.
-	rough bool
+	// approximate is true if the path may go on in ways that segments do not show.
+	approximate bool
 }
 
 type outlineSegment struct {
@@ -41,7 +41,7 @@ func NewOutline(spec *v1alpha1.RouteSpec) Outline {
 	o := Outline{exact: spec.Path != ""}
 	path, rooted := strings.CutPrefix(spec.Path+spec.Prefix, "/")
 	if !rooted || o.exact && spec.Prefix != "" {
-		o.rough = true
+		o.approximate = true
 		return o
 	}
 	for raw := range splitPath(path) {
@@ -49,13 +49,13 @@ func NewOutline(spec *v1alpha1.RouteSpec) Outline {
 			break // A prefix's final slash makes no difference.
 		}
 		if raw.unclosed || raw.isLiteral() && raw.validateLiteral() != nil || len(o.segments) == maxOutlineSegments {
-			o.rough = true
+			o.approximate = true
 			return o
 		}
 		o.segments = append(o.segments, raw.outline())
 	}
 	// An expression at the end of a path may take slashes.
-	o.rough = o.exact && o.segments[len(o.segments)-1].kind == expressionSegment
+	o.approximate = o.exact && o.segments[len(o.segments)-1].kind == expressionSegment
 	return o
 }
 
@@ -72,7 +72,7 @@ func (s rawSegment) outline() outlineSegment {
 
 // MayMatch takes the unescaped segments of a request's path.
 func (o *Outline) MayMatch(path []string) bool {
-	if len(path) < len(o.segments) || len(path) > len(o.segments) && o.exact && !o.rough {
+	if len(path) < len(o.segments) || len(path) > len(o.segments) && o.exact && !o.approximate {
 		return false
 	}
 	for i, segment := range o.segments {
@@ -83,8 +83,8 @@ func (o *Outline) MayMatch(path []string) bool {
 	return true
 }
 
-// Recase returns path with o's own literals, if it differs from them in case alone, and else nil.
-func (o *Outline) Recase(path []string) []string {
+// WithCase returns path with o's own literals, if it differs from them in case alone, and else nil.
+func (o *Outline) WithCase(path []string) []string {
 	if len(path) < len(o.segments) {
 		return nil
 	}
@@ -109,8 +109,8 @@ func (o *Outline) MayPrecede(spec *v1alpha1.RouteSpec, pattern Pattern, pathSegm
 	switch {
 	case o.exact != (spec.Path != ""):
 		return o.exact
-	case !o.exact && (o.rough || len(o.segments) != len(theirs)):
-		return o.rough || len(o.segments) > len(theirs)
+	case !o.exact && (o.approximate || len(o.segments) != len(theirs)):
+		return o.approximate || len(o.segments) > len(theirs)
 	}
 	for i := range min(len(o.segments), len(theirs)) {
 		kind := theirs[i].kind()
@@ -127,7 +127,7 @@ func (o *Outline) MayPrecede(spec *v1alpha1.RouteSpec, pattern Pattern, pathSegm
 
 // Covers reports whether every path of other is sure to be one of the route's.
 func (o *Outline) Covers(other Extent) bool {
-	if o.rough || len(o.segments) > len(other.Segments) || o.exact && (other.open || len(o.segments) < len(other.Segments)) {
+	if o.approximate || len(o.segments) > len(other.Segments) || o.exact && (other.open || len(o.segments) < len(other.Segments)) {
 		return false
 	}
 	for i, segment := range o.segments {

@@ -121,7 +121,7 @@ func (p *Pattern) parseSegment(raw rawSegment) (Segment, error) {
 
 // compile returns the expression of a segment, which must have so many groups.
 func (p *Pattern) compile(text string, groups int) (*Expression, error) {
-	expression, err := expressionFor(text)
+	expression, err := internExpression(text)
 	if err != nil {
 		return nil, err
 	}

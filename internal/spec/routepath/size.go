@@ -11,8 +11,8 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 )
 
-// MaxSpecBytes bounds the Size of a Route's spec.
-const MaxSpecBytes = 32 << 10 // +limit=route-spec-bytes
+// maxSpecBytes bounds the Size of a Route's spec.
+const maxSpecBytes = 32 << 10 // +limit=route-spec-bytes
 
 const (
 	// maxPathLength is the schema's limit, which a direct call of the webhook has not passed.

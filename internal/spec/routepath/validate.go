@@ -21,9 +21,9 @@ var methodName = regexp.MustCompile(`^[A-Z][A-Z-]{0,31}$`)
 // with its spec.
 func Compile(spec *v1alpha1.RouteSpec) (Pattern, field.ErrorList) {
 	at := field.NewPath("spec")
-	if Size(spec) > MaxSpecBytes {
+	if Size(spec) > maxSpecBytes {
 		return Pattern{}, field.ErrorList{field.Forbidden(at, fmt.Sprintf(
-			"holds more than %d KiB of text; shorten its headers or origins", MaxSpecBytes>>10))}
+			"holds more than %d KiB of text; shorten its headers or origins", maxSpecBytes>>10))}
 	}
 	var pattern Pattern
 	var errs field.ErrorList

@@ -10,14 +10,14 @@ import (
 // Credentials holds what routes check callers with. It outlasts a stream.
 type Credentials interface {
 	Set(*rpc.Credential)
-	// Keep forgets all other credentials.
-	Keep(map[routeauth.Key]bool)
+	// Retain forgets all other credentials.
+	Retain(map[routeauth.Key]bool)
 }
 
-// catchUp returns once the router has all credentials, so that it is not Ready
+// syncCredentials returns once the router has all credentials, so that it is not Ready
 // before it can check callers. follow then takes changes until the stream ends.
-func (c *Client) catchUp(stream rpc.Credentials_FollowClient) (follow func() error, err error) {
-	mentioned := map[routeauth.Key]bool{}
+func (c *Client) syncCredentials(stream rpc.Credentials_FollowClient) (follow func() error, err error) {
+	received := map[routeauth.Key]bool{}
 	for {
 		update, err := stream.Recv()
 		if err != nil {
@@ -26,10 +26,10 @@ func (c *Client) catchUp(stream rpc.Credentials_FollowClient) (follow func() err
 		if update.GetComplete() {
 			break
 		}
-		mentioned[routeauth.KeyIn(update.GetCredential())] = true
+		received[routeauth.KeyIn(update.GetCredential())] = true
 		c.Credentials.Set(update.GetCredential())
 	}
-	c.Credentials.Keep(mentioned)
+	c.Credentials.Retain(received)
 	return func() error {
 		for {
 			update, err := stream.Recv()

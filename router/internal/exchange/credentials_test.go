@@ -30,7 +30,7 @@ type held map[routeauth.Key]bool
 
 func (h held) Set(credential *rpc.Credential) { h[routeauth.KeyIn(credential)] = true }
 
-func (h held) Keep(keys map[routeauth.Key]bool) {
+func (h held) Retain(keys map[routeauth.Key]bool) {
 	clear(h)
 	for key := range keys {
 		h[key] = true
@@ -50,12 +50,12 @@ func TestCredentialsAreForgottenOnlyOnACompleteList(t *testing.T) {
 		}
 	}
 	c := &Client{Credentials: have}
-	if _, err := c.catchUp(&script{left: []string{"a"}}); !errors.Is(err, io.EOF) {
+	if _, err := c.syncCredentials(&script{left: []string{"a"}}); !errors.Is(err, io.EOF) {
 		t.Errorf("got %v from a list that was cut short", err)
 	}
 	want("old", "a")
 
-	follow, err := c.catchUp(&script{left: []string{"a", "", "b"}})
+	follow, err := c.syncCredentials(&script{left: []string{"a", "", "b"}})
 	if err != nil {
 		t.Fatal(err)
 	}

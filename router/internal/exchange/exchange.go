@@ -28,7 +28,7 @@ const (
 	retryDelay = 100 * time.Millisecond
 	// openTimeout is short because the address may be that of a replica just lost.
 	openTimeout    = 2 * time.Second
-	complainPeriod = 10 * time.Second
+	logPeriod      = 10 * time.Second
 	maxUpdateBytes = 64 << 20
 )
 
@@ -43,8 +43,8 @@ type Slots interface {
 
 // Routes says what the router makes of Routes.
 type Routes interface {
-	Verdicts(all bool) []*rpc.RouteVerdict
-	News() <-chan struct{}
+	TakeVerdicts(all bool) []*rpc.RouteVerdict
+	Changed() <-chan struct{}
 }
 
 // A Client carries reports and updates.
@@ -62,19 +62,19 @@ type Client struct {
 
 // Run keeps a stream open until ctx ends.
 func (c *Client) Run(ctx context.Context) {
-	complained := time.Now()
+	logged := time.Now()
 	for ctx.Err() == nil {
-		err := c.session(ctx)
+		err := c.runStreams(ctx)
 		c.Slots.Disconnect()
-		if time.Since(complained) > complainPeriod && ctx.Err() == nil {
-			complained = time.Now()
+		if time.Since(logged) > logPeriod && ctx.Err() == nil {
+			logged = time.Now()
 			log.FromContext(ctx).Info("No stream to poolctl; serving on the slots already held", "cause", err.Error())
 		}
 		pause.For(ctx, retryDelay/2+rand.N(retryDelay))
 	}
 }
 
-func (c *Client) session(ctx context.Context) error {
+func (c *Client) runStreams(ctx context.Context) error {
 	conn, err := grpc.NewClient("passthrough:///"+c.Address,
 		grpc.WithTransportCredentials(credentials.NewTLS(c.TLS)),
 		grpc.WithNoProxy(),
@@ -97,7 +97,7 @@ func (c *Client) session(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("open a stream: %w", err)
 	}
-	followSecrets, err := c.catchUp(secrets)
+	followSecrets, err := c.syncCredentials(secrets)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (c *Client) session(ctx context.Context) error {
 		return fmt.Errorf("open a stream: %w", err)
 	}
 	group.Go(followSecrets)
-	first := &rpc.Report{Router: c.Name, Functions: c.Slots.Snapshot(), Routes: c.Routes.Verdicts(true)}
+	first := &rpc.Report{Router: c.Name, Functions: c.Slots.Snapshot(), Routes: c.Routes.TakeVerdicts(true)}
 	group.Go(func() error {
 		c.send(ctx, stream, first)
 		return nil
@@ -145,9 +145,9 @@ func (c *Client) send(ctx context.Context, stream rpc.Slots_ExchangeClient, repo
 		case <-ctx.Done():
 			return
 		case <-c.Slots.Urgent():
-		case <-c.Routes.News():
+		case <-c.Routes.Changed():
 		case <-period.C:
 		}
-		report = &rpc.Report{Functions: c.Slots.Report(), Routes: c.Routes.Verdicts(false)}
+		report = &rpc.Report{Functions: c.Slots.Report(), Routes: c.Routes.TakeVerdicts(false)}
 	}
 }

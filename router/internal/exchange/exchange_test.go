@@ -30,19 +30,19 @@ type backend struct{}
 
 func (backend) Close() {}
 
-// verdicts has one verdict in all, and whatever a test sends as news.
+// verdicts has one verdict in all, and whatever a test sends as a change.
 type verdicts struct {
-	news    chan struct{}
-	changed atomic.Pointer[rpc.RouteVerdict]
+	changed chan struct{}
+	pending atomic.Pointer[rpc.RouteVerdict]
 }
 
-func (v *verdicts) News() <-chan struct{} { return v.news }
+func (v *verdicts) Changed() <-chan struct{} { return v.changed }
 
-func (v *verdicts) Verdicts(all bool) []*rpc.RouteVerdict {
+func (v *verdicts) TakeVerdicts(all bool) []*rpc.RouteVerdict {
 	if all {
 		return []*rpc.RouteVerdict{{Name: "all"}}
 	}
-	if verdict := v.changed.Swap(nil); verdict != nil {
+	if verdict := v.pending.Swap(nil); verdict != nil {
 		return []*rpc.RouteVerdict{verdict}
 	}
 	return nil
@@ -88,7 +88,7 @@ func (*fixture) Follow(_ *rpc.FollowCredentials, server rpc.Credentials_FollowSe
 
 // start connects a client. wrap may come between it and poolctl.
 func start(t *testing.T, standbys int32, wrap func(net.Listener) net.Listener) *fixture {
-	f := &fixture{t: t, streams: make(chan stream, 8), connected: make(chan struct{}, 8), routes: verdicts{news: make(chan struct{}, 1)}}
+	f := &fixture{t: t, streams: make(chan stream, 8), connected: make(chan struct{}, 8), routes: verdicts{changed: make(chan struct{}, 1)}}
 	f.standbys.Store(standbys)
 	f.table = slots.NewTable(slots.Config[backend]{QueueDepth: 1, Now: time.Now, Open: func(*rpc.Instance) backend { return backend{} }})
 
@@ -147,7 +147,7 @@ func (f *fixture) wantReport(from stream, want *rpc.Report) {
 func (f *fixture) lead() stream {
 	f.t.Helper()
 	leader := receive(f.t, f.streams)
-	f.wantReport(leader, &rpc.Report{Router: "router-1", Routes: f.routes.Verdicts(true)})
+	f.wantReport(leader, &rpc.Report{Router: "router-1", Routes: f.routes.TakeVerdicts(true)})
 	if len(f.connected) > 0 {
 		f.t.Error("the client was connected before any leader had answered")
 	}
@@ -167,8 +167,8 @@ func TestClientGetsPastStandbysAndThenSendsOnlyChanges(t *testing.T) {
 	leader := f.lead()
 	f.table.Request("f", false)
 	f.wantReport(leader, &rpc.Report{Functions: []*rpc.Demand{{FunctionUid: "f", Active: 1, Peak: 1}}})
-	f.routes.changed.Store(&rpc.RouteVerdict{Name: "changed"})
-	f.routes.news <- struct{}{}
+	f.routes.pending.Store(&rpc.RouteVerdict{Name: "changed"})
+	f.routes.changed <- struct{}{}
 	f.wantReport(leader, &rpc.Report{Routes: []*rpc.RouteVerdict{{Name: "changed"}}})
 }
 
@@ -177,7 +177,7 @@ func TestNextLeaderIsToldAllThatTheRouterHolds(t *testing.T) {
 	f := start(t, 0, direct)
 	close(f.lead().end)
 	f.wantReport(receive(t, f.streams), &rpc.Report{
-		Router: "router-1", Routes: f.routes.Verdicts(true),
+		Router: "router-1", Routes: f.routes.TakeVerdicts(true),
 		Functions: []*rpc.Demand{{FunctionUid: "f", Holdings: []*rpc.Holding{{InstanceId: "pod", Held: 1}}}},
 	})
 	err := f.table.Request("cold", false).Wait(t.Context(), time.Now())

@@ -12,14 +12,14 @@ import (
 
 const defaultKeyHeader = "X-API-Key"
 
-// apiKeys admits callers that show one of a Secret's values.
-type apiKeys struct {
+// apiKeyAuthenticator admits callers that show one of a Secret's values.
+type apiKeyAuthenticator struct {
 	secretRef
 	// header is empty for the defaults.
 	header string
 }
 
-func (a apiKeys) authenticate(ctx context.Context, request *Request) (Caller, *Denial) {
+func (a apiKeyAuthenticator) authenticate(ctx context.Context, request *Request) (Caller, *Denial) {
 	secret := a.await(ctx)
 	if secret.problem != nil {
 		return Caller{}, unavailable

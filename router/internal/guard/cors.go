@@ -51,9 +51,9 @@ func (g *Guard) HasCORS() bool { return g != nil && g.cors != nil }
 
 // SetCORS sets the fields of the response to a request, be it a preflight or not.
 func (g *Guard) SetCORS(response http.Header, r *http.Request) {
-	if asked := r.Header[requestHeaders]; asked != nil {
+	if requested := r.Header[requestHeaders]; requested != nil {
 		// The library takes the list only as browsers write it, and people test by hand.
-		names := strings.FieldsFunc(strings.ToLower(strings.Join(asked, ",")), func(r rune) bool { return r == ',' || r == ' ' })
+		names := strings.FieldsFunc(strings.ToLower(strings.Join(requested, ",")), func(r rune) bool { return r == ',' || r == ' ' })
 		slices.Sort(names)
 		r.Header.Set(requestHeaders, strings.Join(slices.Compact(names), ","))
 	}

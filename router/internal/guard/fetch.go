@@ -25,14 +25,14 @@ const (
 	maxRedirects     = 3                // +limit=jwks-redirects
 )
 
-// A fetchError leaves its cause out of its words. Addresses and ports differ
+// A fetchError leaves its cause out of its message. Addresses and ports differ
 // between routers, which must agree on a Route's status.
 type fetchError struct {
-	words string
-	cause error
+	message string
+	cause   error
 }
 
-func (e *fetchError) Error() string { return e.words }
+func (e *fetchError) Error() string { return e.message }
 func (e *fetchError) Unwrap() error { return e.cause }
 
 var errRedirect = fmt.Errorf("it redirects more than %d times, or from https to http", maxRedirects)
@@ -74,7 +74,7 @@ func (i *issuer) fetch(ctx context.Context, roots *x509.CertPool) ([]jose.JSONWe
 	}
 	keys, err := parseKeys(document)
 	if err != nil {
-		return nil, &fetchError{words: fmt.Sprintf("%.200q %s", address, err)}
+		return nil, &fetchError{message: fmt.Sprintf("%.200q %s", address, err)}
 	}
 	return keys, nil
 }
@@ -90,18 +90,18 @@ func discover(ctx context.Context, client *http.Client, issuer string) (string, 
 		Issuer string `json:"issuer"`
 		Keys   string `json:"jwks_uri"`
 	}
-	var fault string
+	var problem string
 	switch {
 	case json.Unmarshal(document, &provider) != nil || provider.Keys == "":
-		fault = "gives no jwks_uri; set spec.auth.jwt.jwksURL"
+		problem = "gives no jwks_uri; set spec.auth.jwt.jwksURL"
 	case provider.Issuer != issuer:
-		fault = fmt.Sprintf("names the issuer %.200q; spec.auth.jwt.issuer must be exactly that", provider.Issuer)
+		problem = fmt.Sprintf("names the issuer %.200q; spec.auth.jwt.issuer must be exactly that", provider.Issuer)
 	case strings.HasPrefix(issuer, "https:") && !strings.HasPrefix(provider.Keys, "https:"):
-		fault = "gives a jwks_uri that is not https"
+		problem = "gives a jwks_uri that is not https"
 	default:
 		return provider.Keys, nil
 	}
-	return "", &fetchError{words: fmt.Sprintf("%.200q %s", address, fault)}
+	return "", &fetchError{message: fmt.Sprintf("%.200q %s", address, problem)}
 }
 
 func get(ctx context.Context, client *http.Client, address string) ([]byte, error) {
@@ -115,7 +115,7 @@ func get(ctx context.Context, client *http.Client, address string) ([]byte, erro
 	request.Header.Set("Accept", "application/json, application/jwk-set+json")
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, failed(explain(err), err)
+		return nil, failed(describe(err), err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -123,12 +123,12 @@ func get(ctx context.Context, client *http.Client, address string) ([]byte, erro
 	}
 	document, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxDocumentBytes))
 	if err != nil {
-		return nil, failed(explain(err), err)
+		return nil, failed(describe(err), err)
 	}
 	return routeauth.Trim(document), nil
 }
 
-func explain(err error) string {
+func describe(err error) string {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, unresolved := errors.AsType[*net.DNSError](err)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)

@@ -71,19 +71,19 @@ func (f *fixture) admits(r *Request, name string) Caller {
 	return caller
 }
 
-func (f *fixture) denies(r *Request, reason api.Reason, words string) *Denial {
+func (f *fixture) denies(r *Request, reason api.Reason, message string) *Denial {
 	f.t.Helper()
 	caller, denial := f.Admit(f.t.Context(), r)
-	if denial == nil || denial.Reason != reason || !strings.Contains(denial.Message, words) {
-		f.t.Fatalf("got %+v, %+v; want %s with %q", caller, denial, reason, words)
+	if denial == nil || denial.Reason != reason || !strings.Contains(denial.Message, message) {
+		f.t.Fatalf("got %+v, %+v; want %s with %q", caller, denial, reason, message)
 	}
 	return denial
 }
 
-func (f *fixture) hasProblem(reason api.Reason, words string) {
+func (f *fixture) hasProblem(reason api.Reason, message string) {
 	f.t.Helper()
-	if got := f.Problem(); got == nil || got.Reason != reason || !strings.Contains(got.Message, words) {
-		f.t.Errorf("got the problem %+v, want %s with %q", got, reason, words)
+	if got := f.Problem(); got == nil || got.Reason != reason || !strings.Contains(got.Message, message) {
+		f.t.Errorf("got the problem %+v, want %s with %q", got, reason, message)
 	}
 }
 
@@ -134,7 +134,7 @@ func TestGuardFollowsItsSecretAndFailsClosed(t *testing.T) {
 		f.setSecret("ann", "one")
 		// This is what a new leader says before it has read the Secret.
 		f.set.Set(f.key.Bare(rpc.CredentialState_CREDENTIAL_STATE_PENDING, ""))
-		f.set.Keep(map[routeauth.Key]bool{f.key: true})
+		f.set.Retain(map[routeauth.Key]bool{f.key: true})
 		f.admits(request("", "X-API-Key: one"), "ann")
 
 		f.setSecret("ann", "rotated")
@@ -145,7 +145,7 @@ func TestGuardFollowsItsSecretAndFailsClosed(t *testing.T) {
 		closed(api.ReasonSecretNotFound)
 
 		f.setSecret("ann", "one")
-		f.set.Keep(nil)
+		f.set.Retain(nil)
 		closed(api.ReasonUpdating)
 		f.key.Namespace = "other"
 		f.setSecret("ann", "one")
@@ -156,18 +156,18 @@ func TestGuardFollowsItsSecretAndFailsClosed(t *testing.T) {
 func TestRouteMovesToAnotherSecretWithoutRefusingAnyone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := open(t, Config{}, withAuth(apiKeyAuth))
-		time.AfterFunc(handover/2, func() { f.setSecret("ann", "one") })
+		time.AfterFunc(secretSyncTimeout/2, func() { f.setSecret("ann", "one") })
 		f.admits(request("", "X-API-Key: one"), "ann")
 
 		unused := f.key.Bare(rpc.CredentialState_CREDENTIAL_STATE_UNUSED, "")
 		f.set.Set(unused)
 		f.admits(request("", "X-API-Key: one"), "ann")
 		f.setSecret("ann", "named again")
-		time.Sleep(2 * handover)
+		time.Sleep(2 * secretSyncTimeout)
 		f.admits(request("", "X-API-Key: named again"), "ann")
 
 		f.set.Set(unused)
-		time.Sleep(2 * handover)
+		time.Sleep(2 * secretSyncTimeout)
 		f.denies(request("", "X-API-Key: named again"), api.ReasonAuthUnavailable, "")
 	})
 }

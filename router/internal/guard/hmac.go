@@ -22,20 +22,20 @@ const (
 	hmacChallenge  = "HMAC"
 )
 
-// signatures admits requests whose bodies are signed with one of a Secret's values.
-type signatures struct {
+// hmacAuthenticator admits requests whose bodies are signed with one of a Secret's values.
+type hmacAuthenticator struct {
 	secretRef
 	format v1alpha1.HMACFormat
 }
 
-func (s signatures) authenticate(ctx context.Context, request *Request) (Caller, *Denial) {
-	secret := s.await(ctx)
+func (a hmacAuthenticator) authenticate(ctx context.Context, request *Request) (Caller, *Denial) {
+	secret := a.await(ctx)
 	if secret.problem != nil {
 		return Caller{}, unavailable
 	}
 	// All that can be checked without the body comes first.
 	header, version, preamble := "X-Hub-Signature-256", "sha256=", ""
-	if s.format == v1alpha1.HMACSlack {
+	if a.format == v1alpha1.HMACSlack {
 		timestamp := request.Header.Get(slackTimestamp)
 		if !isRecent(timestamp) {
 			return Caller{}, unauthorized(hmacChallenge, fmt.Sprintf("the header %s must be within %s of now", slackTimestamp, replayWindow))

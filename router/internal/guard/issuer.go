@@ -24,18 +24,18 @@ const (
 	firstRetry, lastRetry = time.Second, 30 * time.Second
 )
 
-// A source says where an issuer's keys are. Routes with the same one share them.
-type source struct {
+// A keySource says where an issuer's keys are. Routes with the same one share them.
+type keySource struct {
 	namespace, issuer, jwksURL string
 	secret                     secretRef
 }
 
 // An issuer has the keys of a source, and fetches them unless its Secret has them.
 type issuer struct {
-	source
+	keySource
 	set *Set
 	// A fetch starts early if a caller has asked, or the Secret has changed.
-	asked, changed wakeup.Signal
+	refreshRequested, changed wakeup.Signal
 	// stopped is closed when no more fetches will be made.
 	stopped <-chan struct{}
 
@@ -49,10 +49,10 @@ type issuer struct {
 	done  chan struct{}
 }
 
-func startIssuer(ctx context.Context, set *Set, from source) *issuer {
+func startIssuer(ctx context.Context, set *Set, from keySource) *issuer {
 	i := &issuer{
-		source: from, set: set, stopped: ctx.Done(),
-		asked: wakeup.New(), changed: wakeup.New(), done: make(chan struct{}),
+		keySource: from, set: set, stopped: ctx.Done(),
+		refreshRequested: wakeup.New(), changed: wakeup.New(), done: make(chan struct{}),
 		failure: &Problem{api.ReasonUpdating, "the routers are fetching the issuer's keys"},
 	}
 	go i.run(ctx)
@@ -81,7 +81,7 @@ func (i *issuer) refresh(ctx context.Context, read time.Time) bool {
 	done, tried := i.done, i.tried
 	due := time.Since(tried) >= refreshGap && i.secret.get().needsFetch()
 	if due {
-		i.asked.Send()
+		i.refreshRequested.Send()
 	}
 	i.mu.Unlock()
 	if !due {
@@ -109,7 +109,7 @@ func (i *issuer) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-i.asked:
+		case <-i.refreshRequested:
 		case <-i.changed:
 		case <-time.After(pause):
 		}
@@ -134,7 +134,7 @@ func (i *issuer) update(ctx context.Context) bool {
 	}
 	// This fetch has served the callers that asked for one while it ran.
 	select {
-	case <-i.asked:
+	case <-i.refreshRequested:
 	default:
 	}
 	i.tried = time.Now()
@@ -151,7 +151,7 @@ func (i *issuer) update(ctx context.Context) bool {
 		log.FromContext(ctx).Info("An issuer's keys were not fetched", "namespace", i.namespace, "problem", err.Error(), "cause", errors.Unwrap(err))
 	}
 	if *i.failure != before || hadKeys != (i.keys != nil) {
-		i.set.news.Send()
+		i.set.changed.Send()
 	}
 	return err == nil
 }

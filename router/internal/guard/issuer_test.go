@@ -119,7 +119,7 @@ func TestTokenWaitsForARoutesSecretAndThenItsKeys(t *testing.T) {
 	withProvider(t, func(f *fixture, p *provider) {
 		key := newKey("a")
 		p.paths.Store("/keys", jwks(key))
-		time.AfterFunc(handover/2, func() { f.setSecret(routeauth.EntryCA, string(p.authority.PEM)) })
+		time.AfterFunc(secretSyncTimeout/2, func() { f.setSecret(routeauth.EntryCA, string(p.authority.PEM)) })
 		f.admits(signedBy(key), "ann")
 	})
 }
@@ -127,7 +127,7 @@ func TestTokenWaitsForARoutesSecretAndThenItsKeys(t *testing.T) {
 func TestCallerLooksAgainAfterAnothersFetch(t *testing.T) {
 	withProvider(t, func(f *fixture, p *provider) {
 		p.paths.Store("/keys", jwks(newKey("a")))
-		issuer, read := f.auth.(tokens).issuer, time.Now()
+		issuer, read := f.auth.(jwtAuthenticator).issuer, time.Now()
 		f.setSecret(routeauth.EntryCA, string(p.authority.PEM))
 		time.Sleep(refreshGap / 2)
 		if !issuer.refresh(t.Context(), read) || issuer.refresh(t.Context(), time.Now()) || p.fetches.Load() != 1 {
@@ -151,8 +151,8 @@ func TestKeysOutlastAnOutageForAStatedTime(t *testing.T) {
 	})
 }
 
-func TestIssuersFaultIsNamedAndHeals(t *testing.T) {
-	for words, fault := range map[string]struct {
+func TestIssuersErrorIsNamedAndClears(t *testing.T) {
+	for message, fault := range map[string]struct {
 		path   string
 		answer any
 	}{
@@ -173,12 +173,12 @@ func TestIssuersFaultIsNamedAndHeals(t *testing.T) {
 			f.setSecret(routeauth.EntryCA, string(p.authority.PEM))
 			time.Sleep(time.Minute)
 			f.denies(signedBy(key), api.ReasonAuthUnavailable, "")
-			f.hasProblem(api.ReasonIssuerUnavailable, words)
+			f.hasProblem(api.ReasonIssuerUnavailable, message)
 
 			p.paths.Store(fault.path, good)
 			time.Sleep(time.Minute)
 			if problem := f.Problem(); problem != nil {
-				t.Errorf("after %q was mended: %+v", words, problem)
+				t.Errorf("after %q was mended: %+v", message, problem)
 			}
 		})
 	}

@@ -25,18 +25,18 @@ var algorithms = []jose.SignatureAlgorithm{
 	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
-// tokens admits callers with a JWT from one issuer, for one audience.
-type tokens struct {
+// jwtAuthenticator admits callers with a JWT from one issuer, for one audience.
+type jwtAuthenticator struct {
 	issuer   *issuer
 	audience string
 }
 
-func (t tokens) problem() *Problem {
-	_, problem := t.issuer.current()
+func (a jwtAuthenticator) problem() *Problem {
+	_, problem := a.issuer.current()
 	return problem
 }
 
-func (t tokens) authenticate(ctx context.Context, request *Request) (Caller, *Denial) {
+func (a jwtAuthenticator) authenticate(ctx context.Context, request *Request) (Caller, *Denial) {
 	raw := takeBearer(request.Header)
 	if raw == "" {
 		return Caller{}, unauthorized("Bearer", "the route needs a bearer token in the header Authorization")
@@ -49,13 +49,13 @@ func (t tokens) authenticate(ctx context.Context, request *Request) (Caller, *De
 		return Caller{}, invalidToken("is not a JWT that is signed with RSA, ECDSA or Ed25519")
 	}
 
-	t.issuer.secret.await(ctx)
+	a.issuer.secret.await(ctx)
 	began := time.Now()
-	keys, _ := t.issuer.current()
+	keys, _ := a.issuer.current()
 	claims, payload := verify(token, keys)
 	// The issuer may have begun to use a new key.
-	if claims == nil && t.issuer.refresh(ctx, began) {
-		keys, _ = t.issuer.current()
+	if claims == nil && a.issuer.refresh(ctx, began) {
+		keys, _ = a.issuer.current()
 		claims, payload = verify(token, keys)
 	}
 	switch {
@@ -64,14 +64,14 @@ func (t tokens) authenticate(ctx context.Context, request *Request) (Caller, *De
 	case claims == nil:
 		return Caller{}, invalidToken("is not signed by the route's issuer, or has malformed claims")
 	}
-	if fault := t.fault(claims); fault != "" {
-		return Caller{}, invalidToken(fault)
+	if cause := a.checkClaims(claims); cause != "" {
+		return Caller{}, invalidToken(cause)
 	}
 	return Caller{Auth: authJWT, Name: claims.Subject, Claims: asciiJSON(payload)}, nil
 }
 
-func invalidToken(fault string) *Denial {
-	return unauthorized(`Bearer error="invalid_token"`, "the token "+fault)
+func invalidToken(cause string) *Denial {
+	return unauthorized(`Bearer error="invalid_token"`, "the token "+cause)
 }
 
 // verify returns nil unless one of keys has signed the token.
@@ -90,9 +90,9 @@ func verify(token *jwt.JSONWebToken, keys []jose.JSONWebKey) (*jwt.Claims, []byt
 	return nil, nil
 }
 
-// fault says what is wrong with verified claims, or returns "".
-func (t tokens) fault(claims *jwt.Claims) string {
-	expected := jwt.Expected{Issuer: t.issuer.issuer, AnyAudience: jwt.Audience{t.audience}}
+// checkClaims says what is wrong with verified claims, or returns "".
+func (a jwtAuthenticator) checkClaims(claims *jwt.Claims) string {
+	expected := jwt.Expected{Issuer: a.issuer.issuer, AnyAudience: jwt.Audience{a.audience}}
 	switch err := claims.ValidateWithLeeway(expected, clockSkew); {
 	case errors.Is(err, jwt.ErrInvalidIssuer):
 		return "is from another issuer"

@@ -70,7 +70,7 @@ func TestTokensAreCheckedInFull(t *testing.T) {
 
 		parts := strings.Split(mint(jose.ES256, key, nil), ".")
 		admin := strings.Split(mint(jose.ES256, key, claims{"sub": "admin"}), ".")[1]
-		for _, test := range []struct{ token, words string }{
+		for _, test := range []struct{ token, message string }{
 			{"", "needs a bearer token"},
 			{"a.b.c", "is not a JWT"},
 			{strings.Repeat("a", maxTokenBytes+1), "exceeds the limit"},
@@ -87,7 +87,7 @@ func TestTokensAreCheckedInFull(t *testing.T) {
 			{mint(jose.ES256, key, claims{"sub": "a\r\nX-Simmer-Caller: admin"}), "subject"},
 			{mint(jose.ES256, key, claims{"sub": "admin "}), "subject"},
 		} {
-			f.denies(bearer(test.token), api.ReasonUnauthorized, test.words)
+			f.denies(bearer(test.token), api.ReasonUnauthorized, test.message)
 		}
 
 		for _, unusable := range []string{"{", `{"keys":[{"kty":"oct","k":"c2VjcmV0"}]}`} {

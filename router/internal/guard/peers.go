@@ -20,12 +20,12 @@ import (
 const (
 	// A pod can call before its kubelet has published its address, so a caller
 	// that is not known gets this long to become so.
-	peerPatience = 5 * time.Second
-	peerPoll     = 50 * time.Millisecond
+	peerLookupTimeout = 5 * time.Second
+	peerPollInterval  = 50 * time.Millisecond
 
 	byAddress = "address"
-	// addressed selects the pods that hold an address, of which a namespace cannot make any number.
-	addressed = "status.podIP!=,status.phase!=Succeeded,status.phase!=Failed"
+	// podsWithAddress selects the pods that hold an address, of which a namespace cannot make any number.
+	podsWithAddress = "status.podIP!=,status.phase!=Succeeded,status.phase!=Failed"
 )
 
 // peers admits the pods of one namespace, which it knows by their addresses.
@@ -41,11 +41,11 @@ func watchPeers(ctx context.Context, cluster kubernetes.Interface, namespace str
 		ObjectType: &corev1.Pod{},
 		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				options.FieldSelector = addressed
+				options.FieldSelector = podsWithAddress
 				return pods.List(ctx, options)
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				options.FieldSelector = addressed
+				options.FieldSelector = podsWithAddress
 				return pods.Watch(ctx, options)
 			},
 		}, cluster),
@@ -87,7 +87,7 @@ func (p *peers) authenticate(ctx context.Context, request *Request) (Caller, *De
 		names, err := p.pods.IndexKeys(byAddress, request.Peer.String())
 		return len(names) > 0, err
 	}
-	if ok, _ := known(ctx); ok || wait.PollUntilContextTimeout(ctx, peerPoll, peerPatience, false, known) == nil {
+	if ok, _ := known(ctx); ok || wait.PollUntilContextTimeout(ctx, peerPollInterval, peerLookupTimeout, false, known) == nil {
 		return Caller{Auth: authNamespace, Name: p.namespace}, nil
 	}
 	if !p.synced() {

@@ -33,7 +33,7 @@ func TestInternalRouteAdmitsOnlyItsNamespacesLivePods(t *testing.T) {
 			f.denies(r, api.ReasonForbidden, address)
 		}
 
-		time.AfterFunc(peerPatience/2, func() { _ = cluster.Tracker().Add(pod("team", "192.0.2.5")) })
+		time.AfterFunc(peerLookupTimeout/2, func() { _ = cluster.Tracker().Add(pod("team", "192.0.2.5")) })
 		f.admits(from("192.0.2.5"), "team")
 
 		second := f.set.Open(t.Context(), f.route, nil)

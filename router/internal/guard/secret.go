@@ -20,8 +20,8 @@ import (
 // and either may be first. So a call waits this long for a Secret that is on its
 // way, and one that no Route names is kept for as long.
 const (
-	handover     = 2 * time.Second
-	handoverPoll = 10 * time.Millisecond
+	secretSyncTimeout  = 2 * time.Second
+	secretPollInterval = 10 * time.Millisecond
 )
 
 // A secret is a credential, ready for use. It never changes.
@@ -65,7 +65,7 @@ func (r secretRef) await(ctx context.Context) *secret {
 	s := r.get()
 	if s.pending {
 		// If time runs out, the secret's problem says so.
-		_ = wait.PollUntilContextTimeout(ctx, handoverPoll, handover, false, func(context.Context) (bool, error) {
+		_ = wait.PollUntilContextTimeout(ctx, secretPollInterval, secretSyncTimeout, false, func(context.Context) (bool, error) {
 			s = r.get()
 			return !s.pending, nil
 		})

@@ -24,22 +24,22 @@ type Config struct {
 
 // A Set makes guards, and holds what they share. It is safe for concurrent use.
 type Set struct {
-	config Config
-	news   wakeup.Signal
+	config  Config
+	changed wakeup.Signal
 
 	secrets sync.Map // routeauth.Key to *secret
-	issuers shared[source, *issuer]
-	peers   shared[string, *peers]
-	callers shared[string, *callers]
+	issuers refCounted[keySource, *issuer]
+	peers   refCounted[string, *peers]
+	callers refCounted[string, *callers]
 }
 
 // NewSet returns a set with no credentials.
 func NewSet(config Config) *Set {
-	return &Set{config: config, news: wakeup.New()}
+	return &Set{config: config, changed: wakeup.New()}
 }
 
-// News receives when the Problem of some guard may have changed.
-func (s *Set) News() <-chan struct{} { return s.news }
+// Changed receives when the Problem of some guard may have changed.
+func (s *Set) Changed() <-chan struct{} { return s.changed }
 
 // Needed reports whether a Route with this spec has a guard.
 func Needed(spec *v1alpha1.RouteSpec) bool {
@@ -76,12 +76,12 @@ func (s *Set) Open(ctx context.Context, route *v1alpha1.Route, before *Guard) *G
 		})
 	case auth == nil:
 	case auth.APIKey != nil:
-		g.auth = apiKeys{secret, auth.APIKey.Header}
+		g.auth = apiKeyAuthenticator{secret, auth.APIKey.Header}
 	case auth.HMAC != nil:
-		g.auth = signatures{secret, auth.HMAC.Format}
+		g.auth = hmacAuthenticator{secret, auth.HMAC.Format}
 	default:
-		from := source{namespace: route.Namespace, issuer: auth.JWT.Issuer, jwksURL: auth.JWT.JWKSURL, secret: secret}
-		check := tokens{audience: auth.JWT.Audience}
+		from := keySource{namespace: route.Namespace, issuer: auth.JWT.Issuer, jwksURL: auth.JWT.JWKSURL, secret: secret}
+		check := jwtAuthenticator{audience: auth.JWT.Audience}
 		check.issuer, g.releaseAuth = s.issuers.acquire(ctx, from, func(ctx context.Context) *issuer { return startIssuer(ctx, s, from) })
 		g.auth = check
 	}
@@ -94,10 +94,10 @@ func (s *Set) Set(credential *rpc.Credential) {
 	before := secretRef{s, key}.get()
 	switch credential.GetState() {
 	case rpc.CredentialState_CREDENTIAL_STATE_UNUSED:
-		time.AfterFunc(handover, func() {
+		time.AfterFunc(secretSyncTimeout, func() {
 			// If a Route has named it again, it has been read afresh.
 			if s.secrets.CompareAndDelete(key, before) {
-				s.changed(key)
+				s.notify(key)
 			}
 		})
 		return
@@ -109,24 +109,24 @@ func (s *Set) Set(credential *rpc.Credential) {
 	default:
 		s.secrets.Store(key, parseSecret(credential))
 	}
-	s.changed(key)
+	s.notify(key)
 }
 
-func (s *Set) changed(key routeauth.Key) {
+func (s *Set) notify(key routeauth.Key) {
 	s.issuers.each(func(i *issuer) {
 		if i.secret.key == key {
 			i.changed.Send()
 		}
 	})
-	s.news.Send()
+	s.changed.Send()
 }
 
-// Keep forgets all credentials but these.
-func (s *Set) Keep(keys map[routeauth.Key]bool) {
+// Retain forgets all credentials but these.
+func (s *Set) Retain(keys map[routeauth.Key]bool) {
 	for key := range s.secrets.Range {
 		if key := key.(routeauth.Key); !keys[key] {
 			s.secrets.Delete(key)
-			s.changed(key)
+			s.notify(key)
 		}
 	}
 }

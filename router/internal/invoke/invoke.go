@@ -33,41 +33,41 @@ const maxWatchLag = 5 * time.Second // +limit=invocation-propagation-time
 // may begin, which nothing counts as they arrive.
 const tunnelBytes = 2 << 20
 
-// A Gate is an HTTP handler that takes WebSockets from the holders of Invocations,
+// A Listener is an HTTP handler that takes WebSockets from the holders of Invocations,
 // and a listener that yields each as a connection.
-type Gate struct {
-	invocations client.Reader
-	calls       *memory.Calls
-	patience    time.Duration
-	admitted    chan net.Conn
-	closed      chan struct{}
-	close       func()
+type Listener struct {
+	invocations   client.Reader
+	calls         *memory.Calls
+	lookupTimeout time.Duration
+	accepted      chan net.Conn
+	closed        chan struct{}
+	close         func()
 }
 
-// NewGate returns a Gate. Anyone may try a key, so invocations must be a cache: reads
+// NewListener returns a Listener. Anyone may try a key, so invocations must be a cache: reads
 // of the API server would need a limit, which strangers could then use up.
-func NewGate(invocations client.Reader, calls *memory.Calls) *Gate {
+func NewListener(invocations client.Reader, calls *memory.Calls) *Listener {
 	closed := make(chan struct{})
-	return &Gate{
-		invocations: invocations, calls: calls, patience: maxWatchLag,
-		admitted: make(chan net.Conn), closed: closed, close: sync.OnceFunc(func() { close(closed) }),
+	return &Listener{
+		invocations: invocations, calls: calls, lookupTimeout: maxWatchLag,
+		accepted: make(chan net.Conn), closed: closed, close: sync.OnceFunc(func() { close(closed) }),
 	}
 }
 
-// Of returns the Invocation that admitted a request's connection, if a Gate yielded it.
-func Of(r *http.Request) *v1alpha1.Invocation {
+// FromRequest returns the Invocation that admitted a request's connection, if a Listener yielded it.
+func FromRequest(r *http.Request) *v1alpha1.Invocation {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(address)
 	return local.invocation
 }
 
 // ServeHTTP returns when the connection has ended.
-func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	share := memory.Begin(r)
-	defer share.End()
-	pass, refusal := g.authorize(r)
+func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	reservation := memory.Begin(r)
+	defer reservation.End()
+	inv, refusal := l.authorize(r)
 	// The peer is the API server, whoever calls.
-	if refusal == nil && (!share.Admit(g.calls, pass.Namespace, netip.Addr{}) || !share.Grow(tunnelBytes)) {
-		refusal = apierrors.NewServiceUnavailable("the calls to namespace " + pass.Namespace + " fill their share of the router's memory; make fewer at once")
+	if refusal == nil && (!reservation.Admit(l.calls, inv.Namespace, netip.Addr{}) || !reservation.Grow(tunnelBytes)) {
+		refusal = apierrors.NewServiceUnavailable("the calls to namespace " + inv.Namespace + " fill their share of the router's memory; make fewer at once")
 	}
 	if refusal != nil {
 		refuse(w, refusal.Status())
@@ -84,8 +84,8 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ours, theirs := net.Pipe()
 	defer ours.Close()
 	select {
-	case g.admitted <- &conn{theirs, address{"gate", pass}, address{name: r.RemoteAddr}}:
-	case <-g.closed:
+	case l.accepted <- &conn{theirs, address{"gate", inv}, address{name: r.RemoteAddr}}:
+	case <-l.closed:
 		return
 	}
 	// However either copy ends, the other end learns of it by the close.
@@ -96,20 +96,20 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(caller, ours)
 }
 
-func (g *Gate) authorize(r *http.Request) (*v1alpha1.Invocation, *apierrors.StatusError) {
+func (l *Listener) authorize(r *http.Request) (*v1alpha1.Invocation, *apierrors.StatusError) {
 	namespace, key := strings.TrimPrefix(r.URL.Path, "/"), r.Header.Get(invocation.HeaderKey)
 	if key == "" || len(validation.IsDNS1123Label(namespace)) > 0 {
 		return nil, apierrors.NewBadRequest(`this port takes only the calls of "simmer function invoke"`)
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), g.patience)
+	ctx, cancel := context.WithTimeout(r.Context(), l.lookupTimeout)
 	defer cancel()
 	name := client.ObjectKey{Namespace: namespace, Name: invocation.Name(key)}
 	retry := backoff.Exponential{Initial: 2 * time.Millisecond, Max: 500 * time.Millisecond}
 	for attempt := 1; ; attempt++ {
-		var pass v1alpha1.Invocation
-		switch err := g.invocations.Get(r.Context(), name, &pass); {
+		var inv v1alpha1.Invocation
+		switch err := l.invocations.Get(r.Context(), name, &inv); {
 		case err == nil:
-			return &pass, nil
+			return &inv, nil
 		case !apierrors.IsNotFound(err):
 			// A synced cache fails only for a namespace that it does not hold.
 			return nil, apierrors.NewUnauthorized("Simmer does not serve namespace " + namespace)
@@ -128,23 +128,23 @@ func refuse(w http.ResponseWriter, status metav1.Status) {
 }
 
 // Accept waits for the next connection.
-func (g *Gate) Accept() (net.Conn, error) {
+func (l *Listener) Accept() (net.Conn, error) {
 	select {
-	case conn := <-g.admitted:
+	case conn := <-l.accepted:
 		return conn, nil
-	case <-g.closed:
+	case <-l.closed:
 		return nil, net.ErrClosed
 	}
 }
 
 // Close stops admitting connections, and leaves the open ones.
-func (g *Gate) Close() error {
-	g.close()
+func (l *Listener) Close() error {
+	l.close()
 	return nil
 }
 
-// Addr names the Gate in logs.
-func (*Gate) Addr() net.Addr { return address{name: "gate"} }
+// Addr names the Listener in logs.
+func (*Listener) Addr() net.Addr { return address{name: "gate"} }
 
 // A conn carries its Invocation in its local address, which net/http hands to each request.
 type conn struct {

@@ -25,28 +25,28 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// start returns a Gate that knows the key "open" in the namespace team, and its URL.
+// start returns a Listener that knows the key "open" in the namespace team, and its URL.
 // Behind it, a call is answered with its Invocation's function and its body's length.
-func start(t *testing.T) (*Gate, string) {
+func start(t *testing.T) (*Listener, string) {
 	scheme := runtime.NewScheme()
 	if err := v1alpha1.AddToScheme(scheme); err != nil {
 		t.Fatal(err)
 	}
-	gate := NewGate(fake.NewClientBuilder().WithScheme(scheme).WithObjects(&v1alpha1.Invocation{
+	listener := NewListener(fake.NewClientBuilder().WithScheme(scheme).WithObjects(&v1alpha1.Invocation{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: invocation.Name("open")},
 		Spec:       v1alpha1.InvocationSpec{Function: "hello"},
 	}).Build(), nil)
 	behind := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		size, _ := io.Copy(io.Discard, r.Body)
-		fmt.Fprint(w, Of(r).Spec.Function, " ", size)
+		fmt.Fprint(w, FromRequest(r).Spec.Function, " ", size)
 	})}
-	go func() { _ = behind.Serve(gate) }()
-	front := httptest.NewServer(gate)
+	go func() { _ = behind.Serve(listener) }()
+	front := httptest.NewServer(listener)
 	t.Cleanup(func() {
 		front.Close()
 		_ = behind.Close()
 	})
-	return gate, front.URL
+	return listener, front.URL
 }
 
 func dial(t *testing.T, url, key string) (*websocket.Conn, *http.Response, error) {
@@ -77,8 +77,8 @@ func TestKeyOpensAConnectionThatKnowsItsInvocation(t *testing.T) {
 }
 
 func TestHandshakeWithoutTheKeyIsRefused(t *testing.T) {
-	gate, url := start(t)
-	gate.patience = 0
+	listener, url := start(t)
+	listener.lookupTimeout = 0
 	refused := func(path, key string, want metav1.StatusReason) {
 		t.Helper()
 		_, response, err := dial(t, url+path, key)
@@ -106,9 +106,9 @@ func TestHandshakeWithoutTheKeyIsRefused(t *testing.T) {
 }
 
 func TestKeyWaitsForTheCacheToCatchUp(t *testing.T) {
-	gate, url := start(t)
+	listener, url := start(t)
 	misses := 3
-	gate.invocations = interceptor.NewClient(gate.invocations.(client.WithWatch), interceptor.Funcs{
+	listener.invocations = interceptor.NewClient(listener.invocations.(client.WithWatch), interceptor.Funcs{
 		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
 			misses--
 			if misses >= 0 {

@@ -23,7 +23,7 @@ const (
 
 // Connections bounds what connections hold apart from admitted calls: those that are
 // idle or slow to send a head, and requests that have no route. It never refuses a new
-// one. It closes the stalest connection of the peer that holds most.
+// one. It closes the least recently used connection of the peer that holds most.
 type Connections struct {
 	limit, maxHeadBytes int64
 	shed                atomic.Int64
@@ -38,9 +38,9 @@ type peer struct {
 	network netip.Prefix
 	open    int
 	held    int64
-	// holding has its conns that hold something, from the stalest.
-	holding list.List
-	index   int // in the heap
+	// conns has those that hold something, from the least recently used.
+	conns list.List
+	index int // in the heap
 }
 
 // NewConnections returns room for so many bytes, for servers that read heads of up to maxHeadBytes.
@@ -49,15 +49,15 @@ func NewConnections(limit, maxHeadBytes int64) *Connections {
 }
 
 // Shed returns how many connections have been closed to make room.
-func (t *Connections) Shed() int64 { return t.shed.Load() }
+func (cs *Connections) Shed() int64 { return cs.shed.Load() }
 
 // Listen counts the connections of tcp, whose server must use ConnContext and ConnState.
-// rich says that they may speak TLS or HTTP/2.
-func (t *Connections) Listen(tcp *net.TCPListener, rich bool) net.Listener {
-	if rich {
-		return listener{tcp, t, richConnectionBytes}
+// tlsOrHTTP2 says that they may speak TLS or HTTP/2.
+func (cs *Connections) Listen(tcp *net.TCPListener, tlsOrHTTP2 bool) net.Listener {
+	if tlsOrHTTP2 {
+		return listener{tcp, cs, tlsOrHTTP2ConnectionBytes}
 	}
-	return listener{tcp, t, plainConnectionBytes}
+	return listener{tcp, cs, plainConnectionBytes}
 }
 
 type listener struct {
@@ -76,19 +76,19 @@ func (l listener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	remote, _ := tcp.RemoteAddr().(*net.TCPAddr)
-	c := &conn{Conn: wrapped, table: l.table, base: l.base, peer: l.table.join(network(remote.AddrPort().Addr()))}
+	c := &conn{Conn: wrapped, table: l.table, base: l.base, peer: l.table.addPeer(network(remote.AddrPort().Addr()))}
 	c.update(0, 0)
 	return c, nil
 }
 
-func (t *Connections) join(network netip.Prefix) *peer {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	p := t.peers[network]
+func (cs *Connections) addPeer(network netip.Prefix) *peer {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	p := cs.peers[network]
 	if p == nil {
 		p = &peer{network: network}
-		t.peers[network] = p
-		heap.Push(&t.byHeld, p)
+		cs.peers[network] = p
+		heap.Push(&cs.byHeld, p)
 	}
 	p.open++
 	return p
@@ -130,7 +130,7 @@ type conn struct {
 	lingering atomic.Int64
 	// requestBytes is what its other requests hold, and held all that it is charged.
 	requestBytes, held int64
-	place              *list.Element
+	element            *list.Element
 	closed             bool
 }
 
@@ -145,7 +145,7 @@ func (c *conn) baseBytes() int64 {
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 && c.calls.Load() == 0 && c.head.Add(int64(n)) > freeHeadBytes {
-		// It is no fresher for this, or a trickle would keep it alive.
+		// This does not count as a use, or a trickle would keep it alive.
 		c.table.mu.Lock()
 		c.recount()
 		c.table.unlockAndShed()
@@ -155,7 +155,7 @@ func (c *conn) Read(p []byte) (int, error) {
 
 func (c *conn) Close() error {
 	c.table.mu.Lock()
-	c.leave()
+	c.remove()
 	c.table.mu.Unlock()
 	return c.Conn.Close()
 }
@@ -169,8 +169,8 @@ func (c *conn) update(requestBytes, calls int64) {
 	c.requestBytes += requestBytes
 	c.calls.Add(calls)
 	c.head.Store(0)
-	if c.place != nil {
-		c.peer.holding.MoveToBack(c.place)
+	if c.element != nil {
+		c.peer.conns.MoveToBack(c.element)
 	}
 	c.recount()
 	c.table.unlockAndShed()
@@ -193,15 +193,15 @@ func (c *conn) charge(held int64) {
 	c.held = held
 	heap.Fix(&c.table.byHeld, c.peer.index)
 	switch {
-	case held > 0 && c.place == nil:
-		c.place = c.peer.holding.PushBack(c)
-	case held == 0 && c.place != nil:
-		c.peer.holding.Remove(c.place)
-		c.place = nil
+	case held > 0 && c.element == nil:
+		c.element = c.peer.conns.PushBack(c)
+	case held == 0 && c.element != nil:
+		c.peer.conns.Remove(c.element)
+		c.element = nil
 	}
 }
 
-func (c *conn) leave() {
+func (c *conn) remove() {
 	if c.closed {
 		return
 	}
@@ -214,16 +214,16 @@ func (c *conn) leave() {
 	}
 }
 
-func (t *Connections) unlockAndShed() {
+func (cs *Connections) unlockAndShed() {
 	var victims []*conn
-	for t.held > t.limit {
-		victim, _ := t.byHeld[0].holding.Front().Value.(*conn)
-		victim.leave()
+	for cs.held > cs.limit {
+		victim, _ := cs.byHeld[0].conns.Front().Value.(*conn)
+		victim.remove()
 		victims = append(victims, victim)
 	}
-	t.mu.Unlock()
+	cs.mu.Unlock()
 	for _, victim := range victims {
-		t.shed.Add(1)
+		cs.shed.Add(1)
 		_ = victim.Conn.Close() // Its server learns of it at the next read or write.
 	}
 }

@@ -11,8 +11,8 @@ import (
 // These estimate what net/http and the proxy hold, goroutines' stacks included.
 const (
 	plainConnectionBytes = 24 << 10
-	// richConnectionBytes is for one that may speak TLS or HTTP/2.
-	richConnectionBytes = 48 << 10
+	// tlsOrHTTP2ConnectionBytes is for one that may speak TLS or HTTP/2.
+	tlsOrHTTP2ConnectionBytes = 48 << 10
 	// streamBytes is the goroutine and the buffers of an HTTP/2 request.
 	streamBytes = 16 << 10
 	// callBytes is a connection to an instance, and a buffer to relay its response.
@@ -26,8 +26,8 @@ const (
 // StreamBufferBytes is how much of an HTTP/2 request's body may arrive before it is read.
 const StreamBufferBytes = 128 << 10
 
-// A Share is what one request holds. It is for the goroutine that serves the request.
-type Share struct {
+// A Reservation is what one request holds. It is for the goroutine that serves the request.
+type Reservation struct {
 	conn *conn // nil unless Connections accepted it
 	// requestBytes count against the connection until the call is admitted.
 	requestBytes int64
@@ -40,83 +40,83 @@ type Share struct {
 	held  int64
 }
 
-// Begin counts a request against its connection. The Share must end in End.
-func Begin(r *http.Request) Share {
-	s := Share{requestBytes: requestBytes(r), lingers: r.ProtoMajor == 1}
-	s.conn, _ = r.Context().Value(connKey{}).(*conn)
-	s.conn.update(s.requestBytes, 0)
-	return s
+// Begin counts a request against its connection. The Reservation must end in End.
+func Begin(request *http.Request) Reservation {
+	r := Reservation{requestBytes: requestBytes(request), lingers: request.ProtoMajor == 1}
+	r.conn, _ = request.Context().Value(connKey{}).(*conn)
+	r.conn.update(r.requestBytes, 0)
+	return r
 }
 
 // Admit counts the request against a namespace and a caller, in place of its
 // connection or any earlier namespace, if both have room. Nil calls have room for all.
-func (s *Share) Admit(calls *Calls, namespace string, caller netip.Addr) bool {
+func (r *Reservation) Admit(calls *Calls, namespace string, caller netip.Addr) bool {
 	owner := owner{namespace, network(caller)}
-	if calls == nil || s.calls != nil && s.owner == owner {
+	if calls == nil || r.calls != nil && r.owner == owner {
 		return true
 	}
-	size := s.requestBytes + callBytes + s.conn.baseBytes()
+	size := r.requestBytes + callBytes + r.conn.baseBytes()
 	if !calls.take(owner, size) {
 		return false
 	}
-	if s.calls == nil {
-		s.conn.update(-s.requestBytes, 1)
+	if r.calls == nil {
+		r.conn.update(-r.requestBytes, 1)
 	} else {
-		s.calls.release(s.owner, s.held)
+		r.calls.release(r.owner, r.held)
 	}
-	s.calls, s.owner, s.held = calls, owner, size
+	r.calls, r.owner, r.held = calls, owner, size
 	return true
 }
 
 // Grow counts more bytes for a call that has been admitted, if there is room.
-func (s *Share) Grow(bytes int64) bool {
-	if s.calls != nil && !s.calls.take(s.owner, bytes) {
+func (r *Reservation) Grow(bytes int64) bool {
+	if r.calls != nil && !r.calls.take(r.owner, bytes) {
 		return false
 	}
-	s.held += bytes
+	r.held += bytes
 	return true
 }
 
 // GrowHeaders is Grow for the headers of a response.
-func (s *Share) GrowHeaders(bytes int64) bool {
-	if !s.Grow(bytes) {
+func (r *Reservation) GrowHeaders(bytes int64) bool {
+	if !r.Grow(bytes) {
 		return false
 	}
-	if s.calls != nil {
-		s.requestBytes += bytes
+	if r.calls != nil {
+		r.requestBytes += bytes
 	}
 	return true
 }
 
 // End gives back what the request holds, but for what lingers until its connection is idle.
-func (s *Share) End() {
-	if s.lingers && s.conn != nil {
-		s.conn.lingering.Store(s.requestBytes)
+func (r *Reservation) End() {
+	if r.lingers && r.conn != nil {
+		r.conn.lingering.Store(r.requestBytes)
 	}
-	if s.calls == nil {
-		s.conn.update(-s.requestBytes, 0)
+	if r.calls == nil {
+		r.conn.update(-r.requestBytes, 0)
 		return
 	}
-	s.calls.release(s.owner, s.held)
-	s.conn.update(0, -1)
+	r.calls.release(r.owner, r.held)
+	r.conn.update(0, -1)
 }
 
-func requestBytes(r *http.Request) int64 {
+func requestBytes(request *http.Request) int64 {
 	// The target is held as it came, unescaped, in segments, and in the fields that repeat it.
 	const targetCopies = 16
-	size := targetCopies*len(r.RequestURI) + FieldBytes*len(r.Trailer)
-	for name, values := range r.Header {
+	size := targetCopies*len(request.RequestURI) + FieldBytes*len(request.Trailer)
+	for name, values := range request.Header {
 		for _, value := range values {
 			size += FieldBytes + len(name) + len(value)
 		}
 	}
 	switch {
-	case r.ProtoMajor == 1:
+	case request.ProtoMajor == 1:
 		return int64(size)
-	case r.ContentLength < 0:
+	case request.ContentLength < 0:
 		return int64(size) + streamBytes + StreamBufferBytes
 	default:
-		return int64(size) + streamBytes + min(r.ContentLength, StreamBufferBytes)
+		return int64(size) + streamBytes + min(request.ContentLength, StreamBufferBytes)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-const patience = 10 * time.Second
+const waitTimeout = 10 * time.Second
 
 // A server has room for ten plain connections. It admits a call to /call and leaves
 // one to /stray with no route, and holds both until the test ends.
@@ -35,15 +35,15 @@ func start(t *testing.T) *server {
 	s := &server{t, NewConnections(10*plainConnectionBytes+8<<10, 64<<10), tcp.Addr().String(), make(chan struct{}, 100), make(chan struct{})}
 	calls := NewCalls(1 << 30)
 	web := &http.Server{ConnContext: ConnContext, ConnState: ConnState, Protocols: &http.Protocols{}, Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		share := Begin(r)
+		reservation := Begin(r)
 		if r.URL.Path == "/answered" {
-			share.End()
+			reservation.End()
 			close(s.answered)
 			return
 		}
-		defer share.End()
+		defer reservation.End()
 		if r.URL.Path == "/call" {
-			share.Admit(calls, "team", netip.Addr{})
+			reservation.Admit(calls, "team", netip.Addr{})
 		}
 		if r.URL.Path != "/" {
 			s.holding <- struct{}{}
@@ -66,7 +66,7 @@ func start(t *testing.T) *server {
 
 func (s *server) eventually(what string, condition func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !condition(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			s.Fatalf("gave up waiting until %s", what)
 		}
@@ -81,7 +81,7 @@ func (s *server) dial(peer byte, text string) net.Conn {
 		s.Skipf("loopback has no such address: %v", err)
 	}
 	s.Cleanup(func() { _ = c.Close() })
-	_ = c.SetDeadline(time.Now().Add(patience))
+	_ = c.SetDeadline(time.Now().Add(waitTimeout))
 	_, _ = io.WriteString(c, text)
 	return c
 }
@@ -103,7 +103,7 @@ func (s *server) wantClosed(c net.Conn) {
 	}
 }
 
-func TestStalestConnectionsOfTheHeaviestPeerMakeRoom(t *testing.T) {
+func TestOldestConnectionsOfThePeerThatHoldsMostMakeRoom(t *testing.T) {
 	s := start(t)
 	neighbour, busy := s.dial(1, ""), s.dial(2, get("/call"))
 	<-s.holding
@@ -187,8 +187,8 @@ func TestNoNamespaceAndNoCallerTakesAllTheRoom(t *testing.T) {
 	// fill admits calls until one is refused, and returns the percentage that is then held.
 	fill := func(calls *Calls, namespace func(int) string, caller func(int) string) int64 {
 		for i := 0; ; i++ {
-			share := Begin(httptest.NewRequest(http.MethodGet, "/", nil))
-			if !share.Admit(calls, namespace(i), netip.MustParseAddr(caller(i))) {
+			reservation := Begin(httptest.NewRequest(http.MethodGet, "/", nil))
+			if !reservation.Admit(calls, namespace(i), netip.MustParseAddr(caller(i))) {
 				return (100*calls.Held() + limit/2) / limit
 			}
 		}

@@ -55,7 +55,7 @@ func (c *call) store(function *metav1.ObjectMeta, request *upstream.Request) *fa
 	case c.wantsWebSocket():
 		return &failure{api.ReasonBadRequest, "a WebSocket cannot be asynchronous; leave out Prefer: respond-async"}
 	}
-	if failed := c.holdBody(c.Async.MaxBodyBytes()); failed != nil {
+	if failed := c.bufferBody(c.Async.MaxBodyBytes()); failed != nil {
 		return failed
 	}
 	delete(request.Header, "Trailer")

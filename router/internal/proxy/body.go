@@ -20,7 +20,7 @@ const (
 	maxBufferedBody = 64 << 10 // +limit=buffered-request-body-bytes
 	// net/http reads some of an unwanted body before it closes the connection, for
 	// callers that send all before they read. This is how long it may.
-	lingerForBody = time.Second
+	bodyDrainTimeout = time.Second
 )
 
 // takeBody reads a small body into request, and lends it a large one.
@@ -29,7 +29,7 @@ func (c *call) takeBody(request *upstream.Request) *failure {
 	if length == 0 {
 		return nil
 	}
-	if !c.buffered && (length < 0 || length > maxBufferedBody || !c.share.Grow(length)) {
+	if !c.buffered && (length < 0 || length > maxBufferedBody || !c.reservation.Grow(length)) {
 		c.stream = &bodyStream{call: c, body: http.MaxBytesReader(nil, c.r.Body, c.Limits.MaxBodyBytes)}
 		request.Stream, request.Length = c.stream, length
 		// Or net/http would consume the body as soon as the function answers.
@@ -51,8 +51,8 @@ func (c *call) takeBody(request *upstream.Request) *failure {
 	return nil
 }
 
-// holdBody reads the whole body, whatever its framing, within the client timeout.
-func (c *call) holdBody(limit int64) *failure {
+// bufferBody reads the whole body, whatever its framing, within the client timeout.
+func (c *call) bufferBody(limit int64) *failure {
 	limit = min(limit, c.Limits.MaxBodyBytes)
 	if max(c.r.ContentLength, int64(len(c.body))) > limit {
 		return c.bodyFailure(&http.MaxBytesError{Limit: limit})
@@ -61,7 +61,7 @@ func (c *call) holdBody(limit int64) *failure {
 		return nil
 	}
 	_ = c.control.SetReadDeadline(time.Now().Add(c.Limits.ClientTimeout))
-	body, err := io.ReadAll(heldReader{c, http.MaxBytesReader(nil, c.r.Body, limit)})
+	body, err := io.ReadAll(reservingReader{c, http.MaxBytesReader(nil, c.r.Body, limit)})
 	if err != nil {
 		return c.bodyFailure(err)
 	}
@@ -69,18 +69,18 @@ func (c *call) holdBody(limit int64) *failure {
 	return nil
 }
 
-// A heldReader counts bytes as they arrive, so that to declare a length reserves nothing.
-type heldReader struct {
+// A reservingReader counts bytes as they arrive, so that to declare a length reserves nothing.
+type reservingReader struct {
 	call *call
 	body io.Reader
 }
 
 var errNoRoom = errors.New("too many bodies are held")
 
-func (r heldReader) Read(p []byte) (int, error) {
+func (r reservingReader) Read(p []byte) (int, error) {
 	n, err := r.body.Read(p)
 	// io.ReadAll ends by copying what it has read.
-	if !r.call.share.Grow(2 * int64(n)) {
+	if !r.call.reservation.Grow(2 * int64(n)) {
 		return n, errNoRoom
 	}
 	return n, err
@@ -98,8 +98,8 @@ func (c *call) closeAfterAnswer() {
 	_, _ = http.MaxBytesReader(c.w, io.NopCloser(strings.NewReader(".")), 0).Read(make([]byte, 1))
 }
 
-// abandonBody bounds how long net/http reads on once the handler has returned.
-func (c *call) abandonBody(after time.Duration) {
+// limitBodyDrain bounds how long net/http reads on once the handler has returned.
+func (c *call) limitBodyDrain(after time.Duration) {
 	if c.unreadBody() {
 		_ = c.control.SetReadDeadline(time.Now().Add(after))
 	}

@@ -10,7 +10,7 @@ var overBudget = &failure{api.ReasonOverBudget,
 
 // reserve counts the call against a namespace and its client. It comes before anything for which a call may wait.
 func (c *call) reserve(namespace string) *failure {
-	if !c.share.Admit(c.Memory, namespace, c.client) || c.wantsWebSocket() && !c.share.Grow(memory.TunnelBytes) {
+	if !c.reservation.Admit(c.Memory, namespace, c.client) || c.wantsWebSocket() && !c.reservation.Grow(memory.TunnelBytes) {
 		return overBudget
 	}
 	return nil
@@ -18,5 +18,5 @@ func (c *call) reserve(namespace string) *failure {
 
 // ReserveHead implements upstream.Budget.
 func (c *call) ReserveHead(bytes, fields int) bool {
-	return c.share.GrowHeaders(int64(bytes + fields*memory.FieldBytes))
+	return c.reservation.GrowHeaders(int64(bytes + fields*memory.FieldBytes))
 }

@@ -33,10 +33,10 @@ func (c *call) deliver() *failure {
 		return failed
 	}
 
-	header := c.endToEnd()
+	header := c.copyEndToEnd()
 	// What is for the router, or between it and a loader, stops here.
 	dropPrefixed(header, rpc.HeaderFunction, rpc.HeaderToken, rpc.HeaderChallenge, rpc.HeaderParams)
-	request := c.outbound(function, c.path, header)
+	request := c.newUpstreamRequest(function, c.path, header)
 	request.Params = c.r.Header.Get(rpc.HeaderParams)
 	// Nobody watches a delivery's answer, so one that never ends would hold its trigger for ever.
 	request.TimeoutCoversBody = true

@@ -62,9 +62,9 @@ func (f *failure) status() int {
 	}
 }
 
-// report logs a call that failed through no fault of its caller's. It returns
+// logFailure logs a call that failed through no fault of its caller's. It returns
 // what to answer with, or aborts the call if it is too late to.
-func (c *call) report(f *failure, message string, fields ...any) *failure {
+func (c *call) logFailure(f *failure, message string, fields ...any) *failure {
 	c.record.Reason = f.reason
 	if f.status() >= http.StatusInternalServerError {
 		for i, field := range fields {
@@ -115,7 +115,7 @@ func (c *call) abort() {
 	// A client that gets no byte at all may send its request again.
 	c.extendWriteDeadline()
 	_ = c.control.Flush()
-	c.abandonBody(0)
+	c.limitBodyDrain(0)
 	if !c.r.ProtoAtLeast(1, 1) {
 		// With no chunks, a plain close would pass for the end of the body.
 		if socket, _, err := c.control.Hijack(); err == nil {

@@ -43,7 +43,7 @@ func OpenFallback(address string) (*upstream.Instance, error) {
 // fallsBack reports whether a request that routing refused is the upstream's. That
 // includes a wrong method, since each method of a path may move on its own.
 func (c *call) fallsBack(refusal *failure) bool {
-	return c.Fallback != nil && c.port == publicPort && c.pass == nil &&
+	return c.Fallback != nil && c.port == publicPort && c.invocation == nil &&
 		(refusal.reason == api.ReasonRouteNotFound || refusal.reason == api.ReasonMethodNotAllowed)
 }
 
@@ -62,7 +62,7 @@ func (c *call) fallBack() *failure {
 	}
 
 	// The fields that start with X-Fission- are for the upstream to judge.
-	header := c.endToEnd(headername.Simmer)
+	header := c.copyEndToEnd(headername.Simmer)
 	header[headerHops] = []string{strconv.FormatUint(hops+1, 10)}
 	if header[api.HeaderRequestID] == nil {
 		header[api.HeaderRequestID] = []string{c.id}
@@ -83,10 +83,10 @@ func (c *call) fallBack() *failure {
 	if err == nil {
 		return nil
 	}
-	return c.report(c.explainFallback(err), "A call to the fallback upstream failed", "address", c.Fallback.GetAddress(), "cause", err.Error())
+	return c.logFailure(c.fallbackFailureOf(err), "A call to the fallback upstream failed", "address", c.Fallback.GetAddress(), "cause", err.Error())
 }
 
-func (c *call) explainFallback(err error) *failure {
+func (c *call) fallbackFailureOf(err error) *failure {
 	_, notRun := errors.AsType[*upstream.NotRunError](err)
 	switch {
 	case c.stream.failure() != nil:

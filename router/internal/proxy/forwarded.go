@@ -39,9 +39,9 @@ func (h *Handler) trusts(address netip.Addr) bool {
 	return slices.ContainsFunc(h.TrustedProxies, func(proxies netip.Prefix) bool { return proxies.Contains(address) })
 }
 
-// locate finds the call's peer, and its client: the last address in
+// resolveClient finds the call's peer, and its client: the last address in
 // X-Forwarded-For that a trusted proxy has written.
-func (c *call) locate() {
+func (c *call) resolveClient() {
 	c.peer = parseAddress(c.r.RemoteAddr)
 	c.client = c.peer
 	if !c.trusts(c.peer) {
@@ -79,16 +79,16 @@ func (c *call) addForwarded(header http.Header) {
 	}
 	if header["Forwarded"] == nil && header["X-Forwarded-Host"] == nil && c.r.Host != "" {
 		host := c.r.Host
-		header["X-Forwarded-Host"] = c.only(host)
+		header["X-Forwarded-Host"] = c.allocValue(host)
 		if strings.ContainsAny(host, "[;,=") {
 			host = `"` + host + `"`
 		}
-		header["Forwarded"] = c.only("host=" + host + ";")
+		header["Forwarded"] = c.allocValue("host=" + host + ";")
 	}
 	if c.r.TLS != nil && header["X-Forwarded-Proto"] == nil {
 		header["X-Forwarded-Proto"] = []string{"https"}
 	}
-	header[forwardedFor] = c.only(strings.Join(append(header[forwardedFor], c.peer.String()), ", "))
+	header[forwardedFor] = c.allocValue(strings.Join(append(header[forwardedFor], c.peer.String()), ", "))
 	header[realIP] = header[forwardedFor]
 	if trusted {
 		header[realIP] = []string{c.client.String()}

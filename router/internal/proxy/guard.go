@@ -9,9 +9,9 @@ import (
 	"simmer.dev/simmer/router/internal/guard"
 )
 
-// preflight answers a browser's question about another request, if the route
+// answerPreflight answers a browser's question about another request, if the route
 // that would take that request has CORS. It reports whether it has answered.
-func (c *call) preflight() bool {
+func (c *call) answerPreflight() bool {
 	method := guard.PreflightMethod(c.r)
 	if method == "" {
 		return false
@@ -33,7 +33,7 @@ func (c *call) admit(g *guard.Guard, header http.Header) *failure {
 		// First, so that a page can read a denial.
 		g.SetCORS(c.w.Header(), c.r)
 	}
-	caller, denial := g.Admit(c.r.Context(), &guard.Request{Header: header, Peer: c.peer, Client: c.client, Body: c.wholeBody})
+	caller, denial := g.Admit(c.r.Context(), &guard.Request{Header: header, Peer: c.peer, Client: c.client, Body: c.readWholeBody})
 	if denial != nil {
 		return c.deny(denial)
 	}
@@ -46,8 +46,8 @@ func (c *call) admit(g *guard.Guard, header http.Header) *failure {
 	return nil
 }
 
-func (c *call) wholeBody(limit int64) ([]byte, *guard.Denial) {
-	if failed := c.holdBody(limit); failed != nil {
+func (c *call) readWholeBody(limit int64) ([]byte, *guard.Denial) {
+	if failed := c.bufferBody(limit); failed != nil {
 		return nil, &guard.Denial{Reason: failed.reason, Message: failed.message}
 	}
 	return c.body, nil

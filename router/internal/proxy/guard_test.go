@@ -200,8 +200,8 @@ func TestPlainRouteAllocatesNothingForWhatItDoesNotUse(t *testing.T) {
 	}
 	// These are the steps of serve that exist for guards, targets, proxies and stored calls.
 	equal(t, "allocations", testing.AllocsPerRun(100, func() {
-		c.locate()
-		if c.preflight() || !fitsHTTP1(c.r) || prefersAsync(c.r.Header) || route.Function(c.r.Header).Name != "hello" {
+		c.resolveClient()
+		if c.answerPreflight() || !fitsHTTP1(c.r) || prefersAsync(c.r.Header) || route.PickFunction(c.r.Header).Name != "hello" {
 			t.Error("the request was not taken for a plain one")
 		}
 	}), 0)

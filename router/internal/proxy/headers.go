@@ -64,8 +64,8 @@ func (c *call) releaseHeader() {
 	}
 }
 
-// only returns a field's list of one value, in the call's own memory while that lasts.
-func (c *call) only(value string) []string {
+// allocValue returns a field's list of one value, in the call's own memory while that lasts.
+func (c *call) allocValue(value string) []string {
 	if c.valuesUsed == len(c.values) {
 		return []string{value}
 	}
@@ -74,10 +74,10 @@ func (c *call) only(value string) []string {
 	return c.values[c.valuesUsed-1 : c.valuesUsed : c.valuesUsed]
 }
 
-// endToEnd returns the caller's fields that go on to the next hop, but for those
+// copyEndToEnd returns the caller's fields that go on to the next hop, but for those
 // with a reserved prefix, and says in them who sent the request. The map is
 // used again once the call has ended.
-func (c *call) endToEnd(reserved ...string) http.Header {
+func (c *call) copyEndToEnd(reserved ...string) http.Header {
 	header := headers.Get().(http.Header)
 	c.header = header
 	for name, values := range c.r.Header {
@@ -102,15 +102,15 @@ func (c *call) endToEnd(reserved ...string) http.Header {
 	return header
 }
 
-// outbound makes the request that the function gets, but for its body.
-func (c *call) outbound(function *metav1.ObjectMeta, path string, header http.Header) *upstream.Request {
-	header[api.HeaderRequestID] = c.only(c.id)
-	header["X-Fission-Function-Uid"] = c.only(string(function.UID))
-	header["X-Fission-Function-Name"] = c.only(function.Name)
-	header["X-Fission-Function-Namespace"] = c.only(function.Namespace)
-	header["X-Fission-Function-Resourceversion"] = c.only(function.ResourceVersion)
+// newUpstreamRequest makes the request that the function gets, but for its body.
+func (c *call) newUpstreamRequest(function *metav1.ObjectMeta, path string, header http.Header) *upstream.Request {
+	header[api.HeaderRequestID] = c.allocValue(c.id)
+	header["X-Fission-Function-Uid"] = c.allocValue(string(function.UID))
+	header["X-Fission-Function-Name"] = c.allocValue(function.Name)
+	header["X-Fission-Function-Namespace"] = c.allocValue(function.Namespace)
+	header["X-Fission-Function-Resourceversion"] = c.allocValue(function.ResourceVersion)
 	if header["X-Fission-Full-Url"] == nil { // A delivery may bring that of the original call.
-		header["X-Fission-Full-Url"] = c.only(c.path + c.query())
+		header["X-Fission-Full-Url"] = c.allocValue(c.path + c.query())
 	}
 	return &upstream.Request{
 		Method: c.r.Method, Target: path + c.query(), Host: c.r.Host, Header: header,

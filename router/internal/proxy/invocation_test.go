@@ -14,7 +14,7 @@ import (
 
 func holding(namespace, function, route string) func(*settings) {
 	return func(s *settings) {
-		s.pass = &v1alpha1.Invocation{
+		s.invocation = &v1alpha1.Invocation{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, CreationTimestamp: metav1.Now()},
 			Spec:       v1alpha1.InvocationSpec{Function: function, Route: route},
 		}
@@ -54,6 +54,6 @@ func TestInvocationOfARouteOpensThatRouteAlone(t *testing.T) {
 func TestInvocationThatLeadsNowhereIsRefused(t *testing.T) {
 	newRig(t, holding("team", "missing", "")).call("GET /").wantFailure(http.StatusNotFound, api.ReasonFunctionNotFound)
 	newRig(t, holding("team", "hello", ""), func(s *settings) {
-		s.pass.CreationTimestamp = metav1.NewTime(time.Now().Add(-invocation.Lifetime - time.Second))
+		s.invocation.CreationTimestamp = metav1.NewTime(time.Now().Add(-invocation.Lifetime - time.Second))
 	}).call("GET /").wantFailure(http.StatusUnauthorized, api.ReasonUnauthorized)
 }

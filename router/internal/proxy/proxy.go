@@ -74,21 +74,21 @@ type call struct {
 	port    port
 	id      string
 	path    string // escaped
-	// pass is nil unless the call came through the API server.
-	pass *v1alpha1.Invocation
+	// invocation is nil unless the call came through the API server.
+	invocation *v1alpha1.Invocation
 	// peer is the other end of the connection, and client is who it speaks for.
 	peer, client netip.Addr
-	// header is the map that endToEnd has borrowed. values is room for the fields that the router adds.
+	// header is the map that copyEndToEnd has borrowed. values is room for the fields that the router adds.
 	header     http.Header
 	values     [10]string
 	valuesUsed int
 	// cors is true if the route, not the function, sets the CORS headers.
 	cors bool
 	// A request's body is either buffered or a stream.
-	buffered bool
-	body     []byte
-	stream   *bodyStream
-	share    memory.Share
+	buffered    bool
+	body        []byte
+	stream      *bodyStream
+	reservation memory.Reservation
 	// answered is true once the status is past changing.
 	answered bool
 	record   telemetry.Call
@@ -104,28 +104,28 @@ func (h *Handler) ServeInternal(w http.ResponseWriter, r *http.Request) {
 	h.handle(w, r, internalPort, nil)
 }
 
-func (h *Handler) handle(w http.ResponseWriter, r *http.Request, port port, pass *v1alpha1.Invocation) {
+func (h *Handler) handle(w http.ResponseWriter, r *http.Request, port port, invocation *v1alpha1.Invocation) {
 	if r.ProtoMajor > 1 {
 		stream := newStreamWriter(w)
 		// For what net/http writes after the handler returns.
 		defer stream.arm()
 		w = stream
 	}
-	c := &call{Handler: h, w: w, control: http.NewResponseController(w), r: r, port: port, pass: pass, id: requestID(r, port), path: escapedPath(r.URL)}
-	c.share = memory.Begin(r)
-	defer c.share.End()
+	c := &call{Handler: h, w: w, control: http.NewResponseController(w), r: r, port: port, invocation: invocation, id: requestID(r, port), path: escapedPath(r.URL)}
+	c.reservation = memory.Begin(r)
+	defer c.reservation.End()
 	defer c.releaseHeader()
-	w.Header()[api.HeaderRequestID] = c.only(c.id)
+	w.Header()[api.HeaderRequestID] = c.allocValue(c.id)
 	c.record = h.Recorder.Begin(r, c.id)
 	defer c.record.End()
 	if failed := c.serve(); failed != nil {
 		c.fail(failed)
 	}
 	if r.ProtoMajor > 1 {
-		// Or a caller that takes no more would hold the request after its share has ended.
+		// Or a caller that takes no more would hold the request after its reservation has ended.
 		_ = c.control.Flush()
 	}
-	c.abandonBody(lingerForBody)
+	c.limitBodyDrain(bodyDrainTimeout)
 }
 
 // serve returns nil if it has answered.
@@ -136,7 +136,7 @@ func (c *call) serve() *failure {
 	switch {
 	case c.port == deliveryPort:
 		return c.deliver()
-	case c.pass != nil:
+	case c.invocation != nil:
 		return c.invoke()
 	default:
 		return c.serveRoute()

@@ -256,7 +256,7 @@ func TestWebSocketCarriesMessagesAndHoldsItsSlot(t *testing.T) {
 		ended <- websocket.CloseStatus(err)
 	}).withTimeout(2 * brief)
 	r.grant(p)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	socket, _, err := websocket.Dial(ctx, "ws://"+r.address, nil)
 	if err != nil {

@@ -44,11 +44,11 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	// patience is how long a test waits for what must happen. The limits that it
+	// waitTimeout is how long a test waits for what must happen. The limits that it
 	// does not mean to reach are never, and those that it does are brief.
-	patience = 10 * time.Second
-	never    = time.Minute
-	brief    = 200 * time.Millisecond
+	waitTimeout = 10 * time.Second
+	never       = time.Minute
+	brief       = 200 * time.Millisecond
 
 	token    = "the-token"
 	noLoader = ""
@@ -68,7 +68,7 @@ type settings struct {
 	queueDepth int
 	memory     int64
 	port       port
-	pass       *v1alpha1.Invocation
+	invocation *v1alpha1.Invocation
 	async      Async
 	proxies    []netip.Prefix
 	// By default the function gets every path as it is.
@@ -105,7 +105,7 @@ func newRig(t *testing.T, changes ...func(*settings)) *rig {
 	listener := listen(t)
 	r.address = listener.Addr().String()
 	server := &http.Server{
-		Handler:  http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { r.handler.handle(w, request, s.port, s.pass) }),
+		Handler:  http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { r.handler.handle(w, request, s.port, s.invocation) }),
 		ErrorLog: log.New(failOnLog{t}, "", 0), ConnContext: memory.ConnContext, ConnState: memory.ConnState,
 		// As in the router, these leave deadlines that the handler must move.
 		ReadTimeout: s.ClientTimeout, WriteTimeout: s.ClientTimeout, IdleTimeout: never,
@@ -314,7 +314,7 @@ type wire struct {
 }
 
 func newWire(t *testing.T, socket net.Conn) *wire {
-	_ = socket.SetDeadline(time.Now().Add(patience))
+	_ = socket.SetDeadline(time.Now().Add(waitTimeout))
 	return &wire{t, socket.(*net.TCPConn), bufio.NewReader(socket)}
 }
 
@@ -417,7 +417,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func eventually(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !condition(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
@@ -428,7 +428,7 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		t.Error("gave up waiting on a channel")
 	}
 	return value

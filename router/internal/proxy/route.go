@@ -12,11 +12,11 @@ import (
 var slowPath = &failure{api.ReasonPathRefused, "the path is too long for a route's regular expression to be tried on it; shorten it, or simplify the expression"}
 
 func (c *call) serveRoute() *failure {
-	c.locate()
-	if c.preflight() {
+	c.resolveClient()
+	if c.answerPreflight() {
 		return nil
 	}
-	match, failed := c.route()
+	match, failed := c.findRoute()
 	if failed != nil {
 		if c.fallsBack(failed) {
 			return c.fallBack()
@@ -33,17 +33,17 @@ func (c *call) serveRoute() *failure {
 	if failed := c.checkUnserved(&match, variants); failed != nil {
 		return failed
 	}
-	header := c.endToEnd(c.reserved()...)
+	header := c.copyEndToEnd(c.reserved()...)
 	if g := match.Route.Guard; g != nil {
 		if failed := c.admit(g, header); failed != nil {
 			return failed
 		}
 	}
-	function := c.Directory.Function(match.Route.Function(header))
+	function := c.Directory.Function(match.Route.PickFunction(header))
 	if function == nil {
 		return &failure{api.ReasonFunctionNotFound, "the route's function does not exist; create it, or change the route"}
 	}
-	request := c.outbound(function, match.Path, header)
+	request := c.newUpstreamRequest(function, match.Path, header)
 	addParams(request, match.Params)
 	if !match.Route.Spec.TakesAsync() {
 		return c.send(function, request)
@@ -51,7 +51,7 @@ func (c *call) serveRoute() *failure {
 	return c.dispatch(function, request)
 }
 
-func (c *call) route() (routes.Match, *failure) {
+func (c *call) findRoute() (routes.Match, *failure) {
 	match := c.match(c.r.Method)
 	if match.Route != nil {
 		c.record.Route = match.Route.Route
@@ -66,8 +66,8 @@ func (c *call) route() (routes.Match, *failure) {
 		return match, &failure{api.ReasonMethodNotAllowed, "the route for this path takes only " + allow}
 	case match.Route == nil && c.port == internalPort:
 		return match, &failure{api.ReasonRouteNotFound, "no internal route matches this path, which must start with the route's namespace"}
-	case match.Route == nil && c.pass != nil:
-		return match, &failure{api.ReasonRouteNotFound, "the route " + c.pass.Spec.Route + " does not take this call to the function; a more specific one may"}
+	case match.Route == nil && c.invocation != nil:
+		return match, &failure{api.ReasonRouteNotFound, "the route " + c.invocation.Spec.Route + " does not take this call to the function; a more specific one may"}
 	case match.Route == nil:
 		return match, &failure{api.ReasonRouteNotFound, "no route matches this host and path"}
 	case isControlPath(match.Path):
@@ -85,7 +85,7 @@ func (c *call) matchPath(method, path string) routes.Match {
 	if match.Undecided != nil && c.reserve(match.Undecided.Namespace) == nil {
 		match = match.Resume(c.r.Context())
 	}
-	if c.pass != nil && match.Undecided == nil && !opens(c.pass, match.Route) {
+	if c.invocation != nil && match.Undecided == nil && !invocationAllows(c.invocation, match.Route) {
 		return routes.Match{}
 	}
 	return match

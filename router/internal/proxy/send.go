@@ -47,14 +47,14 @@ func (c *call) send(function *metav1.ObjectMeta, request *upstream.Request) *fai
 		}
 		instance := slot.Backend()
 		err = c.run(slot, request)
-		notRun, again := errors.AsType[*upstream.NotRunError](err)
+		notRun, retriable := errors.AsType[*upstream.NotRunError](err)
 		switch {
 		case err == nil:
 			return nil
-		case again && ctx.Err() != nil:
+		case retriable && ctx.Err() != nil:
 			return callerLeft
-		case !again:
-			return c.report(c.explain(err, instance), "A call failed",
+		case !retriable:
+			return c.logFailure(c.failureOf(err, instance), "A call failed",
 				"namespace", function.Namespace, "function", function.Name, "address", instance.GetAddress(), "cause", err.Error())
 		case attempt == 0 && (slot.Kind() == rpc.SlotKind_SLOT_KIND_CALL || notRun.Fault != rpc.Fault_FAULT_NONE):
 			// The time for moving the call starts now, however long it has queued.
@@ -99,7 +99,7 @@ func (c *call) run(slot *slots.Call[*upstream.Instance], request *upstream.Reque
 		response.Close()
 	}
 	switch {
-	case errors.Is(err, upstream.ErrTimeout) && !c.stream.keptWaiting():
+	case errors.Is(err, upstream.ErrTimeout) && !c.stream.waitedForCaller():
 		slot.Release(rpc.Fault_FAULT_STUCK)
 	case instance.GetSingleUse():
 		slot.Release(rpc.Fault_FAULT_SPENT)
@@ -109,11 +109,11 @@ func (c *call) run(slot *slots.Call[*upstream.Instance], request *upstream.Reque
 	return err
 }
 
-func (c *call) explain(err error, instance *upstream.Instance) *failure {
+func (c *call) failureOf(err error, instance *upstream.Instance) *failure {
 	switch {
 	case c.stream.failure() != nil:
 		return c.stream.failure()
-	case errors.Is(err, upstream.ErrTimeout) && c.stream.keptWaiting():
+	case errors.Is(err, upstream.ErrTimeout) && c.stream.waitedForCaller():
 		return &failure{api.ReasonClientTimeout, fmt.Sprintf(
 			"the body had not arrived within the function's timeout of %s", instance.GetTimeout().AsDuration())}
 	case errors.Is(err, upstream.ErrTimeout):

@@ -70,8 +70,9 @@ func (s *bodyStream) Interrupt() {
 
 // Trailer has no fields that could pass for the platform's.
 func (s *bodyStream) Trailer() http.Header {
-	dropPrefixed(s.call.r.Trailer, reservedInTrailers...)
-	return s.call.r.Trailer
+	trailer := s.call.r.Trailer.Clone()
+	dropPrefixed(trailer, reservedInTrailers...)
+	return trailer
 }
 
 func (s *bodyStream) ended() bool {
@@ -96,9 +97,9 @@ func (s *bodyStream) failure() *failure {
 	return s.call.bodyFailure(s.err)
 }
 
-// keptWaiting reports whether the call ended while the router waited for the
+// waitedForCaller reports whether the call ended while the router waited for the
 // caller, not for the function.
-func (s *bodyStream) keptWaiting() bool {
+func (s *bodyStream) waitedForCaller() bool {
 	if s == nil {
 		return false
 	}

@@ -16,25 +16,25 @@ func (c *call) checkUnserved(match *routes.Match, variants []routes.Match) *fail
 	if !match.HasUnserved() {
 		return nil
 	}
-	taken := match.Route
-	failed := c.refuseBypass(match, taken, func(u *routes.Unserved) bool { return u.SharesFunction(taken) && !u.GuardedBy(taken) })
+	matched := match.Route
+	failed := c.refuseBypass(match, matched, func(u *routes.Unserved) bool { return u.SharesFunction(matched) && !u.GuardedBy(matched) })
 	if failed != nil || len(variants) == 0 {
 		return failed
 	}
-	within := c.isWithin(taken)
-	evaded := func(u *routes.Unserved) bool {
-		return u.Spec.Auth != nil && u.SharesFunction(taken) && (!within || !u.Covers(taken))
+	within := c.isWithin(matched)
+	bypassed := func(u *routes.Unserved) bool {
+		return u.Spec.Auth != nil && u.SharesFunction(matched) && (!within || !u.Covers(matched))
 	}
 	for i := range variants {
-		if failed := c.refuseBypass(&variants[i], taken, evaded); failed != nil {
+		if failed := c.refuseBypass(&variants[i], matched, bypassed); failed != nil {
 			return failed
 		}
 	}
 	return nil
 }
 
-func (c *call) refuseBypass(match *routes.Match, taken *routes.Route, matters func(*routes.Unserved) bool) *failure {
-	bypassed, err := match.Bypassed(c.r.Context(), taken, matters)
+func (c *call) refuseBypass(match *routes.Match, matched *routes.Route, filter func(*routes.Unserved) bool) *failure {
+	bypassed, err := match.Bypassed(c.r.Context(), matched, filter)
 	switch {
 	case err != nil:
 		return callerLeft

@@ -41,16 +41,16 @@ var (
 // It refuses the rest unparsed. The outcome depends only on the Routes that it has, so
 // all routers agree. Its zero value is ready for use, by one goroutine.
 type Budget struct {
-	tenants map[string]*tenant
+	namespaces map[string]*namespaceBudget
 }
 
-type tenant struct {
-	byName map[string]*entry
-	byAge  []*entry
-	turn   chan struct{}
+type namespaceBudget struct {
+	byName      map[string]*budgetedRoute
+	byAge       []*budgetedRoute
+	slowMatches chan struct{}
 }
 
-type entry struct {
+type budgetedRoute struct {
 	// Route has been compiled only if bytes is above zero.
 	Route
 	bytes   int
@@ -62,55 +62,55 @@ type entry struct {
 // Apply adds or replaces Routes by name, and removes those that are nil. It returns
 // the changes for a Set, which include the routes that have entered or left the budget.
 func (b *Budget) Apply(changes map[types.NamespacedName]*v1alpha1.Route) map[types.NamespacedName]*Route {
-	outcome, touched := map[types.NamespacedName]*Route{}, map[string]*tenant{}
+	outcome, changed := map[types.NamespacedName]*Route{}, map[string]*namespaceBudget{}
 	for name, route := range changes {
-		t := b.tenant(name.Namespace)
-		touched[name.Namespace] = t
+		n := b.ensureNamespace(name.Namespace)
+		changed[name.Namespace] = n
 		if route == nil {
-			delete(t.byName, name.Name)
+			delete(n.byName, name.Name)
 			outcome[name] = nil
 			continue
 		}
-		t.byName[name.Name] = &entry{Route: Route{Route: route}}
-		t.byAge = append(t.byAge, t.byName[name.Name])
+		n.byName[name.Name] = &budgetedRoute{Route: Route{Route: route}}
+		n.byAge = append(n.byAge, n.byName[name.Name])
 	}
-	for namespace, t := range touched {
-		t.admit(outcome)
-		if len(t.byName) == 0 {
-			delete(b.tenants, namespace)
+	for namespace, n := range changed {
+		n.admit(outcome)
+		if len(n.byName) == 0 {
+			delete(b.namespaces, namespace)
 		}
 	}
 	return outcome
 }
 
-func (b *Budget) tenant(namespace string) *tenant {
-	if b.tenants == nil {
-		b.tenants = map[string]*tenant{}
+func (b *Budget) ensureNamespace(namespace string) *namespaceBudget {
+	if b.namespaces == nil {
+		b.namespaces = map[string]*namespaceBudget{}
 	}
-	if b.tenants[namespace] == nil {
-		b.tenants[namespace] = &tenant{byName: map[string]*entry{}, turn: make(chan struct{}, 1)}
+	if b.namespaces[namespace] == nil {
+		b.namespaces[namespace] = &namespaceBudget{byName: map[string]*budgetedRoute{}, slowMatches: make(chan struct{}, 1)}
 	}
-	return b.tenants[namespace]
+	return b.namespaces[namespace]
 }
 
 // admit adds to outcome the routes that are new, or whose refusal is.
-func (t *tenant) admit(outcome map[types.NamespacedName]*Route) {
-	t.byAge = slices.DeleteFunc(t.byAge, func(e *entry) bool { return t.byName[e.Name] != e })
-	slices.SortFunc(t.byAge, func(a, b *entry) int { return byAge(&a.Route, &b.Route) })
+func (n *namespaceBudget) admit(outcome map[types.NamespacedName]*Route) {
+	n.byAge = slices.DeleteFunc(n.byAge, func(r *budgetedRoute) bool { return n.byName[r.Name] != r })
+	slices.SortFunc(n.byAge, func(a, b *budgetedRoute) int { return byAge(&a.Route, &b.Route) })
 	used := usage{expressions: map[*routepath.Expression]bool{}, issuers: map[v1alpha1.JWTAuth]bool{}}
-	for _, e := range t.byAge {
-		refusal := used.add(e)
-		if e.reported && refusal == e.refusal {
+	for _, r := range n.byAge {
+		refusal := used.add(r)
+		if r.reported && refusal == r.refusal {
 			continue
 		}
-		e.reported, e.refusal = true, refusal
+		r.reported, r.refusal = true, refusal
 		// A copy, since a table's routes never change.
-		route := e.Route
-		route.turn = t.turn
+		route := r.Route
+		route.slowMatches = n.slowMatches
 		if refusal != nil {
-			route = Route{Route: e.Route.Route, unfit: refusal}
+			route = Route{Route: r.Route.Route, rejection: refusal}
 		}
-		outcome[types.NamespacedName{Namespace: e.Namespace, Name: e.Name}] = &route
+		outcome[types.NamespacedName{Namespace: r.Namespace, Name: r.Name}] = &route
 	}
 }
 
@@ -122,24 +122,24 @@ type usage struct {
 }
 
 // add counts a route, which it compiles if it may fit, and returns why it does not.
-func (u *usage) add(e *entry) *Refusal {
+func (u *usage) add(r *budgetedRoute) *Refusal {
 	u.routes++
 	if refusal := u.excess(); refusal != nil {
-		e.Route, e.bytes = Route{Route: e.Route.Route}, 0
+		r.Route, r.bytes = Route{Route: r.Route.Route}, 0
 		return refusal
 	}
-	if e.bytes == 0 {
-		e.Route = *Compile(e.Route.Route)
-		e.bytes = e.ownBytes()
+	if r.bytes == 0 {
+		r.Route = *Compile(r.Route.Route)
+		r.bytes = r.ownBytes()
 	}
-	u.bytes += e.bytes
-	for _, segment := range e.pattern.Segments {
+	u.bytes += r.bytes
+	for _, segment := range r.pattern.Segments {
 		if segment.Expr != nil && !u.expressions[segment.Expr] {
 			u.expressions[segment.Expr] = true
 			u.bytes += segment.Expr.Bytes
 		}
 	}
-	if auth := e.Spec.Auth; auth != nil && auth.JWT != nil && !u.addIssuer(*auth.JWT) {
+	if auth := r.Spec.Auth; auth != nil && auth.JWT != nil && !u.addIssuer(*auth.JWT) {
 		return tooManyIssuers
 	}
 	return u.excess()

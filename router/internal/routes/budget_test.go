@@ -32,8 +32,8 @@ func fitting(t *testing.T, outcome map[types.NamespacedName]*Route, list []*v1al
 		switch got := outcome[client.ObjectKeyFromObject(r)]; {
 		case got.Valid() && count == i:
 			count++
-		case got.Valid() || got.unfit.Reason != api.ReasonOverBudget:
-			t.Fatalf("route %d has the refusal %v, after %d were admitted", i, got.unfit, count)
+		case got.Valid() || got.rejection.Reason != api.ReasonOverBudget:
+			t.Fatalf("route %d has the refusal %v, after %d were admitted", i, got.rejection, count)
 		}
 	}
 	return count
@@ -82,7 +82,7 @@ func TestNamespaceHasABoundedNumberOfIssuers(t *testing.T) {
 	}
 	for name, r := range new(Budget).Apply(all) {
 		if want := name.Name != list[maxIssuers].Name; r.Valid() != want {
-			t.Errorf("%s has the refusal %v", name, r.unfit)
+			t.Errorf("%s has the refusal %v", name, r.rejection)
 		}
 	}
 }

@@ -41,7 +41,7 @@ type Param struct {
 // the longest prefix; and at each segment a literal, an expression, a lone {name}.
 func (t *Table) Match(host, method, path string) Match {
 	own := scope{host: strings.ToLower(strings.TrimSuffix(host, "."))}
-	return query{t, own, method, path}.findQuickly()
+	return query{t, own, method, path}.findQuick()
 }
 
 // MatchInternal is Match for internal routes, whose paths follow /NAMESPACE.
@@ -50,22 +50,22 @@ func (t *Table) MatchInternal(method, path string) Match {
 	if namespace == "" {
 		return Match{}
 	}
-	return query{t, scope{internalTo: namespace}, method, "/" + rest}.findQuickly()
+	return query{t, scope{internalTo: namespace}, method, "/" + rest}.findQuick()
 }
 
-// Resume goes on with a match that is Undecided, with a larger allowance. Such matches take turns
-// by namespace, so that one namespace's use at most one core. The result may still be Undecided.
+// Resume goes on with a match that is Undecided, with a higher limit on steps. Such matches run one at a time
+// in each namespace, so that they use at most one core. The result may still be Undecided.
 func (m Match) Resume(ctx context.Context) Match {
-	_ = m.Undecided.inTurn(ctx, func() { m = m.query.find(maxSteps) }) // If ctx ends, m stays Undecided.
+	_ = m.Undecided.runSlowMatch(ctx, func() { m = m.query.find(maxSteps) }) // If ctx ends, m stays Undecided.
 	return m
 }
 
-// inTurn runs work once no other slow match of r's namespace is running, unless ctx ends first.
-func (r *Route) inTurn(ctx context.Context, work func()) error {
-	if r.turn != nil {
+// runSlowMatch runs work once no other slow match of r's namespace is running, unless ctx ends first.
+func (r *Route) runSlowMatch(ctx context.Context, work func()) error {
+	if r.slowMatches != nil {
 		select {
-		case r.turn <- struct{}{}:
-			defer func() { <-r.turn }()
+		case r.slowMatches <- struct{}{}:
+			defer func() { <-r.slowMatches }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -102,20 +102,20 @@ func (q *query) unescape(raw []string) []string {
 	return segments
 }
 
-func (q query) findQuickly() Match { return q.find(quickSteps + quickStepsPerByte*len(q.path)) }
+func (q query) findQuick() Match { return q.find(quickSteps + quickStepsPerByte*len(q.path)) }
 
 // find lets each namespace's expressions take so many steps.
-func (q query) find(allowance int) Match {
+func (q query) find(limit int) Match {
 	raw := strings.Split(q.path[1:], "/")
-	s := search{method: q.method, segments: q.unescape(raw), meter: meter{allowance: allowance}}
+	s := search{method: q.method, segments: q.unescape(raw), steps: stepBudget{limit: limit}}
 	trees := q.trees()
 	for _, root := range trees {
 		if root == nil || s.route != nil {
 			continue
 		}
 		s.run(root)
-		if s.preceded(trees[1]) {
-			s = search{method: q.method, segments: s.segments, meter: s.meter}
+		if s.searchOlderHostless(trees[1]) {
+			s = search{method: q.method, segments: s.segments, steps: s.steps}
 		}
 		if len(s.undecided) > 0 {
 			// To pass over a route would hand its requests to a wider one, which may have no guard.

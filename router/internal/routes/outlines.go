@@ -29,12 +29,12 @@ type outlineList[T any] struct {
 // fewOutlines is how many a request is compared with at once, with no wait behind its namespace's slow matches.
 const fewOutlines = 64
 
-// scan visits those of taken's namespace until visit returns false. If there are many it takes a turn, unless ctx ends first.
-func (o outlines[T]) scan(ctx context.Context, taken *Route, visit func(T) bool) error {
-	routes := o[taken.Namespace].routes
+// scan visits those of matched's namespace until visit returns false. If there are many it counts as a slow match, unless ctx ends first.
+func (o outlines[T]) scan(ctx context.Context, matched *Route, visit func(T) bool) error {
+	routes := o[matched.Namespace].routes
 	work := func() { slices.Values(routes)(visit) }
 	if len(routes) > fewOutlines {
-		return taken.inTurn(ctx, work)
+		return matched.runSlowMatch(ctx, work)
 	}
 	work()
 	return nil

@@ -24,10 +24,10 @@ type Route struct {
 	Guard *guard.Guard
 
 	pattern routepath.Pattern
-	// unfit says why it cannot be served whatever other routes there are, or is nil.
-	unfit *Refusal
-	// turn admits one of its namespace's slow matches at a time. It may be nil.
-	turn chan struct{}
+	// rejection says why it cannot be served whatever other routes there are, or is nil.
+	rejection *Refusal
+	// slowMatches is a semaphore that admits one of its namespace's slow matches at a time. It may be nil.
+	slowMatches chan struct{}
 	// since is when it came to hold its address, if it does.
 	since time.Time
 }
@@ -36,13 +36,13 @@ type Route struct {
 func Compile(route *v1alpha1.Route) *Route {
 	pattern, errs := routepath.Compile(&route.Spec)
 	if len(errs) > 0 {
-		return &Route{Route: route, unfit: &Refusal{api.ReasonInvalidRoute, clip.To(errs.ToAggregate().Error(), maxMessageBytes)}}
+		return &Route{Route: route, rejection: &Refusal{api.ReasonInvalidRoute, clip.To(errs.ToAggregate().Error(), maxMessageBytes)}}
 	}
 	return &Route{Route: route, pattern: pattern, since: heldSince(route)}
 }
 
 // Valid reports whether the route's spec can be served, and fits its namespace's budget.
-func (r *Route) Valid() bool { return r.unfit == nil }
+func (r *Route) Valid() bool { return r.rejection == nil }
 
 // Covers reports whether every path of other is sure to be one of r's. Both must be valid.
 func (r *Route) Covers(other *Route) bool {

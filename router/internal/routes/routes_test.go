@@ -50,9 +50,9 @@ func settle(routes ...*Route) (*Table, map[*Route]Refusal) {
 		changes[client.ObjectKeyFromObject(route)] = route
 	}
 	set, refusals := NewSet(), map[*Route]Refusal{}
-	for _, claim := range set.Apply(changes) {
-		if claim.Refusal != nil {
-			refusals[claim.Route] = *claim.Refusal
+	for _, entry := range set.Apply(changes) {
+		if entry.Refusal != nil {
+			refusals[entry.Route] = *entry.Refusal
 		}
 	}
 	return set.Table(), refusals

@@ -15,15 +15,15 @@ type search struct {
 	segments []string
 	// before, if set, makes it a search for a route that precedes all of these.
 	before []*Route
-	meter  meter
+	steps  stepBudget
 
-	// trail has the parameters on the way to the current node. If mismatch is above
+	// captures has the parameters on the way to the current node. If mismatch is above
 	// zero, the first so many are known not to match.
-	trail    []capture
+	captures []capture
 	mismatch int
 	joined   string // all the segments, once a route needs them
-	// holder is the namespace of a route that matches the path. No other's in the tree can.
-	holder string
+	// owner is the namespace of a route that matches the path. No other's in the tree can.
+	owner string
 
 	allow []string
 	// undecided has the routes whose namespace had no steps left to try them.
@@ -43,10 +43,10 @@ type capture struct {
 }
 
 func (s *search) run(root *node) {
-	s.holder = ""
+	s.owner = ""
 	s.walk(root, 0)
-	if s.holder != "" {
-		s.undecided = slices.DeleteFunc(s.undecided, func(route *Route) bool { return route.Namespace != s.holder })
+	if s.owner != "" {
+		s.undecided = slices.DeleteFunc(s.undecided, func(route *Route) bool { return route.Namespace != s.owner })
 	}
 }
 
@@ -78,15 +78,15 @@ func (s *search) walk(n *node, depth int) bool {
 	return false
 }
 
-// with runs next with one more capture on the trail.
+// with runs next with one more capture.
 func (s *search) with(segment *routepath.Segment, text string, next func() bool) bool {
 	if s.mismatch > 0 {
 		return false
 	}
-	s.trail = append(s.trail, capture{segment: segment, text: text})
+	s.captures = append(s.captures, capture{segment: segment, text: text})
 	found := next()
-	s.trail = s.trail[:len(s.trail)-1]
-	if s.mismatch > len(s.trail) {
+	s.captures = s.captures[:len(s.captures)-1]
+	if s.mismatch > len(s.captures) {
 		s.mismatch = 0
 	}
 	return found
@@ -112,18 +112,18 @@ func joinedLength(segments []string) int {
 // try takes routes for the same paths, which are all one namespace's.
 func (s *search) try(routes []*Route, depth int) bool {
 	switch {
-	case len(routes) == 0, s.holder != "" && s.holder != routes[0].Namespace:
+	case len(routes) == 0, s.owner != "" && s.owner != routes[0].Namespace:
 		return false
 	case s.before != nil && !slices.ContainsFunc(routes, s.wants):
 		return false
-	case !s.matchTrail(routes):
+	case !s.matchCaptures(routes):
 		return false
 	}
-	s.holder = routes[0].Namespace
+	s.owner = routes[0].Namespace
 	for _, route := range routes {
 		if s.wants(route) {
 			s.route, s.depth, s.values = route, depth, nil
-			for _, c := range s.trail {
+			for _, c := range s.captures {
 				s.values = append(s.values, c.values...)
 			}
 			return true
@@ -133,17 +133,17 @@ func (s *search) try(routes []*Route, depth int) bool {
 	return false
 }
 
-// matchTrail reports whether all the parameters on the way to routes are known to match.
-func (s *search) matchTrail(routes []*Route) bool {
+// matchCaptures reports whether all the parameters on the way to routes are known to match.
+func (s *search) matchCaptures(routes []*Route) bool {
 	if s.mismatch > 0 {
 		return false
 	}
-	for i := range s.trail {
-		c := &s.trail[i]
+	for i := range s.captures {
+		c := &s.captures[i]
 		if c.values != nil {
 			continue
 		}
-		if !c.segment.Wildcard && !s.meter.spend(routes[0].Namespace, c.segment.Expr.Steps(len(c.text))) {
+		if !c.segment.Wildcard && !s.steps.spend(routes[0].Namespace, c.segment.Expr.Steps(len(c.text))) {
 			s.undecided = append(s.undecided, routes...)
 			return false
 		}
@@ -157,20 +157,20 @@ func (s *search) matchTrail(routes []*Route) bool {
 	return true
 }
 
-// A meter counts the steps that each namespace's expressions take on one request.
-type meter struct {
-	allowance int
-	spent     map[string]int
+// A stepBudget counts the steps that each namespace's expressions take on one request.
+type stepBudget struct {
+	limit int
+	spent map[string]int
 }
 
-func (m *meter) spend(namespace string, steps int) bool {
-	total := m.spent[namespace] + steps
-	if total > m.allowance {
+func (b *stepBudget) spend(namespace string, steps int) bool {
+	total := b.spent[namespace] + steps
+	if total > b.limit {
 		return false
 	}
-	if m.spent == nil {
-		m.spent = map[string]int{}
+	if b.spent == nil {
+		b.spent = map[string]int{}
 	}
-	m.spent[namespace] = total
+	b.spent[namespace] = total
 	return true
 }

@@ -27,8 +27,8 @@ func TestSlowExpressionIsNeverPassedOver(t *testing.T) {
 		t.Errorf("a long path got the route %v, want it undecided", got.Route)
 	}
 
-	first.Undecided.turn = make(chan struct{}, 1)
-	first.Undecided.turn <- struct{}{}
+	first.Undecided.slowMatches = make(chan struct{}, 1)
+	first.Undecided.slowMatches <- struct{}{}
 	left, leave := context.WithCancel(t.Context())
 	leave()
 	if got := first.Resume(left); got.Route != nil {
@@ -44,7 +44,7 @@ func TestOneNamespacesExpressionsDoNotDelayAnothersRequests(t *testing.T) {
 		{"/shopping", "shop.example/" + slow, "GET shop.example/shopping"},
 		{"shop.example/shopping", "/" + slow, "GET shop.example/shopping"},
 	} {
-		// These are slow enough to pass the first allowance, and not to count as overlapping.
+		// These are slow enough to pass the first limit, and not to count as overlapping.
 		routes := []*v1alpha1.Route{route(test.ours, 0), route(strings.Replace(test.theirs, "1000", "300", 1), 1)}
 		routes[1].Namespace = "other"
 		table, refusals := settle(Compile(routes[0]), Compile(routes[1]))

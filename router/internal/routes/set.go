@@ -10,182 +10,182 @@ import (
 
 // A Set decides which routes are served. The outcome depends only on the routes
 // that it has, so all routers agree, whatever order their changes came in. A
-// change judges only the routes that it bears on. A Set is for one goroutine.
+// change evaluates only the routes that it bears on. A Set is for one goroutine.
 type Set struct {
-	claims map[types.NamespacedName]*Claim
-	// claimed has all the valid claims, and held those that are served.
-	claimed, held territory
+	entries map[types.NamespacedName]*Entry
+	// valid has all the valid entries, and served those that are in the table.
+	valid, served pathIndex
 	table         *Table
 }
 
 // NewSet returns a set with no routes.
 func NewSet() *Set {
-	return &Set{claims: map[types.NamespacedName]*Claim{}, claimed: territory{}, held: territory{}, table: &Table{}}
+	return &Set{entries: map[types.NamespacedName]*Entry{}, valid: pathIndex{}, served: pathIndex{}, table: &Table{}}
 }
 
 // Table returns the routes that are served. Later changes leave it as it is.
 func (s *Set) Table() *Table { return s.table }
 
-// Claims returns one for each route, in no order.
-func (s *Set) Claims() iter.Seq[*Claim] { return maps.Values(s.claims) }
+// Entries returns one for each route, in no order.
+func (s *Set) Entries() iter.Seq[*Entry] { return maps.Values(s.entries) }
 
 // Apply adds or replaces routes by name, and removes those that are nil. It
-// returns the claims whose outcome may be new.
-func (s *Set) Apply(changes map[types.NamespacedName]*Route) (judged []*Claim) {
+// returns the entries whose outcome may be new.
+func (s *Set) Apply(changes map[types.NamespacedName]*Route) (evaluated []*Entry) {
 	if len(changes) == 0 {
 		return nil
 	}
-	s.table = s.table.successor()
+	s.table = s.table.nextVersion()
 
-	// All removals come first, so that no claim which is gone gets on the docket.
-	var vacated, changed []*Claim
+	// All removals come first, so that no entry which is gone is queued.
+	var removed, changed []*Entry
 	for name := range changes {
-		old := s.claims[name]
-		delete(s.claims, name)
+		old := s.entries[name]
+		delete(s.entries, name)
 		if old == nil {
 			continue
 		}
 		s.table.setRefusal(old.Route, nil)
-		s.table.capitals.remove(s.table.version, old.Route)
+		s.table.mixedCase.remove(s.table.version, old.Route)
 		if !old.Valid() {
 			continue
 		}
-		s.claimed.remove(old)
-		s.table.revise(old.Route, absent)
+		s.valid.remove(old)
+		s.table.update(old.Route, absent)
 		changed = append(changed, old)
 		if old.served {
-			s.held.remove(old)
-			vacated = append(vacated, old)
+			s.served.remove(old)
+			removed = append(removed, old)
 		}
 	}
-	// If no claim is left from before, all will be on the docket from the start.
-	allNew := len(s.claims) == 0
-	var pending docket
-	for _, old := range vacated {
-		s.reopen(&pending, old)
+	// If no entry is left from before, all will be queued from the start.
+	allNew := len(s.entries) == 0
+	var pending entryQueue
+	for _, old := range removed {
+		s.enqueueDependents(&pending, old)
 	}
 	for name, route := range changes {
 		if route == nil {
 			continue
 		}
-		claim := newClaim(route)
-		s.claims[name] = claim
-		if route.hasCapitals() {
-			s.table.capitals.add(s.table.version, outline(route))
+		entry := newEntry(route)
+		s.entries[name] = entry
+		if route.guardsMixedCase() {
+			s.table.mixedCase.add(s.table.version, outline(route))
 		}
 		if !route.Valid() {
-			judged = append(judged, claim)
+			evaluated = append(evaluated, entry)
 			continue
 		}
-		s.claimed.add(claim)
-		s.table.revise(route, refused)
-		pending.add(claim)
-		changed = append(changed, claim)
+		s.valid.add(entry)
+		s.table.update(route, refused)
+		pending.add(entry)
+		changed = append(changed, entry)
 	}
-	for _, claim := range changed {
-		s.reopenClosed(&pending, claim)
+	for _, entry := range changed {
+		s.enqueueOpenDuplicates(&pending, entry)
 	}
 
-	// A claim can be obstructed only by earlier ones, so in this order each is judged once.
+	// An entry can be blocked only by earlier ones, so in this order each is evaluated once.
 	for len(pending) > 0 {
-		claim := pending.takeFirst()
-		judged = append(judged, claim)
-		claim.Refusal, claim.Shadowed = s.judge(claim)
-		if s.enact(claim) && !allNew {
-			s.reopen(&pending, claim)
+		entry := pending.pop()
+		evaluated = append(evaluated, entry)
+		entry.Refusal, entry.Shadowed = s.evaluate(entry)
+		if s.apply(entry) && !allNew {
+			s.enqueueDependents(&pending, entry)
 		}
 	}
-	for _, claim := range judged {
-		s.table.setRefusal(claim.Route, claim.Refusal)
+	for _, entry := range evaluated {
+		s.table.setRefusal(entry.Route, entry.Refusal)
 	}
-	return judged
+	return evaluated
 }
 
-// enact starts or stops serving a claim that has been judged, and reports whether it had to.
-func (s *Set) enact(c *Claim) bool {
-	if c.served == (c.Refusal == nil) {
+// apply starts or stops serving an entry that has been evaluated, and reports whether it had to.
+func (s *Set) apply(e *Entry) bool {
+	if e.served == (e.Refusal == nil) {
 		return false
 	}
-	c.served = !c.served
-	if c.served {
-		s.held.add(c)
-		s.table.revise(c.Route, served)
+	e.served = !e.served
+	if e.served {
+		s.served.add(e)
+		s.table.update(e.Route, served)
 	} else {
-		s.held.remove(c)
-		s.table.revise(c.Route, refused)
+		s.served.remove(e)
+		s.table.update(e.Route, refused)
 	}
 	return true
 }
 
-// reopen adds the claims whose outcome depends on whether c is served.
-func (s *Set) reopen(pending *docket, c *Claim) {
-	s.claimed.dependents(c, func(other *Claim) {
-		if c.obstructs(other) || c.shadows(other) {
+// enqueueDependents adds the entries whose outcome depends on whether e is served.
+func (s *Set) enqueueDependents(pending *entryQueue, e *Entry) {
+	s.valid.visitDependents(e, func(other *Entry) {
+		if e.blocks(other) || e.shadows(other) {
 			pending.add(other)
 		}
 	})
 }
 
-// reopenClosed adds the served claims for which ClosedBy depends on c.
-func (s *Set) reopenClosed(pending *docket, c *Claim) {
-	if c.Spec.Auth == nil {
+// enqueueOpenDuplicates adds the served entries for which DuplicateWithAuth depends on e.
+func (s *Set) enqueueOpenDuplicates(pending *entryQueue, e *Entry) {
+	if e.Spec.Auth == nil {
 		return
 	}
-	s.held.rivals(c, func(other *Claim) {
-		if c.closes(other) {
+	s.served.visitBlockers(e, func(other *Entry) {
+		if e.authBypassedBy(other) {
 			pending.add(other)
 		}
 	})
 }
 
-// ClosedBy returns the oldest route that has lost a conflict to c and keeps c's requests out, or nil.
-func (s *Set) ClosedBy(c *Claim) (loser *Claim) {
-	if len(s.table.unserved[c.Namespace].routes) == 0 {
+// DuplicateWithAuth returns the oldest route that has lost a conflict to e and keeps e's requests out, or nil.
+func (s *Set) DuplicateWithAuth(e *Entry) (loser *Entry) {
+	if len(s.table.unserved[e.Namespace].routes) == 0 {
 		return nil
 	}
-	s.claimed.rivals(c, func(other *Claim) {
-		if other.closes(c) && (loser == nil || byAge(other.Route, loser.Route) < 0) {
+	s.valid.visitBlockers(e, func(other *Entry) {
+		if other.authBypassedBy(e) && (loser == nil || byAge(other.Route, loser.Route) < 0) {
 			loser = other
 		}
 	})
 	return loser
 }
 
-// judge names a duplicate if there is one, as that says more than a trespass.
-func (s *Set) judge(c *Claim) (refusal *Refusal, shadowed bool) {
-	var duplicate *Claim
-	obstructed := false
-	s.held.rivals(c, func(rival *Claim) {
-		shadowed = shadowed || rival.shadows(c)
-		if obstructed && !rival.duplicates(c) || !rival.obstructs(c) {
+// evaluate names a duplicate if there is one, as that says more than an overlap.
+func (s *Set) evaluate(e *Entry) (refusal *Refusal, shadowed bool) {
+	var duplicate *Entry
+	blocked := false
+	s.served.visitBlockers(e, func(other *Entry) {
+		shadowed = shadowed || other.shadows(e)
+		if blocked && !other.duplicates(e) || !other.blocks(e) {
 			return
 		}
-		obstructed = true
-		if rival.duplicates(c) && (duplicate == nil || byRight(rival, duplicate) < 0) {
-			duplicate = rival
+		blocked = true
+		if other.duplicates(e) && (duplicate == nil || byRank(other, duplicate) < 0) {
+			duplicate = other
 		}
 	})
 	switch {
 	case duplicate != nil:
-		return conflict(c, duplicate), false
-	case obstructed:
-		return trespass(c), false
+		return duplicateRefusal(e, duplicate), false
+	case blocked:
+		return overlapRefusal(e), false
 	default:
 		return nil, shadowed
 	}
 }
 
-// A docket holds the claims that wait to be judged, once each, in the order of byRight.
-type docket []*Claim
+// An entryQueue holds the entries that wait to be evaluated, once each, in the order of byRank.
+type entryQueue []*Entry
 
-func (d *docket) add(c *Claim) {
-	if at, found := slices.BinarySearchFunc(*d, c, byRight); !found {
-		*d = slices.Insert(*d, at, c)
+func (q *entryQueue) add(e *Entry) {
+	if at, found := slices.BinarySearchFunc(*q, e, byRank); !found {
+		*q = slices.Insert(*q, at, e)
 	}
 }
 
-func (d *docket) takeFirst() *Claim {
-	first := (*d)[0]
-	*d = (*d)[1:]
+func (q *entryQueue) pop() *Entry {
+	first := (*q)[0]
+	*q = (*q)[1:]
 	return first
 }

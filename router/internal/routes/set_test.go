@@ -53,16 +53,16 @@ func answers(table *Table) map[string]string {
 
 // refusedByRule holds each route against every other, with no index.
 func refusedByRule(routes []*Route) map[*Route]bool {
-	var claims, winners []*Claim
+	var entries, winners []*Entry
 	for _, route := range routes {
-		claims = append(claims, newClaim(route))
+		entries = append(entries, newEntry(route))
 	}
-	slices.SortFunc(claims, byRight)
+	slices.SortFunc(entries, byRank)
 	refused := map[*Route]bool{}
-	for _, c := range claims {
-		refused[c.Route] = !c.Valid() || slices.ContainsFunc(winners, func(w *Claim) bool { return w.obstructs(c) })
-		if !refused[c.Route] {
-			winners = append(winners, c)
+	for _, e := range entries {
+		refused[e.Route] = !e.Valid() || slices.ContainsFunc(winners, func(w *Entry) bool { return w.blocks(e) })
+		if !refused[e.Route] {
+			winners = append(winners, e)
 		}
 	}
 	return refused
@@ -85,8 +85,8 @@ func TestOutcomeDoesNotDependOnHistory(t *testing.T) {
 			maps.DeleteFunc(current, func(_ types.NamespacedName, r *Route) bool { return r == nil })
 			old := set.Table()
 			oldAnswers := answers(old)
-			for _, claim := range set.Apply(changes) {
-				told[claim.Route] = claim.Refusal
+			for _, entry := range set.Apply(changes) {
+				told[entry.Route] = entry.Refusal
 			}
 
 			if now := answers(old); !maps.Equal(oldAnswers, now) {
@@ -98,9 +98,9 @@ func TestOutcomeDoesNotDependOnHistory(t *testing.T) {
 				t.Fatalf("answers (-fresh +changed):\n%s", cmp.Diff(want, got))
 			}
 			for route, refused := range refusedByRule(routes) {
-				got, judged := told[route]
-				if !judged || (got != nil) != refused || refused && *got != refusals[route] {
-					t.Fatalf("%s: told %t of %v; want refused %t, with %v", client.ObjectKeyFromObject(route), judged, got, refused, refusals[route])
+				got, evaluated := told[route]
+				if !evaluated || (got != nil) != refused || refused && *got != refusals[route] {
+					t.Fatalf("%s: told %t of %v; want refused %t, with %v", client.ObjectKeyFromObject(route), evaluated, got, refused, refusals[route])
 				}
 			}
 		}
@@ -108,19 +108,19 @@ func TestOutcomeDoesNotDependOnHistory(t *testing.T) {
 		for name := range current {
 			set.Apply(map[types.NamespacedName]*Route{name: nil})
 		}
-		if left := len(set.claims) + len(set.claimed) + len(set.held) + len(set.table.trees) + len(set.table.unserved) + len(set.table.capitals); left > 0 {
+		if left := len(set.entries) + len(set.valid) + len(set.served) + len(set.table.trees) + len(set.table.unserved) + len(set.table.mixedCase); left > 0 {
 			t.Fatalf("%d entries outlive the routes", left)
 		}
 	})
 }
 
-func TestChangeJudgesOnlyTheRoutesThatItBearsOn(t *testing.T) {
+func TestChangeEvaluatesOnlyTheRoutesThatItBearsOn(t *testing.T) {
 	set := NewSet()
-	put := func(r *v1alpha1.Route) (judged []string) {
-		for _, claim := range set.Apply(map[types.NamespacedName]*Route{client.ObjectKeyFromObject(r): Compile(r)}) {
-			judged = append(judged, claim.Namespace+" "+claim.Name)
+	put := func(r *v1alpha1.Route) (evaluated []string) {
+		for _, entry := range set.Apply(map[types.NamespacedName]*Route{client.ObjectKeyFromObject(r): Compile(r)}) {
+			evaluated = append(evaluated, entry.Namespace+" "+entry.Name)
 		}
-		return judged
+		return evaluated
 	}
 	for i := range 100 {
 		put(held("bystander", fmt.Sprint("/api/", i), 10))
@@ -131,7 +131,7 @@ func TestChangeJudgesOnlyTheRoutesThatItBearsOn(t *testing.T) {
 	leaving := moved("owner", "/api/c")
 	leaving.Name = "/api/a*"
 	if got, want := put(leaving), []string{"owner /api/a*", "waiting /api/a/b"}; !slices.Equal(got, want) {
-		t.Errorf("judged %q, want %q", got, want)
+		t.Errorf("evaluated %q, want %q", got, want)
 	}
 	if got := match(set.Table(), "GET /api/a/b").Route; got == nil || got.Namespace != "waiting" {
 		t.Errorf("the path that was given up goes to %v", got)

@@ -12,16 +12,16 @@ import (
 type Table struct {
 	trees    map[scope]*node
 	unserved outlines[*Unserved]
-	// capitals has every route for which hasCapitals holds.
-	capitals outlines[outlined]
-	version  int
+	// mixedCase has every route for which guardsMixedCase holds.
+	mixedCase outlines[outlined]
+	version   int
 }
 
 // A node is a position in a tree of path segments.
 type node struct {
 	segment  *routepath.Segment // nil for a literal
 	literals map[string]*node
-	// patterns has the children with parameters, in the order of byTurn.
+	// patterns has the children with parameters, in the order of byMatchOrder.
 	patterns      []*node
 	exact, prefix []*Route
 
@@ -37,30 +37,30 @@ type presence int
 
 const (
 	absent presence = iota
-	// refused is a route that takes no request. It still counts in byTurn, so that
+	// refused is a route that takes no request. It still counts in byMatchOrder, so that
 	// which of two patterns is tried first does not change with their status.
 	refused
 	served
 )
 
-// successor returns a copy of t, which may be revised until it is first used.
-func (t *Table) successor() *Table {
-	next := &Table{trees: map[scope]*node{}, unserved: outlines[*Unserved]{}, capitals: outlines[outlined]{}, version: t.version + 1}
+// nextVersion returns a copy of t, which may be updated until it is first used.
+func (t *Table) nextVersion() *Table {
+	next := &Table{trees: map[scope]*node{}, unserved: outlines[*Unserved]{}, mixedCase: outlines[outlined]{}, version: t.version + 1}
 	maps.Copy(next.trees, t.trees)
 	maps.Copy(next.unserved, t.unserved)
-	maps.Copy(next.capitals, t.capitals)
+	maps.Copy(next.mixedCase, t.mixedCase)
 	return next
 }
 
-func (t *Table) revise(route *Route, as presence) {
+func (t *Table) update(route *Route, as presence) {
 	scope := route.scope()
-	t.trees = withChild(t.trees, scope, t.reviseNode(t.trees[scope], 0, route, as))
+	t.trees = withChild(t.trees, scope, t.updateNode(t.trees[scope], 0, route, as))
 }
 
-// reviseNode returns what takes the place of n, which is at depth on route's way.
+// updateNode returns what takes the place of n, which is at depth on route's way.
 // Either is nil if it has no members.
-func (t *Table) reviseNode(n *node, depth int, route *Route, as presence) *node {
-	n = t.own(n)
+func (t *Table) updateNode(n *node, depth int, route *Route, as presence) *node {
+	n = t.mutable(n)
 	n.members = withRoute(n.members, route, as != absent)
 	if len(n.members) == 0 {
 		return nil
@@ -71,25 +71,25 @@ func (t *Table) reviseNode(n *node, depth int, route *Route, as presence) *node 
 	case len(rest) == 0:
 		n.prefix = withRoute(n.prefix, route, as == served)
 	case rest[0].Expr == nil:
-		n.literals = withChild(n.literals, rest[0].Text, t.reviseNode(n.literals[rest[0].Text], depth+1, route, as))
+		n.literals = withChild(n.literals, rest[0].Text, t.updateNode(n.literals[rest[0].Text], depth+1, route, as))
 	default:
 		var child *node
 		if at := slices.IndexFunc(n.patterns, func(p *node) bool { return p.segment.Text == rest[0].Text }); at >= 0 {
 			child = n.patterns[at]
 			n.patterns = slices.Delete(n.patterns, at, at+1)
 		}
-		child = t.reviseNode(child, depth+1, route, as)
+		child = t.updateNode(child, depth+1, route, as)
 		if child != nil {
 			child.segment = &child.members[0].pattern.Segments[depth]
-			at, _ := slices.BinarySearchFunc(n.patterns, child, byTurn)
+			at, _ := slices.BinarySearchFunc(n.patterns, child, byMatchOrder)
 			n.patterns = slices.Insert(n.patterns, at, child)
 		}
 	}
 	return n
 }
 
-// own returns a node like n that t may modify.
-func (t *Table) own(n *node) *node {
+// mutable returns a node like n that t may modify.
+func (t *Table) mutable(n *node) *node {
 	switch {
 	case n == nil:
 		return &node{version: t.version}
@@ -103,9 +103,9 @@ func (t *Table) own(n *node) *node {
 	}
 }
 
-// byTurn is the order in which patterns are tried: a lone {name} last, and the
+// byMatchOrder is the order in which patterns are tried: a lone {name} last, and the
 // rest by their oldest route.
-func byTurn(a, b *node) int {
+func byMatchOrder(a, b *node) int {
 	switch {
 	case a.segment.Wildcard:
 		return 1

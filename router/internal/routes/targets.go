@@ -10,8 +10,8 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 )
 
-// Function picks the function for a request to a valid route.
-func (r *Route) Function(header http.Header) types.NamespacedName {
+// PickFunction picks the function for a request to a valid route.
+func (r *Route) PickFunction(header http.Header) types.NamespacedName {
 	name := r.Spec.Function
 	if name == "" {
 		name = pick(r.Spec.Targets, header, rand.IntN)

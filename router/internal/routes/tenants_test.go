@@ -45,8 +45,8 @@ func buildFrom(all ...*v1alpha1.Route) (table *Table, refused string) {
 func TestRouteWithAHostKnowsWhileAnotherNamespaceTakesSomeOfItsPaths(t *testing.T) {
 	set, shadowed := NewSet(), map[string]bool{}
 	apply := func(r *v1alpha1.Route, route *Route) {
-		for _, claim := range set.Apply(map[types.NamespacedName]*Route{client.ObjectKeyFromObject(r): route}) {
-			shadowed[claim.Namespace] = claim.Shadowed
+		for _, entry := range set.Apply(map[types.NamespacedName]*Route{client.ObjectKeyFromObject(r): route}) {
+			shadowed[entry.Namespace] = entry.Shadowed
 		}
 	}
 	login := held("first", "/login", 10)

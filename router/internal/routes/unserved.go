@@ -26,10 +26,10 @@ type Unserved struct {
 var unknown = &Refusal{Reason: api.ReasonOverBudget}
 
 // Unknown returns a route that stands for guarded ones of its namespace that the router has no room to know.
-func Unknown(standIn *v1alpha1.Route) *Route { return &Route{Route: standIn, unfit: unknown} }
+func Unknown(standIn *v1alpha1.Route) *Route { return &Route{Route: standIn, rejection: unknown} }
 
 // IsUnknown reports whether r was made by Unknown.
-func (r *Route) IsUnknown() bool { return r.unfit == unknown }
+func (r *Route) IsUnknown() bool { return r.rejection == unknown }
 
 // setRefusal records why a route is not served, or forgets it if refusal is nil.
 func (t *Table) setRefusal(route *Route, refusal *Refusal) {
@@ -61,16 +61,16 @@ func (t *Table) HasUnknown(namespace string) bool {
 // HasUnserved reports whether the namespace of m's route has any Unserved.
 func (m *Match) HasUnserved() bool { return len(m.query.table.unserved[m.Route.Namespace].routes) > 0 }
 
-// Bypassed returns a route of taken's namespace that might have got m's request if it were served, and for
-// which matters is true, or nil. If there are many it takes a turn, in which matters must not Resume.
-func (m *Match) Bypassed(ctx context.Context, taken *Route, matters func(*Unserved) bool) (bypassed *Unserved, err error) {
+// Bypassed returns a route of matched's namespace that might have got m's request if it were served, and for
+// which filter is true, or nil. If there are many it counts as a slow match, in which filter must not Resume.
+func (m *Match) Bypassed(ctx context.Context, matched *Route, filter func(*Unserved) bool) (bypassed *Unserved, err error) {
 	q := &m.query
 	if q.table == nil {
 		return nil, nil
 	}
 	segments := q.unescape(strings.Split(q.path[1:], "/"))
-	err = q.table.unserved.scan(ctx, taken, func(u *Unserved) bool {
-		if u.IsUnknown() || u.mayMatch(q, segments) && u.mayPrecede(m.Route, len(segments)) && !u.lostTo(taken) && matters(u) {
+	err = q.table.unserved.scan(ctx, matched, func(u *Unserved) bool {
+		if u.IsUnknown() || u.mayMatch(q, segments) && u.mayPrecede(m.Route, len(segments)) && !u.lostTo(matched) && filter(u) {
 			bypassed = u
 		}
 		return bypassed == nil
@@ -98,7 +98,7 @@ func (u *Unserved) mayPrecede(other *Route, segments int) bool {
 // lostTo reports whether other holds the very paths that u has asked for, and keeps their requests, since
 // a duplicate that was applied by mistake must not stop it. Only the lack of any auth is worse than that.
 func (u *Unserved) lostTo(other *Route) bool {
-	return u.Reason == api.ReasonRouteConflict && (u.Spec.Auth == nil || other.Spec.Auth != nil) && u.place() == other.place()
+	return u.Reason == api.ReasonRouteConflict && (u.Spec.Auth == nil || other.Spec.Auth != nil) && u.pathKey() == other.pathKey()
 }
 
 // Covers is like that of a valid route.

@@ -18,7 +18,7 @@ func guarded(r *v1alpha1.Route) *v1alpha1.Route {
 	return r
 }
 
-func overBudget(r *v1alpha1.Route) *Route { return &Route{Route: r, unfit: tooMany} }
+func overBudget(r *v1alpha1.Route) *Route { return &Route{Route: r, rejection: tooMany} }
 
 // bypassed returns why the route is unserved that m passes over, if there is one.
 func bypassed(t *testing.T, m Match) api.Reason {
@@ -126,9 +126,9 @@ func TestOpenRouteIsToldWhileAGuardedDuplicateClosesIt(t *testing.T) {
 		to      *Route
 		want    bool
 	}{{open, Compile(open), false}, {twin, Compile(twin), true}, {twin, nil, false}} {
-		for _, claim := range set.Apply(map[types.NamespacedName]*Route{client.ObjectKeyFromObject(step.changed): step.to}) {
-			if claim.Route.Route == open {
-				closed = set.ClosedBy(claim) != nil
+		for _, entry := range set.Apply(map[types.NamespacedName]*Route{client.ObjectKeyFromObject(step.changed): step.to}) {
+			if entry.Route.Route == open {
+				closed = set.DuplicateWithAuth(entry) != nil
 			}
 		}
 		if closed != step.want {

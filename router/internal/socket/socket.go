@@ -66,9 +66,9 @@ func (c *Conn) Write(p []byte) (int, error) {
 	return n, c.describe("write", err)
 }
 
-// Quiet reports whether the other end has neither closed the connection nor sent
+// IsIdle reports whether the other end has neither closed the connection nor sent
 // anything that is yet to be read. It does not wait.
-func (c *Conn) Quiet() bool {
+func (c *Conn) IsIdle() bool {
 	var errno syscall.Errno
 	return c.raw.Control(func(fd uintptr) { errno = peek(fd) }) == nil && errno == syscall.EAGAIN
 }

@@ -85,24 +85,24 @@ func TestErrorsAreThoseOfPackageNet(t *testing.T) {
 	want(err, "read", net.ErrClosed)
 }
 
-func TestQuietSeesDataAndClosesAndTakesNothing(t *testing.T) {
+func TestIsIdleSeesDataAndClosesAndTakesNothing(t *testing.T) {
 	near, far := connect(t)
-	if !near.Quiet() {
-		t.Error("a new connection is not quiet")
+	if !near.IsIdle() {
+		t.Error("a new connection is not idle")
 	}
 	one := make([]byte, 1)
 	_, sendErr := far.Write([]byte("ab"))
 	if _, err := near.Read(one); err != nil || sendErr != nil {
 		t.Fatal(errors.Join(sendErr, err))
 	}
-	if near.Quiet() {
-		t.Error("a connection with a byte to read is quiet")
+	if near.IsIdle() {
+		t.Error("a connection with a byte to read is idle")
 	}
-	if _, err := near.Read(one); err != nil || string(one) != "b" || !near.Quiet() {
-		t.Errorf("read %q, and Quiet() = %v; want b and true", one, near.Quiet())
+	if _, err := near.Read(one); err != nil || string(one) != "b" || !near.IsIdle() {
+		t.Errorf("read %q, and IsIdle() = %v; want b and true", one, near.IsIdle())
 	}
 	far.Close()
-	if _, err := near.Read(one); !errors.Is(err, io.EOF) || near.Quiet() {
-		t.Errorf("after a close, got %v, and Quiet() = %v; want EOF and false", err, near.Quiet())
+	if _, err := near.Read(one); !errors.Is(err, io.EOF) || near.IsIdle() {
+		t.Errorf("after a close, got %v, and IsIdle() = %v; want EOF and false", err, near.IsIdle())
 	}
 }

@@ -64,10 +64,10 @@ func (c *Call) End() {
 	}
 	took := time.Since(c.began)
 	if c.Function != nil {
-		c.count(c.recorder.functions.of(c.Function), took)
+		c.count(c.recorder.functions.ensure(c.Function), took)
 	}
 	if c.Route != nil {
-		c.count(c.recorder.routes.of(&c.Route.ObjectMeta), took)
+		c.count(c.recorder.routes.ensure(&c.Route.ObjectMeta), took)
 	} else if c.Function == nil {
 		c.count(c.recorder.unrouted, took)
 	}
@@ -79,7 +79,7 @@ func (c *Call) count(s *series, took time.Duration) {
 	if s == nil {
 		return
 	}
-	s.answer(c.Status, c.Reason).Inc()
+	s.countAnswer(c.Status, c.Reason)
 	// How long a WebSocket stays open says nothing about speed.
 	if c.Status != http.StatusSwitchingProtocols {
 		s.duration.Observe(took.Seconds())

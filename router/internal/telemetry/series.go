@@ -24,17 +24,18 @@ type series struct {
 	successes atomic.Value
 }
 
-func (s *series) answer(status int, reason api.Reason) prometheus.Counter {
+func (s *series) countAnswer(status int, reason api.Reason) {
 	code := class(status)
 	if code != "2xx" || reason != "" {
-		return s.answers.WithLabelValues(code, string(reason))
+		s.answers.WithLabelValues(code, string(reason)).Inc()
+		return
 	}
 	counter, known := s.successes.Load().(prometheus.Counter)
 	if !known {
 		counter = s.answers.WithLabelValues(code, "")
 		s.successes.Store(counter)
 	}
-	return counter
+	counter.Inc()
 }
 
 func functionSeries(namespace, name string) *series {
@@ -83,9 +84,9 @@ func (f *family) add(uid types.UID) { f.objects.LoadOrStore(uid, (*series)(nil))
 
 func (f *family) remove(uid types.UID) { f.objects.Delete(uid) }
 
-// of returns nil for an object that is gone, so that a call which outlives its
-// object does not bring the series back.
-func (f *family) of(object *metav1.ObjectMeta) *series {
+// ensure makes an object's series at its first call. It returns nil for an object that is gone,
+// so that a call which outlives its object does not bring the series back.
+func (f *family) ensure(object *metav1.ObjectMeta) *series {
 	for {
 		found, exists := f.objects.Load(object.UID)
 		if s, _ := found.(*series); s != nil || !exists {

@@ -28,9 +28,9 @@ type Response struct {
 	// stopWatching stops the watch on the caller, and reports whether it had yet to fire.
 	stopWatching func() bool
 	begun        atomic.Bool
-	// owesBody is true until a streamed body has all been sent. It belongs to
+	// bodyPending is true until a streamed body has all been sent. It belongs to
 	// the upload while there is one.
-	owesBody bool
+	bodyPending bool
 	// uploaded is closed when nothing reads the streamed body any more.
 	uploaded chan struct{}
 	stream   Stream
@@ -45,13 +45,13 @@ type Response struct {
 // If ctx ends first, the function is told by a half-close, and Call still waits
 // for it: until it ends or times out, its slot is not free.
 func (in *Instance) Call(ctx context.Context, request *Request) (*Response, error) {
-	c, err := in.conn(ctx)
+	c, err := in.acquireConn(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c.written = 0
 	c.setDeadline(time.Now().Add(in.GetTimeout().AsDuration()))
-	r := &Response{instance: in, conn: c, stream: request.Stream, owesBody: request.Stream != nil, fixedDeadline: request.TimeoutCoversBody}
+	r := &Response{instance: in, conn: c, stream: request.Stream, bodyPending: request.Stream != nil, fixedDeadline: request.TimeoutCoversBody}
 	// A failed write may still have been answered.
 	if err := in.writeHead(c, request); err != nil && c.written == 0 {
 		c.Close()
@@ -140,7 +140,7 @@ func (r *Response) upload(request *Request) {
 			r.conn.closeWrite()
 			return
 		}
-		r.owesBody = false
+		r.bodyPending = false
 	}()
 }
 
@@ -181,7 +181,7 @@ func (r *Response) Interrupt() { r.conn.Close() }
 func (r *Response) Close() {
 	callerStayed := r.stopWatching()
 	r.endUpload()
-	r.instance.answered(r.conn, callerStayed && r.ended && !r.Response.Close && !r.owesBody)
+	r.instance.releaseConn(r.conn, callerStayed && r.ended && !r.Response.Close && !r.bodyPending)
 }
 
 func timeoutOr(err error) error {

@@ -15,19 +15,19 @@ import (
 // anything. So it waits up to wait for its turn, on this instance, where the others are.
 // The caller calls done when the function has accepted it, or its response has ended.
 func (in *Instance) Handshake(ctx context.Context, request *Request, wait time.Duration) (response *Response, done func(), err error) {
-	turn, cancel := context.WithTimeout(ctx, wait)
+	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	defer context.AfterFunc(in.open, cancel)()
 	select {
 	case in.handshakes <- struct{}{}:
-	case <-turn.Done():
-		return nil, func() {}, &NotRunError{Cause: turn.Err()}
+	case <-waiting.Done():
+		return nil, func() {}, &NotRunError{Cause: waiting.Err()}
 	}
 	done = sync.OnceFunc(func() { <-in.handshakes })
 	for {
 		response, err = in.Call(ctx, request)
 		notRun, refused := errors.AsType[*NotRunError](err)
-		if !refused || notRun.Fault != rpc.Fault_FAULT_NONE || !pause.For(turn, RetryDelay) {
+		if !refused || notRun.Fault != rpc.Fault_FAULT_NONE || !pause.For(waiting, RetryDelay) {
 			return response, done, err
 		}
 	}

@@ -26,9 +26,9 @@ const (
 	// A saturated runtime drops some connections. One that has answered nothing
 	// for this long is taken to be out of reach.
 	unreachableAfter = 5 * time.Second
-	// A loader never closes an idle connection, but other servers do, the most
-	// impatient after 2 s. A request that crosses the close could not be resent.
-	foreignIdleLimit = time.Second
+	// A loader never closes an idle connection, but other servers do, some after
+	// only 2 s. A request that crosses the close could not be resent.
+	nonLoaderIdleTimeout = time.Second
 	// maxIdle bounds the connections that a burst leaves behind for one instance.
 	maxIdle = 1024 // +limit=instance-idle-connections
 )
@@ -83,14 +83,14 @@ func (in *Instance) Close() {
 // hasLoader reports whether the instance runs one of Simmer's loaders.
 func (in *Instance) hasLoader() bool { return in.GetToken() != "" }
 
-// conn returns a connection that no call is using.
-func (in *Instance) conn(ctx context.Context) (*conn, error) {
+// acquireConn returns a connection that no call is using.
+func (in *Instance) acquireConn(ctx context.Context) (*conn, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, &NotRunError{Cause: err}
 	}
 	for c := in.takeIdle(); c != nil; c = in.takeIdle() {
 		// No goroutine reads an idle connection, so only the kernel knows whether it is still good.
-		if (in.hasLoader() || time.Since(c.idleSince) < foreignIdleLimit) && c.socket.Quiet() {
+		if (in.hasLoader() || time.Since(c.idleSince) < nonLoaderIdleTimeout) && c.socket.IsIdle() {
 			c.takeBuffers()
 			return c, nil
 		}
@@ -115,7 +115,7 @@ func (in *Instance) dial(ctx context.Context) (*conn, rpc.Fault, error) {
 	started := time.Now()
 	tcp, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", in.GetAddress())
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		return nil, in.noteSilence(started), err
+		return nil, in.recordDialTimeout(started), err
 	} else if err != nil {
 		return nil, faultOf(err), err
 	}
@@ -174,7 +174,7 @@ func (in *Instance) challenge(c *conn) error {
 	return nil
 }
 
-func (in *Instance) noteSilence(since time.Time) rpc.Fault {
+func (in *Instance) recordDialTimeout(since time.Time) rpc.Fault {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.failingSince.IsZero() {
@@ -198,9 +198,9 @@ func (in *Instance) takeIdle() *conn {
 	return c
 }
 
-// answered takes back the connection of a call that got a response. There are
+// releaseConn takes back the connection of a call that got a response. There are
 // never more connections than the instance has slots.
-func (in *Instance) answered(c *conn, reusable bool) {
+func (in *Instance) releaseConn(c *conn, reusable bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.failingSince = time.Time{}

@@ -49,28 +49,28 @@ func CacheOptions() cache.Options {
 		DefaultTransform: func(object any) (any, error) {
 			switch object := object.(type) {
 			case *v1alpha1.Route:
-				object.ObjectMeta, object.Status = identity(&object.ObjectMeta), standing(&object.Status)
+				object.ObjectMeta, object.Status = trimMeta(&object.ObjectMeta), trimRouteStatus(&object.Status)
 			case *corev1.Pod:
-				*object = corev1.Pod{ObjectMeta: identity(&object.ObjectMeta), Status: liveness(&object.Status)}
+				*object = corev1.Pod{ObjectMeta: trimMeta(&object.ObjectMeta), Status: trimPodStatus(&object.Status)}
 			case *metav1.PartialObjectMetadata:
-				object.ObjectMeta = identity(&object.ObjectMeta)
+				object.ObjectMeta = trimMeta(&object.ObjectMeta)
 			case *v1alpha1.Invocation:
-				object.ObjectMeta = identity(&object.ObjectMeta)
+				object.ObjectMeta = trimMeta(&object.ObjectMeta)
 			}
 			return object, nil
 		},
 	}
 }
 
-func identity(of *metav1.ObjectMeta) metav1.ObjectMeta {
+func trimMeta(of *metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: of.Namespace, Name: of.Name, UID: of.UID, ResourceVersion: of.ResourceVersion, Generation: of.Generation,
 		CreationTimestamp: of.CreationTimestamp, DeletionTimestamp: of.DeletionTimestamp,
 	}
 }
 
-// standing keeps what decides conflicts between Routes.
-func standing(status *v1alpha1.RouteStatus) v1alpha1.RouteStatus {
+// trimRouteStatus keeps what decides conflicts between Routes.
+func trimRouteStatus(status *v1alpha1.RouteStatus) v1alpha1.RouteStatus {
 	kept := v1alpha1.RouteStatus{Tenure: status.Tenure}
 	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
 		kept.Conditions = []metav1.Condition{{Type: ready.Type, Status: ready.Status, Reason: ready.Reason, ObservedGeneration: ready.ObservedGeneration}}
@@ -78,8 +78,8 @@ func standing(status *v1alpha1.RouteStatus) v1alpha1.RouteStatus {
 	return kept
 }
 
-// liveness keeps the phase, and the restarts that have happened or are about to.
-func liveness(status *corev1.PodStatus) corev1.PodStatus {
+// trimPodStatus keeps the phase, and the restarts that have happened or are about to.
+func trimPodStatus(status *corev1.PodStatus) corev1.PodStatus {
 	kept := corev1.PodStatus{Phase: status.Phase}
 	for name, count := range informer.Restarts(&corev1.Pod{Status: *status}) {
 		kept.ContainerStatuses = append(kept.ContainerStatuses, corev1.ContainerStatus{Name: name, RestartCount: count})

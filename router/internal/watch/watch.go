@@ -28,10 +28,10 @@ import (
 	"simmer.dev/simmer/router/internal/routes"
 )
 
-// The rest after a refresh is so many times its length, up to a limit.
+// The pause after a refresh is so many times its length, up to a limit.
 const (
-	restFactor = 4
-	maxRest    = 25 * time.Millisecond
+	pauseFactor = 4
+	maxPause    = 25 * time.Millisecond
 )
 
 // Slots is told of the functions and instances that are gone.
@@ -47,14 +47,14 @@ type View struct {
 	table     atomic.Pointer[routes.Table]
 	functions sync.Map // types.NamespacedName to *metav1.ObjectMeta
 	stale     wakeup.Signal
-	news      wakeup.Signal
+	changed   wakeup.Signal
 
 	// functionsChanged is set when a Function comes or goes.
 	functionsChanged atomic.Bool
-	// These belong to refresh. open has the guard of each route that has one.
-	budget routes.Budget
-	set    *routes.Set
-	open   map[types.NamespacedName]*guard.Guard
+	// These belong to refresh. routeGuards has the guard of each route that has one.
+	budget      routes.Budget
+	set         *routes.Set
+	routeGuards map[types.NamespacedName]*guard.Guard
 
 	mu sync.Mutex
 	// changes are those that refresh has yet to get.
@@ -67,15 +67,15 @@ type View struct {
 // Start returns a view once it is complete, and keeps it current until ctx ends.
 func Start(ctx context.Context, informers cache.Informers, table Slots, guards *guard.Set) (*View, error) {
 	v := &View{
-		slots:      table,
-		guards:     guards,
-		stale:      wakeup.New(),
-		news:       wakeup.New(),
-		set:        routes.NewSet(),
-		open:       map[types.NamespacedName]*guard.Guard{},
-		changes:    map[types.NamespacedName]*v1alpha1.Route{},
-		verdicts:   map[types.NamespacedName]*rpc.RouteVerdict{},
-		unreported: map[types.NamespacedName]*rpc.RouteVerdict{},
+		slots:       table,
+		guards:      guards,
+		stale:       wakeup.New(),
+		changed:     wakeup.New(),
+		set:         routes.NewSet(),
+		routeGuards: map[types.NamespacedName]*guard.Guard{},
+		changes:     map[types.NamespacedName]*v1alpha1.Route{},
+		verdicts:    map[types.NamespacedName]*rpc.RouteVerdict{},
+		unreported:  map[types.NamespacedName]*rpc.RouteVerdict{},
 	}
 	if err := informer.Follow(ctx, informers, functionMetadata(), v.setFunction, v.removeFunction); err != nil {
 		return nil, err
@@ -87,25 +87,25 @@ func Start(ctx context.Context, informers cache.Informers, table Slots, guards *
 		return nil, err
 	}
 	v.refresh(ctx, false)
-	go v.keepFresh(ctx)
+	go v.run(ctx)
 	return v, nil
 }
 
-// keepFresh rests after each refresh, so that a flood of changes is taken in
+// run pauses after each refresh, so that a flood of changes is taken in
 // batches, and leaves the cores to the calls.
-func (v *View) keepFresh(ctx context.Context) {
+func (v *View) run(ctx context.Context) {
 	for {
 		guardsChanged := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-v.stale:
-		case <-v.guards.News():
+		case <-v.guards.Changed():
 			guardsChanged = true
 		}
 		started := time.Now()
 		v.refresh(ctx, guardsChanged)
-		time.Sleep(min(restFactor*time.Since(started), maxRest))
+		time.Sleep(min(pauseFactor*time.Since(started), maxPause))
 	}
 }
 
@@ -146,18 +146,18 @@ func (v *View) change(name types.NamespacedName, route *v1alpha1.Route) {
 	v.stale.Send()
 }
 
-// reguard gives a route, which may be nil, the guard that replaces its last.
-func (v *View) reguard(ctx context.Context, name types.NamespacedName, route *routes.Route) {
-	before := v.open[name]
+// replaceGuard gives a route, which may be nil, the guard that replaces its last.
+func (v *View) replaceGuard(ctx context.Context, name types.NamespacedName, route *routes.Route) {
+	before := v.routeGuards[name]
 	// Last, so that what both guards share is not stopped in between.
 	defer before.Close()
-	delete(v.open, name)
+	delete(v.routeGuards, name)
 	if route == nil || !route.Valid() {
 		return
 	}
 	route.Guard = v.guards.Open(ctx, route.Route, before)
 	if route.Guard != nil {
-		v.open[name] = route.Guard
+		v.routeGuards[name] = route.Guard
 	}
 }
 
@@ -185,27 +185,27 @@ func (v *View) refresh(ctx context.Context, guardsChanged bool) {
 	standIns := takeStandIns(arrived)
 	changes := v.budget.Apply(arrived)
 	for name, route := range changes {
-		v.reguard(ctx, name, route)
+		v.replaceGuard(ctx, name, route)
 	}
 	maps.Copy(changes, standIns)
 	affected := slices.Values(v.set.Apply(changes))
 	v.table.Store(v.set.Table())
 
 	if v.functionsChanged.Swap(false) || guardsChanged || len(standIns) > 0 {
-		affected = v.set.Claims()
+		affected = v.set.Entries()
 	}
-	news := v.newVerdicts(affected)
+	updated := v.newVerdicts(affected)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	maps.Copy(v.verdicts, news)
-	maps.Copy(v.unreported, news)
+	maps.Copy(v.verdicts, updated)
+	maps.Copy(v.unreported, updated)
 	for name, route := range changes {
 		if route == nil && v.verdicts[name] != nil {
 			delete(v.verdicts, name)
 			v.unreported[name] = &rpc.RouteVerdict{Namespace: name.Namespace, Name: name.Name}
 		}
 	}
-	v.news.Send()
+	v.changed.Send()
 }
 
 // takeStandIns removes from changes, and returns, what stands for guarded Routes that the cache leaves out.
@@ -225,26 +225,26 @@ func takeStandIns(changes map[types.NamespacedName]*v1alpha1.Route) map[types.Na
 }
 
 // newVerdicts returns those that differ from the last.
-func (v *View) newVerdicts(claims iter.Seq[*routes.Claim]) map[types.NamespacedName]*rpc.RouteVerdict {
-	news := map[types.NamespacedName]*rpc.RouteVerdict{}
-	for route := range claims {
+func (v *View) newVerdicts(entries iter.Seq[*routes.Entry]) map[types.NamespacedName]*rpc.RouteVerdict {
+	updated := map[types.NamespacedName]*rpc.RouteVerdict{}
+	for route := range entries {
 		if route.IsUnknown() {
 			continue
 		}
 		name := client.ObjectKeyFromObject(route)
-		reason, message := v.judge(route)
+		reason, message := v.verdictOf(route)
 		if last := v.verdicts[name]; last == nil || last.GetUid() != string(route.UID) || last.GetGeneration() != route.Generation ||
 			last.GetReason() != string(reason) || last.GetMessage() != message {
-			news[name] = &rpc.RouteVerdict{
+			updated[name] = &rpc.RouteVerdict{
 				Namespace: route.Namespace, Name: route.Name, Uid: string(route.UID), Generation: route.Generation,
 				Reason: string(reason), Message: message,
 			}
 		}
 	}
-	return news
+	return updated
 }
 
-func (v *View) judge(route *routes.Claim) (reason api.Reason, message string) {
+func (v *View) verdictOf(route *routes.Entry) (reason api.Reason, message string) {
 	if refusal := route.Refusal; refusal != nil {
 		return refusal.Reason, refusal.Message
 	}
@@ -253,7 +253,7 @@ func (v *View) judge(route *routes.Claim) (reason api.Reason, message string) {
 		return api.ReasonAuthUnavailable, "this namespace has more Routes than a router can know, and some of the rest have guards, " +
 			"so no request is admitted; delete those that report OverBudget"
 	}
-	if loser := v.set.ClosedBy(route); loser != nil {
+	if loser := v.set.DuplicateWithAuth(route); loser != nil {
 		return api.ReasonAuthUnavailable, fmt.Sprintf("the Route %q asks for auth on the same paths, so their requests are refused; "+
 			"delete this Route to require auth, or that one to admit anyone", loser.Name)
 	}
@@ -271,12 +271,12 @@ func (v *View) judge(route *routes.Claim) (reason api.Reason, message string) {
 	return api.ReasonReady, "every router serves the route"
 }
 
-// News receives when Verdicts may have something new.
-func (v *View) News() <-chan struct{} { return v.news }
+// Changed receives when TakeVerdicts may have something new.
+func (v *View) Changed() <-chan struct{} { return v.changed }
 
-// Verdicts returns what the router makes of all Routes, or of those that have
+// TakeVerdicts returns what the router makes of all Routes, or of those that have
 // changed since the last call.
-func (v *View) Verdicts(all bool) []*rpc.RouteVerdict {
+func (v *View) TakeVerdicts(all bool) []*rpc.RouteVerdict {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	defer clear(v.unreported)

@@ -70,7 +70,7 @@ func (c *cluster) wantVerdicts(all bool, want ...string) {
 	c.t.Helper()
 	synctest.Wait()
 	var got []string
-	for _, v := range c.view.Verdicts(all) {
+	for _, v := range c.view.TakeVerdicts(all) {
 		got = append(got, fmt.Sprintf("%s:%s:%d:%s", v.GetName(), v.GetUid(), v.GetGeneration(), v.GetReason()))
 	}
 	slices.Sort(got)
@@ -103,11 +103,11 @@ func function(namespace string, uid types.UID) *metav1.PartialObjectMetadata {
 
 func TestVerdictsFollowRoutesAndFunctions(t *testing.T) {
 	run(t, func(c *cluster) {
-		<-c.view.News()
+		<-c.view.Changed()
 		a := route("a", "/x", 1)
 		c.routes.Add(a)
 		c.functions.Add(function("other", "1"))
-		<-c.view.News()
+		<-c.view.Changed()
 		c.wantVerdicts(false, "a:uid:1:FunctionNotFound")
 
 		c.functions.Add(function("team", "2"))

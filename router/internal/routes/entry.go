@@ -14,8 +14,8 @@ import (
 	"simmer.dev/simmer/internal/spec/routepath"
 )
 
-// A Claim is a route's bid for its paths, and the outcome.
-type Claim struct {
+// An Entry is a route in a Set, and whether it is served.
+type Entry struct {
 	*Route
 	// Refusal is nil if the route is served.
 	Refusal *Refusal
@@ -24,11 +24,11 @@ type Claim struct {
 
 	scope scope
 	// Routes that start with a parameter are all compared with each other, so these are interned.
-	place  unique.Handle[place]
-	tenant unique.Handle[string]
-	extent routepath.Extent
-	rank   int
-	served bool
+	pathKey   unique.Handle[pathKey]
+	namespace unique.Handle[string]
+	extent    routepath.Extent
+	rank      int
+	served    bool
 }
 
 // A Refusal says why a route is not in a table.
@@ -37,33 +37,33 @@ type Refusal struct {
 	Message string
 }
 
-func newClaim(route *Route) *Claim {
+func newEntry(route *Route) *Entry {
 	if !route.Valid() {
-		return &Claim{Route: route, Refusal: route.unfit}
+		return &Entry{Route: route, Refusal: route.rejection}
 	}
-	return &Claim{
-		Route: route, scope: route.scope(), place: route.place(), tenant: unique.Make(route.Namespace),
+	return &Entry{
+		Route: route, scope: route.scope(), pathKey: route.pathKey(), namespace: unique.Make(route.Namespace),
 		extent: route.pattern.Extent(&route.Spec), rank: route.rank(),
 	}
 }
 
-// A place is equal for routes that match the very same paths.
-type place struct {
+// A pathKey is equal for routes that match the very same paths.
+type pathKey struct {
 	scope    scope
 	segments string
 	exact    bool
 }
 
-func (r *Route) place() unique.Handle[place] {
+func (r *Route) pathKey() unique.Handle[pathKey] {
 	var segments []byte
 	for _, segment := range r.pattern.Segments {
 		segments = strconv.AppendQuote(strconv.AppendBool(segments, segment.Expr == nil), segment.Text)
 	}
-	return unique.Make(place{r.scope(), string(segments), r.Spec.Path != ""})
+	return unique.Make(pathKey{r.scope(), string(segments), r.Spec.Path != ""})
 }
 
-// byRight is the order in which claims get their places.
-func byRight(a, b *Claim) int {
+// byRank is the order in which entries win conflicts.
+func byRank(a, b *Entry) int {
 	if order := cmp.Compare(a.rank, b.rank); order != 0 {
 		return order
 	}
@@ -71,9 +71,9 @@ func byRight(a, b *Claim) int {
 }
 
 // rank decides conflicts before age does, and the lowest wins: routes with no
-// host, then by standing, then those that hold their address.
+// host, then by statusRank, then those that hold their address.
 func (r *Route) rank() int {
-	rank := 10 * r.standing()
+	rank := 10 * r.statusRank()
 	if r.Spec.Host != "" {
 		rank += 100
 	}
@@ -83,10 +83,10 @@ func (r *Route) rank() int {
 	return rank
 }
 
-// standing lets a route that is being served keep its place. Age alone would
+// statusRank lets a route that is being served keep its paths. Age alone would
 // let an older route be edited onto a newer one's path, and is known only to
-// the second. Status is where all routers can see who has the place.
-func (r *Route) standing() int {
+// the second. Status is where all routers can see who has the paths.
+func (r *Route) statusRank() int {
 	ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady)
 	switch {
 	case ready == nil || routepath.Unserved(api.Reason(ready.Reason)):
@@ -98,23 +98,23 @@ func (r *Route) standing() int {
 	}
 }
 
-// obstructs reports whether other must be refused while c is served.
-func (c *Claim) obstructs(other *Claim) bool {
-	return (c.duplicates(other) || c.excludes(other)) && byRight(c, other) < 0
+// blocks reports whether other must be refused while e is served.
+func (e *Entry) blocks(other *Entry) bool {
+	return (e.duplicates(other) || e.excludes(other)) && byRank(e, other) < 0
 }
 
 // duplicates reports whether both are for the same paths, and share a method.
-func (c *Claim) duplicates(other *Claim) bool {
-	return c.place == other.place && (len(c.Spec.Methods) == 0 || slices.ContainsFunc(c.Spec.Methods, other.allows))
+func (e *Entry) duplicates(other *Entry) bool {
+	return e.pathKey == other.pathKey && (len(e.Spec.Methods) == 0 || slices.ContainsFunc(e.Spec.Methods, other.allows))
 }
 
-// closes reports whether other, while it is served, would let past c's auth the requests that both match.
-func (c *Claim) closes(other *Claim) bool {
-	return c.Spec.Auth != nil && other.Spec.Auth == nil && c.duplicates(other) && c.SharesFunction(other.Route)
+// authBypassedBy reports whether other, while it is served, would let past e's auth the requests that both match.
+func (e *Entry) authBypassedBy(other *Entry) bool {
+	return e.Spec.Auth != nil && other.Spec.Auth == nil && e.duplicates(other) && e.SharesFunction(other.Route)
 }
 
-func conflict(loser, winner *Claim) *Refusal {
-	if loser.closes(winner) {
+func duplicateRefusal(loser, winner *Entry) *Refusal {
+	if loser.authBypassedBy(winner) {
 		return &Refusal{api.ReasonRouteConflict, fmt.Sprintf("the Route %q holds %s%s and has no auth, so requests for that are refused; "+
 			"delete that Route to require auth, or this one to admit anyone", winner.Name, loser.Spec.Host, loser.Spec.Path+loser.Spec.Prefix)}
 	}

@@ -1,4 +1,4 @@
-package later
+package asyncstore
 
 import (
 	"errors"
@@ -14,9 +14,9 @@ import (
 	"simmer.dev/simmer/router/internal/proxy"
 )
 
-func TestThereIsNoQueueWithoutABroker(t *testing.T) {
-	if queue := Open(t.Context(), async.Config{}, 1); queue != nil {
-		t.Errorf("got %#v", queue)
+func TestThereIsNoStoreWithoutABroker(t *testing.T) {
+	if store := Open(t.Context(), async.Config{}, 1); store != nil {
+		t.Errorf("got %#v", store)
 	}
 }
 
@@ -28,14 +28,14 @@ func TestCallerIsToldWhyACallIsRefused(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	queue := Open(t.Context(), async.Config{URL: server.URL}, 1<<30)
+	store := Open(t.Context(), async.Config{URL: server.URL}, 1<<30)
 	call := &proxy.AsyncCall{Function: types.NamespacedName{Namespace: "shop", Name: "cart"}}
-	if id, err := queue.Store(t.Context(), call); id == "" || err != nil {
+	if id, err := store.Store(t.Context(), call); id == "" || err != nil {
 		t.Fatalf("got the ID %q and %v", id, err)
 	}
 	for size, want := range map[int]api.Reason{1: api.ReasonBacklogFull, 1 << 20: api.ReasonBodyTooLarge} {
 		call.Body = make([]byte, size)
-		_, err := queue.Store(t.Context(), call)
+		_, err := store.Store(t.Context(), call)
 		if refusal, ok := errors.AsType[*slots.Refusal](err); !ok || refusal.Reason != want {
 			t.Errorf("got %v, want %s", err, want)
 		}

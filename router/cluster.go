@@ -23,8 +23,8 @@ import (
 	"simmer.dev/simmer/router/internal/watch"
 )
 
-// knowledge is what a router keeps current from the cluster.
-type knowledge struct {
+// clusterState is what a router keeps current from the cluster.
+type clusterState struct {
 	identity *certs.Identity
 	guards   *guard.Set
 	view     *watch.View
@@ -32,8 +32,8 @@ type knowledge struct {
 	invocations client.Reader
 }
 
-// follow returns once the router has its certificate and knows the routes.
-func follow(ctx context.Context, cluster *rest.Config, clientset kubernetes.Interface, config Config, table watch.Slots, recorder *telemetry.Recorder) (*knowledge, error) {
+// watchCluster returns once the router has its certificate and knows the routes.
+func watchCluster(ctx context.Context, cluster *rest.Config, clientset kubernetes.Interface, config Config, table watch.Slots, recorder *telemetry.Recorder) (*clusterState, error) {
 	identity, err := certs.Watch(ctx, clientset, config.Namespace, principal.RouterSecret)
 	if err != nil {
 		return nil, err
@@ -67,5 +67,5 @@ func follow(ctx context.Context, cluster *rest.Config, clientset kubernetes.Inte
 		return nil, fmt.Errorf("watch Invocations: %w", err)
 	}
 	view, err := watch.Start(ctx, informers, table, guards)
-	return &knowledge{identity, guards, view, informers}, err
+	return &clusterState{identity, guards, view, informers}, err
 }

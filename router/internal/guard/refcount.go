@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// shared runs one task for each key, for as long as some guard has it.
-type shared[K comparable, V any] struct {
+// refCounted runs one task for each key, for as long as some guard has it.
+type refCounted[K comparable, V any] struct {
 	mu    sync.Mutex
 	tasks map[K]*task[V]
 }
@@ -17,7 +17,7 @@ type task[V any] struct {
 	stop  context.CancelFunc
 }
 
-func (s *shared[K, V]) acquire(ctx context.Context, key K, start func(context.Context) V) (value V, release func()) {
+func (s *refCounted[K, V]) acquire(ctx context.Context, key K, start func(context.Context) V) (value V, release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.tasks[key]
@@ -41,7 +41,7 @@ func (s *shared[K, V]) acquire(ctx context.Context, key K, start func(context.Co
 	}
 }
 
-func (s *shared[K, V]) each(visit func(V)) {
+func (s *refCounted[K, V]) each(visit func(V)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range s.tasks {

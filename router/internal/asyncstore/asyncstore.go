@@ -1,5 +1,5 @@
-// Package later hands the router's async calls to the broker.
-package later
+// Package asyncstore hands the router's async calls to the broker.
+package asyncstore
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"simmer.dev/simmer/router/internal/proxy"
 )
 
-type queue struct {
+type store struct {
 	broker       *async.Broker
 	maxBodyBytes int64
 }
@@ -21,17 +21,17 @@ func Open(ctx context.Context, broker async.Config, maxBodyBytes int64) proxy.As
 	if broker.URL == "" {
 		return nil
 	}
-	return queue{async.Connect(ctx, broker), maxBodyBytes}
+	return store{async.Connect(ctx, broker), maxBodyBytes}
 }
 
-func (q queue) MaxBodyBytes() int64 { return q.maxBodyBytes }
+func (s store) MaxBodyBytes() int64 { return s.maxBodyBytes }
 
-func (q queue) Store(ctx context.Context, request *proxy.AsyncCall) (string, error) {
+func (s store) Store(ctx context.Context, request *proxy.AsyncCall) (string, error) {
 	call := &async.Call{
 		Function: request.Function, Method: request.Method, Target: request.Target, Host: request.Host,
 		Header: request.Header, Body: request.Body,
 	}
-	switch err := q.broker.Store(ctx, call); {
+	switch err := s.broker.Store(ctx, call); {
 	case errors.Is(err, async.ErrBacklogFull):
 		return "", &slots.Refusal{Reason: api.ReasonBacklogFull, Message: err.Error()}
 	case errors.Is(err, async.ErrTooLarge):
