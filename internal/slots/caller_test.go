@@ -6,7 +6,7 @@ func TestReportNamesAWaitingCallAndPrefersASampledOne(t *testing.T) {
 	f := newFixture(t)
 	expect := func(want Caller) {
 		t.Helper()
-		caller := f.Report()[0].GetCaller()
+		caller := f.TakeReport()[0].GetCaller()
 		if got := (Caller{caller.GetRequestId(), caller.GetTraceParent()}); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

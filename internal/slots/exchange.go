@@ -11,12 +11,12 @@ import (
 	"simmer.dev/simmer/internal/rpc"
 )
 
-// Urgent receives when Report should be called without delay.
+// Urgent receives when TakeReport should be called without delay.
 func (t *Table[B]) Urgent() <-chan struct{} { return t.urgent }
 
-// Snapshot returns the first report of a stream. No update from an earlier
+// TakeSnapshot returns the first report of a stream. No update from an earlier
 // stream may be applied after it.
-func (t *Table[B]) Snapshot() []*rpc.Demand {
+func (t *Table[B]) TakeSnapshot() []*rpc.Demand {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.changed = nil
@@ -35,8 +35,8 @@ func (t *Table[B]) Snapshot() []*rpc.Demand {
 	return demands
 }
 
-// Report returns what has changed since the last report.
-func (t *Table[B]) Report() []*rpc.Demand {
+// TakeReport returns what has changed since the last report.
+func (t *Table[B]) TakeReport() []*rpc.Demand {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var demands []*rpc.Demand

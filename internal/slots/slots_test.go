@@ -60,7 +60,7 @@ func (f fixture) call() *Call[*backend] { return f.Request("f", false) }
 
 // flush forgets what there is to report.
 func (f fixture) flush() {
-	f.Report()
+	f.TakeReport()
 	f.urgent()
 }
 
@@ -187,14 +187,14 @@ func TestWarmCallsAreReportedPeriodicallyAndWaitingOnesAtOnce(t *testing.T) {
 		f.flush()
 		f.call().Release(noFault)
 		f.equal("urgent when warm", f.urgent(), false)
-		f.wantDemand(f.Report(), &rpc.Demand{Peak: 1})
-		f.equal("demands with no change", len(f.Report()), 0)
+		f.wantDemand(f.TakeReport(), &rpc.Demand{Peak: 1})
+		f.equal("demands with no change", len(f.TakeReport()), 0)
 
 		f.call()
 		f.call()
 		f.equal("urgent with a queue", f.urgent(), true)
 		time.Sleep(time.Second)
-		f.wantDemand(f.Report(), &rpc.Demand{Active: 2, Peak: 2, Waiting: 1, StalledFor: durationpb.New(time.Second)})
+		f.wantDemand(f.TakeReport(), &rpc.Demand{Active: 2, Peak: 2, Waiting: 1, StalledFor: durationpb.New(time.Second)})
 	})
 }
 
@@ -224,7 +224,7 @@ func TestSlotAboveTheLimitIsUsedOnceAndGoesBackDespiteAQueue(t *testing.T) {
 		f.flush()
 		first.Release(noFault)
 		f.equal("places", where(first, second), []string{"a", "waits"})
-		f.wantDemand(f.Report(), &rpc.Demand{
+		f.wantDemand(f.TakeReport(), &rpc.Demand{
 			Active: 1, Peak: 2, Waiting: 1, StalledFor: durationpb.New(0), Holdings: []*rpc.Holding{{InstanceId: "a", Returned: 1}},
 		})
 	})
@@ -236,7 +236,7 @@ func TestWithdrawnInstanceDrainsAndCanOpenAgain(t *testing.T) {
 	running := f.call()
 	f.flush()
 	f.allot(&rpc.Allotment{Limit: 3, Withdraw: []string{"a", "unknown"}})
-	f.wantDemand(f.Report(), &rpc.Demand{
+	f.wantDemand(f.TakeReport(), &rpc.Demand{
 		Peak: 1, Withdrawn: []string{"a", "unknown"}, Holdings: []*rpc.Holding{{InstanceId: "a", Returned: 2}},
 	})
 	next := f.call()
@@ -255,7 +255,7 @@ func TestFaultyInstanceGetsNoCallEvenFromAGrantInTransit(t *testing.T) {
 	f.equal("urgent", f.urgent(), true)
 	f.grant("a", 1, 9)
 	other.Release(noFault)
-	f.wantDemand(f.Report(), &rpc.Demand{Peak: 2, Holdings: []*rpc.Holding{{InstanceId: "a", Returned: 3, Fault: rpc.Fault_FAULT_STUCK}}})
+	f.wantDemand(f.TakeReport(), &rpc.Demand{Peak: 2, Holdings: []*rpc.Holding{{InstanceId: "a", Returned: 3, Fault: rpc.Fault_FAULT_STUCK}}})
 	f.equal("closes", stuck.Backend().closes, 1)
 	f.equal("functions remembered", len(f.functions), 0)
 }
@@ -266,7 +266,7 @@ func TestDropClosesOnlyAnInstanceThatIsLost(t *testing.T) {
 	f.grant("b", 1, 2)
 	f.Drop("a", func(*rpc.Instance) bool { return true })
 	f.Drop("b", func(*rpc.Instance) bool { return false })
-	f.wantDemand(f.Report(), &rpc.Demand{Holdings: []*rpc.Holding{{InstanceId: "a", Returned: 1, Fault: rpc.Fault_FAULT_GONE}}})
+	f.wantDemand(f.TakeReport(), &rpc.Demand{Holdings: []*rpc.Holding{{InstanceId: "a", Returned: 1, Fault: rpc.Fault_FAULT_GONE}}})
 	f.equal("places", where(f.call(), f.call()), []string{"b", "waits"})
 }
 
@@ -280,8 +280,8 @@ func TestSlotsOutliveTheStreamAndAreStatedInTheNext(t *testing.T) {
 	f.Disconnect()
 	call.Release(noFault)
 	f.equal("place", where(f.call()), []string{"a"})
-	f.wantDemand(f.Snapshot(), &rpc.Demand{
+	f.wantDemand(f.TakeSnapshot(), &rpc.Demand{
 		Active: 1, Peak: 2, Holdings: []*rpc.Holding{{InstanceId: "a", Held: 1}, {InstanceId: "b", Held: 1, Closed: true}},
 	})
-	f.equal("demands after the snapshot", len(f.Report()), 0)
+	f.equal("demands after the snapshot", len(f.TakeReport()), 0)
 }

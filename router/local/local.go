@@ -45,7 +45,7 @@ func New(route *v1alpha1.Route) (handler http.Handler, exchange func(...*rpc.All
 			allotment.FunctionUid = string(function.UID)
 		}
 		table.Apply(&rpc.Update{Functions: allotments, GrantsConnections: true})
-		return table.Report()
+		return table.TakeReport()
 	}
 	exchange()
 	return &proxy.Handler{Directory: directory{set.Table(), function}, Slots: table, Limits: limits}, exchange, table.Urgent()

@@ -195,7 +195,7 @@ func (p *Pool) plan(ctx context.Context) {
 // catchUp takes in what has happened since the last plan.
 func (p *Pool) catchUp() {
 	p.mu.Lock()
-	inbox, asked, demands := p.inbox, p.asked, p.table.Report()
+	inbox, asked, demands := p.inbox, p.asked, p.table.TakeReport()
 	p.inbox, p.asked = nil, map[string]images.Image{}
 	p.mu.Unlock()
 

@@ -194,7 +194,7 @@ func recovers(t *rapid.T, w *world) {
 		}
 	}
 	for _, r := range w.routers {
-		if usage := r.table.Usage(); usage.Slots+usage.Running+usage.Waiting > 0 || len(r.table.Snapshot()) > 0 {
+		if usage := r.table.Usage(); usage.Slots+usage.Running+usage.Waiting > 0 || len(r.table.TakeSnapshot()) > 0 {
 			t.Fatalf("%s still holds %+v", r.name, usage)
 		}
 	}

@@ -41,7 +41,7 @@ func (w *world) addRouter() *simRouter {
 }
 
 func (w *world) connect(r *simRouter) {
-	stream, snapshot := new(int), r.table.Snapshot()
+	stream, snapshot := new(int), r.table.TakeSnapshot()
 	r.stream = stream
 	r.toLeader.post(func() {
 		r.known = stream
@@ -55,7 +55,7 @@ func (w *world) report(r *simRouter) {
 	case <-r.table.Urgent():
 	default:
 	}
-	if report := r.table.Report(); len(report) > 0 {
+	if report := r.table.TakeReport(); len(report) > 0 {
 		r.toLeader.post(func() { w.tell(func(c *Core) { c.RouterReported(r.name, report) }) })
 	}
 }

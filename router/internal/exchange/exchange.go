@@ -34,8 +34,8 @@ const (
 
 // Slots is the router's half of the protocol.
 type Slots interface {
-	Snapshot() []*rpc.Demand
-	Report() []*rpc.Demand
+	TakeSnapshot() []*rpc.Demand
+	TakeReport() []*rpc.Demand
 	Urgent() <-chan struct{}
 	Apply(*rpc.Update)
 	Disconnect()
@@ -106,7 +106,7 @@ func (c *Client) runStreams(ctx context.Context) error {
 		return fmt.Errorf("open a stream: %w", err)
 	}
 	group.Go(followSecrets)
-	first := &rpc.Report{Router: c.Name, Functions: c.Slots.Snapshot(), Routes: c.Routes.TakeVerdicts(true)}
+	first := &rpc.Report{Router: c.Name, Functions: c.Slots.TakeSnapshot(), Routes: c.Routes.TakeVerdicts(true)}
 	group.Go(func() error {
 		c.send(ctx, stream, first)
 		return nil
@@ -148,6 +148,6 @@ func (c *Client) send(ctx context.Context, stream rpc.Slots_ExchangeClient, repo
 		case <-c.Routes.Changed():
 		case <-period.C:
 		}
-		report = &rpc.Report{Functions: c.Slots.Report(), Routes: c.Routes.TakeVerdicts(false)}
+		report = &rpc.Report{Functions: c.Slots.TakeReport(), Routes: c.Routes.TakeVerdicts(false)}
 	}
 }

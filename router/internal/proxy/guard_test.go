@@ -44,7 +44,7 @@ func guarded(t *testing.T, spec v1alpha1.RouteSpec, changes ...func(*settings)) 
 // wantNoDemand checks that poolctl has been given no cause to claim a pod.
 func (r *rig) wantNoDemand() {
 	r.t.Helper()
-	equal(r.t, "functions with demand", len(r.handler.Slots.Report()), 0)
+	equal(r.t, "functions with demand", len(r.handler.Slots.TakeReport()), 0)
 }
 
 func TestDeniedCallAsksForNoPodAndIsNotStored(t *testing.T) {

@@ -166,7 +166,7 @@ func (r *rig) wantFault(p *pod, want rpc.Fault) {
 	r.t.Helper()
 	r.awaitCalls(0, 0)
 	got := rpc.Fault_FAULT_NONE
-	for _, demand := range r.handler.Slots.Report() {
+	for _, demand := range r.handler.Slots.TakeReport() {
 		for _, holding := range demand.GetHoldings() {
 			if holding.GetInstanceId() == p.GetId() {
 				got = holding.GetFault()

@@ -66,7 +66,7 @@ func (r *Router) report(stream rpc.Slots_ExchangeClient) {
 		case <-r.table.Urgent():
 		case <-period:
 		}
-		if demands := r.table.Report(); len(demands) > 0 && stream.Send(&rpc.Report{Functions: demands}) != nil {
+		if demands := r.table.TakeReport(); len(demands) > 0 && stream.Send(&rpc.Report{Functions: demands}) != nil {
 			return
 		}
 	}
