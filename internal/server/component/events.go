@@ -27,7 +27,7 @@ func (r *limitedRecorder) Eventf(regarding, related runtime.Object, kind, reason
 	if object, ok := regarding.(client.Object); ok {
 		namespace = object.GetNamespace()
 	}
-	if r.buckets.Get(namespace, ratelimit.Rule{Rate: eventsPerSecond, Burst: eventBurst, MaxKeys: limitedNamespaces}).Allow() {
+	if r.buckets.GetOrCreate(namespace, ratelimit.Rule{Rate: eventsPerSecond, Burst: eventBurst, MaxKeys: limitedNamespaces}).Allow() {
 		r.next.Eventf(regarding, related, kind, reason, action, note, args...)
 	}
 }

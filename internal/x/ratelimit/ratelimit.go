@@ -22,9 +22,9 @@ type Buckets[K comparable] struct {
 	byKey *lru.Cache
 }
 
-// Get returns the bucket of a key, which starts full. Every call for one key must
+// GetOrCreate returns the bucket of a key, which starts full. Every call for one key must
 // give the same rule, and every call on one set the same MaxKeys.
-func (b *Buckets[K]) Get(key K, rule Rule) *rate.Limiter {
+func (b *Buckets[K]) GetOrCreate(key K, rule Rule) *rate.Limiter {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byKey == nil {

@@ -14,5 +14,5 @@ const (
 type ration struct{ buckets ratelimit.Buckets[string] }
 
 func (r *ration) allows(namespace string) bool {
-	return r.buckets.Get(namespace, ratelimit.Rule{Rate: routineEventsPerSecond, Burst: routineEventBurst, MaxKeys: rationedNamespaces}).Allow()
+	return r.buckets.GetOrCreate(namespace, ratelimit.Rule{Rate: routineEventsPerSecond, Burst: routineEventBurst, MaxKeys: rationedNamespaces}).Allow()
 }

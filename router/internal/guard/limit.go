@@ -48,7 +48,7 @@ func newLimiter(spec *v1alpha1.RateLimit, shared *callers) *limiter {
 }
 
 func (l *limiter) take(caller Caller, client netip.Addr) *Denial {
-	bucket := l.buckets.Get(l.keyOf(caller, client), ratelimit.Rule{
+	bucket := l.buckets.GetOrCreate(l.keyOf(caller, client), ratelimit.Rule{
 		Rate: rate.Limit(float64(l.requests) / l.per.Seconds()), Burst: l.burst, MaxKeys: maxCallers,
 	})
 	if bucket.Allow() {

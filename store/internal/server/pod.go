@@ -32,7 +32,7 @@ func (s *server) checkPod(r *http.Request, namespace string) error {
 	if token == "" {
 		return denied
 	}
-	if !s.reviews.Get(namespace, ratelimit.Rule{Rate: reviewsPerSecond, Burst: 5 * reviewsPerSecond, MaxKeys: maxRequests}).Allow() {
+	if !s.reviews.GetOrCreate(namespace, ratelimit.Rule{Rate: reviewsPerSecond, Burst: 5 * reviewsPerSecond, MaxKeys: maxRequests}).Allow() {
 		return blobs.Refuse(http.StatusTooManyRequests, "the Jobs of namespace %s ask too often; try again", namespace)
 	}
 	review, err := s.Reviews.Create(r.Context(), &authenticationv1.TokenReview{
