@@ -42,7 +42,7 @@ func watchCluster(ctx context.Context, cluster *rest.Config, clientset kubernete
 	if err != nil {
 		return nil, err
 	}
-	outbound := &egress.Guard{Services: clientset.CoreV1(), Reach: policies.Reach}
+	outbound := &egress.Dialer{Services: clientset.CoreV1(), Reach: policies.Reach}
 	guards := guard.NewSet(guard.Config{Dial: outbound.Dial, Cluster: clientset})
 
 	limiter, err := informer.NewLimiter(cluster, watch.Budgets()...)

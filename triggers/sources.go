@@ -23,7 +23,7 @@ const routineWrites = 20
 // addTriggers has the leader run every Trigger.
 func addTriggers(cluster *rest.Config, parts component.Parts, router *delivery.Client, policies *policywatch.Watcher) (*supervisor.Supervisor, error) {
 	mgr := parts.Manager
-	guard := &egress.Guard{Services: parts.Clientset.CoreV1(), Reach: policies.Reach, Listed: egress.NotLocal}
+	guard := &egress.Dialer{Services: parts.Clientset.CoreV1(), Reach: policies.Reach, Listed: egress.NotLocal}
 	triggers := supervisor.New(supervisor.Config{
 		Cache:  mgr.GetCache(),
 		Status: status.Cluster{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Routine: rate.NewLimiter(routineWrites, routineWrites)},

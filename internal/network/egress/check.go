@@ -7,7 +7,7 @@ import (
 	"simmer.dev/simmer/internal/policy"
 )
 
-// Refuses reports whether a host's spelling shows that a Guard will not dial it for a
+// Refuses reports whether a host's spelling shows that a Dialer will not dial it for a
 // namespace, unless a Policy lists it. It looks nothing up, so it reveals nothing.
 func Refuses(reach policy.Reach, namespace, host string) bool {
 	if reach != policy.Unlisted {

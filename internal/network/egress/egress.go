@@ -29,8 +29,8 @@ var (
 	ErrDenied  = errors.New("a Policy does not allow connections to the host")
 )
 
-// A Guard lets a namespace reach public addresses and its own Services.
-type Guard struct {
+// A Dialer lets a namespace reach public addresses and its own Services.
+type Dialer struct {
 	Services corev1client.ServicesGetter
 	// Reach is what Policies say of HOST:PORT. One that they allow may be at any
 	// address, unless the tenant chooses where the name leads.
@@ -42,18 +42,18 @@ type Guard struct {
 // Dial opens a TCP connection to HOST:PORT for a namespace. A Service of that
 // namespace is NAME, NAME.NAMESPACE, or NAME.NAMESPACE.svc and any domain. A pod
 // of a headless one is the last of these, with its own name in front.
-func (g *Guard) Dial(ctx context.Context, namespace, address string) (net.Conn, error) {
+func (d *Dialer) Dial(ctx context.Context, namespace, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
-	reach := g.Reach(namespace, address)
+	reach := d.Reach(namespace, address)
 	if reach == policy.Denied {
 		return nil, ErrDenied
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	host, own, err := g.resolveService(ctx, namespace, strings.ToLower(host))
+	host, own, err := d.resolveService(ctx, namespace, strings.ToLower(host))
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (g *Guard) Dial(ctx context.Context, namespace, address string) (net.Conn, 
 	switch {
 	case own:
 	case allowsAnyAddress(reach, namespace, host):
-		dialer.Control = g.Listed
+		dialer.Control = d.Listed
 	default:
 		// This sees each address that is tried, so no answer from DNS gets around it.
 		dialer.Control = onlyPublic
@@ -70,14 +70,14 @@ func (g *Guard) Dial(ctx context.Context, namespace, address string) (net.Conn, 
 }
 
 // resolveService returns what to dial for a host, and whether it leads to the namespace's pods.
-func (g *Guard) resolveService(ctx context.Context, namespace, host string) (target string, own bool, err error) {
+func (d *Dialer) resolveService(ctx context.Context, namespace, host string) (target string, own bool, err error) {
 	pod, name, ok := serviceName(namespace, strings.TrimSuffix(host, "."))
 	if !ok {
 		return host, false, nil
 	}
 	// Not the tenant's spelling, whose domain could be anybody's.
 	inCluster := strings.TrimPrefix(pod+"."+name+"."+namespace+".svc", ".")
-	switch service, err := g.Services.Services(namespace).Get(ctx, name, metav1.GetOptions{}); {
+	switch service, err := d.Services.Services(namespace).Get(ctx, name, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err) && host == name && host != "localhost":
 		return inCluster, false, nil // Here, a bare name would be that of a Service beside Simmer.
 	case apierrors.IsNotFound(err):

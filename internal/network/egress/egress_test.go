@@ -30,12 +30,12 @@ func TestOnlyPublicAddressesArePublic(t *testing.T) {
 	}
 }
 
-func newGuard() *Guard {
+func newDialer() *Dialer {
 	service := func(namespace, name string, spec corev1.ServiceSpec) *corev1.Service {
 		return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: spec}
 	}
 	pods := map[string]string{"app": "a"}
-	return &Guard{
+	return &Dialer{
 		Services: fake.NewSimpleClientset(
 			service("team", "login", corev1.ServiceSpec{Selector: pods, ClusterIP: "127.0.0.1"}),
 			service("team", "headless", corev1.ServiceSpec{Selector: pods, ClusterIP: corev1.ClusterIPNone}),
@@ -68,7 +68,7 @@ func TestOnlyANamespacesOwnPodsAreTrusted(t *testing.T) {
 		{"team", "login.other.svc", "login.other.svc", false},
 		{"team", "login.team.example", "login.team.example", false},
 	} {
-		target, trusted, err := newGuard().resolveService(t.Context(), test.namespace, test.host)
+		target, trusted, err := newDialer().resolveService(t.Context(), test.namespace, test.host)
 		if err != nil || target != test.target || trusted != test.trusted {
 			t.Errorf("%+v: got %q, %t, %v", test, target, trusted, err)
 		}
@@ -92,7 +92,7 @@ func TestDialChecksTheAddress(t *testing.T) {
 		{"team", "localhost", ErrRefused},
 		{"other", "login", ErrDenied},
 	} {
-		conn, err := newGuard().Dial(t.Context(), test.namespace, net.JoinHostPort(test.host, port))
+		conn, err := newDialer().Dial(t.Context(), test.namespace, net.JoinHostPort(test.host, port))
 		if !errors.Is(err, test.want) {
 			t.Errorf("%+v: got %v", test, err)
 		}
@@ -107,7 +107,7 @@ func TestPolicyDoesNotCoverANameThatTheTenantPoints(t *testing.T) {
 		"alias": false, "alias.team": false, "manual.team.svc.cluster.local.": false, "missing.team.svc": false, "a.manual.team.svc": false,
 		"login.example": true, "login.other.svc": true, "login.steam.svc": true,
 	} {
-		target, _, err := newGuard().resolveService(t.Context(), "team", host)
+		target, _, err := newDialer().resolveService(t.Context(), "team", host)
 		if got := allowsAnyAddress(policy.Allowed, "team", target); err != nil || got != want {
 			t.Errorf("%s: got %t and %v, want %t", host, got, err, want)
 		}

@@ -46,7 +46,7 @@ type Brokers struct {
 	Secrets client.Reader
 	// Reach is what Policies say of a namespace's using the server at a HOST:PORT.
 	Reach func(namespace, server string) policy.Reach
-	// Dial refuses the addresses that a namespace may not reach, as an egress.Guard does.
+	// Dial refuses the addresses that a namespace may not reach, as an egress.Dialer does.
 	Dial    func(ctx context.Context, namespace, server string) (net.Conn, error)
 	Budgets Budgets
 }

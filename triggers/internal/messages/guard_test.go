@@ -19,9 +19,9 @@ import (
 )
 
 // guard has the trigger dial through a Guard. The rig's server is the Service nats of that namespace.
-func (r *rig) guard(owner string) (guard *egress.Guard, listed *atomic.Bool) {
+func (r *rig) guard(owner string) (guard *egress.Dialer, listed *atomic.Bool) {
 	listed = &atomic.Bool{}
-	guard = &egress.Guard{
+	guard = &egress.Dialer{
 		Services: fake.NewSimpleClientset(&corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: owner, Name: "nats"},
 			Spec:       corev1.ServiceSpec{Selector: map[string]string{"app": "nats"}, ClusterIP: "127.0.0.1"},
