@@ -17,7 +17,7 @@ import (
 // An Identity is a component's certificate and the roots that it trusts, kept
 // current as they rotate. It is safe for concurrent use.
 type Identity struct {
-	mu      sync.Mutex
+	mu      sync.Mutex // guards the fields below
 	current *credential
 	changed chan struct{} // closed and replaced when the roots change
 }

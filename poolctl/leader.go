@@ -8,10 +8,12 @@ import (
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/credentials"
 	"simmer.dev/simmer/poolctl/internal/elastic"
@@ -33,13 +35,19 @@ const (
 	outputLimit = 2 * time.Second
 )
 
+// A fetcherClient sends requests to the fetchers of pods.
+type fetcherClient interface {
+	Claim(ctx context.Context, pod types.UID, request *rpc.ClaimRequest) error
+	Retire(ctx context.Context, pod types.UID, idleFor time.Duration) (bool, error)
+}
+
 // A leader carries out the core's actions, from its election until it stops.
 type leader struct {
 	client    client.Client
 	logs      corev1client.PodsGetter
 	engine    *engine.Engine
 	observer  *observe.Observer
-	fetchers  *fetchers.Set
+	fetchers  fetcherClient
 	routers   *routers.Server
 	functions *status.Functions
 	routes    *status.Routes
@@ -71,8 +79,8 @@ func (l *leader) Start(ctx context.Context) error {
 	return nil
 }
 
-// perform runs with the engine locked, except for a Record or a ColdStart. So whatever
-// else waits or logs gets a goroutine, of which a pod has at most one of each kind.
+// perform carries out an action. Engine.Start says which ones come with the engine locked.
+// Those that wait or log get a goroutine, of which a pod has at most one of each kind.
 func (l *leader) perform(ctx context.Context, action core.Action) {
 	switch action := action.(type) {
 	case core.Claim:
@@ -85,21 +93,23 @@ func (l *leader) perform(ctx context.Context, action core.Action) {
 		go l.readOutput(ctx, action)
 	case core.Delete:
 		go paced(ctx, l.deletes, action.Pod, func() { l.delete(ctx, action) })
-	case core.ColdStart:
-		reportColdStart(ctx, action)
 	case core.Send:
 		l.routers.Send(action.Router, action.Update)
-	case core.Publish:
-		l.functions.Publish(action.Function)
-	case core.Record:
-		l.functions.Record(action)
-		log.FromContext(ctx).Info(string(action.Reason), "function", action.Function.String(), "pod", action.Pod.Name)
 	case core.Follow:
 		l.objects.Follow(ctx, action.Object)
 	case core.Unfollow:
 		l.objects.Unfollow(action.Object)
+
+	// The rest come with the engine unlocked.
+	case core.Publish:
+		l.functions.Publish(action.Function)
 	case core.Resize:
-		go l.scaler.Resize(ctx, action.Pool)
+		l.scaler.Resize(action.Pool)
+	case core.ColdStart:
+		reportColdStart(ctx, action)
+	case core.Record:
+		l.functions.Record(action)
+		log.FromContext(ctx).Info(string(action.Reason), "function", action.Function.String(), "pod", action.Pod.Name)
 	}
 }
 
@@ -146,8 +156,8 @@ func (l *leader) relabel(ctx context.Context, action core.Relabel) (ok bool) {
 func (l *leader) retire(ctx context.Context, action core.Retire) {
 	retired, err := l.fetchers.Retire(ctx, action.Pod.UID, action.IdleFor)
 	if err != nil {
-		log.FromContext(forPod(ctx, action.Pod)).Info("An idle pod does not answer", "cause", err.Error())
 		l.answer(ctx, func(c *core.Core) { c.RetireFailed(action.Pod.UID) })
+		log.FromContext(forPod(ctx, action.Pod)).Info("An idle pod does not answer", "cause", err.Error())
 		return
 	}
 	l.answer(ctx, func(c *core.Core) { c.RetireAnswered(action.Pod.UID, retired) })

@@ -103,7 +103,7 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 		relabels: pace.NewGate(writePatience), reads: pace.NewGate(outputLimit), deletes: pace.NewGate(writePatience),
 		identity: identity, storeAddress: config.StoreAddress, code: code,
 	}
-	l.fetchers = fetchers.NewSet(fetchers.Config{
+	links := fetchers.NewSet(fetchers.Config{
 		Identity: identity,
 		Reviews:  clientset.AuthenticationV1().TokenReviews(),
 		Said: func(pod types.UID, said *rpc.FetcherStatus) {
@@ -111,7 +111,8 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 		},
 		Lost: func(pod types.UID) { e.Change(func(c *core.Core) { c.FetcherLost(pod) }) },
 	})
-	l.observer = &observe.Observer{Cache: mgr.GetCache(), Engine: e, Fetchers: l.fetchers, Events: events, Namespace: config.Namespace}
+	l.fetchers = links
+	l.observer = &observe.Observer{Cache: mgr.GetCache(), Engine: e, Fetchers: links, Events: events, Namespace: config.Namespace}
 	l.functions = &status.Functions{Client: l.client, Code: code, Engine: e, Events: events}
 	l.routes = &status.Routes{Client: l.client, Events: events}
 	l.credentials = credentials.NewServer(clientset, mgr.GetCache())

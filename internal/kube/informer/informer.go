@@ -23,7 +23,7 @@ func Follow[T client.Object](ctx context.Context, informers cache.Informers, kin
 	if err != nil {
 		return fmt.Errorf("watch %T: %w", kind, err)
 	}
-	var mu sync.Mutex
+	var mu sync.Mutex // held around set and remove
 	call := func(handle func(T), object any) {
 		mu.Lock()
 		defer mu.Unlock()

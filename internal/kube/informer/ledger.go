@@ -15,7 +15,7 @@ import (
 type ledger struct {
 	budget *Budget
 
-	mu       sync.Mutex
+	mu       sync.Mutex          // guards the fields below, and all that they hold
 	accounts map[string]*account // by namespace
 	entries  map[types.NamespacedName]*entry
 	// missing are the entries that have come to fit since their objects were seen.

@@ -68,8 +68,8 @@ type Limiter struct {
 	live    client.Reader
 	budgets []Budget
 
-	mu      sync.Mutex
-	sources []*source // those with a budget
+	mu      sync.Mutex // guards sources
+	sources []*source  // those with a budget
 }
 
 // NewLimiter returns a Limiter. It needs no right that the cache does not need.

@@ -13,7 +13,7 @@ import (
 type Pool struct {
 	share, floor int64
 
-	mu sync.Mutex
+	mu sync.Mutex // guards the fields below
 	// free is negative when floors have overdrawn the pool.
 	free int64
 	held map[string]int64

@@ -14,7 +14,7 @@ type Semaphore struct {
 	total *semaphore.Weighted
 	share int64
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards shares, and each one's users
 	shares map[string]*share
 }
 

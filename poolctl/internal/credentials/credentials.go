@@ -34,7 +34,7 @@ type Server struct {
 	cluster   kubernetes.Interface
 	informers cache.Informers
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards the fields below, and all that they hold
 	leading bool
 	tenants map[string]*tenant
 	routers map[*router]bool

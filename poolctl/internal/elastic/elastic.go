@@ -69,8 +69,8 @@ func (s *Scaler) Register(mgr manager.Manager) error {
 // wholePool, before an environment, names a request for all its Deployments.
 const wholePool = "pool/"
 
-// Resize has a pool's Deployments looked at. It does not block, however many they are.
-func (s *Scaler) Resize(_ context.Context, pool core.PoolKey) {
+// Resize has a pool's Deployments looked at.
+func (s *Scaler) Resize(pool core.PoolKey) {
 	s.trigger.Pull(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: pool.Namespace, Name: wholePool + pool.Environment}}, 0)
 }
 

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
+
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 
@@ -19,17 +21,17 @@ const maxReports = 10_000
 // An Engine guards a core, and plans after every change to it. Planning happens
 // on the goroutine that made the change, so a cold start crosses no queue.
 type Engine struct {
+	// mu guards the core and the fields below. Every claim and grant waits for it, so nothing
+	// that can block may run under it: no I/O, log, Event, cache read or send to a full channel.
 	mu      sync.Mutex
 	core    *core.Core
-	perform func(core.Action) // nil unless running
 	alarm   *time.Timer
+	perform func(core.Action) // nil unless running
+	// Each of these has a worker of its own, so that a blocked log holds up no status.
+	requeues workqueue.TypedInterface[core.Action]
+	reports  chan core.Action
 
-	// report is perform, but outlasts Stop.
-	report func(core.Action)
-	// reports are the actions that wait for reportDelay to end.
-	reports []core.Action
-	// reporting is held while reports are made, which keeps them in order. It is taken before mu.
-	reporting sync.Mutex
+	workers sync.WaitGroup
 }
 
 // New returns an engine that records changes, and plans nothing until Start.
@@ -39,23 +41,31 @@ func New() *Engine {
 	return e
 }
 
-// Start begins to plan. perform gets actions in order, with the engine locked, so it
-// must neither block, log nor call the engine. A Record or a ColdStart is the exception:
-// it only reports what has happened, and follows a moment later with the engine unlocked.
+// Start begins to plan. perform gets each action in one of three ways:
+//
+//   - A Record or a ColdStart comes in order, a moment later, with the engine unlocked.
+//   - A Publish or a Resize comes with the engine unlocked. Equal ones that wait count once.
+//   - Any other comes in order, at once, with the engine locked. perform must then
+//     neither block nor call the engine.
 func (e *Engine) Start(perform func(core.Action)) {
-	e.Change(func(*core.Core) { e.perform, e.report = perform, perform })
+	requeues, reports := workqueue.NewTyped[core.Action](), make(chan core.Action, maxReports)
+	e.workers.Go(func() { performRequeues(requeues, perform) })
+	e.workers.Go(func() { performReports(reports, perform) })
+	e.Change(func(*core.Core) { e.perform, e.requeues, e.reports = perform, requeues, reports })
 }
 
-// Stop ends planning, and makes the reports that wait.
+// Stop ends the planning that Start began, and returns once the actions that wait have been performed.
 func (e *Engine) Stop() {
-	e.View(func(*core.Core) {
-		e.perform = nil
-		e.alarm.Stop()
-	})
-	e.flushReports()
+	e.mu.Lock()
+	e.perform = nil
+	e.alarm.Stop()
+	e.requeues.ShutDown()
+	close(e.reports)
+	e.mu.Unlock()
+	e.workers.Wait()
 }
 
-// Change calls change with the engine locked, and acts on the result.
+// Change calls change with the engine locked, and acts on the result. change must not block.
 func (e *Engine) Change(change func(*core.Core)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -72,33 +82,41 @@ func (e *Engine) Change(change func(*core.Core)) {
 	}
 }
 
+// View calls view with the engine locked. view must neither block nor change the core.
+func (e *Engine) View(view func(*core.Core)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	view(e.core)
+}
+
 func (e *Engine) dispatch(action core.Action) {
 	switch action.(type) {
 	case core.Record, core.ColdStart:
-		if len(e.reports) == 0 {
-			time.AfterFunc(reportDelay, e.flushReports)
+		select {
+		case e.reports <- action:
+		default:
 		}
-		if len(e.reports) < maxReports {
-			e.reports = append(e.reports, action)
-		}
+	case core.Publish, core.Resize:
+		e.requeues.Add(action)
 	default:
 		e.perform(action)
 	}
 }
 
-func (e *Engine) flushReports() {
-	e.reporting.Lock()
-	defer e.reporting.Unlock()
-	var reports []core.Action
-	e.View(func(*core.Core) { reports, e.reports = e.reports, nil })
-	for _, action := range reports {
-		e.report(action)
+func performRequeues(queue workqueue.TypedInterface[core.Action], perform func(core.Action)) {
+	for action, stopped := queue.Get(); !stopped; action, stopped = queue.Get() {
+		perform(action)
+		queue.Done(action)
 	}
 }
 
-// View calls view with the engine locked. It must not change the core.
-func (e *Engine) View(view func(*core.Core)) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	view(e.core)
+func performReports(reports <-chan core.Action, perform func(core.Action)) {
+	for first := range reports {
+		time.Sleep(reportDelay)
+		behind := len(reports)
+		perform(first)
+		for range behind {
+			perform(<-reports)
+		}
+	}
 }

@@ -71,3 +71,32 @@ func TestBlockedLogHoldsUpNoColdStart(t *testing.T) {
 		t.Errorf("%d reports were kept, want %d", reported, 1+maxReports)
 	}
 }
+
+func TestBlockedControllerQueueHoldsUpNoColdStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := New()
+		unblock := make(chan struct{})
+		var performed []core.Action
+		e.Start(func(action core.Action) {
+			<-unblock
+			performed = append(performed, action)
+		})
+		publish, resize := core.Publish{}, core.Resize{}
+		go e.Change(func(*core.Core) { e.dispatch(publish) })
+		synctest.Wait()
+		if !e.mu.TryLock() {
+			close(unblock)
+			t.Fatal("a controller is called with the engine locked")
+		}
+		for range 100 {
+			e.dispatch(resize)
+			e.dispatch(publish)
+		}
+		e.mu.Unlock()
+		close(unblock)
+		e.Stop()
+		if diff := cmp.Diff([]core.Action{publish, resize, publish}, performed); diff != "" {
+			t.Errorf("equal actions that wait are to count once (-want +got):\n%s", diff)
+		}
+	})
+}

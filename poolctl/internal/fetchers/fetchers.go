@@ -50,7 +50,7 @@ type Set struct {
 	// which would all time out together.
 	greetings *pace.Gate
 
-	mu    sync.Mutex
+	mu    sync.Mutex // guards links, and each one's client
 	links map[types.UID]*link
 }
 

@@ -5,6 +5,7 @@ package objects
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,14 +30,15 @@ const (
 	readPatience = 10 * time.Second
 )
 
-// A Set tells an engine of the objects that it follows. Its methods must be
-// called with that engine locked, and do not block.
+// A Set tells an engine of the objects that it follows. Its methods do not block.
 type Set struct {
 	cluster kubernetes.Interface
 	engine  *engine.Engine
-	stops   map[core.ObjectKey]context.CancelFunc
 	// reads bounds the objects that have been asked for, and not yet counted against a budget.
 	reads *pace.Gate
+
+	mu    sync.Mutex // guards stops
+	stops map[core.ObjectKey]context.CancelFunc
 }
 
 // NewSet returns a set that follows nothing.
@@ -47,6 +49,8 @@ func NewSet(cluster kubernetes.Interface, e *engine.Engine) *Set {
 // Follow reports an object's content, or its absence, and then each change, until
 // Unfollow or the end of ctx.
 func (s *Set) Follow(ctx context.Context, key core.ObjectKey) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	ctx, s.stops[key] = context.WithCancel(ctx)
 	go s.follow(ctx, key)
 }
@@ -88,6 +92,8 @@ func Watch(ctx context.Context, cluster kubernetes.Interface, key core.ObjectKey
 
 // Unfollow ends the reports of an object.
 func (s *Set) Unfollow(key core.ObjectKey) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.stops[key]()
 	delete(s.stops, key)
 }

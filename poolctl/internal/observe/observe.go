@@ -46,7 +46,8 @@ type Observer struct {
 	// changedPools wait to be read again, each named by its environment.
 	changedPools workqueue.TypedInterface[reconcile.Request]
 
-	// podsMu makes judging a pod and telling the core one step, since a change of Policy also causes it.
+	// podsMu guards judged, and is taken before the engine's lock. It makes
+	// judging a pod and telling the core one step, since a change of Policy also causes it.
 	podsMu sync.Mutex
 	judged map[types.UID]judgedPod
 }

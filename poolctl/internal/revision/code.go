@@ -35,7 +35,7 @@ type CodeCache struct {
 	reads singleflight.Group
 	gate  *pace.Gate
 
-	mu     sync.Mutex
+	mu     sync.Mutex        // guards the fields below
 	shares map[string]*share // by namespace
 	bytes  int
 }

@@ -51,14 +51,16 @@ type Server struct {
 	// routesMu is held for calls of Routes, which take long and must not delay cold
 	// starts. It is taken before the engine's lock.
 	routesMu sync.Mutex
-	// streams holds each router's current stream. A change needs both locks, so that
-	// neither the core nor Routes hears from a stream that has been replaced.
-	streams map[string]*stream
+	// streams holds each router's current *stream, by name. It changes only with both routesMu
+	// and the engine locked, so that neither Routes nor the core takes one stream for another.
+	streams sync.Map
 }
 
 type stream struct {
 	updates chan *rpc.Update
 	end     context.CancelCauseFunc
+	// overflowed is true once an update has been dropped. Nothing may follow that one.
+	overflowed atomic.Bool
 }
 
 // Start serves until ctx ends.
@@ -88,22 +90,25 @@ func (s *Server) Start(ctx context.Context) error {
 func (*Server) NeedLeaderElection() bool { return false }
 
 // Lead starts to accept routers.
-func (s *Server) Lead() {
-	s.Engine.View(func(*core.Core) { s.streams = map[string]*stream{} })
-	s.leading.Store(true)
+func (s *Server) Lead() { s.leading.Store(true) }
+
+// current returns nil for a router that has no stream.
+func (s *Server) current(router string) *stream {
+	value, _ := s.streams.Load(router)
+	current, _ := value.(*stream)
+	return current
 }
 
-// Send queues an update for a router. The engine must be locked.
+// Send queues an update for a router. It does not block.
 func (s *Server) Send(router string, update *rpc.Update) {
-	current := s.streams[router]
-	if current == nil || current.updates == nil {
+	current := s.current(router)
+	if current == nil || current.overflowed.Load() {
 		return
 	}
 	select {
 	case current.updates <- update:
 	default:
-		// Nothing may follow an update that was dropped.
-		current.updates = nil
+		current.overflowed.Store(true)
 		current.end(status.Error(codes.ResourceExhausted, "the router does not keep up with its updates"))
 	}
 }
@@ -120,16 +125,11 @@ func (s *Server) Exchange(conn rpc.Slots_ExchangeServer) error {
 	name := first.GetRouter()
 	ctx, end := context.WithCancelCause(conn.Context())
 	defer end(nil)
-	updates := make(chan *rpc.Update, backlogLimit)
-	this := &stream{updates: updates, end: end}
+	this := &stream{updates: make(chan *rpc.Update, backlogLimit), end: end}
 	s.connect(name, this, first)
-	logger := log.FromContext(ctx).WithValues("router", name)
-	logger.Info("A router has connected")
-	// Not deferred: Send blocks for as long as a router does not read.
-	context.AfterFunc(ctx, func() {
-		logger.Info("A router has gone", "cause", context.Cause(ctx).Error())
-		s.disconnect(name, this)
-	})
+	// Not deferred: conn.Send blocks for as long as a router does not read.
+	context.AfterFunc(ctx, func() { s.disconnect(name, this) })
+	go logStream(ctx, name)
 
 	go func() {
 		for {
@@ -143,7 +143,7 @@ func (s *Server) Exchange(conn rpc.Slots_ExchangeServer) error {
 	}()
 	for {
 		select {
-		case update := <-updates:
+		case update := <-this.updates:
 			if err := conn.Send(update); err != nil {
 				return err
 			}
@@ -153,12 +153,20 @@ func (s *Server) Exchange(conn rpc.Slots_ExchangeServer) error {
 	}
 }
 
+// logStream runs apart from the stream, whose grants must not wait for the log.
+func logStream(ctx context.Context, router string) {
+	logger := log.FromContext(ctx).WithValues("router", router)
+	logger.Info("A router has connected")
+	<-ctx.Done()
+	logger.Info("A router has gone", "cause", context.Cause(ctx).Error())
+}
+
 func (s *Server) connect(router string, this *stream, first *rpc.Report) {
 	s.routesMu.Lock()
 	defer s.routesMu.Unlock()
-	old := s.streams[router]
+	old := s.current(router)
 	s.Engine.Change(func(c *core.Core) {
-		s.streams[router] = this
+		s.streams.Store(router, this)
 		c.RouterConnected(router, first.GetFunctions())
 	})
 	if old != nil {
@@ -170,7 +178,7 @@ func (s *Server) connect(router string, this *stream, first *rpc.Report) {
 
 func (s *Server) report(router string, this *stream, report *rpc.Report) {
 	s.Engine.Change(func(c *core.Core) {
-		if s.streams[router] == this {
+		if s.current(router) == this {
 			c.RouterReported(router, report.GetFunctions())
 		}
 	})
@@ -179,7 +187,7 @@ func (s *Server) report(router string, this *stream, report *rpc.Report) {
 	}
 	s.routesMu.Lock()
 	defer s.routesMu.Unlock()
-	if s.streams[router] == this {
+	if s.current(router) == this {
 		s.Routes.Reported(router, report.GetRoutes())
 	}
 }
@@ -187,11 +195,11 @@ func (s *Server) report(router string, this *stream, report *rpc.Report) {
 func (s *Server) disconnect(router string, this *stream) {
 	s.routesMu.Lock()
 	defer s.routesMu.Unlock()
-	if s.streams[router] != this {
+	if s.current(router) != this {
 		return
 	}
 	s.Engine.Change(func(c *core.Core) {
-		delete(s.streams, router)
+		s.streams.Delete(router)
 		c.RouterDisconnected(router)
 	})
 	s.Routes.Forget(router)

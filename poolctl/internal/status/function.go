@@ -58,7 +58,7 @@ func (w *Functions) Register(mgr manager.Manager) error {
 		Complete(w)
 }
 
-// Publish has a function's status written soon. It does not block.
+// Publish has a function's status written soon.
 func (w *Functions) Publish(function types.NamespacedName) {
 	w.trigger.Pull(reconcile.Request{NamespacedName: function}, publishDelay)
 }
@@ -78,7 +78,7 @@ func (w *Functions) PublishPool(ctx context.Context, namespace, environment stri
 }
 
 // Record puts an Event on a function, unless it is a routine one of which the
-// namespace has had too many. It does not block.
+// namespace has had too many.
 func (w *Functions) Record(event core.Record) {
 	kind, namespace := corev1.EventTypeNormal, event.Function.Namespace
 	if event.Warning {

@@ -34,6 +34,7 @@ func TestLastFailureIsReplacedWholeAndOutlastsItsLeader(t *testing.T) {
 func TestLastColdStartRidesOnAnotherWriteAndOutlastsItsLeader(t *testing.T) {
 	f, pool := newFunctionFixture(t), core.PoolKey{Namespace: "team", Environment: "python"}
 	var claim *rpc.Claim
+	f.Engine.Stop()
 	f.Engine.Start(func(action core.Action) {
 		if action, ok := action.(core.Claim); ok {
 			claim = action.Claim

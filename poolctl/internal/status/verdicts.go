@@ -27,7 +27,7 @@ const (
 
 // verdicts holds what the connected routers make of Routes. Its zero value is ready for concurrent use.
 type verdicts struct {
-	mu           sync.Mutex
+	mu           sync.Mutex // guards the fields below
 	byRouter     map[string]map[types.NamespacedName]*rpc.RouteVerdict
 	firstReport  time.Time
 	disagreement map[types.NamespacedName]disagreement

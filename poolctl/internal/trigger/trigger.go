@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// A Trigger is a controller's source. Unlike source.Channel it never blocks, so
-// it can be pulled with a lock held. Its zero value is ready to use.
+// A Trigger is a controller's source. Unlike source.Channel it takes a delay, and
+// does not wait for the controller to start. Its zero value is ready to use.
 type Trigger[T comparable] struct {
 	queue atomic.Pointer[workqueue.TypedRateLimitingInterface[T]]
 }
