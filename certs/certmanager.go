@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/internal/x/wakeup"
@@ -48,7 +49,7 @@ func (r requester) run(ctx context.Context) {
 	defer watch.Wait()
 	changed := wakeup.New()
 	watch.Go(func() {
-		follow(ctx, r.client, r.client.CoreV1().ConfigMaps(r.namespace), requestConfigMap, &corev1.ConfigMap{}, func(*corev1.ConfigMap) { changed.Send() })
+		signalChanges[corev1.ConfigMap](ctx, r.client.CoreV1().ConfigMaps(r.namespace), requestConfigMap, changed)
 	})
 
 	failures := 0
@@ -139,7 +140,7 @@ func (r requester) objects(settings *corev1.ConfigMap) (*cmapi.Issuer, *cmapi.Ce
 
 // apply writes an object by server-side apply, which RBAC can limit by name even
 // when it creates, and replaces it with what the API server has.
-func (r requester) apply(ctx context.Context, resource string, o object) error {
+func (r requester) apply(ctx context.Context, resource string, o client.Object) error {
 	kind := o.GetObjectKind().GroupVersionKind()
 	body, err := json.Marshal(o)
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"simmer.dev/simmer/internal/kube/informer"
 )
 
 // An Identity is a component's certificate and the roots that it trusts, kept
@@ -31,7 +33,10 @@ func Watch(ctx context.Context, client kubernetes.Interface, namespace, secret s
 	loaded := make(chan struct{})
 	markLoaded := sync.OnceFunc(func() { close(loaded) })
 
-	go follow(ctx, client, client.CoreV1().Secrets(namespace), secret, &corev1.Secret{}, func(s *corev1.Secret) {
+	go informer.WatchObject(ctx, client.CoreV1().Secrets(namespace), secret, func(s *corev1.Secret, _ error) {
+		if s == nil {
+			return
+		}
 		next, err := parseCredential(s.Data)
 		if err != nil {
 			logger.Error(err, "Ignoring a damaged certificate")

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"simmer.dev/simmer/internal/kube/informer"
 )
 
 // WatchKeyPair returns a server's configuration whose key pair follows a TLS Secret,
@@ -17,7 +19,10 @@ import (
 func WatchKeyPair(ctx context.Context, client kubernetes.Interface, namespace, secret string) *tls.Config {
 	logger := log.FromContext(ctx).WithValues("secret", secret)
 	var current atomic.Pointer[tls.Certificate]
-	go follow(ctx, client, client.CoreV1().Secrets(namespace), secret, &corev1.Secret{}, func(s *corev1.Secret) {
+	go informer.WatchObject(ctx, client.CoreV1().Secrets(namespace), secret, func(s *corev1.Secret, _ error) {
+		if s == nil {
+			return
+		}
 		pair, err := tls.X509KeyPair(s.Data[corev1.TLSCertKey], s.Data[corev1.TLSPrivateKeyKey])
 		if err != nil {
 			logger.Error(err, "Ignoring a damaged certificate")

@@ -18,10 +18,12 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/rpc/principal"
 	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/wakeup"
@@ -171,19 +173,26 @@ func (m *Manager) watch(ctx context.Context, watches *sync.WaitGroup) <-chan str
 	changed := wakeup.New()
 	for _, name := range m.secretNames() {
 		watches.Go(func() {
-			follow(ctx, m.client, m.client.CoreV1().Secrets(m.config.Namespace), name, &corev1.Secret{}, func(*corev1.Secret) { changed.Send() })
+			signalChanges[corev1.Secret](ctx, m.client.CoreV1().Secrets(m.config.Namespace), name, changed)
 		})
 	}
 	admission := m.client.AdmissionregistrationV1()
 	watches.Go(func() {
-		follow(ctx, m.client, admission.MutatingWebhookConfigurations(), webhookConfiguration,
-			&admissionv1.MutatingWebhookConfiguration{}, func(*admissionv1.MutatingWebhookConfiguration) { changed.Send() })
+		signalChanges[admissionv1.MutatingWebhookConfiguration](ctx, admission.MutatingWebhookConfigurations(), webhookConfiguration, changed)
 	})
 	watches.Go(func() {
-		follow(ctx, m.client, admission.ValidatingWebhookConfigurations(), webhookConfiguration,
-			&admissionv1.ValidatingWebhookConfiguration{}, func(*admissionv1.ValidatingWebhookConfiguration) { changed.Send() })
+		signalChanges[admissionv1.ValidatingWebhookConfiguration](ctx, admission.ValidatingWebhookConfigurations(), webhookConfiguration, changed)
 	})
 	return changed
+}
+
+// signalChanges signals each change to the named object, until ctx ends.
+func signalChanges[T any, List runtime.Object](ctx context.Context, resource informer.Resource[List], name string, changed wakeup.Signal) {
+	informer.WatchObject(ctx, resource, name, func(_ *T, err error) {
+		if err == nil {
+			changed.Send()
+		}
+	})
 }
 
 // Roots returns the internal CA's roots in PEM. It is not empty once the

@@ -19,9 +19,9 @@ import (
 	"simmer.dev/simmer/poolctl/internal/elastic"
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/fetchers"
+	"simmer.dev/simmer/poolctl/internal/inflight"
 	"simmer.dev/simmer/poolctl/internal/objects"
 	"simmer.dev/simmer/poolctl/internal/observe"
-	"simmer.dev/simmer/poolctl/internal/pace"
 	"simmer.dev/simmer/poolctl/internal/pods"
 	"simmer.dev/simmer/poolctl/internal/revision"
 	"simmer.dev/simmer/poolctl/internal/routers"
@@ -29,8 +29,8 @@ import (
 )
 
 const (
-	// writePatience is how long a write that hangs, or keeps failing, holds up the next.
-	writePatience = 2 * time.Second
+	// writeMaxHold is how long a write that hangs, or keeps failing, holds up the next.
+	writeMaxHold = 2 * time.Second
 	// outputLimit is the most by which reading a failed pod's log delays its deletion.
 	outputLimit = 2 * time.Second
 )
@@ -54,8 +54,8 @@ type leader struct {
 	scaler    *elastic.Scaler
 	objects   *objects.Set
 	// Claims need no API server and can outrun it, and thousands of writes at once would delay
-	// the renewal of the lease. Relabels have their own gate, since a pool's refill waits for them.
-	relabels, reads, deletes *pace.Gate
+	// the renewal of the lease. Relabels have their own limiter, since a pool's refill waits for them.
+	relabels, reads, deletes *inflight.Limiter
 
 	credentials  *credentials.Server
 	identity     fetchers.Identity
@@ -86,13 +86,13 @@ func (l *leader) perform(ctx context.Context, action core.Action) {
 	case core.Claim:
 		go l.claim(ctx, action)
 	case core.Relabel:
-		go paced(ctx, l.relabels, action.Pod, func() { l.relabel(ctx, action) })
+		go whenAdmitted(ctx, l.relabels, action.Pod, func() { l.relabel(ctx, action) })
 	case core.Retire:
 		go l.retire(ctx, action)
 	case core.ReadOutput:
 		go l.readOutput(ctx, action)
 	case core.Delete:
-		go paced(ctx, l.deletes, action.Pod, func() { l.delete(ctx, action) })
+		go whenAdmitted(ctx, l.deletes, action.Pod, func() { l.delete(ctx, action) })
 	case core.Send:
 		l.routers.Send(action.Router, action.Update)
 	case core.Follow:
@@ -113,10 +113,10 @@ func (l *leader) perform(ctx context.Context, action core.Action) {
 	}
 }
 
-// paced calls request in its turn. If we stop first, the next leader sees the need for it.
-func paced(ctx context.Context, gate *pace.Gate, pod core.Pod, request func()) {
-	if leave, err := gate.Enter(ctx, pod.Pool.Namespace); err == nil {
-		defer leave()
+// whenAdmitted calls request in its turn. If we stop first, the next leader sees the need for it.
+func whenAdmitted(ctx context.Context, limiter *inflight.Limiter, pod core.Pod, request func()) {
+	if release, err := limiter.Acquire(ctx, pod.Pool.Namespace); err == nil {
+		defer release()
 		request()
 	}
 }
@@ -167,7 +167,7 @@ func (l *leader) readOutput(ctx context.Context, action core.ReadOutput) {
 	limited, cancel := context.WithTimeout(ctx, outputLimit)
 	defer cancel()
 	output, err := "", errors.New("too many pods failed at once")
-	paced(limited, l.reads, action.Pod, func() { output, err = pods.Output(limited, l.logs, action) })
+	whenAdmitted(limited, l.reads, action.Pod, func() { output, err = pods.Output(limited, l.logs, action) })
 	l.answer(ctx, func(c *core.Core) { c.OutputRead(action.Pod.UID, output, err) })
 }
 

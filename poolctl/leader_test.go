@@ -19,7 +19,7 @@ import (
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/elastic"
 	"simmer.dev/simmer/poolctl/internal/engine"
-	"simmer.dev/simmer/poolctl/internal/pace"
+	"simmer.dev/simmer/poolctl/internal/inflight"
 	"simmer.dev/simmer/poolctl/internal/routers"
 	"simmer.dev/simmer/poolctl/internal/status"
 )
@@ -106,7 +106,7 @@ func TestColdStartsGoOnWhileLogEventsAndCacheBlock(t *testing.T) {
 		ctx = log.IntoContext(ctx, funcr.New(func(_, _ string) { _ = blocked.wait() }, funcr.Options{}))
 		e := engine.New()
 		l := &leader{
-			client: blocked, engine: e, fetchers: instantFetchers{engine: e}, relabels: pace.NewGate(writePatience),
+			client: blocked, engine: e, fetchers: instantFetchers{engine: e}, relabels: inflight.NewLimiter(writeMaxHold),
 			routers:   &routers.Server{Engine: e, Routes: &status.Routes{Client: blocked, Events: blocked}},
 			functions: &status.Functions{Client: blocked, Events: blocked},
 			scaler:    &elastic.Scaler{Client: blocked, Events: blocked},

@@ -27,11 +27,11 @@ import (
 	"simmer.dev/simmer/poolctl/internal/elastic"
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/fetchers"
+	"simmer.dev/simmer/poolctl/internal/inflight"
 	"simmer.dev/simmer/poolctl/internal/invocations"
 	"simmer.dev/simmer/poolctl/internal/networkpolicies"
 	"simmer.dev/simmer/poolctl/internal/objects"
 	"simmer.dev/simmer/poolctl/internal/observe"
-	"simmer.dev/simmer/poolctl/internal/pace"
 	"simmer.dev/simmer/poolctl/internal/revision"
 	"simmer.dev/simmer/poolctl/internal/routers"
 	"simmer.dev/simmer/poolctl/internal/status"
@@ -100,7 +100,7 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 	e := engine.New()
 	l := &leader{
 		client: mgr.GetClient(), logs: clientset.CoreV1(), engine: e, objects: objects.NewSet(clientset, e),
-		relabels: pace.NewGate(writePatience), reads: pace.NewGate(outputLimit), deletes: pace.NewGate(writePatience),
+		relabels: inflight.NewLimiter(writeMaxHold), reads: inflight.NewLimiter(outputLimit), deletes: inflight.NewLimiter(writeMaxHold),
 		identity: identity, storeAddress: config.StoreAddress, code: code,
 	}
 	links := fetchers.NewSet(fetchers.Config{

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
@@ -18,10 +19,7 @@ import (
 	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/rpc/routeauth"
-	"simmer.dev/simmer/internal/spec/configuration"
 	"simmer.dev/simmer/internal/x/wakeup"
-	"simmer.dev/simmer/poolctl/internal/core"
-	"simmer.dev/simmer/poolctl/internal/objects"
 )
 
 // maxPerNamespace bounds one tenant's watches here, and its memory in routers.
@@ -118,8 +116,7 @@ func (s *Server) watch(ctx context.Context, secret *secret) {
 	key := secret.key
 	ctx, secret.stop = context.WithCancel(ctx)
 	s.publish(secret, key.Bare(rpc.CredentialState_CREDENTIAL_STATE_PENDING, ""))
-	object := core.ObjectKey{Namespace: key.Namespace, Object: configuration.Object{Kind: configuration.Secret, Name: key.Secret}}
-	go objects.Watch(ctx, s.cluster, object, func(content *configuration.Content, err error) {
+	go informer.WatchObject(ctx, s.cluster.CoreV1().Secrets(key.Namespace), key.Secret, func(stored *corev1.Secret, err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		switch {
@@ -129,10 +126,10 @@ func (s *Server) watch(ctx context.Context, secret *secret) {
 			if secret.credential.GetState() == rpc.CredentialState_CREDENTIAL_STATE_PENDING {
 				s.publish(secret, key.Bare(rpc.CredentialState_CREDENTIAL_STATE_PENDING, err.Error()))
 			}
-		case content == nil:
+		case stored == nil:
 			s.publish(secret, key.Bare(rpc.CredentialState_CREDENTIAL_STATE_MISSING, ""))
 		default:
-			s.publish(secret, key.Extract(content.Data))
+			s.publish(secret, key.Extract(stored.Data))
 		}
 	})
 }

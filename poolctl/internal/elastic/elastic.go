@@ -29,7 +29,7 @@ import (
 	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/observe"
-	"simmer.dev/simmer/poolctl/internal/trigger"
+	"simmer.dev/simmer/poolctl/internal/requeue"
 )
 
 // A Scaler is the controller that does it, one Deployment at a time.
@@ -46,7 +46,7 @@ type Scaler struct {
 	Namespace string
 	Now       func() time.Time
 
-	trigger trigger.Trigger[reconcile.Request]
+	requeue requeue.Source
 	ledger  *ledger
 	// calmSince is when functions stopped waiting for each grown Deployment.
 	calmSince map[types.NamespacedName]time.Time
@@ -61,7 +61,7 @@ func (s *Scaler) Register(mgr manager.Manager) error {
 				target := hpa.(*autoscalingv2.HorizontalPodAutoscaler).Spec.ScaleTargetRef
 				return []reconcile.Request{{NamespacedName: types.NamespacedName{Namespace: hpa.GetNamespace(), Name: target.Name}}}
 			}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WatchesRawSource(&s.trigger).
+		WatchesRawSource(&s.requeue).
 		WithOptions(controller.Options{NewQueue: informer.NewFairQueue}).
 		Complete(s)
 }
@@ -71,14 +71,14 @@ const wholePool = "pool/"
 
 // Resize has a pool's Deployments looked at.
 func (s *Scaler) Resize(pool core.PoolKey) {
-	s.trigger.Pull(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: pool.Namespace, Name: wholePool + pool.Environment}}, 0)
+	s.requeue.Add(types.NamespacedName{Namespace: pool.Namespace, Name: wholePool + pool.Environment}, 0)
 }
 
 func (s *Scaler) queueDeployments(ctx context.Context, pool core.PoolKey) error {
 	deployments, err := observe.Deployments(ctx, s.Client, pool)
 	for i := range deployments {
 		if observe.MaxReplicas(&deployments[i]) > 0 {
-			s.trigger.Pull(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&deployments[i])}, 0)
+			s.requeue.Add(client.ObjectKeyFromObject(&deployments[i]), 0)
 		}
 	}
 	return err
@@ -208,7 +208,7 @@ func (s *Scaler) openLedger(ctx context.Context) error {
 	}
 	s.ledger, s.calmSince = opened, map[types.NamespacedName]time.Time{}
 	for _, owed := range opened.loans {
-		s.trigger.Pull(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: owed.Namespace, Name: owed.Name}}, 0)
+		s.requeue.Add(types.NamespacedName{Namespace: owed.Namespace, Name: owed.Name}, 0)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/pause"
-	"simmer.dev/simmer/poolctl/internal/pace"
+	"simmer.dev/simmer/poolctl/internal/inflight"
 )
 
 const (
@@ -48,7 +48,7 @@ type Set struct {
 	config Config
 	// greetings keeps a new leader from starting thousands of handshakes at once,
 	// which would all time out together.
-	greetings *pace.Gate
+	greetings *inflight.Limiter
 
 	mu    sync.Mutex // guards links, and each one's client
 	links map[types.UID]*link
@@ -76,7 +76,7 @@ func (l *link) tell(ctx context.Context, news func()) {
 
 // NewSet returns a set with no connections.
 func NewSet(config Config) *Set {
-	return &Set{config: config, greetings: pace.NewGate(greetingPatience), links: map[types.UID]*link{}}
+	return &Set{config: config, greetings: inflight.NewLimiter(greetingPatience), links: map[types.UID]*link{}}
 }
 
 // Connect keeps a connection to a pod's fetcher until Disconnect or the end of ctx.
@@ -116,7 +116,7 @@ func (s *Set) keep(ctx context.Context, l *link, pod types.UID) {
 	logger := log.FromContext(ctx).WithValues("podUID", pod, "address", l.address)
 	logged := false
 	for failures := 1; ; failures++ {
-		greeted, err := s.greetings.Enter(ctx, l.namespace)
+		greeted, err := s.greetings.Acquire(ctx, l.namespace)
 		if err != nil {
 			return
 		}

@@ -24,7 +24,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/poolctl/internal/pace"
+	"simmer.dev/simmer/poolctl/internal/inflight"
 )
 
 var certificate = sync.OnceValue(func() *tls.Certificate {
@@ -306,12 +306,12 @@ func TestFailureGetsAKnownReasonAndBoundedText(t *testing.T) {
 func TestWaitingForATurnDoesNotPassForAHealthyConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPoolctl()
-		p.greetings = pace.NewGate(2 * retryBackoff.Max)
+		p.greetings = inflight.NewLimiter(2 * retryBackoff.Max)
 		// Others keep the namespace's lane full, and each holds its turn for as long as it may.
 		for range 32 {
 			go func() {
 				for t.Context().Err() == nil {
-					_, _ = p.greetings.Enter(t.Context(), "team")
+					_, _ = p.greetings.Acquire(t.Context(), "team")
 				}
 			}()
 		}

@@ -14,7 +14,7 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/poolctl/internal/core"
-	"simmer.dev/simmer/poolctl/internal/pace"
+	"simmer.dev/simmer/poolctl/internal/inflight"
 )
 
 const (
@@ -31,9 +31,9 @@ const (
 // from the API server. When it is full, the namespace that has the most in it loses
 // what it used longest ago, so nobody is pushed below an equal share.
 type CodeCache struct {
-	live  client.Reader
-	reads singleflight.Group
-	gate  *pace.Gate
+	live    client.Reader
+	reads   singleflight.Group
+	limiter *inflight.Limiter
 
 	mu     sync.Mutex        // guards the fields below
 	shares map[string]*share // by namespace
@@ -50,7 +50,7 @@ type codeKey struct{ function, revision string }
 
 // NewCodeCache returns an empty cache. live must not be a cache itself.
 func NewCodeCache(live client.Reader) *CodeCache {
-	return &CodeCache{live: live, gate: pace.NewGate(readTimeout), shares: map[string]*share{}}
+	return &CodeCache{live: live, limiter: inflight.NewLimiter(readTimeout), shares: map[string]*share{}}
 }
 
 // Source returns the whole source of a function's revision. It must not be modified.
@@ -74,11 +74,11 @@ func (c *CodeCache) Source(ctx context.Context, function types.NamespacedName, r
 
 // read looks in the Function, which has the latest revision, and then in its history.
 func (c *CodeCache) read(ctx context.Context, key types.NamespacedName, r core.Revision) (v1alpha1.Source, error) {
-	leave, err := c.gate.Enter(ctx, key.Namespace)
+	release, err := c.limiter.Acquire(ctx, key.Namespace)
 	if err != nil {
 		return v1alpha1.Source{}, err
 	}
-	defer leave()
+	defer release()
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	var function v1alpha1.Function

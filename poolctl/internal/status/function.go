@@ -27,8 +27,8 @@ import (
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/networkpolicies"
+	"simmer.dev/simmer/poolctl/internal/requeue"
 	"simmer.dev/simmer/poolctl/internal/revision"
-	"simmer.dev/simmer/poolctl/internal/trigger"
 )
 
 // publishDelay merges changes that come in a burst, and keeps the write away
@@ -44,7 +44,7 @@ type Functions struct {
 	// NotIsolated says why a pool lacks its NetworkPolicy, or returns "".
 	NotIsolated func(namespace, environment string) string
 
-	trigger trigger.Trigger[reconcile.Request]
+	requeue requeue.Source
 	routine ration
 }
 
@@ -53,14 +53,14 @@ func (w *Functions) Register(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.Function{}).
 		Watches(&appsv1.ControllerRevision{}, revision.EnqueueFunction()).
-		WatchesRawSource(&w.trigger).
+		WatchesRawSource(&w.requeue).
 		WithOptions(controller.Options{MaxConcurrentReconciles: writers, NewQueue: informer.NewFairQueue}).
 		Complete(w)
 }
 
 // Publish has a function's status written soon.
 func (w *Functions) Publish(function types.NamespacedName) {
-	w.trigger.Pull(reconcile.Request{NamespacedName: function}, publishDelay)
+	w.requeue.Add(function, publishDelay)
 }
 
 // PublishPool is Publish for each function of a pool.

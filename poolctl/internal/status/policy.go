@@ -27,8 +27,8 @@ import (
 	"simmer.dev/simmer/internal/x/clip"
 	"simmer.dev/simmer/internal/x/wakeup"
 	"simmer.dev/simmer/poolctl/internal/pods"
+	"simmer.dev/simmer/poolctl/internal/requeue"
 	"simmer.dev/simmer/poolctl/internal/revision"
-	"simmer.dev/simmer/poolctl/internal/trigger"
 )
 
 // auditDelay gathers changes, since an audit reads every object of the cache.
@@ -48,12 +48,12 @@ type Policies struct {
 	// Served are the only namespaces that count, if there are any.
 	Served []string
 
-	trigger trigger.Trigger[reconcile.Request]
+	requeue requeue.Source
 }
 
 // Register adds the controller to mgr.
 func (w *Policies) Register(mgr manager.Manager) error {
-	if err := builder.ControllerManagedBy(mgr).For(&v1alpha1.Policy{}).WatchesRawSource(&w.trigger).Complete(w); err != nil {
+	if err := builder.ControllerManagedBy(mgr).For(&v1alpha1.Policy{}).WatchesRawSource(&w.requeue).Complete(w); err != nil {
 		return err
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
@@ -69,7 +69,7 @@ func (w *Policies) Register(mgr manager.Manager) error {
 		for rules := w.Source.Subscribe(); ctx.Err() == nil; {
 			policies, _ := w.Source.Snapshot()
 			for _, p := range policies {
-				w.trigger.Pull(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)}, auditDelay)
+				w.requeue.Add(client.ObjectKeyFromObject(p), auditDelay)
 			}
 			select {
 			case <-ctx.Done():

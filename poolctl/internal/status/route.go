@@ -18,7 +18,7 @@ import (
 	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/spec/routepath"
-	"simmer.dev/simmer/poolctl/internal/trigger"
+	"simmer.dev/simmer/poolctl/internal/requeue"
 )
 
 // Routes writes a Route's status once all connected routers agree on it, or the
@@ -28,7 +28,7 @@ type Routes struct {
 	Client client.Client
 	Events events.EventRecorder
 
-	trigger  trigger.Trigger[reconcile.Request]
+	requeue  requeue.Source
 	verdicts verdicts
 }
 
@@ -36,7 +36,7 @@ type Routes struct {
 func (w *Routes) Register(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.Route{}).
-		WatchesRawSource(&w.trigger).
+		WatchesRawSource(&w.requeue).
 		WithOptions(controller.Options{MaxConcurrentReconciles: writers, NewQueue: informer.NewFairQueue}).
 		Complete(w)
 }
@@ -62,7 +62,7 @@ func (w *Routes) Forget(router string) {
 
 func (w *Routes) reconcile(names ...types.NamespacedName) {
 	for _, name := range names {
-		w.trigger.Pull(reconcile.Request{NamespacedName: name}, 0)
+		w.requeue.Add(name, 0)
 	}
 }
 

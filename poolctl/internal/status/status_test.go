@@ -60,7 +60,7 @@ func TestRouteStatusWaitsUntilAllRoutersAgreeOnItsGeneration(t *testing.T) {
 	w := &Routes{Client: cluster(t, route), Events: events.NewFakeRecorder(100)}
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
 	defer queue.ShutDown()
-	must(t, w.trigger.Start(t.Context(), queue))
+	must(t, w.requeue.Start(t.Context(), queue))
 	// Only what has been queued is reconciled, so a lost wake-up shows.
 	expect := func(want string) {
 		t.Helper()
@@ -143,7 +143,7 @@ func TestFunctionOfAnOpenPoolSaysSoAndStaysReady(t *testing.T) {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
 	defer queue.ShutDown()
 	defer time.AfterFunc(time.Minute, queue.ShutDown).Stop()
-	must(t, f.trigger.Start(t.Context(), queue))
+	must(t, f.requeue.Start(t.Context(), queue))
 	for _, step := range []struct{ problem, want string }{{"exceeded quota", "False PoolNotIsolated"}, {"", ""}} {
 		f.NotIsolated = func(namespace, environment string) string {
 			return map[string]string{"team/python": step.problem}[namespace+"/"+environment]

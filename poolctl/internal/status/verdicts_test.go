@@ -37,7 +37,7 @@ func (f *routeFixture) lead() {
 	f.Routes = w
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
 	f.t.Cleanup(queue.ShutDown)
-	must(f.t, w.trigger.Start(f.t.Context(), queue))
+	must(f.t, w.requeue.Start(f.t.Context(), queue))
 	go func() {
 		for queued, ended := queue.Get(); !ended; queued, ended = queue.Get() {
 			result, err := w.Reconcile(f.t.Context(), queued)
