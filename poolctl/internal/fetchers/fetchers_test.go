@@ -296,7 +296,7 @@ func TestFailureGetsAKnownReasonAndBoundedText(t *testing.T) {
 		if err := vet(status); err != nil {
 			t.Fatal(err)
 		}
-		expected := &rpc.Failure{Reason: string(want), Summary: long[:maxSummaryBytes/3*3], Detail: long[:maxDetailBytes/3*3]}
+		expected := &rpc.Failure{Reason: string(want), Summary: long[:maxSummaryBytes/3*3-3] + "…", Detail: long[:maxDetailBytes/3*3-3] + "…"}
 		if got := status.GetFailure(); !proto.Equal(got, expected) {
 			t.Errorf("%q: got %q with %d and %d bytes of text", said, got.GetReason(), len(got.GetSummary()), len(got.GetDetail()))
 		}
