@@ -31,12 +31,12 @@ type Fault struct {
 func Inspect(ctx context.Context, reader client.Reader, namespace, servingSecret string, now time.Time) ([]Fault, error) {
 	i := inspection{reader: reader, namespace: namespace, now: now,
 		ownRemedy: fmt.Sprintf("The webhook mends this by itself; see why it has not with 'kubectl logs -n %s deployment/%s'.", namespace, webhookService)}
-	serving, err := i.issued(ctx)
+	serving, err := i.checkIssued(ctx)
 	if err == nil && servingSecret != "" {
-		serving, err = i.external(ctx, servingSecret)
+		serving, err = i.checkExternal(ctx, servingSecret)
 	}
 	if err == nil && serving != nil {
-		err = i.caBundles(ctx, serving)
+		err = i.checkCABundles(ctx, serving)
 	}
 	return i.faults, err
 }
@@ -62,8 +62,8 @@ func (i *inspection) get(ctx context.Context, name string, into client.Object) (
 	return err == nil, err
 }
 
-// issued examines Simmer's CA and its leaves, and returns the webhook's if that is sound.
-func (i *inspection) issued(ctx context.Context) (serving *credential, err error) {
+// checkIssued examines Simmer's CA and its leaves, and returns the webhook's if that is sound.
+func (i *inspection) checkIssued(ctx context.Context) (serving *credential, err error) {
 	var ca corev1.Secret
 	if _, err := i.get(ctx, caSecret, &ca); err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func (i *inspection) issued(ctx context.Context) (serving *credential, err error
 		i.report("secret/"+caSecret, "is missing, or has no root that can sign", i.ownRemedy, false)
 	}
 	for _, l := range leavesIn(i.namespace) {
-		c, err := i.certificate(ctx, l.secret, i.ownRemedy, func(data map[string][]byte) (*credential, error) {
+		c, err := i.checkCertificate(ctx, l.secret, i.ownRemedy, func(data map[string][]byte) (*credential, error) {
 			c, err := parseCredential(data)
 			if err != nil {
 				return nil, err
@@ -89,8 +89,8 @@ func (i *inspection) issued(ctx context.Context) (serving *credential, err error
 	return serving, nil
 }
 
-// external examines a serving certificate that someone else issues, and returns it if it is sound.
-func (i *inspection) external(ctx context.Context, secret string) (*credential, error) {
+// checkExternal examines a serving certificate that someone else issues, and returns it if it is sound.
+func (i *inspection) checkExternal(ctx context.Context, secret string) (*credential, error) {
 	name := servingNameIn(i.namespace)
 	remedy := fmt.Sprintf("Put a new certificate for %s in it.", name)
 	requested, err := i.get(ctx, requestConfigMap, &corev1.ConfigMap{})
@@ -99,15 +99,15 @@ func (i *inspection) external(ctx context.Context, secret string) (*credential, 
 	}
 	if requested {
 		remedy = fmt.Sprintf("Check that cert-manager runs and that the issuer is Ready; see 'kubectl describe -n %s certificate/%s'.", i.namespace, requestName)
-		if err := i.request(ctx, remedy); err != nil {
+		if err := i.checkRequest(ctx, remedy); err != nil {
 			return nil, err
 		}
 	}
-	return i.certificate(ctx, secret, remedy, func(data map[string][]byte) (*credential, error) { return parseExternal(data, name, i.now) })
+	return i.checkCertificate(ctx, secret, remedy, func(data map[string][]byte) (*credential, error) { return parseExternal(data, name, i.now) })
 }
 
-// request examines cert-manager's Certificate. Its Secret may be good for weeks after that has gone wrong.
-func (i *inspection) request(ctx context.Context, remedy string) error {
+// checkRequest examines cert-manager's Certificate. Its Secret may be good for weeks after that has gone wrong.
+func (i *inspection) checkRequest(ctx context.Context, remedy string) error {
 	const object = "certificate/" + requestName
 	var stored unstructured.Unstructured // which the reader's scheme need not know
 	stored.SetGroupVersionKind(cmapi.SchemeGroupVersion.WithKind(cmapi.CertificateKind))
@@ -127,8 +127,8 @@ func (i *inspection) request(ctx context.Context, remedy string) error {
 	return nil
 }
 
-// certificate returns what a Secret holds, or reports why that is of no use and returns nil.
-func (i *inspection) certificate(ctx context.Context, name, remedy string, parse func(map[string][]byte) (*credential, error)) (*credential, error) {
+// checkCertificate returns what a Secret holds, or reports why that is of no use and returns nil.
+func (i *inspection) checkCertificate(ctx context.Context, name, remedy string, parse func(map[string][]byte) (*credential, error)) (*credential, error) {
 	var secret corev1.Secret
 	if found, err := i.get(ctx, name, &secret); err != nil {
 		return nil, err
@@ -153,9 +153,9 @@ func overdue(leaf *x509.Certificate, now time.Time) bool {
 	return leaf.NotAfter.Sub(now) < lifetimeOf(leaf)/6
 }
 
-// caBundles checks the serving certificate as an API server would, for each webhook that there is.
-func (i *inspection) caBundles(ctx context.Context, serving *credential) error {
-	examine := func(kind, webhook string, config admissionv1.WebhookClientConfig) {
+// checkCABundles checks the serving certificate as an API server would, for each webhook that there is.
+func (i *inspection) checkCABundles(ctx context.Context, serving *credential) error {
+	check := func(kind, webhook string, config admissionv1.WebhookClientConfig) {
 		roots, err := certutil.ParseCertsPEM(config.CABundle)
 		if err == nil {
 			err = (&credential{pair: serving.pair, roots: roots}).verify(servingNameIn(i.namespace), i.now)
@@ -174,14 +174,14 @@ func (i *inspection) caBundles(ctx context.Context, serving *credential) error {
 		return err
 	}
 	for _, webhook := range mutating.Webhooks {
-		examine("mutatingwebhookconfiguration", webhook.Name, webhook.ClientConfig)
+		check("mutatingwebhookconfiguration", webhook.Name, webhook.ClientConfig)
 	}
 	var validating admissionv1.ValidatingWebhookConfiguration
 	if err := i.reader.Get(ctx, key, &validating); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	for _, webhook := range validating.Webhooks {
-		examine("validatingwebhookconfiguration", webhook.Name, webhook.ClientConfig)
+		check("validatingwebhookconfiguration", webhook.Name, webhook.ClientConfig)
 	}
 	return nil
 }

@@ -107,8 +107,8 @@ func (l *leader) perform(ctx context.Context, action core.Action) {
 		l.scaler.Resize(action.Pool)
 	case core.ColdStart:
 		reportColdStart(ctx, action)
-	case core.Record:
-		l.functions.Record(action)
+	case core.RecordEvent:
+		l.functions.RecordEvent(action)
 		log.FromContext(ctx).Info(string(action.Reason), "function", action.Function.String(), "pod", action.Pod.Name)
 	}
 }

@@ -51,7 +51,7 @@ type instantFetchers struct {
 
 func (f instantFetchers) Claim(_ context.Context, pod types.UID, request *rpc.ClaimRequest) error {
 	f.engine.Change(func(c *core.Core) {
-		c.FetcherSaid(pod, &rpc.FetcherStatus{State: rpc.FetcherStatus_SERVING, Claim: request.GetClaim()})
+		c.FetcherReported(pod, &rpc.FetcherStatus{State: rpc.FetcherStatus_SERVING, Claim: request.GetClaim()})
 	})
 	return nil
 }
@@ -96,7 +96,7 @@ func addLazyFunction(c *core.Core, name string) {
 	})
 	pod := core.Pod{UID: types.UID("pod-" + name), Pool: core.PoolKey{Namespace: "team", Environment: "python"}, Reachable: true, Ready: true}
 	c.SetPod(pod)
-	c.FetcherSaid(pod.UID, &rpc.FetcherStatus{State: rpc.FetcherStatus_SPARE})
+	c.FetcherReported(pod.UID, &rpc.FetcherStatus{State: rpc.FetcherStatus_SPARE})
 }
 
 func TestColdStartsGoOnWhileLogEventsAndCacheBlock(t *testing.T) {

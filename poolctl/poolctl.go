@@ -106,10 +106,10 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 	links := fetchers.NewSet(fetchers.Config{
 		Identity: identity,
 		Reviews:  clientset.AuthenticationV1().TokenReviews(),
-		Said: func(pod types.UID, said *rpc.FetcherStatus) {
-			e.Change(func(c *core.Core) { c.FetcherSaid(pod, said) })
+		OnStatus: func(pod types.UID, reported *rpc.FetcherStatus) {
+			e.Change(func(c *core.Core) { c.FetcherReported(pod, reported) })
 		},
-		Lost: func(pod types.UID) { e.Change(func(c *core.Core) { c.FetcherLost(pod) }) },
+		OnLost: func(pod types.UID) { e.Change(func(c *core.Core) { c.FetcherLost(pod) }) },
 	})
 	l.fetchers = links
 	l.observer = &observe.Observer{Cache: mgr.GetCache(), Engine: e, Fetchers: links, Events: events, Namespace: config.Namespace}

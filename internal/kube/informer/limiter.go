@@ -94,7 +94,7 @@ func (l *Limiter) Excess(limit int) (all []Excess) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.sources {
-		for _, excess := range s.ledger.Load().excess(limit) {
+		for _, excess := range s.tracker.Load().excess(limit) {
 			excess.Kind = s.kind
 			all = append(all, excess)
 		}

@@ -52,7 +52,7 @@ func (s *server) remove(key string) {
 	if object := s.objects[key]; object != nil {
 		s.version++
 		delete(s.objects, key)
-		s.events.Delete(at(object, strconv.Itoa(s.version)))
+		s.events.Delete(withVersion(object, strconv.Itoa(s.version)))
 	}
 }
 

@@ -39,14 +39,14 @@ type source struct {
 	budget *Budget
 	get    func(context.Context, types.NamespacedName) (client.Object, error)
 
-	ledger atomic.Pointer[ledger]
+	tracker atomic.Pointer[tracker]
 }
 
 // reset is for the start of a list, after which the informer forgets all else.
-func (s *source) reset() *ledger {
-	book := newLedger(s.budget)
-	s.ledger.Store(book)
-	return book
+func (s *source) reset() *tracker {
+	t := newTracker(s.budget)
+	s.tracker.Store(t)
+	return t
 }
 
 func (s *source) transformed(object runtime.Object) (client.Object, error) {
@@ -61,7 +61,7 @@ func (s *source) transformed(object runtime.Object) (client.Object, error) {
 }
 
 // translate returns what the informer is told of an event.
-func (s *source) translate(book *ledger, event watch.Event) ([]watch.Event, error) {
+func (s *source) translate(t *tracker, event watch.Event) ([]watch.Event, error) {
 	if event.Type == watch.Bookmark || event.Type == watch.Error {
 		return []watch.Event{event}, nil
 	}
@@ -72,15 +72,15 @@ func (s *source) translate(book *ledger, event watch.Event) ([]watch.Event, erro
 	if s.budget == nil {
 		return []watch.Event{{Type: event.Type, Object: object}}, nil
 	}
-	return book.apply(event.Type, object), nil
+	return t.apply(event.Type, object), nil
 }
 
 // list sets no resourceVersion, since with one the API server may ignore the page size.
 func (s *source) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	book := s.reset()
+	t := s.reset()
 	kept := map[types.NamespacedName]runtime.Object{}
 	keep := func(item runtime.Object) error {
-		events, err := s.translate(book, watch.Event{Type: watch.Added, Object: item})
+		events, err := s.translate(t, watch.Event{Type: watch.Added, Object: item})
 		for _, event := range events {
 			key := client.ObjectKeyFromObject(event.Object.(client.Object))
 			if event.Type == watch.Deleted {
@@ -120,22 +120,22 @@ func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	if ptr.Deref(options.SendInitialEvents, false) {
 		s.reset()
 	}
-	book := s.ledger.Load()
+	t := s.tracker.Load()
 	go func() {
 		defer close(out)
 		defer in.Stop()
-		s.relay(ctx, book, in.ResultChan(), out, proxy.StopChan(), options.ResourceVersion)
+		s.relay(ctx, t, in.ResultChan(), out, proxy.StopChan(), options.ResourceVersion)
 	}()
 	return proxy, nil
 }
 
 // relay runs one watch, which has reached the resourceVersion position.
-func (s *source) relay(ctx context.Context, book *ledger, in <-chan watch.Event, out chan<- watch.Event, stop <-chan struct{}, position string) {
+func (s *source) relay(ctx context.Context, t *tracker, in <-chan watch.Event, out chan<- watch.Event, stop <-chan struct{}, position string) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	readmitted := make(chan client.Object)
 	if s.budget != nil {
-		go s.readMissing(ctx, book, readmitted)
+		go s.readMissing(ctx, t, readmitted)
 	}
 	for {
 		var events []watch.Event
@@ -143,10 +143,10 @@ func (s *source) relay(ctx context.Context, book *ledger, in <-chan watch.Event,
 		case <-stop:
 			return
 		case object := <-readmitted:
-			events = book.fill(object)
+			events = t.fill(object)
 			if events != nil {
 				// The informer resumes from the last version that it saw, and this one is old.
-				events = append(events, watch.Event{Type: watch.Bookmark, Object: at(object, position)})
+				events = append(events, watch.Event{Type: watch.Bookmark, Object: withVersion(object, position)})
 			}
 		case event, ok := <-in:
 			if !ok {
@@ -156,7 +156,7 @@ func (s *source) relay(ctx context.Context, book *ledger, in <-chan watch.Event,
 				position = object.GetResourceVersion()
 			}
 			var err error
-			events, err = s.translate(book, event)
+			events, err = s.translate(t, event)
 			if err != nil {
 				log.FromContext(ctx).Error(err, "Cannot transform an object", "kind", s.kind.Kind)
 			}
@@ -173,9 +173,9 @@ func (s *source) relay(ctx context.Context, book *ledger, in <-chan watch.Event,
 
 // readMissing reads the objects that have come to fit. It runs beside the watch,
 // so that other namespaces' events do not wait for it.
-func (s *source) readMissing(ctx context.Context, book *ledger, out chan<- client.Object) {
+func (s *source) readMissing(ctx context.Context, t *tracker, out chan<- client.Object) {
 	for pause.For(ctx, readmitInterval) {
-		for _, key := range book.missingKeys() {
+		for _, key := range t.missingKeys() {
 			object, err := s.get(ctx, key)
 			if object != nil {
 				object, err = s.transformed(object)

@@ -60,7 +60,7 @@ func (r *routes) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 	var route v1alpha1.Route
 	err := r.cached.Get(ctx, req.NamespacedName, &route)
 	if err == nil {
-		err = r.settle(ctx, &route)
+		err = r.syncOwner(ctx, &route)
 	}
 	if apierrors.IsConflict(err) {
 		return reconcile.Result{}, nil // The cache's update follows.
@@ -72,7 +72,7 @@ func (r *routes) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 	return reconcile.Result{}, nil
 }
 
-func (r *routes) settle(ctx context.Context, route *v1alpha1.Route) error {
+func (r *routes) syncOwner(ctx context.Context, route *v1alpha1.Route) error {
 	owner, owned := routeowner.Of(route)
 	if !owned {
 		return nil

@@ -51,8 +51,8 @@ type Publish struct {
 	Function types.NamespacedName
 }
 
-// Record puts an Event on a function.
-type Record struct {
+// RecordEvent puts an Event on a function.
+type RecordEvent struct {
 	Function types.NamespacedName
 	UID      types.UID
 	Pod      Pod
@@ -77,16 +77,16 @@ type Unfollow struct {
 	Object ObjectKey
 }
 
-func (Follow) action()   {}
-func (Unfollow) action() {}
-func (Claim) action()    {}
-func (Relabel) action()  {}
-func (Retire) action()   {}
-func (Delete) action()   {}
-func (Send) action()     {}
-func (Publish) action()  {}
-func (Record) action()   {}
-func (Resize) action()   {}
+func (Follow) action()      {}
+func (Unfollow) action()    {}
+func (Claim) action()       {}
+func (Relabel) action()     {}
+func (Retire) action()      {}
+func (Delete) action()      {}
+func (Send) action()        {}
+func (Publish) action()     {}
+func (RecordEvent) action() {}
+func (Resize) action()      {}
 
 // Reasons that only Events have.
 const (
@@ -96,12 +96,12 @@ const (
 
 func (c *Core) do(action Action) { c.actions = append(c.actions, action) }
 
-func (c *Core) record(p *pod, reason api.Reason, message string) {
+func (c *Core) recordEvent(p *pod, reason api.Reason, message string) {
 	f := p.function
 	if f == nil || f.latest == nil {
 		return
 	}
-	c.do(Record{
+	c.do(RecordEvent{
 		Function: f.Name, UID: f.uid, Pod: p.Pod, Reason: reason, Message: message,
 		Warning: reason != reasonLoaded && reason != reasonRetired,
 	})

@@ -5,12 +5,12 @@ import "time"
 // alarms holds at most one time for each key.
 type alarms[K comparable] struct {
 	at    map[K]time.Time
-	order *ranking[K]
+	order *indexedHeap[K]
 }
 
 func newAlarms[K comparable]() alarms[K] {
 	at := map[K]time.Time{}
-	return alarms[K]{at, newRanking(func(a, b K) int { return at[a].Compare(at[b]) })}
+	return alarms[K]{at, newIndexedHeap(func(a, b K) int { return at[a].Compare(at[b]) })}
 }
 
 // set leaves an earlier alarm as it is.

@@ -28,21 +28,21 @@ type budget struct {
 }
 
 func (b *budget) refuse(key ObjectKey, o *object) {
-	o.unknown = overBudget
+	o.problem = overBudget
 	b.refused = append(b.refused, key)
 }
 
 // drop forgets o's content, or that it was refused.
 func (b *budget) drop(key ObjectKey, o *object) {
-	if o.unknown == overBudget {
+	if o.problem == overBudget {
 		b.refused = slices.DeleteFunc(b.refused, func(other ObjectKey) bool { return other == key })
 	}
 	b.bytes -= o.content.Size()
-	o.content, o.unknown = nil, nil
+	o.content, o.problem = nil, nil
 }
 
-// hold keeps an object's new content, if its namespace has room for it.
-func (c *Core) hold(key ObjectKey, o *object, content *configuration.Content) {
+// storeContent keeps an object's new content, if its namespace has room for it.
+func (c *Core) storeContent(key ObjectKey, o *object, content *configuration.Content) {
 	b := c.budgets[key.Namespace]
 	before := b.bytes
 	b.drop(key, o)
@@ -84,7 +84,7 @@ func (c *Core) startFollowing(key ObjectKey, o *object) {
 		return
 	}
 	b.followed++
-	o.followed, o.unknown = true, unread
+	o.followed, o.problem = true, unread
 	c.do(Follow{Object: key})
 }
 

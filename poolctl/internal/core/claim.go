@@ -13,18 +13,18 @@ func (p *pod) claimable() bool {
 	return p.state == spare && p.Ready && (p.Problem == nil || p.Problem.Reason != api.ReasonPolicyViolation)
 }
 
-// handOut gives spares to functions in turn.
-func (c *Core) handOut(pl *pool) {
-	var passedOver []*function
-	for spares := pl.stock.spares; spares.len() > 0; {
-		f, want := pl.line.call(c.admitsTrial(pl))
+// assignSpares gives spares to functions in turn.
+func (c *Core) assignSpares(pl *pool) {
+	var skipped []*function
+	for spares := pl.index.spares; spares.len() > 0; {
+		f, want := pl.queue.pop(c.admitsTrial(pl))
 		if f == nil {
 			break
 		}
 		// Planning a function takes time for each of its instances, so while there
 		// are plenty of spares it takes several in one turn.
 		left := spares.len()
-		for range min(want.pods, max(left/(2*len(pl.line.tickets)), 1)) {
+		for range min(want.pods, max(left/(2*len(pl.queue.byFunction)), 1)) {
 			p := c.choose(want, spares)
 			if p == nil {
 				break
@@ -32,22 +32,22 @@ func (c *Core) handOut(pl *pool) {
 			c.claim(f, want, p)
 		}
 		if spares.len() == left {
-			passedOver = append(passedOver, f)
+			skipped = append(skipped, f)
 			continue
 		}
 		c.planFunction(f)
-		pl.line.join(f)
+		pl.queue.set(f)
 	}
-	for _, f := range passedOver {
-		pl.line.join(f)
+	for _, f := range skipped {
+		pl.queue.set(f)
 	}
 }
 
 // choose returns the spare to claim, or nil. Of equals it takes the oldest,
 // because a ReplicaSet that shrinks deletes the newest.
-func (c *Core) choose(want request, spares shelf) (best *pod) {
+func (c *Core) choose(want request, spares podsByKind) (best *pod) {
 	for p := range spares.oldest() {
-		if want.extra && p.stale() || c.bars(want.revision, p.Template) {
+		if want.surge && p.stale() || c.backingOffFrom(want.revision, p.Template) {
 			continue
 		}
 		if best == nil || cmp.Or(
@@ -78,15 +78,15 @@ func (c *Core) claim(f *function, want request, p *pod) {
 		RuntimeRestarts:   p.Restarts[p.runtime.GetContainer()],
 	}
 	p.config = want.revision.config
-	p.state, p.extra, p.bulky, p.claimedAt = loading, want.extra, want.revision.bulky(), c.now
+	p.state, p.surge, p.large, p.claimedAt = loading, want.surge, want.revision.large(), c.now
 	if !p.RelabelFirst {
 		p.relabelAt = c.now.Add(relabelAfterClaim)
 	}
 	c.attach(p, f)
 	c.beginColdStart(f, p, want.priority)
 	c.claims++
-	f.askingSince[want.priority], f.lastTurn = c.now, c.claims
-	p.pool.line.servedAt[want.priority] = c.now
+	f.queuedAt[want.priority], f.lastClaim = c.now, c.claims
+	p.pool.queue.servedAt[want.priority] = c.now
 	if want.priority == forTrial {
 		p.pool.trials[p] = true
 	}

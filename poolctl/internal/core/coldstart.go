@@ -44,18 +44,18 @@ func (ColdStart) action() {}
 
 // beginColdStart is called as p is claimed for f.
 func (c *Core) beginColdStart(f *function, p *pod, class priority) {
-	start := &ColdStart{Function: f.Name, Revision: p.claim.GetRevision(), Began: f.askingSince[class]}
+	start := &ColdStart{Function: f.Name, Revision: p.claim.GetRevision(), Began: f.queuedAt[class]}
 	if class == forTrial {
 		// It waits by design, and would hide how long calls do.
 		start.Began = c.now
 	}
 	for r := range c.holders() {
-		s := f.shares[r]
+		s := f.demands[r]
 		// No call waits for a pod that replaces another.
-		if s == nil || s.waiting == 0 || p.extra {
+		if s == nil || s.waiting == 0 || p.surge {
 			continue
 		}
-		// A queue may be older than the function's place in line, or than this leader.
+		// A queue may be older than the function's request for a pod, or than this leader.
 		if s.stalledSince.Before(start.Began) {
 			start.Began = s.stalledSince
 		}
@@ -75,8 +75,8 @@ func (c *Core) finishColdStart(p *pod, status *rpc.FetcherStatus) {
 	}
 	// The fetcher's figures are a tenant's word, so they only divide what was measured here.
 	rest := c.now.Sub(p.claimedAt)
-	take := func(said time.Duration) time.Duration {
-		part := min(max(said, 0), rest)
+	take := func(reported time.Duration) time.Duration {
+		part := min(max(reported, 0), rest)
 		rest -= part
 		return part
 	}

@@ -33,7 +33,7 @@ func claimSlowly(t *testing.T, callers ...slots.Caller) (*world, *simFunction, *
 
 // load has p's fetcher report its times, and returns the cold starts that this ends.
 func (w *world) load(p *simPod, fetch, load time.Duration) (starts []ColdStart) {
-	w.core.FetcherSaid(p.UID, &rpc.FetcherStatus{
+	w.core.FetcherReported(p.UID, &rpc.FetcherStatus{
 		State: rpc.FetcherStatus_SERVING, Claim: p.claim, FetchTime: durationpb.New(fetch), LoadTime: durationpb.New(load),
 	})
 	actions, _ := w.core.Plan()

@@ -19,8 +19,8 @@ type ObjectKey struct {
 type object struct {
 	// content is nil if there is no such object.
 	content *configuration.Content
-	// unknown is nil once it has been read.
-	unknown *Problem
+	// problem is nil once it has been read.
+	problem *Problem
 	// followed is true while it has a watch, and size is what that last saw.
 	followed  bool
 	size      int
@@ -30,18 +30,18 @@ type object struct {
 // unread lasts for one request to the API server, so status never shows it.
 var unread = &Problem{Reason: api.ReasonLoading, Summary: "the function's configuration is being read; try again"}
 
-// A setup is a revision's configuration.
-type setup struct {
-	// obstacle says why no pod can be given the revision now. Otherwise config is what it gets.
-	obstacle *Problem
-	config   *rpc.Config
+// A revisionConfig is a revision's configuration.
+type revisionConfig struct {
+	// blocker says why no pod can be given the revision now. Otherwise config is what it gets.
+	blocker *Problem
+	config  *rpc.Config
 	// version is that of the last values that were complete, if versioned.
 	version   string
 	versioned bool
 }
 
 // configures reports whether p has the current values, for all that is known.
-func (s *setup) configures(p *pod) bool {
+func (s *revisionConfig) configures(p *pod) bool {
 	return !s.versioned || p.claim.GetConfigVersion() == s.version
 }
 
@@ -52,21 +52,21 @@ func (c *Core) SetObject(key ObjectKey, content *configuration.Content) {
 	if o == nil || !o.followed {
 		return
 	}
-	c.hold(key, o, content)
+	c.storeContent(key, o, content)
 	c.reconfigure(o)
 }
 
 // ObjectUnreadable says that a request for an object failed. What was read before stays in use.
 func (c *Core) ObjectUnreadable(key ObjectKey, cause string) {
-	if o := c.objects[key]; o != nil && o.unknown == unread {
-		o.unknown = &Problem{api.ReasonLoading, fmt.Sprintf("poolctl cannot read %s; check its rights, and the API server", key.Object), cause}
+	if o := c.objects[key]; o != nil && o.problem == unread {
+		o.problem = &Problem{api.ReasonLoading, fmt.Sprintf("poolctl cannot read %s; check its rights, and the API server", key.Object), cause}
 		c.reconfigure(o)
 	}
 }
 
 func (c *Core) reconfigure(o *object) {
 	for _, f := range sortedFunctions(o.functions) {
-		c.depend(f)
+		c.updateDependencies(f)
 		c.dirtyFunctions.add(f)
 	}
 }
@@ -84,17 +84,17 @@ func (c *Core) followObjects(f *function) {
 		if r == nil || r.Name == "" {
 			continue
 		}
-		var unknown *Problem
+		var problem *Problem
 		for _, ref := range configuration.References(r.Spec) {
 			if !admitted {
-				unknown = tooManyValues
+				problem = tooManyValues
 			}
-			if o := c.follow(f, ObjectKey{f.Name.Namespace, ref.Object}); unknown == nil {
-				unknown = o.unknown
+			if o := c.follow(f, ObjectKey{f.Name.Namespace, ref.Object}); problem == nil {
+				problem = o.problem
 			}
 		}
-		r.obstacle, r.config = unknown, nil
-		if unknown == nil {
+		r.blocker, r.config = problem, nil
+		if problem == nil {
 			c.configure(f, r)
 		}
 	}
@@ -125,19 +125,19 @@ func (c *Core) configure(f *function, r *revision) {
 		return c.objects[ObjectKey{f.Name.Namespace, named}].content
 	})
 	if fault != nil {
-		r.obstacle = &Problem{Reason: fault.Reason, Summary: fault.Message}
+		r.blocker = &Problem{Reason: fault.Reason, Summary: fault.Message}
 		return
 	}
 	if r.versioned && r.version != values.Version {
 		// The new values may be the fix.
 		r.failure, r.crashes = nil, crashes{}
 	}
-	r.setup = setup{config: values.Config, version: values.Version, versioned: true}
+	r.revisionConfig = revisionConfig{config: values.Config, version: values.Version, versioned: true}
 }
 
 // rotating reports whether a new call may reach f's good revision with earlier values.
 func (c *Core) rotating(f *function) bool {
 	return f.good != nil && slices.ContainsFunc(f.instances, func(p *pod) bool {
-		return p.claim.GetRevision() == f.good.Name && !f.good.configures(p) && c.audible(p)
+		return p.claim.GetRevision() == f.good.Name && !f.good.configures(p) && c.mayGetCalls(p)
 	})
 }

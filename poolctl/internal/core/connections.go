@@ -32,12 +32,12 @@ func (c *Core) asCalls(f *function, connections int) int {
 	return (connections + limit - 1) / limit * c.concurrency(f)
 }
 
-// shareConnections offers the connection slots of as few instances as can hold the
+// allocateConnections offers the connection slots of as few instances as can hold the
 // function's WebSockets, and takes back the others'. Clients on one instance see each
 // other, so a room must not be split while one instance could hold it.
-func (c *Core) shareConnections(f *function) {
+func (c *Core) allocateConnections(f *function) {
 	wanted, asked := 0, false
-	for r, s := range f.shares {
+	for r, s := range f.demands {
 		if r.kind == connectionSlot {
 			wanted, asked = wanted+s.active, true
 		}
@@ -63,16 +63,16 @@ func (c *Core) shareConnections(f *function) {
 			f.withdrawConnections(p)
 		}
 	}
-	seats := c.seats(f, connectionSlot)
-	for _, s := range seats {
+	allocations := c.allocations(f, connectionSlot)
+	for _, s := range allocations {
 		s.useCallSlots = countsAsCalls && room < wanted
 	}
-	c.allot(f, connectionSlot, offered, seats)
+	c.allocate(f, connectionSlot, offered, allocations)
 }
 
 // withdrawConnections stops new WebSockets to p. Those that are open stay.
 func (f *function) withdrawConnections(p *pod) {
-	for r, h := range p.holdings {
+	for r, h := range p.granted {
 		if r.kind == connectionSlot && r.connected && !h.withdrawing {
 			f.withdraw(r, p, h)
 		}
@@ -81,7 +81,7 @@ func (f *function) withdrawConnections(p *pod) {
 
 // offeredConnections counts the connection slots on p that routers hold and may use again.
 func (p *pod) offeredConnections() (n int) {
-	for r, h := range p.holdings {
+	for r, h := range p.granted {
 		if r.kind == connectionSlot && !h.withdrawing {
 			n += h.slots
 		}
@@ -91,7 +91,7 @@ func (p *pod) offeredConnections() (n int) {
 
 // closedConnections counts the WebSockets on p whose slots routers give back afterwards.
 func (p *pod) closedConnections() (n int) {
-	for r, h := range p.holdings {
+	for r, h := range p.granted {
 		if r.kind == connectionSlot && h.closed {
 			n += h.slots
 		}

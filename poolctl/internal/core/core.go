@@ -70,7 +70,7 @@ func (c *Core) Plan() (actions []Action, again time.Time) {
 	if c.started.IsZero() {
 		c.started = c.now
 	}
-	c.ringAlarms()
+	c.fireAlarms()
 	for len(c.dirtyFunctions.items)+len(c.dirtyPools.items) > 0 {
 		// Functions go first, so that a pool sees all who want its pods.
 		for _, f := range c.dirtyFunctions.take() {
@@ -98,8 +98,8 @@ func (c *Core) due(f *function, at time.Time) bool {
 	return false
 }
 
-// ringAlarms sorts what it wakes, because a seeded run must repeat exactly.
-func (c *Core) ringAlarms() {
+// fireAlarms sorts what it wakes, because a seeded run must repeat exactly.
+func (c *Core) fireAlarms() {
 	functions, pods := c.alarms.takeDue(c.now), c.podAlarms.takeDue(c.now)
 	slices.SortFunc(functions, byUID)
 	slices.SortFunc(pods, olderFirst)
@@ -107,7 +107,7 @@ func (c *Core) ringAlarms() {
 		c.dirtyFunctions.add(f)
 	}
 	for _, p := range pods {
-		c.abandon(p)
+		c.giveUpSilent(p)
 	}
 }
 

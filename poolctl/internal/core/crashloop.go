@@ -14,8 +14,8 @@ const (
 	// An instance works once it has answered provenCalls, or has outlived its first answer by provenAfter.
 	provenCalls = 5
 	provenAfter = 10 * time.Second
-	// crashMemory is how long after the last crash the count starts again, as in the kubelet.
-	crashMemory = 10 * time.Minute
+	// crashResetAfter is how long after the last crash the count starts again, as in the kubelet.
+	crashResetAfter = 10 * time.Minute
 )
 
 // crashes is a revision's record of instances that loaded and then died, in a row.
@@ -42,7 +42,7 @@ func (c *Core) countCrash(p *pod) {
 	if r == nil || !r.configures(p) || p.claimedAt.Before(r.crashes.last) {
 		return
 	}
-	if c.now.Sub(r.crashes.last) >= crashMemory {
+	if c.now.Sub(r.crashes.last) >= crashResetAfter {
 		r.crashes.count = 0
 	}
 	r.crashes.count++
@@ -77,11 +77,11 @@ func (p *pod) endCrashLoop() {
 
 // crashLooping reports whether r's instances keep dying. It then gets one at a time.
 func (c *Core) crashLooping(f *function, r *revision) bool {
-	return r.crashes.count >= crashLoopAfter && !c.due(f, r.crashes.last.Add(crashMemory))
+	return r.crashes.count >= crashLoopAfter && !c.due(f, r.crashes.last.Add(crashResetAfter))
 }
 
-// backingOff reports whether r must get no pod now, because of its crashes.
-func (c *Core) backingOff(f *function, r *revision) bool {
+// crashBackingOff reports whether r must get no pod now, because of its crashes.
+func (c *Core) crashBackingOff(f *function, r *revision) bool {
 	return c.crashLooping(f, r) && !c.due(f, r.crashes.until)
 }
 

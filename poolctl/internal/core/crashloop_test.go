@@ -74,7 +74,7 @@ func TestCrashLoopEnds(t *testing.T) {
 		"with a new revision":   func(w *world, f *simFunction) { w.update(f) },
 		"with new values":       func(w *world, _ *simFunction) { w.rotate("second") },
 		"with a new template":   func(w *world, _ *simFunction) { w.rollOut() },
-		"when it is left alone": func(w *world, _ *simFunction) { w.run(crashMemory) },
+		"when it is left alone": func(w *world, _ *simFunction) { w.run(crashResetAfter) },
 		"when a call succeeds": func(w *world, f *simFunction) {
 			w.run(firstBackoff)
 			w.warm(f)
@@ -133,7 +133,7 @@ func TestEvictionForAFullVolumeIsNamedWhoeverTellsFirst(t *testing.T) {
 			if got := f.status.LastFailure; got.Pod != p.Name || got.Reason != api.ReasonVolumeFull || !strings.Contains(got.Message, "volume scratch") {
 				t.Errorf("the last failure is %+v", got)
 			}
-			w.run(troubleMemory)
+			w.run(warningTTL)
 			w.expectReason(f, api.ReasonReady)
 		})
 	}

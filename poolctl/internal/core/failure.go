@@ -28,23 +28,23 @@ func (p *Problem) message() string {
 	}
 }
 
-// Passing reports whether a problem is expected to end by itself, so that calls should wait.
-func Passing(reason api.Reason) bool {
+// Transient reports whether a problem is expected to end by itself, so that calls should wait.
+func Transient(reason api.Reason) bool {
 	return slices.Contains([]api.Reason{api.ReasonLoading, api.ReasonAwaitingUpload, api.ReasonFetching, api.ReasonBuilding}, reason)
 }
 
 const (
 	firstBackoff = 5 * time.Second
 	maxBackoff   = 5 * time.Minute // +limit=crash-loop-pause
-	// Trouble stays in status for this long after it last happened.
-	troubleMemory = time.Minute
+	// A warning stays in status for this long after it last happened.
+	warningTTL = time.Minute
 )
 
 // A failure is a revision's record of loads that failed in a row.
 type failure struct {
 	Problem
-	strikes int
-	last    time.Time
+	count int
+	last  time.Time
 	// No pod of these templates is claimed for the revision until then. Any other
 	// template is worth a try at once: it may have the module that was missing.
 	until     time.Time
@@ -52,17 +52,17 @@ type failure struct {
 }
 
 // retriedAtOnce reports whether the last load failed, but may have been unlucky. f may be nil.
-func (f *failure) retriedAtOnce() bool { return f != nil && f.strikes > 0 && !f.until.After(f.last) }
+func (f *failure) retriedAtOnce() bool { return f != nil && f.count > 0 && !f.until.After(f.last) }
 
-// trouble is a problem that shows in status but holds back no claim.
-type trouble struct {
+// warning is a problem that shows in status but holds back no claim.
+type warning struct {
 	Problem
 	until time.Time
 }
 
 // retryDelay is how long to leave a revision alone after so many failures.
-func retryDelay(reason api.Reason, strikes int) time.Duration {
-	var forgiven int
+func retryDelay(reason api.Reason, count int) time.Duration {
+	var freeRetries int
 	switch reason {
 	case api.ReasonInvalidSource, api.ReasonSyntaxError, api.ReasonHandlerNotFound,
 		api.ReasonModuleNotFound, api.ReasonProtocolMismatch:
@@ -71,71 +71,71 @@ func retryDelay(reason api.Reason, strikes int) time.Duration {
 	case api.ReasonRelabelFailed:
 	case api.ReasonRuntimeExited, api.ReasonLoadInterrupted:
 		// A rollout or a drain that takes the pod away looks like this, too.
-		forgiven = 2
+		freeRetries = 2
 	default:
-		forgiven = 1
+		freeRetries = 1
 	}
-	if strikes <= forgiven {
+	if count <= freeRetries {
 		return 0
 	}
-	return backoff.Exponential{Initial: firstBackoff, Max: maxBackoff}.Delay(strikes - forgiven)
+	return backoff.Exponential{Initial: firstBackoff, Max: maxBackoff}.Delay(count - freeRetries)
 }
 
-// lose deletes an instance that failed to load, or whose runtime died.
-func (c *Core) lose(p *pod, problem Problem) {
+// fail deletes an instance that failed to load, or whose runtime died.
+func (c *Core) fail(p *pod, problem Problem) {
 	f := p.function
-	if f == nil || p.state == deleted {
-		c.discard(p)
+	if f == nil || p.state == deleting {
+		c.deleteNow(p)
 		return
 	}
 	switch {
 	case p.state == loading:
 		c.failColdStart(p, problem.Reason)
-		c.record(p, problem.Reason, "pod "+p.Name+": "+problem.message())
+		c.recordEvent(p, problem.Reason, "pod "+p.Name+": "+problem.message())
 		if r := f.revision(p.claim.GetRevision()); r != nil && r.configures(p) {
-			c.strike(r, p, problem)
+			c.countFailure(r, p, problem)
 		}
 	case p.crashed():
-		c.record(p, problem.Reason, "pod "+p.Name+": "+problem.message())
+		c.recordEvent(p, problem.Reason, "pod "+p.Name+": "+problem.message())
 		c.countCrash(p)
 	default:
 	}
-	c.examine(p, problem)
+	c.startPostmortem(p, problem)
 }
 
-func (c *Core) strike(r *revision, p *pod, problem Problem) {
+func (c *Core) countFailure(r *revision, p *pod, problem Problem) {
 	if r.failure == nil {
 		r.failure = &failure{}
 	}
-	fail := r.failure
+	record := r.failure
 	// Loads that ran side by side count once.
-	if !p.claimedAt.Before(fail.last) {
-		fail.strikes++
+	if !p.claimedAt.Before(record.last) {
+		record.count++
 	}
-	if !c.now.Before(fail.until) {
-		fail.templates = nil
+	if !c.now.Before(record.until) {
+		record.templates = nil
 	}
-	if !slices.Contains(fail.templates, p.Template) {
-		fail.templates = append(fail.templates, p.Template)
+	if !slices.Contains(record.templates, p.Template) {
+		record.templates = append(record.templates, p.Template)
 	}
-	fail.Problem, fail.last = problem, c.now
-	fail.until = c.now.Add(retryDelay(problem.Reason, fail.strikes))
+	record.Problem, record.last = problem, c.now
+	record.until = c.now.Add(retryDelay(problem.Reason, record.count))
 }
 
-// bars reports whether r must not be tried on a pod of this template now.
-func (c *Core) bars(r *revision, template string) bool {
+// backingOffFrom reports whether r must not be tried on a pod of this template now.
+func (c *Core) backingOffFrom(r *revision, template string) bool {
 	return r.failure != nil && c.now.Before(r.failure.until) && slices.Contains(r.failure.templates, template)
 }
 
-// blocked reports whether r is barred from every pod that its pool will make.
-func (c *Core) blocked(f *function, r *revision) bool {
+// loadBackingOff reports whether r must not be tried now on any pod that its pool will make.
+func (c *Core) loadBackingOff(f *function, r *revision) bool {
 	if r.failure == nil || c.due(f, r.failure.until) {
 		return false
 	}
-	return !slices.ContainsFunc(c.pool(r.pool).Templates, func(template string) bool { return !c.bars(r, template) })
+	return !slices.ContainsFunc(c.pool(r.pool).Templates, func(template string) bool { return !c.backingOffFrom(r, template) })
 }
 
-func (c *Core) noteTrouble(p *pod, problem Problem) {
-	c.record(p, problem.Reason, "pod "+p.Name+": "+problem.message())
-	p.function.trouble = &trouble{Problem: problem, until: c.now.Add(troubleMemory)}
+func (c *Core) warn(p *pod, problem Problem) {
+	c.recordEvent(p, problem.Reason, "pod "+p.Name+": "+problem.message())
+	p.function.warning = &warning{Problem: problem, until: c.now.Add(warningTTL)}
 }

@@ -47,17 +47,17 @@ func TestRivalClaimsNeverShareAPod(t *testing.T) {
 	var functions []*simFunction
 	for range 3 {
 		f := w.addFunction(instances(1, 1))
-		for len(w.errands) == 0 || len(w.watch) > 0 {
+		for len(w.actions) == 0 || len(w.watch) > 0 {
 			w.watch.deliver()
 		}
-		rivals, functions = append(rivals, w.errands...), append(functions, f)
+		rivals, functions = append(rivals, w.actions...), append(functions, f)
 		w.functions = nil
 		w.replaceLeader()
 		w.settle()
 	}
 	w.functions = functions
 	w.replaceLeader()
-	w.errands = append(w.errands, rivals...)
+	w.actions = append(w.actions, rivals...)
 	w.run(time.Second)
 	for _, f := range functions {
 		w.expectPods(f, 1)

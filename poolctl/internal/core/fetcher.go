@@ -14,7 +14,7 @@ const (
 	// A claimed pod whose fetcher never answers a new leader is given up after this long.
 	silenceLimit = 30 * time.Second
 	// An instance that is both out of reach and not Ready is replaced after this long.
-	unwellLimit = 10 * time.Second
+	unhealthyLimit = 10 * time.Second
 
 	// A pod that cannot be relabelled serves this long, so that its callers lose
 	// nothing and the function uses up pods slowly.
@@ -23,8 +23,8 @@ const (
 	runtimeExited = "the function's process ended; check its log and its memory limit"
 )
 
-// FetcherSaid records a status from a pod's authenticated fetcher.
-func (c *Core) FetcherSaid(uid types.UID, status *rpc.FetcherStatus) {
+// FetcherReported records a status from a pod's authenticated fetcher.
+func (c *Core) FetcherReported(uid types.UID, status *rpc.FetcherStatus) {
 	p := c.pods[uid]
 	if p == nil {
 		return
@@ -32,24 +32,24 @@ func (c *Core) FetcherSaid(uid types.UID, status *rpc.FetcherStatus) {
 	c.now = c.clock()
 	p.connected, p.lost, p.runtime = true, false, status.GetRuntime()
 	if claim := status.GetClaim(); claim == nil {
-		c.hearUnclaimed(p, status.GetState())
+		c.handleUnclaimed(p, status.GetState())
 	} else if claim.GetToken() == p.claim.GetToken() && p.claim != nil || c.inherit(p, claim) {
-		c.hearClaimed(p, status)
+		c.handleClaimed(p, status)
 	}
 	c.stopAwaiting(p)
-	c.watchContact(p)
-	c.touch(p)
+	c.updateLinkTimers(p)
+	c.markDirty(p)
 }
 
-func (c *Core) hearUnclaimed(p *pod, state rpc.FetcherStatus_State) {
+func (c *Core) handleUnclaimed(p *pod, state rpc.FetcherStatus_State) {
 	switch {
 	case state == rpc.FetcherStatus_FAILED:
 		// It has lost its record and will refuse every claim, yet it counts as a replica.
-		c.discard(p)
+		c.deleteNow(p)
 	case p.state >= loading:
 		// The status is older than our claim.
 	case p.Relabelled || p.function != nil:
-		c.discard(p)
+		c.deleteNow(p)
 	case state == rpc.FetcherStatus_SPARE:
 		p.state = spare
 		p.pool.Loader = p.runtime.GetLoader()
@@ -66,42 +66,42 @@ func (c *Core) inherit(p *pod, claim *rpc.Claim) bool {
 	}
 	// A fetcher keeps one claim for life. Each new one would restart the load's clock.
 	if p.inherited && p.claim != nil {
-		c.discard(p)
+		c.deleteNow(p)
 		return false
 	}
 	// A tenant controls what its pods' fetchers say, so a claim for another
 	// namespace's function must never draw that function's calls.
 	f := c.function(types.UID(claim.GetFunctionUid()))
 	if f.latest != nil && f.Name.Namespace != p.Pool.Namespace {
-		c.discard(p)
+		c.deleteNow(p)
 		return false
 	}
 	c.attach(p, f)
-	p.claim, p.state, p.inherited, p.extra = claim, loading, true, false
+	p.claim, p.state, p.inherited, p.surge = claim, loading, true, false
 	p.claimedAt, p.relabelAt, p.inheritedConfig = c.now, c.now, true
 	if !f.inheritsRevision(claim.GetRevision()) {
-		c.drain(p, "its revision has been replaced")
+		c.drainWithDeadline(p, "its revision has been replaced")
 	}
-	f.need(f.census().live(), c.now)
+	f.need(f.countInstances().live(), c.now)
 	return true
 }
 
-func (c *Core) hearClaimed(p *pod, status *rpc.FetcherStatus) {
+func (c *Core) handleClaimed(p *pod, status *rpc.FetcherStatus) {
 	switch status.GetState() {
 	case rpc.FetcherStatus_SERVING:
 		if p.Restarts[p.runtime.GetContainer()] > p.claim.GetRuntimeRestarts() {
-			c.discard(p)
+			c.deleteNow(p)
 		} else if p.state == loading {
 			c.loaded(p, status)
 		}
 	case rpc.FetcherStatus_FAILED:
 		failure := status.GetFailure()
-		c.lose(p, Problem{api.Reason(failure.GetReason()), failure.GetSummary(), failure.GetDetail()})
+		c.fail(p, Problem{api.Reason(failure.GetReason()), failure.GetSummary(), failure.GetDetail()})
 	case rpc.FetcherStatus_RETIRED:
 		if p.retiring {
 			c.RetireAnswered(p.UID, true)
 		}
-		c.drain(p, "its runtime takes no more calls")
+		c.drainWithDeadline(p, "its runtime takes no more calls")
 	default:
 	}
 }
@@ -119,7 +119,7 @@ func (c *Core) loaded(p *pod, status *rpc.FetcherStatus) {
 	}
 	if !p.inherited {
 		took := status.GetFetchTime().AsDuration() + status.GetLoadTime().AsDuration()
-		c.record(p, reasonLoaded, fmt.Sprintf("pod %s loaded revision %s in %s",
+		c.recordEvent(p, reasonLoaded, fmt.Sprintf("pod %s loaded revision %s in %s",
 			p.Name, p.claim.GetRevision(), took.Round(100*time.Microsecond)))
 	}
 }
@@ -136,37 +136,37 @@ func (c *Core) FetcherLost(uid types.UID) {
 	case spare:
 		p.state = unusable
 	case loading:
-		c.lose(p, Problem{Reason: api.ReasonLoadInterrupted,
+		c.fail(p, Problem{Reason: api.ReasonLoadInterrupted,
 			Summary: "the pod's fetcher stopped during the load; check its log and simmer.dev/fetcher-memory"})
 	default:
 	}
 	c.stopAwaiting(p)
-	c.watchContact(p)
-	c.touch(p)
+	c.updateLinkTimers(p)
+	c.markDirty(p)
 }
 
-// watchContact starts and stops the clocks that run while a fetcher is out of reach.
-func (c *Core) watchContact(p *pod) {
+// updateLinkTimers starts and stops the clocks that run while a fetcher is out of reach.
+func (c *Core) updateLinkTimers(p *pod) {
 	if p.connected || p.Ready {
-		p.unwellSince = time.Time{}
-	} else if p.unwellSince.IsZero() {
-		p.unwellSince = c.now
+		p.unhealthySince = time.Time{}
+	} else if p.unhealthySince.IsZero() {
+		p.unhealthySince = c.now
 	}
-	if p.state != unheard || p.awaited || !p.Relabelled && p.function == nil {
+	if p.state != unknown || p.awaited || !p.Relabelled && p.function == nil {
 		c.podAlarms.cancel(p)
 	} else {
 		c.podAlarms.set(p, c.now.Add(silenceLimit))
 	}
 }
 
-// abandon gives up a claimed pod whose fetcher has stayed silent.
-func (c *Core) abandon(p *pod) {
+// giveUpSilent gives up a claimed pod whose fetcher has stayed silent.
+func (c *Core) giveUpSilent(p *pod) {
 	switch {
-	case p.state != unheard:
+	case p.state != unknown:
 	case p.function == nil:
-		c.discard(p)
+		c.deleteNow(p)
 	default:
-		c.drain(p, "its fetcher does not answer")
+		c.drainWithDeadline(p, "its fetcher does not answer")
 	}
 }
 
@@ -181,10 +181,10 @@ func (c *Core) ClaimFailed(uid types.UID, token string, taken bool, cause string
 	if taken {
 		c.detach(p)
 		p.claim, p.state = nil, unusable
-		c.touch(p)
+		c.markDirty(p)
 		return
 	}
-	c.lose(p, Problem{api.ReasonLoadInterrupted, "the pod's fetcher did not take the function", cause})
+	c.fail(p, Problem{api.ReasonLoadInterrupted, "the pod's fetcher did not take the function", cause})
 }
 
 // Relabelled says how a relabel ended: refusal is empty if it succeeded.
@@ -197,19 +197,19 @@ func (c *Core) Relabelled(uid types.UID, refusal string) {
 	f := p.function
 	c.dirtyFunctions.add(f)
 	if refusal == "" {
-		if f.trouble != nil && f.trouble.Reason == api.ReasonRelabelFailed {
-			f.trouble = nil
+		if f.warning != nil && f.warning.Reason == api.ReasonRelabelFailed {
+			f.warning = nil
 		}
 		return
 	}
 	problem := Problem{api.ReasonRelabelFailed,
 		"a claimed pod could not be taken out of its pool; let poolctl patch the labels and owners of pool pods", refusal}
 	if p.RelabelFirst && !p.inherited {
-		c.lose(p, problem)
+		c.fail(p, problem)
 		return
 	}
 	p.evictAt = c.now.Add(unlabelledLimit)
-	c.noteTrouble(p, problem)
+	c.warn(p, problem)
 }
 
 // RetireAnswered says whether a loader was idle and has retired.
@@ -220,10 +220,10 @@ func (c *Core) RetireAnswered(uid types.UID, retired bool) {
 	}
 	c.now = c.clock()
 	p.retiring = false
-	c.touch(p)
+	c.markDirty(p)
 	if retired {
-		c.record(p, reasonRetired, fmt.Sprintf("pod %s was idle", p.Name))
-		c.discard(p)
+		c.recordEvent(p, reasonRetired, fmt.Sprintf("pod %s was idle", p.Name))
+		c.deleteNow(p)
 		return
 	}
 	p.keepUntil = c.now.Add(max(p.function.IdleTimeout, time.Second))
@@ -235,6 +235,6 @@ func (c *Core) RetireFailed(uid types.UID) {
 	if p := c.pods[uid]; p != nil && p.retiring {
 		c.now = c.clock()
 		p.retiring = false
-		c.release(p, "it is idle, and its runtime does not answer")
+		c.drain(p, "it is idle, and its runtime does not answer")
 	}
 }

@@ -59,7 +59,7 @@ type function struct {
 	// revision known to load: latest itself, an older one, or nil.
 	latest, good *revision
 	instances    []*pod // oldest first
-	shares       map[holder]*share
+	demands      map[holder]*routerDemand
 	pools        []*pool     // those of latest and good
 	objects      []ObjectKey // likewise
 
@@ -75,12 +75,12 @@ type function struct {
 	history sizing.History
 	// requests are the pods that it wants, the most useful first.
 	requests []request
-	// askingSince is its place in each of the queues for pods.
-	askingSince [priorities]time.Time
-	// lastTurn is the number of its latest claim, among all of the core's.
-	lastTurn int
+	// queuedAt is its place in each of the queues for pods.
+	queuedAt [priorities]time.Time
+	// lastClaim is the number of its latest claim, among all of the core's.
+	lastClaim int
 
-	trouble    *trouble
+	warning    *warning
 	status     *Status
 	coldStarts ColdStarts
 	// lastColdStart and lastFailure are zero until this leader has seen one.
@@ -90,7 +90,7 @@ type function struct {
 
 type revision struct {
 	Revision
-	setup
+	revisionConfig
 	pool    PoolKey
 	failure *failure
 	crashes crashes
@@ -105,21 +105,21 @@ func (c *Core) SetFunction(uid types.UID, next Function) {
 	if first {
 		f.tried, f.oldestServing = next.Recorded.Tried, next.Recorded.Serving
 		if good := next.Recorded.Good; good != nil {
-			f.good = f.adopt(*good)
+			f.good = f.newRevision(*good)
 		}
 	}
 	if known := cmp.Or(f.latest, f.good); next.Latest.Name == "" && known != nil && known.Name != "" {
 		next.Latest = known.Revision
 	}
 	if first || f.latest.Name != next.Latest.Name || next.Latest.Name == "" {
-		f.latest = f.adopt(next.Latest)
+		f.latest = f.newRevision(next.Latest)
 		if f.good != nil && f.good.Name == next.Latest.Name {
 			f.latest = f.good
 		}
-		f.trouble = nil
+		f.warning = nil
 	}
 	if f.latest.Name == "" {
-		f.latest.obstacle = next.Unprepared
+		f.latest.blocker = next.Unprepared
 	}
 	switch problem := next.Recorded.Failure; {
 	case !first || problem == nil:
@@ -128,11 +128,11 @@ func (c *Core) SetFunction(uid types.UID, next Function) {
 	default:
 		f.latest.failure = &failure{Problem: *problem}
 	}
-	c.depend(f)
+	c.updateDependencies(f)
 	c.dirtyFunctions.add(f)
 }
 
-func (f *function) adopt(r Revision) *revision {
+func (f *function) newRevision(r Revision) *revision {
 	return &revision{Revision: r, pool: PoolKey{f.Name.Namespace, r.Spec.Environment}}
 }
 
@@ -140,7 +140,7 @@ func (f *function) adopt(r Revision) *revision {
 func (c *Core) RemoveFunction(uid types.UID) {
 	if f := c.functions[uid]; f != nil {
 		f.latest, f.good, f.tried, f.status = nil, nil, nil, nil
-		c.depend(f)
+		c.updateDependencies(f)
 		c.dirtyFunctions.add(f)
 	}
 }
@@ -150,14 +150,14 @@ func (c *Core) RemoveFunction(uid types.UID) {
 func (c *Core) function(uid types.UID) *function {
 	f := c.functions[uid]
 	if f == nil {
-		f = &function{uid: uid, shares: map[holder]*share{}}
+		f = &function{uid: uid, demands: map[holder]*routerDemand{}}
 		c.functions[uid] = f
 	}
 	return f
 }
 
-// depend is called when f's revisions, or what they refer to, have changed.
-func (c *Core) depend(f *function) {
+// updateDependencies is called when f's revisions, or what they refer to, have changed.
+func (c *Core) updateDependencies(f *function) {
 	c.joinPools(f)
 	c.followObjects(f)
 }
@@ -166,7 +166,7 @@ func (c *Core) depend(f *function) {
 func (c *Core) joinPools(f *function) {
 	for _, pl := range f.pools {
 		delete(pl.functions, f)
-		pl.line.leave(f)
+		pl.queue.remove(f)
 		c.dirtyPools.add(pl)
 	}
 	f.pools, f.requests = nil, nil
@@ -185,23 +185,23 @@ func (c *Core) joinPools(f *function) {
 func (c *Core) planFunction(f *function) {
 	c.alarms.cancel(f)
 	// Until every inherited pod has answered, the function's instances are unknown.
-	if slices.ContainsFunc(f.pools, func(pl *pool) bool { return pl.unheard > 0 }) {
+	if slices.ContainsFunc(f.pools, func(pl *pool) bool { return pl.awaited > 0 }) {
 		return
 	}
 	c.promote(f)
 	for _, p := range f.instances {
-		c.tend(f, p)
+		c.enforceDeadlines(f, p)
 	}
 	if f.latest != nil {
 		c.size(f)
 	}
-	c.shareSlots(f)
+	c.allocateSlots(f)
 	for _, p := range f.instances {
 		c.deleteIfDrained(f, p)
 	}
 	if f.latest != nil {
 		c.publish(f)
-	} else if len(f.instances) == 0 && len(f.shares) == 0 && c.functions[f.uid] == f {
+	} else if len(f.instances) == 0 && len(f.demands) == 0 && c.functions[f.uid] == f {
 		delete(c.functions, f.uid)
 	}
 }
@@ -219,11 +219,11 @@ func (c *Core) promote(f *function) {
 	case serves(f.latest.Name):
 		f.good = f.latest
 	case tried != nil && serves(tried.Name):
-		f.good = f.adopt(*tried)
+		f.good = f.newRevision(*tried)
 	default:
 		return
 	}
-	c.depend(f)
+	c.updateDependencies(f)
 }
 
 // inheritsRevision reports whether another leader's instance of that revision may go on serving.
@@ -234,27 +234,27 @@ func (f *function) inheritsRevision(name string) bool {
 	return f.revision(name) != nil || name == f.oldestServing || f.tried != nil && f.good != f.latest && name == f.tried.Name
 }
 
-// census counts a function's instances, leaving out those that drain.
-type census struct {
+// instanceCounts counts a function's instances, leaving out those that drain.
+type instanceCounts struct {
 	serving int
-	// loading includes the extra instances.
+	// loading includes the surge instances.
 	loading int
-	// extra instances are loading in order to replace others, or to try a revision.
-	extra int
+	// surge instances are loading in order to replace others, or to try a revision.
+	surge int
 }
 
-func (n census) live() int { return n.serving + n.loading }
+func (n instanceCounts) live() int { return n.serving + n.loading }
 
-func (f *function) census() census {
-	var n census
+func (f *function) countInstances() instanceCounts {
+	var n instanceCounts
 	for _, p := range f.instances {
 		switch {
 		case p.open():
 			n.serving++
 		case p.state == loading:
 			n.loading++
-			if p.extra {
-				n.extra++
+			if p.surge {
+				n.surge++
 			}
 		}
 	}

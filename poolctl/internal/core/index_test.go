@@ -12,16 +12,16 @@ import (
 // checkIndexes fails if what the core keeps up change by change differs from a fresh count.
 func (w *world) checkIndexes() {
 	for _, pl := range w.core.pools {
-		kept := pl.stock
-		pl.stock = newStock()
+		kept := pl.index
+		pl.index = newPodIndex()
 		for p := range pl.pods {
-			w.core.restock(p)
+			w.core.reindex(p)
 		}
-		fresh := pl.stock
-		pl.stock = kept
-		if !maps.Equal(kept.spares.kinds, fresh.spares.kinds) || !maps.Equal(kept.troubled.kinds, fresh.troubled.kinds) ||
-			!maps.Equal(kept.unclaimed, fresh.unclaimed) || !maps.Equal(kept.cutOff, fresh.cutOff) {
-			w.t.Fatalf("the pool's stock is %+v, but its pods make %+v", kept, fresh)
+		fresh := pl.index
+		pl.index = kept
+		if !maps.Equal(kept.spares.kinds, fresh.spares.kinds) || !maps.Equal(kept.failed.kinds, fresh.failed.kinds) ||
+			!maps.Equal(kept.unclaimed, fresh.unclaimed) || !maps.Equal(kept.unreachable, fresh.unreachable) {
+			w.t.Fatalf("the pool's index is %+v, but its pods make %+v", kept, fresh)
 		}
 		var requests, pods int
 		for f := range pl.functions {
@@ -32,18 +32,18 @@ func (w *world) checkIndexes() {
 			}
 		}
 		queued := 0
-		for _, order := range pl.line.order {
+		for _, order := range pl.queue.order {
 			queued += order.Len()
 		}
-		if queued != requests || pl.line.pods != pods {
-			w.t.Fatalf("the line has %d requests for %d pods, want %d for %d", queued, pl.line.pods, requests, pods)
+		if queued != requests || pl.queue.pods != pods {
+			w.t.Fatalf("the queue has %d requests for %d pods, want %d for %d", queued, pl.queue.pods, requests, pods)
 		}
 	}
 }
 
-func TestRankingKnowsItsFirst(t *testing.T) {
+func TestHeapKnowsItsFirst(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r, members := newRanking(cmp.Compare[int]), map[int]bool{}
+		r, members := newIndexedHeap(cmp.Compare[int]), map[int]bool{}
 		for _, n := range rapid.SliceOf(rapid.IntRange(0, 20)).Draw(t, "toggled") {
 			if members[n] {
 				r.remove(n)
@@ -53,7 +53,7 @@ func TestRankingKnowsItsFirst(t *testing.T) {
 				members[n] = true
 			}
 			if want := slices.Sorted(maps.Keys(members)); r.Len() != len(want) || len(want) > 0 && r.first() != want[0] {
-				t.Fatalf("the ranking holds %v, want a heap of %v", r.members, want)
+				t.Fatalf("the heap holds %v, want a heap of %v", r.members, want)
 			}
 		}
 	})

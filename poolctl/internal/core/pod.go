@@ -26,10 +26,10 @@ type Pod struct {
 	// Reachable is true if it has a fetcher to connect to.
 	Reachable bool
 	Ready     bool
-	// Ending is true once it is being deleted, and Finished once it has stopped for good.
-	Ending, Finished bool
-	Relabelled       bool
-	RelabelFirst     bool
+	// Terminating is true once it is being deleted, and Finished once it has stopped for good.
+	Terminating, Finished bool
+	Relabelled            bool
+	RelabelFirst          bool
 	// Restarts holds the restart count of each container that has restarted.
 	Restarts map[string]int32
 	// Exits holds how each of those containers last ended.
@@ -44,14 +44,14 @@ type Pod struct {
 type podState int
 
 const (
-	// unheard: its fetcher has not spoken, so it may be anything.
-	unheard podState = iota
+	// unknown: its fetcher has not spoken, so it may be anything.
+	unknown podState = iota
 	unusable
 	spare
 	loading
 	serving
 	draining
-	deleted
+	deleting
 )
 
 type pod struct {
@@ -64,19 +64,19 @@ type pod struct {
 	connected bool
 	// lost is true if the last attempt to connect to its fetcher has failed.
 	lost bool
-	// unwellSince is when it was first both out of reach and not Ready.
-	unwellSince time.Time
-	runtime     *rpc.Runtime
+	// unhealthySince is when it was first both out of reach and not Ready.
+	unhealthySince time.Time
+	runtime        *rpc.Runtime
 
 	function *function
 	claim    *rpc.Claim
 	// inherited instances were claimed by an earlier leader, whose grants only
 	// the routers remember.
 	inherited bool
-	extra     bool
+	surge     bool
 	claimedAt time.Time
 	loadedAt  time.Time
-	holdings  map[holder]*holding
+	granted   map[holder]*grantedSlots
 	// coldStart is set while a claim of this leader's loads.
 	coldStart *ColdStart
 	// config is what its claim gave it, unless that was another leader's claim.
@@ -85,8 +85,8 @@ type pod struct {
 
 	// postmortem is set once it has failed. examined is true once that has the
 	// output, exitNoted once it has the exit code, and evictionNoted once it has the eviction.
-	postmortem                         *Postmortem
-	examined, exitNoted, evictionNoted bool
+	postmortem                           *Postmortem
+	outputRead, exitNoted, evictionNoted bool
 
 	// answered counts its answers, up to provenCalls. provenAt is when it will have shown
 	// that it works, and is zero before its first answer and once it has.
@@ -97,8 +97,8 @@ type pod struct {
 	relabelAt time.Time
 	// inBurst is true if its function had several calls at once before the relabel.
 	inBurst bool
-	// bulky is true if its code takes long to unpack.
-	bulky bool
+	// large is true if its code takes long to unpack.
+	large bool
 	// evictAt is set on a pod that could not be relabelled.
 	evictAt time.Time
 	// retiring is true while its loader is being asked whether it is idle.
@@ -114,7 +114,7 @@ type pod struct {
 
 // open reports whether routers may be sending p calls with the core's consent.
 func (p *pod) open() bool {
-	return p.state == serving || p.state == unheard && p.function != nil
+	return p.state == serving || p.state == unknown && p.function != nil
 }
 
 // stale reports whether p's pool has moved on to another template.
@@ -131,12 +131,12 @@ func (c *Core) SetPod(next Pod) {
 	c.now = c.clock()
 	p := c.pods[next.UID]
 	if p == nil {
-		p = &pod{Pod: next, holdings: map[holder]*holding{}, pool: c.pool(next.Pool)}
+		p = &pod{Pod: next, granted: map[holder]*grantedSlots{}, pool: c.pool(next.Pool)}
 		c.pods[next.UID] = p
 		p.pool.pods[p] = true
 		if c.started.IsZero() && next.Reachable {
 			p.awaited = true
-			p.pool.unheard++
+			p.pool.awaited++
 		}
 	}
 	if next.Pool != p.Pool {
@@ -147,24 +147,24 @@ func (c *Core) SetPod(next Pod) {
 		p.pool.pods[p] = true
 	}
 	p.Pod = next
-	if !next.Reachable || next.Ending {
+	if !next.Reachable || next.Terminating {
 		c.stopAwaiting(p)
 	}
 	c.noteEviction(p)
 	switch {
-	case next.Ending:
-		p.state = deleted
+	case next.Terminating:
+		p.state = deleting
 	case next.Finished && (next.Relabelled || p.function != nil):
-		c.discard(p)
-	case next.Relabelled && p.function == nil && p.state != unheard:
+		c.deleteNow(p)
+	case next.Relabelled && p.function == nil && p.state != unknown:
 		// Its claim never came: a leader stopped between relabel and load.
-		c.discard(p)
+		c.deleteNow(p)
 	case p.claim != nil && next.Restarts[p.runtime.GetContainer()] > p.claim.GetRuntimeRestarts():
-		c.lose(p, Problem{Reason: api.ReasonRuntimeExited, Summary: runtimeExited})
+		c.fail(p, Problem{Reason: api.ReasonRuntimeExited, Summary: runtimeExited})
 	}
 	c.noteExit(p)
-	c.watchContact(p)
-	c.touch(p)
+	c.updateLinkTimers(p)
+	c.markDirty(p)
 }
 
 // RemovePod says that a pod is gone, or has lost its pool's label.
@@ -173,15 +173,15 @@ func (c *Core) RemovePod(uid types.UID) {
 	if p == nil {
 		return
 	}
-	if p.postmortem != nil && !p.examined {
+	if p.postmortem != nil && !p.outputRead {
 		c.OutputRead(uid, "", errors.New("the pod was gone too soon"))
 	}
 	if p.function != nil || p.Relabelled {
-		c.discard(p)
+		c.deleteNow(p)
 	}
 	c.stopAwaiting(p)
 	c.detach(p)
-	c.touch(p)
+	c.markDirty(p)
 	p.pool.remove(p)
 	c.podAlarms.cancel(p)
 	delete(c.pods, uid)
@@ -199,14 +199,14 @@ func (c *Core) SetCordoned(node string, cordoned bool) {
 	}
 	for _, p := range c.pods {
 		if p.Node == node {
-			c.restock(p)
+			c.reindex(p)
 		}
 	}
 }
 
-// touch has whatever depends on p planned again.
-func (c *Core) touch(p *pod) {
-	c.restock(p)
+// markDirty has whatever depends on p planned again.
+func (c *Core) markDirty(p *pod) {
+	c.reindex(p)
 	if p.function != nil {
 		c.dirtyFunctions.add(p.function)
 	}
@@ -220,8 +220,8 @@ func (c *Core) stopAwaiting(p *pod) {
 	p.awaited = false
 	// Before the first Plan every function is still to be planned, and pods that
 	// answer as fast as they are listed would bring the count to zero each time.
-	p.pool.unheard--
-	if p.pool.unheard == 0 && !c.started.IsZero() {
+	p.pool.awaited--
+	if p.pool.awaited == 0 && !c.started.IsZero() {
 		c.replan(p.pool.functions)
 	}
 }
@@ -239,7 +239,7 @@ func (c *Core) attach(p *pod, f *function) {
 	c.detach(p)
 	p.function = f
 	f.instances = append(f.instances, p)
-	c.restock(p)
+	c.reindex(p)
 	c.dirtyFunctions.add(f)
 }
 
@@ -249,25 +249,25 @@ func (c *Core) detach(p *pod) {
 	if f == nil {
 		return
 	}
-	for r, h := range p.holdings {
+	for r, h := range p.granted {
 		if r.connected && !h.withdrawing {
-			s := f.share(r)
+			s := f.ensureDemand(r)
 			s.withdraw = append(s.withdraw, string(p.UID))
 		}
 	}
-	clear(p.holdings)
+	clear(p.granted)
 	// A copy, because a caller may be ranging over the old slice.
 	f.instances = slices.DeleteFunc(slices.Clone(f.instances), func(other *pod) bool { return other == p })
 	p.function = nil
 	c.dirtyFunctions.add(f)
 }
 
-// discard deletes p without waiting for routers. Its runtime still gets the
+// deleteNow deletes p without waiting for routers. Its runtime still gets the
 // pod's grace period in which to finish calls.
-func (c *Core) discard(p *pod) {
-	if p.state != deleted {
-		p.state = deleted
+func (c *Core) deleteNow(p *pod) {
+	if p.state != deleting {
+		p.state = deleting
 		c.do(Delete{Pod: p.Pod})
-		c.touch(p)
+		c.markDirty(p)
 	}
 }

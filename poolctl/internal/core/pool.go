@@ -37,14 +37,14 @@ type pool struct {
 	key       PoolKey
 	pods      map[*pod]bool
 	functions map[*function]bool
-	stock     stock
-	line      line
+	index     podIndex
+	queue     requestQueue
 	// deferred has the pods whose relabel waits because there are spares.
 	deferred map[*pod]bool
 	// trials has the pods that were claimed for a trial, until they get a call or go.
 	trials map[*pod]bool
-	// unheard counts the inherited pods whose fetchers have yet to be tried.
-	unheard int
+	// awaited counts the inherited pods whose fetchers have yet to be tried.
+	awaited int
 
 	// hadSpare tells a pool that is refilling from one that has yet to start.
 	hadSpare bool
@@ -86,7 +86,7 @@ func (c *Core) pool(key PoolKey) *pool {
 	if pl == nil {
 		pl = &pool{
 			key: key, pods: map[*pod]bool{}, functions: map[*function]bool{}, deferred: map[*pod]bool{},
-			trials: map[*pod]bool{}, stock: newStock(), line: newLine(key),
+			trials: map[*pod]bool{}, index: newPodIndex(), queue: newRequestQueue(key),
 		}
 		pl.problem = pl.diagnose()
 		c.pools[key] = pl
@@ -98,24 +98,24 @@ func (pl *pool) remove(p *pod) {
 	delete(pl.pods, p)
 	delete(pl.deferred, p)
 	delete(pl.trials, p)
-	pl.stock.remove(p)
+	pl.index.remove(p)
 }
 
 func (c *Core) planPool(pl *pool) {
-	pl.hadSpare = pl.hadSpare || pl.stock.spares.len() > 0
-	if pl.unheard == 0 {
-		c.handOut(pl)
+	pl.hadSpare = pl.hadSpare || pl.index.spares.len() > 0
+	if pl.awaited == 0 {
+		c.assignSpares(pl)
 		c.reclaimTrials(pl)
 	}
-	if pl.stock.spares.len() == 0 {
-		c.hastenRelabels(pl)
+	if pl.index.spares.len() == 0 {
+		c.stopDeferringRelabels(pl)
 	}
 	if problem, noTrials := pl.diagnose(), pl.trialProblem(); !ptr.Equal(problem, pl.problem) || !ptr.Equal(noTrials, pl.noTrials) {
 		pl.problem, pl.noTrials = problem, noTrials
 		c.replan(pl.functions)
 	}
-	if pl.line.pods != pl.shortage {
-		pl.shortage = pl.line.pods
+	if pl.queue.pods != pl.shortage {
+		pl.shortage = pl.queue.pods
 		c.do(Resize{Pool: pl.key})
 	}
 	if pl.Deployments == 0 && len(pl.pods) == 0 && len(pl.functions) == 0 && c.pools[pl.key] == pl {
@@ -132,22 +132,22 @@ func (pl *pool) refillProblem() *Problem {
 	if pl.Problem != nil {
 		return pl.Problem
 	}
-	var troubled *pod
-	for p := range pl.stock.troubled.oldest() {
+	var failed *pod
+	for p := range pl.index.failed.oldest() {
 		// A new template may be the fix for what is wrong with the old one's pods.
-		if !p.stale() && (troubled == nil || olderFirst(p, troubled) < 0) {
-			troubled = p
+		if !p.stale() && (failed == nil || olderFirst(p, failed) < 0) {
+			failed = p
 		}
 	}
-	if troubled == nil {
+	if failed == nil {
 		return nil
 	}
-	return troubled.Problem
+	return failed.Problem
 }
 
 // diagnose says why the pool has no spare.
 func (pl *pool) diagnose() *Problem {
-	if pl.stock.spares.len() > 0 {
+	if pl.index.spares.len() > 0 {
 		return nil
 	}
 	name, refill := pl.key.Environment, pl.refillProblem()
@@ -155,7 +155,7 @@ func (pl *pool) diagnose() *Problem {
 		return &Problem{problem.Reason, fmt.Sprintf("pool %q has no spare pod: %s", name, problem.Summary), problem.Detail}
 	}
 	switch {
-	case pl.Deployments == 0 && len(pl.stock.unclaimed) == 0:
+	case pl.Deployments == 0 && len(pl.index.unclaimed) == 0:
 		return &Problem{Reason: api.ReasonEnvironmentNotFound, Summary: fmt.Sprintf(
 			"there is no pool %q in the function's namespace; label a Deployment %s=%s, or change the function's environment",
 			name, api.LabelEnvironment, name)}
@@ -164,7 +164,7 @@ func (pl *pool) diagnose() *Problem {
 			Summary: "it has 0 replicas; scale its Deployment up, or annotate it with " + api.AnnotationMaxReplicas})
 	case refill != nil:
 		return about(refill)
-	case len(pl.stock.cutOff) > 0:
+	case len(pl.index.unreachable) > 0:
 		return about(&Problem{Reason: api.ReasonPoolNotReady, Summary: "its pods are Ready, but poolctl cannot connect to them; " +
 			"check that the NetworkPolicies of their namespace admit it to the port " + api.FetcherName})
 	case pl.hadSpare || pl.Elastic && pl.Replicas == 0:
@@ -176,8 +176,8 @@ func (pl *pool) diagnose() *Problem {
 	}
 }
 
-// hopeless reports whether only a person can give the pool a spare.
-func (pl *pool) hopeless() bool {
+// misconfigured reports whether only a person can give the pool a spare.
+func (pl *pool) misconfigured() bool {
 	return pl.problem != nil &&
 		(pl.problem.Reason == api.ReasonEnvironmentNotFound || pl.problem.Reason == api.ReasonPoolEmpty)
 }

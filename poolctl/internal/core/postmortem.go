@@ -57,10 +57,10 @@ type ReadOutput struct {
 
 func (ReadOutput) action() {}
 
-// examine starts the postmortem of p, which is deleted when that ends.
-func (c *Core) examine(p *pod, problem Problem) {
-	p.state = deleted
-	c.touch(p)
+// startPostmortem starts the postmortem of p, which is deleted when that ends.
+func (c *Core) startPostmortem(p *pod, problem Problem) {
+	p.state = deleting
+	c.markDirty(p)
 	p.postmortem = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision(), Reason: problem.Reason, Message: problem.message()}
 	read := ReadOutput{Pod: p.Pod, Container: p.runtime.GetContainer(), Died: problem.Reason == api.ReasonRuntimeExited, Config: p.config}
 	if p.claim.GetRuntimeRestarts() > 0 {
@@ -68,7 +68,7 @@ func (c *Core) examine(p *pod, problem Problem) {
 	}
 	if p.inheritedConfig {
 		r := p.function.revision(p.claim.GetRevision())
-		if r == nil || r.obstacle != nil || !r.configures(p) {
+		if r == nil || r.blocker != nil || !r.configures(p) {
 			c.OutputRead(p.UID, "", errors.New("its configuration has changed, so its secrets cannot be masked"))
 			return
 		}
@@ -80,7 +80,7 @@ func (c *Core) examine(p *pod, problem Problem) {
 // OutputRead gives the end of a failed pod's log, or says why there is none.
 func (c *Core) OutputRead(uid types.UID, output string, err error) {
 	p := c.pods[uid]
-	if p == nil || p.postmortem == nil || p.examined {
+	if p == nil || p.postmortem == nil || p.outputRead {
 		return
 	}
 	p.postmortem.Output = output
@@ -93,7 +93,7 @@ func (c *Core) OutputRead(uid types.UID, output string, err error) {
 
 // keepPostmortem makes p's the function's last failure, unless there is a later one.
 func (c *Core) keepPostmortem(p *pod) {
-	p.examined = true
+	p.outputRead = true
 	if f := p.function; f != nil && !p.postmortem.Time.Before(f.lastFailure.Time) {
 		f.lastFailure = *p.postmortem
 		c.dirtyFunctions.add(f)
@@ -111,7 +111,7 @@ func (c *Core) noteExit(p *pod) {
 	}
 	p.exitNoted = true
 	p.postmortem.Message += fmt.Sprintf("\ncontainer %s ended with code %d (%s)", container, exit.Code, exit.Reason)
-	if p.examined {
+	if p.outputRead {
 		c.keepPostmortem(p)
 	}
 }
@@ -124,16 +124,16 @@ func (c *Core) noteEviction(p *pod) {
 		return
 	}
 	p.evictionNoted = true
-	if p.postmortem == nil && p.state != deleted {
-		c.lose(p, *p.Eviction)
+	if p.postmortem == nil && p.state != deleting {
+		c.fail(p, *p.Eviction)
 	} else {
-		c.record(p, p.Eviction.Reason, "pod "+p.Name+": "+p.Eviction.message())
+		c.recordEvent(p, p.Eviction.Reason, "pod "+p.Name+": "+p.Eviction.message())
 	}
 	if p.postmortem == nil {
-		p.postmortem, p.examined = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision()}, true
+		p.postmortem, p.outputRead = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision()}, true
 	}
 	p.postmortem.Reason, p.postmortem.Message = p.Eviction.Reason, p.Eviction.message()
-	if p.examined {
+	if p.outputRead {
 		c.keepPostmortem(p)
 	}
 	switch r := f.latest; {
@@ -141,6 +141,6 @@ func (c *Core) noteEviction(p *pod) {
 	case p.loadedAt.IsZero() && r.failure != nil:
 		r.failure.Problem = *p.Eviction
 	default:
-		f.trouble = &trouble{Problem: *p.Eviction, until: c.now.Add(troubleMemory)}
+		f.warning = &warning{Problem: *p.Eviction, until: c.now.Add(warningTTL)}
 	}
 }

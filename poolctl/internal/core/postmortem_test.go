@@ -55,7 +55,7 @@ func (w *world) deletes(p *simPod) bool {
 
 func TestFailedPodIsDeletedOnceItsLogIsReadOrGivenUp(t *testing.T) {
 	w, f, p := loadedWorld(t)
-	w.core.FetcherSaid(p.UID, &rpc.FetcherStatus{State: rpc.FetcherStatus_FAILED, Claim: p.claim, Failure: &rpc.Failure{Reason: string(api.ReasonRuntimeExited)}})
+	w.core.FetcherReported(p.UID, &rpc.FetcherStatus{State: rpc.FetcherStatus_FAILED, Claim: p.claim, Failure: &rpc.Failure{Reason: string(api.ReasonRuntimeExited)}})
 	if w.deletes(p) {
 		t.Fatal("the pod is deleted before its log is read")
 	}
@@ -132,7 +132,7 @@ func TestSingleUsePodIsRelabelledBeforeItIsDeleted(t *testing.T) {
 	w.settle()
 	w.endRunning()
 	w.run(time.Second)
-	gone := slices.DeleteFunc(pods, func(p *simPod) bool { return !p.Ending })
+	gone := slices.DeleteFunc(pods, func(p *simPod) bool { return !p.Terminating })
 	if len(gone) != 1 || !gone[0].Relabelled {
 		t.Errorf("%d pods are gone; want one, with the labels that its log is found by", len(gone))
 	}

@@ -13,26 +13,26 @@ const (
 	relabelAfterClaim = 50 * time.Millisecond
 	relabelAfterLoad  = 10 * time.Millisecond
 
-	// A burst of calls, and the load of bulky code, get more time while the pool has other spares.
-	relabelAfterBurst = 500 * time.Millisecond
-	relabelAfterBulk  = 3 * time.Second
+	// A burst of calls, and the load of large code, get more time while the pool has other spares.
+	relabelAfterBurst     = 500 * time.Millisecond
+	relabelAfterLargeCode = 3 * time.Second
 	// Less code than this is unpacked before a replacement pod gets going.
-	bulkyBytes = 4 << 20
+	largeCodeBytes = 4 << 20
 )
 
-func (r Revision) bulky() bool {
-	return r.Source != nil && r.Source.Artifact.Size >= bulkyBytes
+func (r Revision) large() bool {
+	return r.Source != nil && r.Source.Artifact.Size >= largeCodeBytes
 }
 
 func (c *Core) relabelWhenDue(f *function, p *pod) {
 	calls := 0
-	for _, s := range f.shares {
+	for _, s := range f.demands {
 		calls += s.active
 	}
 	// Two are enough: the load often ends before the rest of a burst has been reported.
 	p.inBurst = p.inBurst || calls > 1
 	at := p.relabelAt
-	if later := p.quietUntil(); later.After(at) && p.pool.stock.spares.len() > 0 {
+	if later := p.deferUntil(); later.After(at) && p.pool.index.spares.len() > 0 {
 		at, p.pool.deferred[p] = later, true
 	}
 	if c.due(f, at) {
@@ -42,15 +42,15 @@ func (c *Core) relabelWhenDue(f *function, p *pod) {
 	}
 }
 
-// quietUntil is how long p would have the node's cores to itself, if its pool can wait.
-func (p *pod) quietUntil() (until time.Time) {
+// deferUntil is how long p would have the node's cores to itself, if its pool can wait.
+func (p *pod) deferUntil() (until time.Time) {
 	switch {
 	case p.state == draining:
 		// Its log is found by its labels, and it will soon be gone.
 		return until
-	case p.bulky && p.state == loading:
-		until = p.claimedAt.Add(relabelAfterBulk)
-	case p.bulky:
+	case p.large && p.state == loading:
+		until = p.claimedAt.Add(relabelAfterLargeCode)
+	case p.large:
 		until = p.loadedAt.Add(relabelAfterLoad)
 	}
 	if burst := p.claimedAt.Add(relabelAfterBurst); p.inBurst && burst.After(until) {
@@ -59,8 +59,8 @@ func (p *pod) quietUntil() (until time.Time) {
 	return until
 }
 
-// hastenRelabels stops the waiting in a pool that has run out of spares.
-func (c *Core) hastenRelabels(pl *pool) {
+// stopDeferringRelabels stops the waiting in a pool that has run out of spares.
+func (c *Core) stopDeferringRelabels(pl *pool) {
 	for _, p := range slices.SortedFunc(maps.Keys(pl.deferred), olderFirst) {
 		if p.function != nil {
 			c.dirtyFunctions.add(p.function)

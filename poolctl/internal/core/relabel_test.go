@@ -50,15 +50,15 @@ func TestRefillWaitsForABurstOnlyWhileThePoolHasSpares(t *testing.T) {
 	}
 }
 
-func TestRefillWaitsForBulkyCodeOnlyWhileThePoolHasSpares(t *testing.T) {
+func TestRefillWaitsForLargeCodeOnlyWhileThePoolHasSpares(t *testing.T) {
 	for name, test := range map[string]struct {
 		spares int
 		size   int64
 		wait   time.Duration
 	}{
-		"bulky":          {2, bulkyBytes, relabelAfterBulk},
-		"small":          {2, bulkyBytes - 1, relabelAfterClaim},
-		"the last spare": {1, bulkyBytes, relabelAfterClaim},
+		"large":          {2, largeCodeBytes, relabelAfterLargeCode},
+		"small":          {2, largeCodeBytes - 1, relabelAfterClaim},
+		"the last spare": {1, largeCodeBytes, relabelAfterClaim},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, test.spares, 1, true)
@@ -67,9 +67,9 @@ func TestRefillWaitsForBulkyCodeOnlyWhileThePoolHasSpares(t *testing.T) {
 	}
 }
 
-func TestRefillFollowsTheLoadOfBulkyCode(t *testing.T) {
+func TestRefillFollowsTheLoadOfLargeCode(t *testing.T) {
 	w := newWorld(t, 2, 1, true)
-	p := w.startSlowLoad(bulkyBytes)
+	p := w.startSlowLoad(largeCodeBytes)
 	w.run(time.Second)
 	p.slow = false
 	w.expectRelabelIn(p, relabelAfterLoad)
@@ -77,7 +77,7 @@ func TestRefillFollowsTheLoadOfBulkyCode(t *testing.T) {
 
 func TestRefillStopsWaitingWhenAnotherFunctionTakesTheLastSpare(t *testing.T) {
 	w := newWorld(t, 2, 1, true)
-	p := w.startSlowLoad(bulkyBytes)
+	p := w.startSlowLoad(largeCodeBytes)
 	w.run(time.Second)
 	if p.Relabelled {
 		t.Fatal("the relabel did not wait")

@@ -21,8 +21,8 @@ type router struct {
 	name      string
 	running   bool
 	connected bool
-	// unheard is true if it may hold grants from an earlier leader.
-	unheard     bool
+	// unsynced is true if it may hold grants from an earlier leader.
+	unsynced    bool
 	absentSince time.Time
 	update      *rpc.Update // to send at the end of this Plan
 }
@@ -51,15 +51,15 @@ func (c *Core) holders() iter.Seq[holder] {
 	}
 }
 
-// A holding is one holder's slots on one instance, those in transit included.
-type holding struct {
+// A grantedSlots is one holder's slots on one instance, those in transit included.
+type grantedSlots struct {
 	slots int
 	// withdrawing is true once the router has been told to stop, and closed once it has.
 	withdrawing, closed bool
 }
 
-// A share is one connected holder's use of one function.
-type share struct {
+// A routerDemand is one connected holder's use of one function.
+type routerDemand struct {
 	active, waiting int
 	// recent is the most calls that were active since the function was last sized.
 	recent       int
@@ -69,11 +69,11 @@ type share struct {
 	sent         *rpc.Allotment
 }
 
-func (f *function) share(r holder) *share {
-	if f.shares[r] == nil {
-		f.shares[r] = &share{}
+func (f *function) ensureDemand(r holder) *routerDemand {
+	if f.demands[r] == nil {
+		f.demands[r] = &routerDemand{}
 	}
-	return f.shares[r]
+	return f.demands[r]
 }
 
 func (c *Core) router(name string) *router {
@@ -89,7 +89,7 @@ func (c *Core) SetRouterRunning(name string, running bool) {
 	r := c.router(name)
 	r.running = running
 	if c.started.IsZero() && !r.connected {
-		r.unheard = running
+		r.unsynced = running
 	}
 	c.forgetIfGone(r)
 }
@@ -99,9 +99,9 @@ func (c *Core) SetRouterRunning(name string, running bool) {
 func (c *Core) RouterConnected(name string, snapshot []*rpc.Demand) {
 	c.now = c.clock()
 	r := c.router(name)
-	c.dropShares(r)
-	r.connected, r.unheard = true, false
-	before := c.takeHoldings(r)
+	c.dropDemands(r)
+	r.connected, r.unsynced = true, false
+	before := c.revokeSlots(r)
 	for _, demand := range snapshot {
 		f := c.function(types.UID(demand.GetFunctionUid()))
 		by := holder{r, demand.GetKind()}
@@ -110,29 +110,29 @@ func (c *Core) RouterConnected(name string, snapshot []*rpc.Demand) {
 		}
 		c.noteDemand(f, by, demand)
 	}
-	c.afterLostHoldings(r, before)
+	c.drainLostSingleUse(r, before)
 	// Even an empty update tells the router that it has found the leader.
 	r.update = &rpc.Update{}
 }
 
 func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 	p := c.pods[types.UID(held.GetInstanceId())]
-	if p != nil && p.function == nil && p.state == unheard {
+	if p != nil && p.function == nil && p.state == unknown {
 		// The router's word keeps it counted until its fetcher speaks.
 		c.attach(p, f)
 		p.inherited = true
-		c.watchContact(p)
+		c.updateLinkTimers(p)
 	}
 	if p == nil || p.function != f {
-		s := f.share(r)
+		s := f.ensureDemand(r)
 		s.withdraw = append(s.withdraw, held.GetInstanceId())
 		return
 	}
 	// Its slots may have gone to others while it was away.
-	overbooked := p.claim != nil && c.bookedSlots(p, r.kind)+int(held.GetHeld()) > p.slots(r.kind)
-	h := &holding{slots: int(held.GetHeld()), closed: held.GetClosed()}
-	p.holdings[r] = h
-	if overbooked || h.closed {
+	overcommitted := p.claim != nil && c.heldSlots(p, r.kind)+int(held.GetHeld()) > p.slots(r.kind)
+	h := &grantedSlots{slots: int(held.GetHeld()), closed: held.GetClosed()}
+	p.granted[r] = h
+	if overcommitted || h.closed {
 		f.withdraw(r, p, h)
 	}
 	c.noteFault(p, held.GetFault())
@@ -145,14 +145,14 @@ func (c *Core) RouterReported(name string, report []*rpc.Demand) {
 		r := holder{c.router(name), demand.GetKind()}
 		f := c.function(types.UID(demand.GetFunctionUid()))
 		for _, change := range demand.GetHoldings() {
-			if p, h := c.holding(f, r, change.GetInstanceId()); h != nil {
+			if p, h := c.grantedOn(f, r, change.GetInstanceId()); h != nil {
 				h.slots -= min(int(change.GetReturned()), h.slots)
 				c.noteAnswers(p, int(change.GetAnswered()))
 				c.noteFault(p, change.GetFault())
 			}
 		}
 		for _, id := range demand.GetWithdrawn() {
-			if _, h := c.holding(f, r, id); h != nil && h.withdrawing {
+			if _, h := c.grantedOn(f, r, id); h != nil && h.withdrawing {
 				h.closed = true
 			}
 		}
@@ -160,15 +160,15 @@ func (c *Core) RouterReported(name string, report []*rpc.Demand) {
 	}
 }
 
-func (c *Core) holding(f *function, r holder, id string) (*pod, *holding) {
+func (c *Core) grantedOn(f *function, r holder, id string) (*pod, *grantedSlots) {
 	if p := c.pods[types.UID(id)]; p != nil && p.function == f {
-		return p, p.holdings[r]
+		return p, p.granted[r]
 	}
 	return nil, nil
 }
 
 func (c *Core) noteDemand(f *function, r holder, demand *rpc.Demand) {
-	s := f.share(r)
+	s := f.ensureDemand(r)
 	s.recent = max(s.recent, s.active, int(demand.GetPeak()))
 	s.active, s.waiting = int(demand.GetActive()), int(demand.GetWaiting())
 	s.caller = demand.GetCaller()
@@ -187,17 +187,17 @@ func (c *Core) noteFault(p *pod, fault rpc.Fault) {
 	switch fault {
 	case rpc.Fault_FAULT_NONE:
 	case rpc.Fault_FAULT_SPENT:
-		c.drain(p, "it has had its one call")
+		c.drainWithDeadline(p, "it has had its one call")
 	case rpc.Fault_FAULT_STUCK:
-		c.drain(p, "a call outlasted the function's timeout")
+		c.drainWithDeadline(p, "a call outlasted the function's timeout")
 	case rpc.Fault_FAULT_UNREACHABLE:
 		if p.state == serving {
-			c.noteTrouble(p, Problem{Reason: api.ReasonInstanceUnreachable,
+			c.warn(p, Problem{Reason: api.ReasonInstanceUnreachable,
 				Summary: "routers cannot connect to the function's pod; check the NetworkPolicies of its namespace"})
 		}
-		c.drain(p, "a router cannot connect to it")
+		c.drainWithDeadline(p, "a router cannot connect to it")
 	default:
-		c.drain(p, "a router found it gone")
+		c.drainWithDeadline(p, "a router found it gone")
 	}
 }
 
@@ -206,17 +206,17 @@ func (c *Core) RouterDisconnected(name string) {
 	c.now = c.clock()
 	r := c.router(name)
 	r.connected, r.absentSince, r.update = false, c.now, nil
-	c.dropShares(r)
+	c.dropDemands(r)
 	c.forgetIfGone(r)
 }
 
-func (c *Core) dropShares(r *router) {
+func (c *Core) dropDemands(r *router) {
 	for _, f := range c.activeFunctions() {
 		for _, kind := range rpc.SlotKinds {
-			if s := f.shares[holder{r, kind}]; s != nil && s.active > 0 {
+			if s := f.demands[holder{r, kind}]; s != nil && s.active > 0 {
 				f.need(1, c.now)
 			}
-			delete(f.shares, holder{r, kind})
+			delete(f.demands, holder{r, kind})
 		}
 		c.dirtyFunctions.add(f)
 	}
@@ -225,7 +225,7 @@ func (c *Core) dropShares(r *router) {
 func (c *Core) activeFunctions() []*function {
 	active := map[*function]bool{}
 	for _, f := range c.functions {
-		if len(f.instances) > 0 || len(f.shares) > 0 {
+		if len(f.instances) > 0 || len(f.demands) > 0 {
 			active[f] = true
 		}
 	}
@@ -238,31 +238,31 @@ func (c *Core) forgetIfGone(r *router) {
 	}
 	c.now = c.clock()
 	c.routers = slices.DeleteFunc(c.routers, func(other *router) bool { return other == r })
-	c.dropShares(r)
-	c.afterLostHoldings(r, c.takeHoldings(r))
+	c.dropDemands(r)
+	c.drainLostSingleUse(r, c.revokeSlots(r))
 }
 
-// takeHoldings forgets what r holds, and returns the instances on which it had call slots.
-func (c *Core) takeHoldings(r *router) []*pod {
+// revokeSlots forgets what r holds, and returns the instances on which it had call slots.
+func (c *Core) revokeSlots(r *router) []*pod {
 	var held []*pod
 	for _, p := range c.pods {
-		if h := p.holdings[holder{r, callSlot}]; h != nil && h.slots > 0 {
+		if h := p.granted[holder{r, callSlot}]; h != nil && h.slots > 0 {
 			held = append(held, p)
 		}
 		for _, kind := range rpc.SlotKinds {
-			delete(p.holdings, holder{r, kind})
+			delete(p.granted, holder{r, kind})
 		}
 	}
 	slices.SortFunc(held, olderFirst)
 	return held
 }
 
-// afterLostHoldings retires the single-use instances that r held and no longer
+// drainLostSingleUse retires the single-use instances that r held and no longer
 // mentions: the report of their one call may be what was lost.
-func (c *Core) afterLostHoldings(r *router, held []*pod) {
+func (c *Core) drainLostSingleUse(r *router, held []*pod) {
 	for _, p := range held {
-		if h := p.holdings[holder{r, callSlot}]; p.claim.GetSingleUse() && (h == nil || h.slots == 0) {
-			c.drain(p, "it may have had its one call")
+		if h := p.granted[holder{r, callSlot}]; p.claim.GetSingleUse() && (h == nil || h.slots == 0) {
+			c.drainWithDeadline(p, "it may have had its one call")
 		}
 	}
 }
@@ -270,11 +270,11 @@ func (c *Core) afterLostHoldings(r *router, held []*pod) {
 // mayHaveUnknownHolder reports whether a router that has not spoken to this
 // leader could hold slots on p.
 func (c *Core) mayHaveUnknownHolder(p *pod) bool {
-	return p.inherited && slices.ContainsFunc(c.routers, func(r *router) bool { return r.unheard })
+	return p.inherited && slices.ContainsFunc(c.routers, func(r *router) bool { return r.unsynced })
 }
 
 func (c *Core) hasAbsentHolder(p *pod) bool {
-	for r, h := range p.holdings {
+	for r, h := range p.granted {
 		if !r.connected && h.slots > 0 {
 			return true
 		}

@@ -29,7 +29,7 @@ func BenchmarkLargePool(b *testing.B) {
 					c.SetPod(Pod{UID: types.UID(fmt.Sprint(i)), Pool: testPool, Reachable: true, Ready: true})
 				}
 				for i := range pods {
-					c.FetcherSaid(types.UID(fmt.Sprint(i)), &rpc.FetcherStatus{State: rpc.FetcherStatus_SPARE})
+					c.FetcherReported(types.UID(fmt.Sprint(i)), &rpc.FetcherStatus{State: rpc.FetcherStatus_SPARE})
 					start := time.Now()
 					c.Plan()
 					longest = max(longest, time.Since(start))
@@ -59,7 +59,7 @@ func BenchmarkColdStarts(b *testing.B) {
 				}
 				for i := range pods {
 					c.SetPod(Pod{UID: types.UID(fmt.Sprint(i)), Pool: testPool, Reachable: true, Ready: true})
-					c.FetcherSaid(types.UID(fmt.Sprint(i)), &rpc.FetcherStatus{State: rpc.FetcherStatus_SPARE})
+					c.FetcherReported(types.UID(fmt.Sprint(i)), &rpc.FetcherStatus{State: rpc.FetcherStatus_SPARE})
 				}
 				c.RouterConnected("router", nil)
 				c.Plan()
@@ -79,7 +79,7 @@ func coldStart(b *testing.B, c *Core, function string) {
 	actions, _ := c.Plan()
 	for _, action := range actions {
 		if claim, ok := action.(Claim); ok {
-			c.FetcherSaid(claim.Pod.UID, &rpc.FetcherStatus{State: rpc.FetcherStatus_SERVING, Claim: claim.Claim})
+			c.FetcherReported(claim.Pod.UID, &rpc.FetcherStatus{State: rpc.FetcherStatus_SERVING, Claim: claim.Claim})
 			c.Plan()
 			c.RouterReported("router", []*rpc.Demand{{FunctionUid: function}})
 			c.Plan()

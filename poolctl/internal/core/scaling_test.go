@@ -220,7 +220,7 @@ func TestPodsAreClaimedInOrderOfFitness(t *testing.T) {
 	w.frozen = true
 	w.inform(func(c *Core) { c.SetCordoned("leaving", true) })
 	w.addPod(func(p *Pod) { p.Ready = false })
-	w.addPod(func(p *Pod) { p.Ending = true })
+	w.addPod(func(p *Pod) { p.Terminating = true })
 	cordoned := w.addPod(func(p *Pod) { p.Node, p.Template = "leaving", "python/old" })
 	stale := w.addPod(func(p *Pod) { p.Template = "python/old" })
 	best := w.addPod()
@@ -267,13 +267,13 @@ func TestSlotsAreDividedFairly(t *testing.T) {
 		"to the first when too few":     {1, []int{1, 1, 1}, []int{0, 0, 1}, []int{1, 0, 0}},
 		"to its holder when unwanted":   {1, []int{0, 0, 0}, []int{0, 0, 1}, []int{0, 0, 1}},
 	} {
-		var claimants []*claimant
+		var bids []*bid
 		for i := range test.demand {
-			claimants = append(claimants, &claimant{demand: test.demand[i], held: test.held[i]})
+			bids = append(bids, &bid{demand: test.demand[i], held: test.held[i]})
 		}
-		divide(test.capacity, claimants)
+		divide(test.capacity, bids)
 		var got []int
-		for _, c := range claimants {
+		for _, c := range bids {
 			got = append(got, c.target)
 		}
 		if !slices.Equal(got, test.want) {

@@ -44,7 +44,7 @@ func TestPromisesHoldUnderRandomSchedules(t *testing.T) {
 				func(f *Function) { f.Latest.Spec.Scaling.SingleUse = rapid.IntRange(0, 4).Draw(t, "singleUse") == 4 },
 				pick(t, []func(*Function){func(*Function) {}, eager}, "loading"),
 				pick(t, []func(*Function){func(*Function) {}, withPassword}, "configuration"),
-				pick(t, []func(*Function){func(*Function) {}, stored(bulkyBytes), firstBuild}, "source"),
+				pick(t, []func(*Function){func(*Function) {}, stored(largeCodeBytes), firstBuild}, "source"),
 			)
 		}
 		for range rapid.IntRange(20, 150).Draw(t, "steps") {

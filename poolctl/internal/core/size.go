@@ -14,37 +14,37 @@ const (
 	fissionConcurrency = 1
 )
 
-// settle is how long demand must exceed the serving instances before one is
+// scaleUpDelay is how long demand must exceed the serving instances before one is
 // added. Reports from different routers are of different ages, and in that
 // time they all refresh.
-const settle = 20 * time.Millisecond
+const scaleUpDelay = 20 * time.Millisecond
 
 // A request is a function's wish for pods from one pool.
 type request struct {
 	revision *revision
 	pods     int
-	// extra pods replace others, so they must be of a current template.
-	extra    bool
+	// surge pods replace others, so they must be of a current template.
+	surge    bool
 	priority priority
-	// handicap is how much earlier than another of its class it must have been made to go first.
-	handicap time.Duration
+	// penalty is how much earlier than another of its class it must have been made to go first.
+	penalty time.Duration
 }
 
 // size retires the instances that f no longer needs, and asks for those it lacks.
 func (c *Core) size(f *function) {
-	load := c.load(f)
+	demand := c.demand(f)
 	limits := sizing.Limits{Concurrency: c.concurrency(f), Min: f.MinInstances, Max: f.MaxInstances, IdleTimeout: f.IdleTimeout}
 
 	// What was active until this report was needed until now.
-	f.need(min(limits.Instances(load.recent), max(f.census().live(), 1)), c.now)
-	c.takeOver(f)
-	c.endTrials(f, load.recent > 0)
-	c.shrink(f, f.history.Keep(limits, load.active, func(at time.Time) bool { return c.due(f, at) }))
+	f.need(min(limits.Instances(demand.recent), max(f.countInstances().live(), 1)), c.now)
+	c.replaceOutdated(f)
+	c.endTrials(f, demand.recent > 0)
+	c.shrink(f, f.history.Keep(limits, demand.active, func(at time.Time) bool { return c.due(f, at) }))
 
-	n := f.census()
+	n := f.countInstances()
 	f.requests = f.requests[:0]
-	c.requestGrowth(f, n, limits.Floor(), limits.Instances(load.active+load.stranded), load.waiting)
-	c.requestLatest(f, n, load.waiting)
+	c.requestGrowth(f, n, limits.Floor(), limits.Instances(demand.active+demand.stranded), demand.waiting)
+	c.requestLatest(f, n, demand.waiting)
 	c.requestReplacements(f, n)
 	c.queueForPods(f)
 }
@@ -56,7 +56,7 @@ func (c *Core) target(f *function) *revision {
 		return f.latest
 	}
 	r := f.latest
-	untried := f.Lazy && r.failure == nil && r.obstacle == nil && !slices.ContainsFunc(f.instances, (*pod).open)
+	untried := f.Lazy && r.failure == nil && r.blocker == nil && !slices.ContainsFunc(f.instances, (*pod).open)
 	if untried && (r.pool == f.good.pool || c.pool(r.pool).problem == nil) {
 		return r
 	}
@@ -84,26 +84,26 @@ func (r *revision) concurrency(loader bool) int {
 
 func (f *function) need(instances int, now time.Time) { f.history.Need(instances, now) }
 
-// takeOver retires an outdated instance for each replacement that has loaded.
+// replaceOutdated retires an outdated instance for each replacement that has loaded.
 // A replacement with nothing left to replace is an instance like any other.
-func (c *Core) takeOver(f *function) {
+func (c *Core) replaceOutdated(f *function) {
 	var outdated []*pod
 	for _, p := range f.instances {
-		if p.state == serving && !p.extra && f.outdated(p) {
+		if p.state == serving && !p.surge && f.outdated(p) {
 			outdated = append(outdated, p)
 		}
 	}
 	for _, state := range []podState{serving, loading} {
 		for _, p := range f.instances {
 			switch {
-			case !p.extra || p.state != state:
+			case !p.surge || p.state != state:
 			case state == loading && f.outdated(p):
 				// It is trying a revision, and may come to nothing.
 			case len(outdated) == 0:
-				p.extra = false
+				p.surge = false
 			case state == serving:
-				p.extra = false
-				c.drain(outdated[0], "pod "+p.Name+" replaces it")
+				p.surge = false
+				c.drainWithDeadline(outdated[0], "pod "+p.Name+" replaces it")
 				fallthrough
 			default:
 				outdated = outdated[1:]
@@ -130,7 +130,7 @@ func (c *Core) shrink(f *function, keep int) {
 		case left <= keep:
 			return
 		case left > f.MaxInstances:
-			c.release(p, "the function has more than maxInstances")
+			c.drain(p, "the function has more than maxInstances")
 		case !c.retireIfIdle(f, p, keep == 0):
 			continue
 		}
@@ -152,32 +152,32 @@ func (c *Core) retireIfIdle(f *function, p *pod, last bool) bool {
 	case unseenCalls:
 		return false
 	default:
-		c.release(p, "it has not been needed for "+f.IdleTimeout.String())
+		c.drain(p, "it has not been needed for "+f.IdleTimeout.String())
 	}
 	return true
 }
 
-func (c *Core) requestGrowth(f *function, n census, floor, wanted, waiting int) {
-	have := n.live() - n.extra
+func (c *Core) requestGrowth(f *function, n instanceCounts, floor, wanted, waiting int) {
+	have := n.live() - n.surge
 	shortSince, short := f.history.Shortage(wanted, have, waiting, c.now)
 
 	want := request{revision: c.target(f)}
 	switch {
 	case short && have == 0:
 		want.pods = wanted
-	case short && (n.serving == 0 || c.due(f, shortSince.Add(settle))):
-		want.pods, want.handicap = wanted-have, growthHandicap
+	case short && (n.serving == 0 || c.due(f, shortSince.Add(scaleUpDelay))):
+		want.pods, want.penalty = wanted-have, growthPenalty
 	case have < floor:
 		want.pods, want.priority = floor-have, background
 	}
 	c.request(f, n, want)
 }
 
-func (c *Core) requestReplacements(f *function, n census) {
+func (c *Core) requestReplacements(f *function, n instanceCounts) {
 	if f.good == nil {
 		return
 	}
-	want := request{revision: f.good, pods: -n.extra, extra: true, priority: background}
+	want := request{revision: f.good, pods: -n.surge, surge: true, priority: background}
 	for _, p := range f.instances {
 		if p.state == serving && !p.retiring && f.outdated(p) {
 			want.pods++
@@ -185,15 +185,15 @@ func (c *Core) requestReplacements(f *function, n census) {
 	}
 	// New values, too, are tried on one pod first.
 	if !slices.ContainsFunc(f.instances, func(p *pod) bool { return p.state == serving && f.good.configures(p) }) {
-		want.pods = min(want.pods, 1-n.extra)
+		want.pods = min(want.pods, 1-n.surge)
 	}
 	c.request(f, n, want)
 }
 
 // request files want, within the bounds that hold for every claim.
-func (c *Core) request(f *function, n census, want request) {
+func (c *Core) request(f *function, n instanceCounts, want request) {
 	r := want.revision
-	if r.obstacle != nil || c.backingOff(f, r) {
+	if r.blocker != nil || c.crashBackingOff(f, r) {
 		return
 	}
 	if c.crashLooping(f, r) {
@@ -201,7 +201,7 @@ func (c *Core) request(f *function, n census, want request) {
 	}
 	// A revision that may not load gets one pod at a time.
 	if r != f.good || r.failure != nil {
-		if f.isLoading(r) || c.blocked(f, r) {
+		if f.isLoading(r) || c.loadBackingOff(f, r) {
 			return
 		}
 		want.pods = min(want.pods, 1)
@@ -215,15 +215,15 @@ func (c *Core) request(f *function, n census, want request) {
 func (c *Core) queueForPods(f *function) {
 	for class := range priorities {
 		if !slices.ContainsFunc(f.requests, func(want request) bool { return want.priority == class }) {
-			f.askingSince[class] = time.Time{}
-		} else if f.askingSince[class].IsZero() {
-			f.askingSince[class] = c.now
+			f.queuedAt[class] = time.Time{}
+		} else if f.queuedAt[class].IsZero() {
+			f.queuedAt[class] = c.now
 		}
 	}
 	for _, pl := range f.pools {
-		asked := pl.line.has(f)
-		pl.line.join(f)
-		if asked || pl.line.has(f) {
+		asked := pl.queue.has(f)
+		pl.queue.set(f)
+		if asked || pl.queue.has(f) {
 			c.dirtyPools.add(pl)
 		}
 	}

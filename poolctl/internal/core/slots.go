@@ -17,8 +17,8 @@ import (
 // the slots that make up its share may be held by streams that never end.
 const stallLimit = 20 * time.Millisecond
 
-// load sums the routers' use of a function, counted in calls.
-type load struct {
+// A totalDemand sums the routers' use of a function, counted in calls.
+type totalDemand struct {
 	active, waiting int
 	// recent is the most calls that may have been active since the last sum.
 	recent int
@@ -26,9 +26,9 @@ type load struct {
 	stranded int
 }
 
-func (c *Core) load(f *function) load {
-	calls, connections := c.loadOf(f, callSlot), c.loadOf(f, connectionSlot)
-	return load{
+func (c *Core) demand(f *function) totalDemand {
+	calls, connections := c.demandOf(f, callSlot), c.demandOf(f, connectionSlot)
+	return totalDemand{
 		active:   max(calls.active, c.asCalls(f, connections.active)),
 		recent:   max(calls.recent, c.asCalls(f, connections.recent)),
 		waiting:  calls.waiting + connections.waiting,
@@ -36,9 +36,9 @@ func (c *Core) load(f *function) load {
 	}
 }
 
-func (c *Core) loadOf(f *function, kind rpc.SlotKind) load {
-	var sum load
-	for r, s := range f.shares {
+func (c *Core) demandOf(f *function, kind rpc.SlotKind) totalDemand {
+	var sum totalDemand
+	for r, s := range f.demands {
 		if r.kind != kind {
 			continue
 		}
@@ -58,9 +58,9 @@ func (c *Core) loadOf(f *function, kind rpc.SlotKind) load {
 			continue
 		}
 		if c.mayHaveUnknownHolder(p) && c.due(f, c.started.Add(absenceLimit)) && !p.runtime.GetLoader() {
-			sum.stranded += max(p.slots(kind)-c.bookedSlots(p, kind), 0)
+			sum.stranded += max(p.slots(kind)-c.heldSlots(p, kind), 0)
 		}
-		for r, h := range p.holdings {
+		for r, h := range p.granted {
 			if r.kind == kind && !r.connected && c.due(f, r.absentSince.Add(absenceLimit)) {
 				sum.stranded += h.slots
 			}
@@ -77,118 +77,118 @@ func (p *pod) slots(kind rpc.SlotKind) int {
 	return int(p.claim.GetConcurrency())
 }
 
-// bookedSlots counts the slots on p that are known not to be free.
-func (c *Core) bookedSlots(p *pod, kind rpc.SlotKind) int {
-	booked := 0
-	for r, h := range p.holdings {
-		if r.kind == kind && (r.connected || !p.sharable(kind) || !c.due(p.function, r.absentSince.Add(absenceLimit))) {
-			booked += h.slots
+// heldSlots counts the slots on p that are known not to be free.
+func (c *Core) heldSlots(p *pod, kind rpc.SlotKind) int {
+	held := 0
+	for r, h := range p.granted {
+		if r.kind == kind && (r.connected || !p.mayOvercommit(kind) || !c.due(p.function, r.absentSince.Add(absenceLimit))) {
+			held += h.slots
 		}
 	}
-	return booked
+	return held
 }
 
-// sharable reports whether two routers can safely believe that they hold one slot.
+// mayOvercommit reports whether two routers can safely believe that they hold one slot.
 // A loader enforces its own concurrency, and a WebSocket too many does less harm
 // than one that is parted from the others.
-func (p *pod) sharable(kind rpc.SlotKind) bool {
+func (p *pod) mayOvercommit(kind rpc.SlotKind) bool {
 	return p.runtime.GetLoader() || kind == connectionSlot
 }
 
 func (c *Core) freeSlots(p *pod, kind rpc.SlotKind) int {
 	if p.state != serving ||
-		c.mayHaveUnknownHolder(p) && (!p.sharable(kind) || !c.due(p.function, c.started.Add(absenceLimit))) {
+		c.mayHaveUnknownHolder(p) && (!p.mayOvercommit(kind) || !c.due(p.function, c.started.Add(absenceLimit))) {
 		return 0
 	}
-	return max(p.slots(kind)-c.bookedSlots(p, kind), 0)
+	return max(p.slots(kind)-c.heldSlots(p, kind), 0)
 }
 
-func (f *function) withdraw(r holder, p *pod, h *holding) {
+func (f *function) withdraw(r holder, p *pod, h *grantedSlots) {
 	h.withdrawing = true
-	s := f.share(r)
+	s := f.ensureDemand(r)
 	s.withdraw = append(s.withdraw, string(p.UID))
 }
 
-// A seat is one router's part in a round of shareSlots.
-type seat struct {
-	claimant
-	*share
+// An allocation is one router's part in a round of allocateSlots.
+type allocation struct {
+	bid
+	*routerDemand
 	holder holder
 	grants []*rpc.Grant
 	// useCallSlots is true if its WebSockets must wait among the calls.
 	useCallSlots bool
 }
 
-// shareSlots divides f's slots among the connected routers, and tells each what has changed.
-func (c *Core) shareSlots(f *function) {
-	c.recall(f)
-	c.allot(f, callSlot, f.instances, c.seats(f, callSlot))
-	c.shareConnections(f)
+// allocateSlots divides f's slots among the connected routers, and tells each what has changed.
+func (c *Core) allocateSlots(f *function) {
+	c.withdrawDraining(f)
+	c.allocate(f, callSlot, f.instances, c.allocations(f, callSlot))
+	c.allocateConnections(f)
 }
 
-// allot divides the slots of one kind that seats hold, and the free ones of
+// allocate divides the slots of one kind that allocations hold, and the free ones of
 // instances, which it grants in that order.
-func (c *Core) allot(f *function, kind rpc.SlotKind, instances []*pod, seats []*seat) {
+func (c *Core) allocate(f *function, kind rpc.SlotKind, instances []*pod, allocations []*allocation) {
 	free := make([]int, len(instances))
 	capacity := 0
 	for i, p := range instances {
 		free[i] = c.freeSlots(p, kind)
 		capacity += free[i]
 	}
-	claimants := make([]*claimant, len(seats))
-	for i, s := range seats {
+	bids := make([]*bid, len(allocations))
+	for i, s := range allocations {
 		capacity += s.held
-		claimants[i] = &s.claimant
+		bids[i] = &s.bid
 	}
-	divide(capacity, claimants)
+	divide(capacity, bids)
 
-	grant := func(s *seat, slots int) {
+	grant := func(s *allocation, slots int) {
 		for i, p := range instances {
-			if n := min(slots, free[i]); n > 0 && s.take(p, n, c.now) {
+			if n := min(slots, free[i]); n > 0 && s.grant(p, n, c.now) {
 				free[i] -= n
 				slots -= n
 			}
 		}
 	}
-	for _, s := range seats {
+	for _, s := range allocations {
 		if c.stalled(f, s) {
 			grant(s, 1)
 		}
 	}
-	for _, s := range seats {
+	for _, s := range allocations {
 		grant(s, min(s.target-s.held, s.waiting))
 	}
-	for _, s := range seats {
+	for _, s := range allocations {
 		grant(s, s.target-s.held)
 	}
 
-	// Seats are in order of need, so all after a stalled one yield to it.
-	contended := slices.ContainsFunc(seats, func(s *seat) bool { return s.waiting > 0 })
+	// Allocations are in order of need, so all after a stalled one yield to it.
+	contended := slices.ContainsFunc(allocations, func(s *allocation) bool { return s.waiting > 0 })
 	yield := false
-	for _, s := range seats {
+	for _, s := range allocations {
 		if yield {
 			s.target = max(min(s.target, s.held-1), 0)
 		}
 		yield = yield || c.stalled(f, s)
-		c.tell(f, s, contended)
+		c.sendAllotment(f, s, contended)
 	}
 }
 
-// recall withdraws the instances that take no more calls, and forgets the
-// holdings that routers have given back for good.
-func (c *Core) recall(f *function) {
+// withdrawDraining withdraws the instances that take no more calls, and forgets the
+// grants that routers have given back for good.
+func (c *Core) withdrawDraining(f *function) {
 	for _, p := range f.instances {
 		// Nobody vouches that an inherited single-use pod has not had its call.
 		if p.inherited && p.state == serving && p.claim.GetSingleUse() && !c.mayHaveUnknownHolder(p) {
 			p.inherited = false
-			if c.bookedSlots(p, callSlot) == 0 {
-				c.drain(p, "it may have had its one call")
+			if c.heldSlots(p, callSlot) == 0 {
+				c.drainWithDeadline(p, "it may have had its one call")
 			}
 		}
-		for r, h := range p.holdings {
+		for r, h := range p.granted {
 			switch {
 			case h.slots == 0 && (h.closed || !r.connected):
-				delete(p.holdings, r)
+				delete(p.granted, r)
 			case p.state >= draining && r.connected && !h.withdrawing:
 				f.withdraw(r, p, h)
 			}
@@ -196,46 +196,46 @@ func (c *Core) recall(f *function) {
 	}
 }
 
-// seats returns the routers that have a part in f, the longest stalled first.
+// allocations returns the routers that have a part in f, the longest stalled first.
 // While it has an instance all of them get call slots, so that a first call
 // through any router finds one.
-func (c *Core) seats(f *function, kind rpc.SlotKind) []*seat {
-	var seats []*seat
+func (c *Core) allocations(f *function, kind rpc.SlotKind) []*allocation {
+	var allocations []*allocation
 	for r := range c.holders() {
-		if !r.connected || r.kind != kind || kind == connectionSlot && f.shares[r] == nil {
+		if !r.connected || r.kind != kind || kind == connectionSlot && f.demands[r] == nil {
 			continue
 		}
-		s := &seat{holder: r}
+		s := &allocation{holder: r}
 		for _, p := range f.instances {
-			if h := p.holdings[r]; h != nil && p.open() && !h.withdrawing {
+			if h := p.granted[r]; h != nil && p.open() && !h.withdrawing {
 				s.held += h.slots
 			}
 		}
-		if f.shares[r] != nil || slices.ContainsFunc(f.instances, (*pod).open) {
-			s.share = f.share(r)
+		if f.demands[r] != nil || slices.ContainsFunc(f.instances, (*pod).open) {
+			s.routerDemand = f.ensureDemand(r)
 			s.demand = s.active
-			seats = append(seats, s)
+			allocations = append(allocations, s)
 		}
 	}
-	slices.SortStableFunc(seats, func(a, b *seat) int {
+	slices.SortStableFunc(allocations, func(a, b *allocation) int {
 		if a.waiting == 0 || b.waiting == 0 {
 			return cmp.Or(falseFirst(a.waiting == 0, b.waiting == 0), cmp.Compare(b.held, a.held))
 		}
 		return a.stalledSince.Compare(b.stalledSince)
 	})
-	return seats
+	return allocations
 }
 
-func (c *Core) stalled(f *function, s *seat) bool {
+func (c *Core) stalled(f *function, s *allocation) bool {
 	return s.waiting > 0 && c.due(f, s.stalledSince.Add(stallLimit))
 }
 
-// take books slots on p, unless the router has yet to confirm that it gave p up.
-func (s *seat) take(p *pod, slots int, now time.Time) bool {
-	h := p.holdings[s.holder]
+// grant gives the router slots on p, unless the router has yet to confirm that it gave p up.
+func (s *allocation) grant(p *pod, slots int, now time.Time) bool {
+	h := p.granted[s.holder]
 	if h == nil {
-		h = &holding{}
-		p.holdings[s.holder] = h
+		h = &grantedSlots{}
+		p.granted[s.holder] = h
 	}
 	if h.withdrawing && !h.closed {
 		return false
@@ -269,15 +269,15 @@ func (p *pod) instance() *rpc.Instance {
 	return instance
 }
 
-// tell sends a router its allotment, if there is anything new in it.
-func (c *Core) tell(f *function, s *seat, contended bool) {
+// sendAllotment sends a router its allotment, if there is anything new in it.
+func (c *Core) sendAllotment(f *function, s *allocation, contended bool) {
 	standing := &rpc.Allotment{FunctionUid: string(f.uid), Kind: s.holder.kind, Limit: int32(s.target), Contended: contended}
 	if s.waiting > 0 {
 		standing.Notice = c.notice(f)
 	}
 	emptiesQueue := standing.GetNotice().GetRefuse() || s.useCallSlots && s.waiting > 0
 	news := len(s.grants) > 0 || len(s.withdraw) > 0 || emptiesQueue
-	idle := s.active == 0 && !slices.ContainsFunc(f.instances, func(p *pod) bool { return p.holdings[s.holder] != nil })
+	idle := s.active == 0 && !slices.ContainsFunc(f.instances, func(p *pod) bool { return p.granted[s.holder] != nil })
 	if news || !idle && !proto.Equal(standing, s.sent) {
 		allotment := proto.CloneOf(standing)
 		allotment.Grants, allotment.Withdraw, allotment.UseCallSlots = s.grants, s.withdraw, s.useCallSlots
@@ -292,6 +292,6 @@ func (c *Core) tell(f *function, s *seat, contended bool) {
 		c.dirtyFunctions.add(f)
 	}
 	if idle {
-		delete(f.shares, s.holder)
+		delete(f.demands, s.holder)
 	}
 }

@@ -49,10 +49,10 @@ func (c *Core) LastColdStart(uid types.UID) ColdStart {
 }
 
 func (c *Core) publish(f *function) {
-	if f.latest.obstacle == unread {
+	if f.latest.blocker == unread {
 		return
 	}
-	n, pl := f.census(), c.pool(f.latest.pool)
+	n, pl := f.countInstances(), c.pool(f.latest.pool)
 	status := Status{
 		Generation:       f.Generation,
 		Latest:           f.latest.Revision,
@@ -69,8 +69,8 @@ func (c *Core) publish(f *function) {
 		if p.claim == nil || p.claim.GetRevision() == f.latest.Name {
 			continue
 		}
-		superseded = superseded || p.state == loading || c.audible(p)
-		if c.audible(p) && status.Serving == status.Good.Name {
+		superseded = superseded || p.state == loading || c.mayGetCalls(p)
+		if c.mayGetCalls(p) && status.Serving == status.Good.Name {
 			status.Serving = p.claim.GetRevision()
 		}
 	}
@@ -84,7 +84,7 @@ func (c *Core) publish(f *function) {
 	}
 }
 
-func (c *Core) readiness(f *function, n census, serving string, updating bool) (api.Reason, string) {
+func (c *Core) readiness(f *function, n instanceCounts, serving string, updating bool) (api.Reason, string) {
 	if problem := f.Unprepared; problem != nil {
 		message := cmp.Or(problem.Detail, problem.Summary)
 		if serving != "" {
@@ -106,9 +106,9 @@ func (c *Core) readiness(f *function, n census, serving string, updating bool) (
 			return problem.Reason, problem.message()
 		}
 	}
-	switch fail := f.latest.failure; {
-	case fail != nil && (f.latest != f.good || n.serving == 0):
-		return api.ReasonLoading, fmt.Sprintf("revision %s is being tried again, after %s: %s", f.latest.Name, fail.Reason, fail.message())
+	switch failure := f.latest.failure; {
+	case failure != nil && (f.latest != f.good || n.serving == 0):
+		return api.ReasonLoading, fmt.Sprintf("revision %s is being tried again, after %s: %s", f.latest.Name, failure.Reason, failure.message())
 	case updating:
 		return api.ReasonUpdating, fmt.Sprintf("revision %s is replacing %s", f.latest.Name, serving)
 	case rotating:
@@ -128,18 +128,18 @@ func (c *Core) readiness(f *function, n census, serving string, updating bool) (
 
 // problem says why f's latest revision can have no new instance. A failed load that
 // is tried again at once is not yet a problem, unless it has taken all of its time.
-func (c *Core) problem(f *function, n census) *Problem {
+func (c *Core) problem(f *function, n instanceCounts) *Problem {
 	r := f.latest
-	if r.obstacle != nil {
-		return r.obstacle
+	if r.blocker != nil {
+		return r.blocker
 	}
-	if fail := r.failure; fail != nil {
-		if unproven := r != f.good || n.serving == 0; !fail.retriedAtOnce() || unproven && fail.Reason == api.ReasonLoadTimeout {
-			return &fail.Problem
+	if failure := r.failure; failure != nil {
+		if unproven := r != f.good || n.serving == 0; !failure.retriedAtOnce() || unproven && failure.Reason == api.ReasonLoadTimeout {
+			return &failure.Problem
 		}
 	}
-	if f.trouble != nil && !c.due(f, f.trouble.until) {
-		return &f.trouble.Problem
+	if f.warning != nil && !c.due(f, f.warning.until) {
+		return &f.warning.Problem
 	}
 	if c.crashLooping(f, r) {
 		return &crashLoop
@@ -156,7 +156,7 @@ func (c *Core) notice(f *function) *rpc.Notice {
 	if f.latest == nil {
 		return nil
 	}
-	n := f.census()
+	n := f.countInstances()
 	r := c.target(f)
 	if n.serving == 0 && n.loading > 0 {
 		return &rpc.Notice{
@@ -167,26 +167,26 @@ func (c *Core) notice(f *function) *rpc.Notice {
 	}
 	pl := c.pool(r.pool)
 	// An update may yet bring an instance where the old revision cannot.
-	noInstance := n.live() == 0 && (r == f.latest || c.blocked(f, f.latest) || c.pool(f.latest.pool).hopeless() ||
-		f.latest.obstacle != nil && !Passing(f.latest.obstacle.Reason))
-	obstacle := r.obstacle
-	if f.Unprepared != nil && f.good == nil && (obstacle != nil || c.blocked(f, r)) {
+	noInstance := n.live() == 0 && (r == f.latest || c.loadBackingOff(f, f.latest) || c.pool(f.latest.pool).misconfigured() ||
+		f.latest.blocker != nil && !Transient(f.latest.blocker.Reason))
+	blocker := r.blocker
+	if f.Unprepared != nil && f.good == nil && (blocker != nil || c.loadBackingOff(f, r)) {
 		// The revision that cannot run is not the one that callers are waiting for.
-		obstacle = f.Unprepared
+		blocker = f.Unprepared
 	}
 	switch {
-	case obstacle != nil:
-		return &rpc.Notice{Reason: string(obstacle.Reason), Message: obstacle.Summary, Refuse: noInstance && !Passing(obstacle.Reason)}
-	case c.blocked(f, r):
+	case blocker != nil:
+		return &rpc.Notice{Reason: string(blocker.Reason), Message: blocker.Summary, Refuse: noInstance && !Transient(blocker.Reason)}
+	case c.loadBackingOff(f, r):
 		return &rpc.Notice{Reason: string(r.failure.Reason), Message: r.failure.Summary, Refuse: noInstance}
-	case c.backingOff(f, r):
+	case c.crashBackingOff(f, r):
 		return &rpc.Notice{Reason: string(crashLoop.Reason), Message: crashLoop.Summary, Refuse: noInstance}
-	case f.trouble != nil && f.trouble.Reason == api.ReasonInstanceUnreachable && !c.due(f, f.trouble.until):
-		return &rpc.Notice{Reason: string(f.trouble.Reason), Message: f.trouble.Summary}
-	case !pl.line.has(f):
+	case f.warning != nil && f.warning.Reason == api.ReasonInstanceUnreachable && !c.due(f, f.warning.until):
+		return &rpc.Notice{Reason: string(f.warning.Reason), Message: f.warning.Summary}
+	case !pl.queue.has(f):
 		return nil
 	case pl.problem != nil:
-		return &rpc.Notice{Reason: string(pl.problem.Reason), Message: pl.problem.Summary, Refuse: noInstance && pl.hopeless()}
+		return &rpc.Notice{Reason: string(pl.problem.Reason), Message: pl.problem.Summary, Refuse: noInstance && pl.misconfigured()}
 	default:
 		return &rpc.Notice{Reason: string(api.ReasonPoolEmpty), Message: fmt.Sprintf(
 			"pool %q has no spare pod: they are claimed faster than they start; give its Deployment more replicas, or %s",

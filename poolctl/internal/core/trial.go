@@ -21,15 +21,15 @@ const (
 
 // requestLatest asks for one pod on which to try f's latest revision, unless
 // that is known to load or may wait for a call.
-func (c *Core) requestLatest(f *function, n census, waiting int) {
+func (c *Core) requestLatest(f *function, n instanceCounts, waiting int) {
 	r := f.latest
 	if slices.ContainsFunc(f.requests, func(want request) bool { return want.revision == r }) {
 		return
 	}
-	want := request{revision: r, pods: 1, extra: f.good != nil && f.good != r}
+	want := request{revision: r, pods: 1, surge: f.good != nil && f.good != r}
 	switch {
 	case n.live() > 0 || waiting > 0 || f.MinInstances > 0:
-		if !want.extra {
+		if !want.surge {
 			return
 		}
 		want.priority = background
@@ -44,7 +44,7 @@ func (c *Core) requestLatest(f *function, n census, waiting int) {
 // admitsTrial reports whether pl can spare a pod for a trial. Half of its replicas
 // are a reserve for calls.
 func (c *Core) admitsTrial(pl *pool) bool {
-	first, since := pl.line.head(forTrial)
+	first, since := pl.queue.head(forTrial)
 	if first == nil {
 		return false
 	}
@@ -54,7 +54,7 @@ func (c *Core) admitsTrial(pl *pool) bool {
 			loads++
 		}
 	}
-	if pl.stock.spares.len() > pl.Replicas/2 && loads < parallelTrials {
+	if pl.index.spares.len() > pl.Replicas/2 && loads < parallelTrials {
 		return true
 	}
 	return pl.trialProblem() == nil && c.due(first.function, since.Add(reserveLimit))
@@ -63,7 +63,7 @@ func (c *Core) admitsTrial(pl *pool) bool {
 // trialProblem says why trials must leave pl's reserve alone for good. A pool that
 // only lacks room gets its pod back when the trial ends.
 func (pl *pool) trialProblem() *Problem {
-	if problem := pl.refillProblem(); pl.stock.spares.len() <= pl.Replicas/2 && !lacksRoom(problem) {
+	if problem := pl.refillProblem(); pl.index.spares.len() <= pl.Replicas/2 && !lacksRoom(problem) {
 		return problem
 	}
 	return nil
@@ -77,14 +77,14 @@ func lacksRoom(problem *Problem) bool {
 func (pl *pool) needsRoom(p *pod) bool {
 	full := lacksRoom(pl.refillProblem())
 	if p.state == loading {
-		return full && pl.line.order[forCalls].Len() > 0
+		return full && pl.queue.order[forCalls].Len() > 0
 	}
-	return full || pl.line.pods > 0
+	return full || pl.queue.pods > 0
 }
 
 // reclaimTrials has the functions planned whose trials are in the way of others.
 func (c *Core) reclaimTrials(pl *pool) {
-	if pl.line.pods == 0 && !lacksRoom(pl.refillProblem()) {
+	if pl.queue.pods == 0 && !lacksRoom(pl.refillProblem()) {
 		return
 	}
 	for _, p := range slices.SortedFunc(maps.Keys(pl.trials), olderFirst) {
@@ -106,13 +106,13 @@ func (c *Core) endTrials(f *function, called bool) {
 		switch {
 		case called || f.MinInstances > 0 || p.state > serving:
 		case p.state == loading && p.pool.needsRoom(p):
-			c.discard(p)
+			c.deleteNow(p)
 		case p.state == loading:
 			continue
 		case p.pool.needsRoom(p):
-			c.release(p, "it has had no call, and its pool needs the room")
+			c.drain(p, "it has had no call, and its pool needs the room")
 		case c.due(f, p.loadedAt.Add(trialKeep)):
-			c.release(p, "it has had no call since it loaded")
+			c.drain(p, "it has had no call since it loaded")
 		default:
 			continue
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func (w *world) spares() []*simPod {
-	return slices.DeleteFunc(slices.Clone(w.pods), func(p *simPod) bool { return p.claim != nil || p.Ending })
+	return slices.DeleteFunc(slices.Clone(w.pods), func(p *simPod) bool { return p.claim != nil || p.Terminating })
 }
 
 func TestEveryRevisionLoadsBeforeItIsReady(t *testing.T) {
@@ -165,8 +165,8 @@ func TestTrialGetsAPodFromAPoolThatCallsKeepEmpty(t *testing.T) {
 	w.frozen = true
 	w.run(time.Second)
 	f := w.addFunction(eager)
-	for seconds := range int((trialHandicap + reserveLimit).Seconds()) {
-		if seconds == int((trialHandicap - growthHandicap).Seconds()) {
+	for seconds := range int((trialPenalty + reserveLimit).Seconds()) {
+		if seconds == int((trialPenalty - growthPenalty).Seconds()) {
 			w.expectReason(f, api.ReasonLoading)
 		}
 		w.addPod()

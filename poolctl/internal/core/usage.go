@@ -71,7 +71,7 @@ func (c *Core) FunctionUsage() map[types.NamespacedName]*FunctionUsage {
 		if f.status == nil {
 			continue
 		}
-		n := f.census()
+		n := f.countInstances()
 		counts := &FunctionUsage{
 			Environment: f.latest.pool.Environment, Reason: f.status.Reason,
 			Loading: n.loading, Serving: n.serving, MaxInstances: f.MaxInstances, ColdStarts: f.coldStarts,
@@ -82,7 +82,7 @@ func (c *Core) FunctionUsage() map[types.NamespacedName]*FunctionUsage {
 				counts.Draining++
 			}
 		}
-		for _, s := range f.shares {
+		for _, s := range f.demands {
 			counts.Running += s.active - s.waiting
 			counts.Waiting += s.waiting
 		}

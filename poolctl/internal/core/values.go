@@ -73,7 +73,7 @@ func (c *Core) countValues(f *function, admitted bool) {
 	case len(b.refused) > 0 && b.bytes < maxValueBytes:
 		// That comes back here, for the next one.
 		next := b.refused[0]
-		c.depend(next)
+		c.updateDependencies(next)
 		c.dirtyFunctions.add(next)
 	case len(b.refused) == 0 && b.bytes == 0:
 		delete(c.values, namespace)

@@ -41,7 +41,7 @@ func (w *world) pod(uid types.UID) *simPod {
 func (w *world) refill() {
 	have := 0
 	for _, p := range w.pods {
-		if !p.Relabelled && !p.Ending {
+		if !p.Relabelled && !p.Terminating {
 			have++
 		}
 	}
@@ -78,7 +78,7 @@ func (w *world) announce(p *simPod) {
 		State: p.state, Claim: p.claim, Failure: p.failure,
 		Runtime: &rpc.Runtime{Container: "runtime", Port: 8888, Loader: w.pool.Loader, FreesUpgradedCalls: !w.socketsAreCalls},
 	}
-	p.link.post(func() { w.tell(func(c *Core) { c.FetcherSaid(p.UID, status) }) })
+	p.link.post(func() { w.tell(func(c *Core) { c.FetcherReported(p.UID, status) }) })
 }
 
 func (w *world) claim(action Claim) {
@@ -87,7 +87,7 @@ func (w *world) claim(action Claim) {
 		return
 	}
 	p := w.pod(uid)
-	if p == nil || p.Ending || p.claim != nil {
+	if p == nil || p.Terminating || p.claim != nil {
 		taken := p != nil && p.claim != nil
 		w.tell(func(c *Core) { c.ClaimFailed(uid, action.Claim.GetToken(), taken, "refused") })
 		return
@@ -150,8 +150,8 @@ func (w *world) readOutput(action ReadOutput) {
 }
 
 func (w *world) deletePod(uid types.UID) {
-	if p := w.pod(uid); p != nil && !p.Ending {
-		p.Ending = true
+	if p := w.pod(uid); p != nil && !p.Terminating {
+		p.Terminating = true
 		w.publish(p)
 	}
 }

@@ -157,7 +157,7 @@ func (w *world) startCalls() {
 		}
 		p := w.pod(types.UID(c.slot.Backend().GetId()))
 		switch {
-		case p == nil || p.Ending || p.state != rpc.FetcherStatus_SERVING,
+		case p == nil || p.Terminating || p.state != rpc.FetcherStatus_SERVING,
 			w.pool.Loader && p.claim.GetSingleUse() && p.served > 0:
 			c.slot.Release(rpc.Fault_FAULT_GONE)
 		case w.pool.Loader && !c.connected() && p.running-p.sockets == int(p.claim.GetConcurrency()):

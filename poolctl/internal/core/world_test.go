@@ -45,10 +45,10 @@ type world struct {
 
 	core  *Core
 	again time.Time
-	// watch holds what the leader's informers have yet to tell it, and errands
-	// the actions that it has yet to carry out. Both die with it.
+	// watch holds what the leader's informers have yet to tell it, and actions
+	// what it has yet to carry out. Both die with it.
 	watch   mailbox
-	errands []func()
+	actions []func()
 	// following is true while it watches the Secret.
 	following bool
 }
@@ -90,7 +90,7 @@ func (w *world) name(prefix string) string {
 
 // replaceLeader kills poolctl and starts another.
 func (w *world) replaceLeader() {
-	w.watch, w.errands, w.following = nil, nil, false
+	w.watch, w.actions, w.following = nil, nil, false
 	w.core = New(func() time.Time { return w.now }, func() string { return w.name("token") })
 	for _, f := range w.functions {
 		facts := f.Function
@@ -122,23 +122,23 @@ func (w *world) tell(input func(*Core)) {
 			w.send(action)
 		case Claim:
 			w.checkNotOlder(action.Claim.GetFunctionUid(), action.Revision.Name)
-			w.errands = append(w.errands, func() { w.claim(action) })
+			w.actions = append(w.actions, func() { w.claim(action) })
 		case Relabel:
-			w.errands = append(w.errands, func() { w.relabel(action.Pod.UID) })
+			w.actions = append(w.actions, func() { w.relabel(action.Pod.UID) })
 		case Retire:
-			w.errands = append(w.errands, func() { w.retire(action) })
+			w.actions = append(w.actions, func() { w.retire(action) })
 		case ReadOutput:
-			w.errands = append(w.errands, func() { w.readOutput(action) })
+			w.actions = append(w.actions, func() { w.readOutput(action) })
 		case Delete:
 			w.checkDelete(action.Pod.UID)
-			w.errands = append(w.errands, func() { w.deletePod(action.Pod.UID) })
+			w.actions = append(w.actions, func() { w.deletePod(action.Pod.UID) })
 		case Follow:
 			w.following = true
 			w.rotate(w.password)
 		case Unfollow:
 			w.following = false
 		case Publish:
-			w.errands = append(w.errands, func() { w.writeStatus(action.Function) })
+			w.actions = append(w.actions, func() { w.writeStatus(action.Function) })
 		}
 	}
 	if !w.unchecked {
@@ -158,7 +158,7 @@ func (w *world) pending() []func() {
 		if p.state == rpc.FetcherStatus_LOADING && !p.slow {
 			steps = append(steps, func() { w.finishLoad(p) })
 		}
-		if p.Ending && p.running == 0 {
+		if p.Terminating && p.running == 0 {
 			steps = append(steps, func() { w.removePod(p) })
 		}
 	}
@@ -176,10 +176,10 @@ func (w *world) pending() []func() {
 			steps = append(steps, box.deliver)
 		}
 	}
-	for i, errand := range w.errands {
+	for i, action := range w.actions {
 		steps = append(steps, func() {
-			w.errands = slices.Delete(w.errands, i, i+1)
-			errand()
+			w.actions = slices.Delete(w.actions, i, i+1)
+			action()
 		})
 	}
 	return steps
@@ -405,7 +405,7 @@ func (w *world) rollOut() {
 // claimed returns the pods that hold f and are not being deleted.
 func (w *world) claimed(f *simFunction) []*simPod {
 	return slices.DeleteFunc(slices.Clone(w.pods), func(p *simPod) bool {
-		return p.Ending || p.claim.GetFunctionUid() != string(f.uid)
+		return p.Terminating || p.claim.GetFunctionUid() != string(f.uid)
 	})
 }
 
@@ -416,7 +416,7 @@ func (w *world) checkLimits() {
 		if f.latest == nil || slices.ContainsFunc(f.instances, func(p *pod) bool { return p.inherited || p.retiring }) {
 			continue
 		}
-		if n := f.census(); n.serving > f.MaxInstances || n.live() > f.MaxInstances+min(n.extra, 1) {
+		if n := f.countInstances(); n.serving > f.MaxInstances || n.live() > f.MaxInstances+min(n.surge, 1) {
 			w.t.Fatalf("%s has %+v instances, with a limit of %d", uid, n, f.MaxInstances)
 		}
 	}

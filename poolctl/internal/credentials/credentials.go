@@ -38,10 +38,10 @@ type Server struct {
 	routers map[*router]bool
 }
 
-// A router is owed only the latest of each credential, however slowly it reads.
+// A router is sent only the latest of each credential, however slowly it reads.
 type router struct {
-	owed map[routeauth.Key]*rpc.Credential
-	news wakeup.Signal
+	pending map[routeauth.Key]*rpc.Credential
+	wake    wakeup.Signal
 }
 
 // NewServer returns a server for the Routes in informers.
@@ -82,7 +82,7 @@ func (s *Server) setRoute(ctx context.Context, route *v1alpha1.Route, exists boo
 	}
 	for _, secret := range append(changed, t.aroundLimit()...) {
 		if secret != nil {
-			s.settle(ctx, t, secret)
+			s.syncWatch(ctx, t, secret)
 		}
 	}
 	s.tenants[route.Namespace] = t
@@ -91,8 +91,8 @@ func (s *Server) setRoute(ctx context.Context, route *v1alpha1.Route, exists boo
 	}
 }
 
-// settle starts or stops the watch of a Secret.
-func (s *Server) settle(ctx context.Context, t *tenant, secret *secret) {
+// syncWatch starts or stops the watch of a Secret.
+func (s *Server) syncWatch(ctx context.Context, t *tenant, secret *secret) {
 	switch {
 	case len(secret.routes) == 0:
 		s.unwatch(secret, rpc.CredentialState_CREDENTIAL_STATE_UNUSED, "")
@@ -140,8 +140,8 @@ func (s *Server) publish(secret *secret, credential *rpc.Credential) {
 	}
 	secret.credential = credential
 	for r := range s.routers {
-		r.owed[routeauth.KeyIn(credential)] = credential
-		r.news.Send()
+		r.pending[routeauth.KeyIn(credential)] = credential
+		r.wake.Send()
 	}
 }
 
@@ -153,7 +153,7 @@ func (s *Server) Follow(_ *rpc.FollowCredentials, stream rpc.Credentials_FollowS
 	}
 	defer s.unsubscribe(r)
 	for first := true; ; first = false {
-		for _, credential := range s.take(r) {
+		for _, credential := range s.takePending(r) {
 			if err := stream.Send(&rpc.CredentialUpdate{Credential: credential}); err != nil {
 				return err
 			}
@@ -164,24 +164,24 @@ func (s *Server) Follow(_ *rpc.FollowCredentials, stream rpc.Credentials_FollowS
 			}
 		}
 		select {
-		case <-r.news:
+		case <-r.wake:
 		case <-stream.Context().Done():
 			return stream.Context().Err()
 		}
 	}
 }
 
-// subscribe returns a router that is owed everything, or nil in a standby.
+// subscribe returns a router for which every credential is pending, or nil in a standby.
 func (s *Server) subscribe() *router {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.leading {
 		return nil
 	}
-	r := &router{owed: map[routeauth.Key]*rpc.Credential{}, news: wakeup.New()}
+	r := &router{pending: map[routeauth.Key]*rpc.Credential{}, wake: wakeup.New()}
 	for _, t := range s.tenants {
 		for key, secret := range t.byKey {
-			r.owed[key] = secret.credential
+			r.pending[key] = secret.credential
 		}
 	}
 	s.routers[r] = true
@@ -194,9 +194,9 @@ func (s *Server) unsubscribe(r *router) {
 	delete(s.routers, r)
 }
 
-func (s *Server) take(r *router) []*rpc.Credential {
+func (s *Server) takePending(r *router) []*rpc.Credential {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer clear(r.owed)
-	return slices.Collect(maps.Values(r.owed))
+	defer clear(r.pending)
+	return slices.Collect(maps.Values(r.pending))
 }

@@ -47,9 +47,9 @@ type Scaler struct {
 	Now       func() time.Time
 
 	requeue requeue.Source
-	ledger  *ledger
-	// calmSince is when functions stopped waiting for each grown Deployment.
-	calmSince map[types.NamespacedName]time.Time
+	store   *growthStore
+	// idleSince is when functions stopped waiting for each grown Deployment.
+	idleSince map[types.NamespacedName]time.Time
 }
 
 // Register adds the controller to mgr.
@@ -84,15 +84,15 @@ func (s *Scaler) queueDeployments(ctx context.Context, pool core.PoolKey) error 
 	return err
 }
 
-// settleIfGone keeps the record of a grown Deployment that the cache only leaves out, for its namespace's budget.
-func (s *Scaler) settleIfGone(ctx context.Context, name types.NamespacedName) error {
-	if _, grown := s.ledger.loans[name.String()]; grown {
+// forgetIfGone keeps the record of a grown Deployment that the cache only leaves out, for its namespace's budget.
+func (s *Scaler) forgetIfGone(ctx context.Context, name types.NamespacedName) error {
+	if _, grown := s.store.grown[name.String()]; grown {
 		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
 		if err := s.Client.SubResource("scale").Get(ctx, deployment, &autoscalingv1.Scale{}); !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
-	return s.settle(ctx, name)
+	return s.forget(ctx, name)
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -100,17 +100,17 @@ func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	if environment, ok := strings.CutPrefix(request.Name, wholePool); ok {
 		return reconcile.Result{}, s.queueDeployments(ctx, core.PoolKey{Namespace: request.Namespace, Environment: environment})
 	}
-	if err := s.openLedger(ctx); err != nil {
+	if err := s.loadStore(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
 	name := request.NamespacedName
 	var deployment appsv1.Deployment
 	if err := s.Client.Get(ctx, name, &deployment); apierrors.IsNotFound(err) {
-		return reconcile.Result{}, s.settleIfGone(ctx, name)
+		return reconcile.Result{}, s.forgetIfGone(ctx, name)
 	} else if err != nil {
 		return reconcile.Result{}, fmt.Errorf("read Deployment: %w", err)
 	}
-	owed, grown := s.ledger.loans[name.String()]
+	record, grown := s.store.grown[name.String()]
 	limit := observe.MaxReplicas(&deployment)
 	if limit == 0 && !grown {
 		return reconcile.Result{}, nil
@@ -122,7 +122,7 @@ func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		s.Events.Eventf(&deployment, nil, corev1.EventTypeWarning, "MaxReplicasRefused", "Scale",
 			"%s has no effect, because the HorizontalPodAutoscaler %s scales this Deployment; remove one of them",
 			api.AnnotationMaxReplicas, hpa)
-		return reconcile.Result{}, s.settle(ctx, name)
+		return reconcile.Result{}, s.forget(ctx, name)
 	}
 	wanted := min(int32(s.Shortage(observe.PoolOf(&deployment))), limit)
 	if wanted == 0 && !grown {
@@ -135,22 +135,22 @@ func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		return reconcile.Result{}, fmt.Errorf("read replicas: %w", err)
 	}
 	replicas := scale.Spec.Replicas
-	if !grown || owed.UID != deployment.UID || replicas != owed.From && replicas != owed.To {
-		owed = loan{Namespace: name.Namespace, Name: name.Name, UID: deployment.UID, Base: replicas}
+	if !grown || record.UID != deployment.UID || replicas != record.From && replicas != record.To {
+		record = growth{Namespace: name.Namespace, Name: name.Name, UID: deployment.UID, Base: replicas}
 	}
-	target, wait := s.target(name, owed.Base, replicas, wanted, limit)
-	if target != replicas && !grown && s.ledger.isFull(name.Namespace) {
+	target, wait := s.target(name, record.Base, replicas, wanted, limit)
+	if target != replicas && !grown && s.store.isFull(name.Namespace) {
 		s.Events.Eventf(&deployment, nil, corev1.EventTypeWarning, string(api.ReasonOverBudget), "Scale",
-			"Not grown, because %d Deployments of this namespace are grown already; raise its replicas, or use fewer pools", maxLoans)
+			"Not grown, because %d Deployments of this namespace are grown already; raise its replicas, or use fewer pools", maxGrownPools)
 		return reconcile.Result{RequeueAfter: max(s.ShrinkDelay, time.Second)}, nil
 	}
 	if target != replicas {
-		if err := s.scale(ctx, &deployment, &scale, owed, target); err != nil {
+		if err := s.scale(ctx, &deployment, &scale, record, target); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
-	if target == owed.Base {
-		return reconcile.Result{}, s.settle(ctx, name)
+	if target == record.Base {
+		return reconcile.Result{}, s.forget(ctx, name)
 	}
 	return reconcile.Result{RequeueAfter: wait}, nil
 }
@@ -160,23 +160,23 @@ func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reco
 func (s *Scaler) target(name types.NamespacedName, base, replicas, wanted, limit int32) (int32, time.Duration) {
 	keep := max(min(replicas, limit), base)
 	if wanted > 0 {
-		delete(s.calmSince, name)
+		delete(s.idleSince, name)
 		return max(keep, wanted), 0
 	}
-	if _, calm := s.calmSince[name]; !calm {
-		s.calmSince[name] = s.Now()
+	if _, idle := s.idleSince[name]; !idle {
+		s.idleSince[name] = s.Now()
 	}
-	if wait := s.calmSince[name].Add(s.ShrinkDelay).Sub(s.Now()); wait > 0 {
+	if wait := s.idleSince[name].Add(s.ShrinkDelay).Sub(s.Now()); wait > 0 {
 		return keep, wait
 	}
 	return base, 0
 }
 
-// scale writes the ledger first, so that no crash can lose the owner's count.
-func (s *Scaler) scale(ctx context.Context, deployment *appsv1.Deployment, scale *autoscalingv1.Scale, owed loan, target int32) error {
+// scale writes the record first, so that no crash can lose the owner's count.
+func (s *Scaler) scale(ctx context.Context, deployment *appsv1.Deployment, scale *autoscalingv1.Scale, record growth, target int32) error {
 	name := client.ObjectKeyFromObject(deployment)
-	owed.From, owed.To = scale.Spec.Replicas, target
-	if err := s.ledger.set(ctx, name, &owed); err != nil {
+	record.From, record.To = scale.Spec.Replicas, target
+	if err := s.store.set(ctx, name, &record); err != nil {
 		return err
 	}
 	scale.Spec.Replicas = target
@@ -184,31 +184,31 @@ func (s *Scaler) scale(ctx context.Context, deployment *appsv1.Deployment, scale
 		return fmt.Errorf("set replicas to %d: %w", target, err)
 	}
 	reason, why := "PoolGrown", "functions wait for pods"
-	if target < owed.From {
+	if target < record.From {
 		reason, why = "PoolShrunk", "the extra replicas are no longer needed"
 	}
-	s.Events.Eventf(deployment, nil, corev1.EventTypeNormal, reason, "Scale", "Scaled from %d to %d: %s", owed.From, target, why)
-	owed.From = target
-	return s.ledger.set(ctx, name, &owed)
+	s.Events.Eventf(deployment, nil, corev1.EventTypeNormal, reason, "Scale", "Scaled from %d to %d: %s", record.From, target, why)
+	record.From = target
+	return s.store.set(ctx, name, &record)
 }
 
-func (s *Scaler) settle(ctx context.Context, name types.NamespacedName) error {
-	delete(s.calmSince, name)
-	return s.ledger.set(ctx, name, nil)
+func (s *Scaler) forget(ctx context.Context, name types.NamespacedName) error {
+	delete(s.idleSince, name)
+	return s.store.set(ctx, name, nil)
 }
 
-// openLedger also queues the loans of an earlier leader, whose Deployments may be gone.
-func (s *Scaler) openLedger(ctx context.Context) error {
-	if s.ledger != nil {
-		return s.ledger.load(ctx)
+// loadStore also queues the Deployments that an earlier leader grew, which may be gone.
+func (s *Scaler) loadStore(ctx context.Context) error {
+	if s.store != nil {
+		return s.store.load(ctx)
 	}
-	opened := &ledger{client: s.Client, reader: s.Reader, namespace: s.Namespace}
-	if err := opened.load(ctx); err != nil {
+	store := &growthStore{client: s.Client, reader: s.Reader, namespace: s.Namespace}
+	if err := store.load(ctx); err != nil {
 		return err
 	}
-	s.ledger, s.calmSince = opened, map[types.NamespacedName]time.Time{}
-	for _, owed := range opened.loans {
-		s.requeue.Add(types.NamespacedName{Namespace: owed.Namespace, Name: owed.Name}, 0)
+	s.store, s.idleSince = store, map[types.NamespacedName]time.Time{}
+	for _, record := range store.grown {
+		s.requeue.Add(types.NamespacedName{Namespace: record.Namespace, Name: record.Name}, 0)
 	}
 	return nil
 }

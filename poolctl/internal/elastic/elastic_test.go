@@ -111,12 +111,12 @@ func (f *fixture) edit(change func(*appsv1.Deployment)) {
 	f.must(f.cluster.Update(f.Context(), pool))
 }
 
-func (f *fixture) expectNoLoans() {
+func (f *fixture) expectNoRecords() {
 	f.Helper()
-	stored := ledger{reader: f.cluster, namespace: f.scaler.Namespace}
+	stored := growthStore{reader: f.cluster, namespace: f.scaler.Namespace}
 	f.must(stored.load(f.Context()))
-	if len(stored.loans) > 0 {
-		f.Errorf("the ledger still holds %v", stored.loans)
+	if len(stored.grown) > 0 {
+		f.Errorf("the ConfigMap still holds %v", stored.grown)
 	}
 }
 
@@ -132,7 +132,7 @@ func TestPoolGrowsToItsLimitAndGivesBackAfterTheLastWait(t *testing.T) {
 			t.Errorf("the scaler looks again after %s, want %s", again, delay)
 		}
 		f.step(delay, 0, own)
-		f.expectNoLoans()
+		f.expectNoRecords()
 	}
 }
 
@@ -144,7 +144,7 @@ func TestOwnersOwnScaleWins(t *testing.T) {
 		f.step(0, 6, max(own, 6))
 		f.step(0, 0, max(own, 6))
 		f.step(delay, 0, own)
-		f.expectNoLoans()
+		f.expectNoRecords()
 	}
 }
 
@@ -165,7 +165,7 @@ func TestLeaderMayDieBetweenAnyTwoWrites(t *testing.T) {
 		_, err = f.reconcile(0, 0)
 		f.must(err)
 		f.step(delay, 0, 2)
-		f.expectNoLoans()
+		f.expectNoRecords()
 	}
 }
 
@@ -175,16 +175,16 @@ func TestRemovingTheAnnotationGivesBackAtOnceAndEndsGrowth(t *testing.T) {
 	f.edit(func(pool *appsv1.Deployment) { pool.Annotations = nil })
 	f.step(0, 5, 2)
 	f.step(0, 9, 2)
-	f.expectNoLoans()
+	f.expectNoRecords()
 }
 
-func TestDeletedPoolLeavesNoLoan(t *testing.T) {
+func TestDeletedPoolLeavesNoRecord(t *testing.T) {
 	f := newFixture(t, 2)
 	f.step(0, 5, 5)
 	f.must(f.cluster.Delete(t.Context(), f.pool()))
 	_, err := f.reconcile(0, 0)
 	f.must(err)
-	f.expectNoLoans()
+	f.expectNoRecords()
 }
 
 func TestPoolWithAnAutoscalerIsLeftAloneAndToldSo(t *testing.T) {
@@ -199,13 +199,13 @@ func TestPoolWithAnAutoscalerIsLeftAloneAndToldSo(t *testing.T) {
 	}
 }
 
-func TestOneNamespaceCannotFillTheLedger(t *testing.T) {
+func TestOneNamespaceCannotFillTheConfigMap(t *testing.T) {
 	for namespace, want := range map[string]int32{"neighbour": 4, poolName.Namespace: 1} {
 		f := newFixture(t, 1)
-		f.must(f.scaler.openLedger(f.Context()))
-		for i := range maxLoans {
+		f.must(f.scaler.loadStore(f.Context()))
+		for i := range maxGrownPools {
 			other := client.ObjectKey{Namespace: namespace, Name: strconv.Itoa(i)}
-			f.must(f.scaler.ledger.set(f.Context(), other, &loan{Namespace: other.Namespace, Name: other.Name}))
+			f.must(f.scaler.store.set(f.Context(), other, &growth{Namespace: other.Namespace, Name: other.Name}))
 		}
 		again := f.step(0, 4, want)
 		if event := <-f.events.Events; want == 1 && (again == 0 || !strings.HasPrefix(event, "Warning OverBudget")) {

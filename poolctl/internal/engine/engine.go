@@ -43,7 +43,7 @@ func New() *Engine {
 
 // Start begins to plan. perform gets each action in one of three ways:
 //
-//   - A Record or a ColdStart comes in order, a moment later, with the engine unlocked.
+//   - A RecordEvent or a ColdStart comes in order, a moment later, with the engine unlocked.
 //   - A Publish or a Resize comes with the engine unlocked. Equal ones that wait count once.
 //   - Any other comes in order, at once, with the engine locked. perform must then
 //     neither block nor call the engine.
@@ -91,7 +91,7 @@ func (e *Engine) View(view func(*core.Core)) {
 
 func (e *Engine) dispatch(action core.Action) {
 	switch action.(type) {
-	case core.Record, core.ColdStart:
+	case core.RecordEvent, core.ColdStart:
 		select {
 		case e.reports <- action:
 		default:

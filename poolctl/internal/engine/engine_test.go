@@ -33,7 +33,7 @@ func TestReportsWaitBehindOtherActionsAndAreNotLost(t *testing.T) {
 				performed = nil
 			})
 		}
-		event, start, grant := core.Record{Message: "loaded"}, core.ColdStart{Revision: "r1"}, core.Send{Router: "a"}
+		event, start, grant := core.RecordEvent{Message: "loaded"}, core.ColdStart{Revision: "r1"}, core.Send{Router: "a"}
 
 		plan(event, start, grant)
 		expect("at once", grant)
@@ -55,7 +55,7 @@ func TestBlockedLogHoldsUpNoColdStart(t *testing.T) {
 		block()
 		reported++
 	})
-	record := func(*core.Core) { e.dispatch(core.Record{}) }
+	record := func(*core.Core) { e.dispatch(core.RecordEvent{}) }
 	e.Change(record)
 	<-blocked
 	if !e.mu.TryLock() {

@@ -21,9 +21,7 @@ import (
 	"simmer.dev/simmer/poolctl/internal/inflight"
 )
 
-const (
-	callTimeout = 10 * time.Second
-)
+const callTimeout = 10 * time.Second
 
 var retryBackoff = backoff.Exponential{Initial: 50 * time.Millisecond, Max: 5 * time.Second}
 
@@ -37,18 +35,18 @@ type Identity interface {
 type Config struct {
 	Identity Identity
 	Reviews  authenticationv1.TokenReviewInterface
-	// Said is called with each status of a fetcher that has proved its pod, and
-	// Lost when a connection ends or cannot be made.
-	Said func(types.UID, *rpc.FetcherStatus)
-	Lost func(types.UID)
+	// OnStatus is called with each status of a fetcher that has proved its pod, and
+	// OnLost when a connection ends or cannot be made.
+	OnStatus func(types.UID, *rpc.FetcherStatus)
+	OnLost   func(types.UID)
 }
 
 // A Set holds the connections. It is safe for concurrent use.
 type Set struct {
 	config Config
-	// greetings keeps a new leader from starting thousands of handshakes at once,
+	// handshakes keeps a new leader from starting thousands of handshakes at once,
 	// which would all time out together.
-	greetings *inflight.Limiter
+	handshakes *inflight.Limiter
 
 	mu    sync.Mutex // guards links, and each one's client
 	links map[types.UID]*link
@@ -60,23 +58,23 @@ type link struct {
 	stop      context.CancelFunc
 	client    rpc.FetcherClient // guarded by Set.mu; nil unless authenticated
 
-	// telling is held around Said and Lost, so that a link that has been stopped
+	// notifyMu is held around OnStatus and OnLost, so that a link that has been stopped
 	// cannot contradict what came after it.
-	telling sync.Mutex
+	notifyMu sync.Mutex
 }
 
-// tell calls news, unless the link has been stopped.
-func (l *link) tell(ctx context.Context, news func()) {
-	l.telling.Lock()
-	defer l.telling.Unlock()
+// notify calls callback, unless the link has been stopped.
+func (l *link) notify(ctx context.Context, callback func()) {
+	l.notifyMu.Lock()
+	defer l.notifyMu.Unlock()
 	if ctx.Err() == nil {
-		news()
+		callback()
 	}
 }
 
 // NewSet returns a set with no connections.
 func NewSet(config Config) *Set {
-	return &Set{config: config, greetings: inflight.NewLimiter(greetingPatience), links: map[types.UID]*link{}}
+	return &Set{config: config, handshakes: inflight.NewLimiter(handshakeMaxHold), links: map[types.UID]*link{}}
 }
 
 // Connect keeps a connection to a pod's fetcher until Disconnect or the end of ctx.
@@ -95,7 +93,7 @@ func (s *Set) Connect(ctx context.Context, namespace string, pod types.UID, addr
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.links[pod] = l
-	go s.keep(ctx, l, pod)
+	go s.maintain(ctx, l, pod)
 }
 
 // Disconnect ends the connection to a pod's fetcher.
@@ -106,27 +104,27 @@ func (s *Set) Disconnect(pod types.UID) {
 	s.mu.Unlock()
 	if l != nil {
 		l.stop()
-		l.telling.Lock()
-		defer l.telling.Unlock()
-		s.config.Lost(pod)
+		l.notifyMu.Lock()
+		defer l.notifyMu.Unlock()
+		s.config.OnLost(pod)
 	}
 }
 
-func (s *Set) keep(ctx context.Context, l *link, pod types.UID) {
+func (s *Set) maintain(ctx context.Context, l *link, pod types.UID) {
 	logger := log.FromContext(ctx).WithValues("podUID", pod, "address", l.address)
 	logged := false
 	for failures := 1; ; failures++ {
-		greeted, err := s.greetings.Acquire(ctx, l.namespace)
+		authenticated, err := s.handshakes.Acquire(ctx, l.namespace)
 		if err != nil {
 			return
 		}
 		started := time.Now()
-		err = s.session(ctx, l, pod, greeted)
-		greeted()
+		err = s.session(ctx, l, pod, authenticated)
+		authenticated()
 		if ctx.Err() != nil {
 			return
 		}
-		l.tell(ctx, func() { s.config.Lost(pod) })
+		l.notify(ctx, func() { s.config.OnLost(pod) })
 		if time.Since(started) > retryBackoff.Max {
 			failures, logged = 1, false
 		}

@@ -120,8 +120,8 @@ func newPoolctl() *poolctl {
 	p := &poolctl{heard: make(chan *rpc.FetcherStatus, 1000), rotated: make(chan struct{})}
 	p.Set = NewSet(Config{
 		Identity: p, Reviews: p,
-		Said: func(_ types.UID, status *rpc.FetcherStatus) { p.heard <- status },
-		Lost: func(types.UID) { p.heard <- nil },
+		OnStatus: func(_ types.UID, status *rpc.FetcherStatus) { p.heard <- status },
+		OnLost:   func(types.UID) { p.heard <- nil },
 	})
 	return p
 }
@@ -150,7 +150,7 @@ func (p *poolctl) Create(_ context.Context, review *authenticationv1.TokenReview
 	return &authenticationv1.TokenReview{Status: status}, nil
 }
 
-// hearSpare skips losses, since a slow machine can miss greetingTimeout.
+// hearSpare skips losses, since a slow machine can miss handshakeTimeout.
 func (p *poolctl) hearSpare(t *testing.T) {
 	t.Helper()
 	for range 5 {
@@ -288,17 +288,17 @@ func TestStatusBeyondTheProtocolEndsTheConnection(t *testing.T) {
 }
 
 func TestFailureGetsAKnownReasonAndBoundedText(t *testing.T) {
-	for said, want := range map[api.Reason]api.Reason{
+	for reported, want := range map[api.Reason]api.Reason{
 		api.ReasonSyntaxError: api.ReasonSyntaxError, api.ReasonReady: api.ReasonLoadFailed, "two\nlines": api.ReasonLoadFailed, "": api.ReasonLoadFailed,
 	} {
 		status, long := spare(), strings.Repeat("€", 5000)
-		status.State, status.Failure = rpc.FetcherStatus_FAILED, &rpc.Failure{Reason: string(said), Summary: long, Detail: long}
-		if err := vet(status); err != nil {
+		status.State, status.Failure = rpc.FetcherStatus_FAILED, &rpc.Failure{Reason: string(reported), Summary: long, Detail: long}
+		if err := sanitize(status); err != nil {
 			t.Fatal(err)
 		}
 		expected := &rpc.Failure{Reason: string(want), Summary: long[:maxSummaryBytes/3*3-3] + "…", Detail: long[:maxDetailBytes/3*3-3] + "…"}
 		if got := status.GetFailure(); !proto.Equal(got, expected) {
-			t.Errorf("%q: got %q with %d and %d bytes of text", said, got.GetReason(), len(got.GetSummary()), len(got.GetDetail()))
+			t.Errorf("%q: got %q with %d and %d bytes of text", reported, got.GetReason(), len(got.GetSummary()), len(got.GetDetail()))
 		}
 	}
 }
@@ -306,12 +306,12 @@ func TestFailureGetsAKnownReasonAndBoundedText(t *testing.T) {
 func TestWaitingForATurnDoesNotPassForAHealthyConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPoolctl()
-		p.greetings = inflight.NewLimiter(2 * retryBackoff.Max)
-		// Others keep the namespace's lane full, and each holds its turn for as long as it may.
+		p.handshakes = inflight.NewLimiter(2 * retryBackoff.Max)
+		// Others keep the namespace's share full, and each holds its turn for as long as it may.
 		for range 32 {
 			go func() {
 				for t.Context().Err() == nil {
-					_, _ = p.greetings.Acquire(t.Context(), "team")
+					_, _ = p.handshakes.Acquire(t.Context(), "team")
 				}
 			}()
 		}

@@ -27,9 +27,9 @@ import (
 const (
 	// A new leader claims nothing from a pool until each of its pods has answered
 	// or run out of this time.
-	greetingTimeout = 3 * time.Second
-	// greetingPatience is how long a pod that does not answer holds up the next.
-	greetingPatience = 250 * time.Millisecond
+	handshakeTimeout = 3 * time.Second
+	// handshakeMaxHold is how long a pod that does not answer holds up the next.
+	handshakeMaxHold = 250 * time.Millisecond
 	// There is a connection for each pod, and most carry almost nothing.
 	bufferSize     = 4 << 10
 	maxStatusBytes = 64 << 10
@@ -41,8 +41,8 @@ const (
 	podUIDKey = "authentication.kubernetes.io/pod-uid"
 )
 
-// session runs one connection to its end. It calls greeted once the fetcher has proved its pod.
-func (s *Set) session(ctx context.Context, l *link, pod types.UID, greeted func()) error {
+// session runs one connection to its end. It calls authenticated once the fetcher has proved its pod.
+func (s *Set) session(ctx context.Context, l *link, pod types.UID, authenticated func()) error {
 	conn, err := s.dial(l.address)
 	if err != nil {
 		return err
@@ -52,8 +52,8 @@ func (s *Set) session(ctx context.Context, l *link, pod types.UID, greeted func(
 	defer cancel()
 	client := rpc.NewFetcherClient(conn)
 
-	greeting := time.AfterFunc(greetingTimeout, cancel)
-	defer greeting.Stop()
+	timeout := time.AfterFunc(handshakeTimeout, cancel)
+	defer timeout.Stop()
 	watch, err := client.Watch(ctx, &rpc.WatchRequest{})
 	if err != nil {
 		return fmt.Errorf("watch: %w", err)
@@ -62,24 +62,24 @@ func (s *Set) session(ctx context.Context, l *link, pod types.UID, greeted func(
 	if err != nil {
 		return fmt.Errorf("watch: %w", err)
 	}
-	greeting.Stop()
+	timeout.Stop()
 	if err := s.authenticate(ctx, status.GetIdentityToken(), pod); err != nil {
 		return err
 	}
-	greeted()
+	authenticated()
 	s.setClient(l, client)
 	defer s.setClient(l, nil)
 	go s.pushRoots(ctx, client, cancel)
 
-	pace := flowcontrol.NewTokenBucketRateLimiter(statusesPerSecond, statusBurst)
+	limiter := flowcontrol.NewTokenBucketRateLimiter(statusesPerSecond, statusBurst)
 	for {
-		if err := pace.Wait(ctx); err != nil {
+		if err := limiter.Wait(ctx); err != nil {
 			return err
 		}
-		if err := vet(status); err != nil {
+		if err := sanitize(status); err != nil {
 			return err
 		}
-		l.tell(ctx, func() { s.config.Said(pod, status) })
+		l.notify(ctx, func() { s.config.OnStatus(pod, status) })
 		status, err = watch.Recv()
 		if err != nil {
 			return fmt.Errorf("watch: %w", err)

@@ -29,9 +29,9 @@ type sweeper struct {
 	now    func() time.Time
 }
 
-func (s sweeper) Reconcile(ctx context.Context, pass *v1alpha1.Invocation) (reconcile.Result, error) {
-	if left := invocation.Expiry(pass).Sub(s.now()); left > 0 {
+func (s sweeper) Reconcile(ctx context.Context, stored *v1alpha1.Invocation) (reconcile.Result, error) {
+	if left := invocation.Expiry(stored).Sub(s.now()); left > 0 {
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
-	return reconcile.Result{}, client.IgnoreNotFound(s.client.Delete(ctx, pass, client.Preconditions{UID: &pass.UID}))
+	return reconcile.Result{}, client.IgnoreNotFound(s.client.Delete(ctx, stored, client.Preconditions{UID: &stored.UID}))
 }

@@ -51,7 +51,7 @@ func trim(object any) (any, error) {
 	}
 	switch o := object.(type) {
 	case *corev1.Pod:
-		spec := judgedParts(&o.Spec)
+		spec := checkedParts(&o.Spec)
 		spec.NodeName, spec.HostNetwork = o.Spec.NodeName, o.Spec.HostNetwork
 		o.Spec = spec
 		for _, containers := range [][]corev1.ContainerStatus{o.Status.InitContainerStatuses, o.Status.ContainerStatuses} {
@@ -60,7 +60,7 @@ func trim(object any) (any, error) {
 			}
 		}
 	case *appsv1.Deployment:
-		spec := judgedParts(&o.Spec.Template.Spec)
+		spec := checkedParts(&o.Spec.Template.Spec)
 		spec.TerminationGracePeriodSeconds = o.Spec.Template.Spec.TerminationGracePeriodSeconds
 		o.Spec.Template.Spec = spec
 		if PoolOf(o).Environment == "" {

@@ -46,10 +46,10 @@ type Observer struct {
 	// changedPools wait to be read again, each named by its environment.
 	changedPools workqueue.TypedInterface[reconcile.Request]
 
-	// podsMu guards judged, and is taken before the engine's lock. It makes
-	// judging a pod and telling the core one step, since a change of Policy also causes it.
-	podsMu sync.Mutex
-	judged map[types.UID]judgedPod
+	// podsMu guards checked, and is taken before the engine's lock. It makes checking
+	// a pod and telling the core one step, since a change of Policy also causes it.
+	podsMu  sync.Mutex
+	checked map[types.UID]checkedPod
 }
 
 // Start follows the cluster until the cache stops. It returns once the engine

@@ -30,9 +30,9 @@ func (o *Observer) setPod(ctx context.Context, pod *corev1.Pod) {
 		return
 	}
 	facts, address := describe(pod)
-	facts.Problem = cmp.Or(o.barred(pod), facts.Problem)
+	facts.Problem = cmp.Or(o.policyProblem(pod), facts.Problem)
 	o.Engine.Change(func(c *core.Core) { c.SetPod(facts) })
-	if facts.Reachable && !facts.Ending {
+	if facts.Reachable && !facts.Terminating {
 		o.Fetchers.Connect(ctx, pod.Namespace, pod.UID, address)
 	} else {
 		o.Fetchers.Disconnect(pod.UID)
@@ -77,7 +77,7 @@ func describe(pod *corev1.Pod) (facts core.Pod, address string) {
 		Node:         pod.Spec.NodeName,
 		IP:           pod.Status.PodIP,
 		Ready:        condition(pod, corev1.PodReady).Status == corev1.ConditionTrue,
-		Ending:       pod.DeletionTimestamp != nil,
+		Terminating:  pod.DeletionTimestamp != nil,
 		Finished:     informer.Finished(pod),
 		Relabelled:   pod.Labels[api.LabelFunction] != "",
 		RelabelFirst: pod.Annotations[api.AnnotationRelabel] == api.RelabelBeforeLoad,

@@ -18,17 +18,17 @@ type Policies interface {
 	Subscribe() <-chan struct{}
 }
 
-// A judgedPod is a pod as the core was last told of it.
-type judgedPod struct {
+// A checkedPod is a pod as the core was last told of it.
+type checkedPod struct {
 	pod *corev1.Pod
 	// denial says why it must not be claimed, if so.
 	denial string
 }
 
-// followPods judges each pod whenever it or the Policies change. Admission is
+// followPods checks each pod whenever it or the Policies change. Admission is
 // not enough: it never sees a label or an image that is set on a running pod.
 func (o *Observer) followPods(ctx context.Context) error {
-	o.judged = map[types.UID]judgedPod{}
+	o.checked = map[types.UID]checkedPod{}
 	changes := o.Policies.Subscribe()
 	go func() {
 		for {
@@ -36,52 +36,52 @@ func (o *Observer) followPods(ctx context.Context) error {
 			case <-ctx.Done():
 				return
 			case <-changes:
-				o.judgeAgain(ctx)
+				o.recheckPods(ctx)
 			}
 		}
 	}()
 	return informer.Follow(ctx, o.Cache, &corev1.Pod{}, func(pod *corev1.Pod) {
 		o.podsMu.Lock()
 		defer o.podsMu.Unlock()
-		o.judge(ctx, pod)
+		o.checkPolicies(ctx, pod)
 		o.setPod(ctx, pod)
 	}, func(pod *corev1.Pod) {
 		o.podsMu.Lock()
 		defer o.podsMu.Unlock()
-		delete(o.judged, pod.UID)
+		delete(o.checked, pod.UID)
 		o.removePod(pod)
 	})
 }
 
-func (o *Observer) judgeAgain(ctx context.Context) {
+func (o *Observer) recheckPods(ctx context.Context) {
 	o.podsMu.Lock()
 	defer o.podsMu.Unlock()
-	for _, before := range o.judged {
-		if o.judge(ctx, before.pod) {
+	for _, before := range o.checked {
+		if o.checkPolicies(ctx, before.pod) {
 			o.setPod(ctx, before.pod)
 		}
 	}
 }
 
-// judge records the verdict on a pod, and reports whether it has changed.
-func (o *Observer) judge(ctx context.Context, pod *corev1.Pod) bool {
+// checkPolicies records the verdict on a pod, and reports whether it has changed.
+func (o *Observer) checkPolicies(ctx context.Context, pod *corev1.Pod) bool {
 	var denial string
 	if rules, err := o.Policies.Rules(ctx, pod.Namespace); err != nil {
-		denial = err.Error() // The namespace's arrival in the cache has it judged again.
+		denial = err.Error() // The namespace's arrival in the cache has it checked again.
 	} else {
 		denial = rules.Check(pod).Denial()
 	}
-	changed := denial != o.judged[pod.UID].denial
-	o.judged[pod.UID] = judgedPod{pod, denial}
+	changed := denial != o.checked[pod.UID].denial
+	o.checked[pod.UID] = checkedPod{pod, denial}
 	if changed && denial != "" && pod.Labels[api.LabelFunction] == "" {
 		o.Events.Eventf(pod, nil, corev1.EventTypeWarning, string(api.ReasonPolicyViolation), "Claim", "This pod is not claimed: %.200s", denial)
 	}
 	return changed
 }
 
-// barred returns the problem of a pod that must not be claimed, or nil.
-func (o *Observer) barred(pod *corev1.Pod) *core.Problem {
-	denial := o.judged[pod.UID].denial
+// policyProblem returns the problem of a pod that must not be claimed, or nil.
+func (o *Observer) policyProblem(pod *corev1.Pod) *core.Problem {
+	denial := o.checked[pod.UID].denial
 	if denial == "" {
 		return nil
 	}
@@ -96,8 +96,8 @@ func violation(denial string) *core.Problem {
 		Summary: "a Policy does not allow its pods; change its Deployment, or ask for the Policy to be changed"}
 }
 
-// judgedParts returns what Policies judge of a pod's spec, and where its fetcher listens.
-func judgedParts(spec *corev1.PodSpec) corev1.PodSpec {
+// checkedParts returns what Policies check of a pod's spec, and where its fetcher listens.
+func checkedParts(spec *corev1.PodSpec) corev1.PodSpec {
 	brief := func(containers []corev1.Container) (out []corev1.Container) {
 		for _, container := range containers {
 			kept := corev1.Container{Name: container.Name, Image: container.Image}

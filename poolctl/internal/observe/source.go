@@ -27,7 +27,7 @@ func latest(function *v1alpha1.Function) (core.Revision, *core.Problem) {
 	}
 	// The builder's message may hold an address or a log, which callers must not see.
 	problem.Summary = "the function's code could not be fetched or built; its status says why"
-	if core.Passing(problem.Reason) {
+	if core.Transient(problem.Reason) {
 		problem.Summary = "the function's code is still being uploaded, fetched or built; try again"
 	}
 	return core.Revision{Spec: &function.Spec}, problem

@@ -35,12 +35,12 @@ type CodeCache struct {
 	reads   singleflight.Group
 	limiter *inflight.Limiter
 
-	mu     sync.Mutex        // guards the fields below
-	shares map[string]*share // by namespace
-	bytes  int
+	mu         sync.Mutex            // guards the fields below
+	partitions map[string]*partition // by namespace
+	bytes      int
 }
 
-type share struct {
+type partition struct {
 	byRevision *lru.Cache // from codeKey to v1alpha1.Source
 	bytes      int
 }
@@ -50,7 +50,7 @@ type codeKey struct{ function, revision string }
 
 // NewCodeCache returns an empty cache. live must not be a cache itself.
 func NewCodeCache(live client.Reader) *CodeCache {
-	return &CodeCache{live: live, limiter: inflight.NewLimiter(readTimeout), shares: map[string]*share{}}
+	return &CodeCache{live: live, limiter: inflight.NewLimiter(readTimeout), partitions: map[string]*partition{}}
 }
 
 // Source returns the whole source of a function's revision. It must not be modified.
@@ -102,8 +102,8 @@ func (c *CodeCache) read(ctx context.Context, key types.NamespacedName, r core.R
 func (c *CodeCache) get(function types.NamespacedName, revision string) (v1alpha1.Source, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s := c.shares[function.Namespace]; s != nil {
-		if source, ok := s.byRevision.Get(codeKey{function.Name, revision}); ok {
+	if p := c.partitions[function.Namespace]; p != nil {
+		if source, ok := p.byRevision.Get(codeKey{function.Name, revision}); ok {
 			return source.(v1alpha1.Source), true
 		}
 	}
@@ -113,15 +113,15 @@ func (c *CodeCache) get(function types.NamespacedName, revision string) (v1alpha
 func (c *CodeCache) put(function types.NamespacedName, revision string, source v1alpha1.Source) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s, key := c.shareOf(function.Namespace), codeKey{function.Name, revision}
-	if _, ok := s.byRevision.Get(key); ok {
+	p, key := c.ensurePartition(function.Namespace), codeKey{function.Name, revision}
+	if _, ok := p.byRevision.Get(key); ok {
 		return
 	}
-	s.byRevision.Add(key, source)
-	c.charge(s, weight(source))
+	p.byRevision.Add(key, source)
+	c.addBytes(p, cachedSize(source))
 	for c.bytes > maxCodeBytes {
-		largest := s
-		for _, other := range c.shares {
+		largest := p
+		for _, other := range c.partitions {
 			if other.bytes > largest.bytes {
 				largest = other
 			}
@@ -130,27 +130,27 @@ func (c *CodeCache) put(function types.NamespacedName, revision string, source v
 	}
 }
 
-func (c *CodeCache) shareOf(namespace string) *share {
-	if s := c.shares[namespace]; s != nil {
-		return s
+func (c *CodeCache) ensurePartition(namespace string) *partition {
+	if p := c.partitions[namespace]; p != nil {
+		return p
 	}
-	s := &share{}
-	s.byRevision = lru.NewWithEvictionFunc(0, func(_ lru.Key, source any) {
-		c.charge(s, -weight(source.(v1alpha1.Source)))
-		if s.bytes == 0 {
-			delete(c.shares, namespace)
+	p := &partition{}
+	p.byRevision = lru.NewWithEvictionFunc(0, func(_ lru.Key, source any) {
+		c.addBytes(p, -cachedSize(source.(v1alpha1.Source)))
+		if p.bytes == 0 {
+			delete(c.partitions, namespace)
 		}
 	})
-	c.shares[namespace] = s
-	return s
+	c.partitions[namespace] = p
+	return p
 }
 
-func (c *CodeCache) charge(s *share, bytes int) {
-	s.bytes += bytes
+func (c *CodeCache) addBytes(p *partition, bytes int) {
+	p.bytes += bytes
 	c.bytes += bytes
 }
 
-func weight(source v1alpha1.Source) int {
+func cachedSize(source v1alpha1.Source) int {
 	bytes := entryOverhead + sizeOf(&source)
 	for name := range source.Files {
 		bytes += fileOverhead + len(name)

@@ -95,8 +95,8 @@ func TestOneNamespacesCodeNeverPushesOutAnothersAndIsReadAgain(t *testing.T) {
 	for n := range 420 {
 		code.put(client.ObjectKey{Namespace: "team", Name: "flood"}, strconv.Itoa(n), flood)
 	}
-	if code.bytes > maxCodeBytes || code.shares["team"].byRevision.Len() != 130 {
-		t.Errorf("the cache has %d bytes, in %d revisions; want 130, which fill it", code.bytes, code.shares["team"].byRevision.Len())
+	if code.bytes > maxCodeBytes || code.partitions["team"].byRevision.Len() != 130 {
+		t.Errorf("the cache has %d bytes, in %d revisions; want 130, which fill it", code.bytes, code.partitions["team"].byRevision.Len())
 	}
 	expect(quiet, small, 0)
 	expect(large(0), latest, 1)

@@ -44,8 +44,8 @@ type Functions struct {
 	// NotIsolated says why a pool lacks its NetworkPolicy, or returns "".
 	NotIsolated func(namespace, environment string) string
 
-	requeue requeue.Source
-	routine ration
+	requeue       requeue.Source
+	routineEvents eventLimiter
 }
 
 // Register adds the controller to mgr.
@@ -77,13 +77,13 @@ func (w *Functions) PublishPool(ctx context.Context, namespace, environment stri
 	return nil
 }
 
-// Record puts an Event on a function, unless it is a routine one of which the
+// RecordEvent puts an Event on a function, unless it is a routine one of which the
 // namespace has had too many.
-func (w *Functions) Record(event core.Record) {
+func (w *Functions) RecordEvent(event core.RecordEvent) {
 	kind, namespace := corev1.EventTypeNormal, event.Function.Namespace
 	if event.Warning {
 		kind = corev1.EventTypeWarning
-	} else if !w.routine.allows(namespace) {
+	} else if !w.routineEvents.allow(namespace) {
 		return
 	}
 	function := &v1alpha1.Function{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: event.Function.Name, UID: event.UID}}
@@ -116,7 +116,7 @@ func (w *Functions) write(ctx context.Context, function *v1alpha1.Function, stat
 	next.Revision, next.LastLoadedRevision, next.LatestRevision = state.Serving, state.Good.Name, state.Latest.Name
 	next.Instances = int32(state.Instances)
 	next.Selector = api.LabelFunction + "=" + function.Name
-	news := setReady(&next.Conditions, state.Generation, state.Reason, state.Message)
+	newReason := setReady(&next.Conditions, state.Generation, state.Reason, state.Message)
 	setDrainable(&next.Conditions, state)
 	setIsolated(&next.Conditions, state.Generation, w.NotIsolated(function.Namespace, function.Spec.Environment))
 	// An earlier leader's last failure and cold start stay until there are new ones.
@@ -130,8 +130,8 @@ func (w *Functions) write(ctx context.Context, function *v1alpha1.Function, stat
 	if written, err := merge(ctx, w.Client, function, ownFields(next)); !written {
 		return err
 	}
-	if news && (!routine(state.Reason) || w.routine.allows(function.Namespace)) {
-		announce(w.Events, function, state.Reason, state.Message)
+	if newReason && (!routine(state.Reason) || w.routineEvents.allow(function.Namespace)) {
+		recordReason(w.Events, function, state.Reason, state.Message)
 	}
 	return nil
 }

@@ -47,10 +47,10 @@ func TestLastColdStartRidesOnAnotherWriteAndOutlastsItsLeader(t *testing.T) {
 	load := func(pod types.UID) {
 		f.Engine.Change(func(c *core.Core) {
 			c.SetPod(core.Pod{UID: pod, Name: string(pod), Pool: pool, Reachable: true, Ready: true})
-			c.FetcherSaid(pod, &rpc.FetcherStatus{State: rpc.FetcherStatus_SPARE})
+			c.FetcherReported(pod, &rpc.FetcherStatus{State: rpc.FetcherStatus_SPARE})
 		})
 		f.Engine.Change(func(c *core.Core) {
-			c.FetcherSaid(pod, &rpc.FetcherStatus{State: rpc.FetcherStatus_SERVING, Claim: claim})
+			c.FetcherReported(pod, &rpc.FetcherStatus{State: rpc.FetcherStatus_SERVING, Claim: claim})
 		})
 	}
 	expect := func(pod string) {

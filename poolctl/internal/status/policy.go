@@ -121,7 +121,7 @@ func (w *Policies) Reconcile(ctx context.Context, request reconcile.Request) (re
 	} else if len(found) > 0 {
 		message = "existing objects break the policy; status.violations lists them"
 	}
-	news := setReady(&next.Conditions, p.Generation, reason, message)
+	newReason := setReady(&next.Conditions, p.Generation, reason, message)
 	if equality.Semantic.DeepEqual(next, before) {
 		return reconcile.Result{}, nil
 	}
@@ -132,11 +132,11 @@ func (w *Policies) Reconcile(ctx context.Context, request reconcile.Request) (re
 	}{next, next.Violations}); !written {
 		return reconcile.Result{}, err
 	}
-	if news {
-		announce(w.Events, &p, reason, message)
+	if newReason {
+		recordReason(w.Events, &p, reason, message)
 	}
 	if next.ViolationCount > before.ViolationCount {
-		announce(w.Events, &p, api.ReasonPolicyViolation, fmt.Sprintf("violations have risen from %d to %d; status.violations lists them", before.ViolationCount, next.ViolationCount))
+		recordReason(w.Events, &p, api.ReasonPolicyViolation, fmt.Sprintf("violations have risen from %d to %d; status.violations lists them", before.ViolationCount, next.ViolationCount))
 	}
 	return reconcile.Result{}, nil
 }

@@ -42,9 +42,9 @@ func (w *Routes) Register(mgr manager.Manager) error {
 }
 
 // Reported records a connected router's new verdicts.
-func (w *Routes) Reported(router string, news []*rpc.RouteVerdict) {
-	isNew := w.verdicts.record(router, news)
-	for _, verdict := range news {
+func (w *Routes) Reported(router string, reported []*rpc.RouteVerdict) {
+	isNew := w.verdicts.record(router, reported)
+	for _, verdict := range reported {
 		w.reconcile(nameIn(verdict))
 	}
 	if isNew {
@@ -81,10 +81,10 @@ func (w *Routes) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	if outcome.applied {
 		next.ObservedGeneration = route.Generation
 	}
-	news := setReady(&next.Conditions, route.Generation, outcome.reason, outcome.message)
+	newReason := setReady(&next.Conditions, route.Generation, outcome.reason, outcome.message)
 	// One router's stale view must not cost a Route its address.
 	if outcome.unanimous || !routepath.Unserved(outcome.reason) {
-		next.Tenure = tenure(&route, outcome.reason)
+		next.Tenure = heldSince(&route, outcome.reason)
 	}
 	if equality.Semantic.DeepEqual(next, &route.Status) {
 		return reconcile.Result{}, nil
@@ -96,14 +96,14 @@ func (w *Routes) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	}{next, next.Tenure}); !written {
 		return reconcile.Result{}, err
 	}
-	if news {
-		announce(w.Events, &route, outcome.reason, outcome.message)
+	if newReason {
+		recordReason(w.Events, &route, outcome.reason, outcome.message)
 	}
 	return reconcile.Result{}, nil
 }
 
-// tenure tells routers which of two namespaces came first. It begins anew at each new address.
-func tenure(route *v1alpha1.Route, verdict api.Reason) *v1alpha1.RouteTenure {
+// heldSince tells routers which of two namespaces came first. It begins anew at each new address.
+func heldSince(route *v1alpha1.Route, verdict api.Reason) *v1alpha1.RouteTenure {
 	switch held, address := route.Status.Tenure, route.Spec.Address(); {
 	case address == "" || routepath.Unserved(verdict):
 		return nil

@@ -234,7 +234,7 @@ func TestRefusedHistoryIsRetriedAndDoesNotHideStatus(t *testing.T) {
 
 func TestLongEventIsCutToWhatTheAPIServerTakes(t *testing.T) {
 	f := newFunctionFixture(t)
-	f.Record(core.Record{Reason: api.ReasonLoadFailed, Warning: true, Message: "%d" + strings.Repeat("€", 1000)})
+	f.RecordEvent(core.RecordEvent{Reason: api.ReasonLoadFailed, Warning: true, Message: "%d" + strings.Repeat("€", 1000)})
 	note := strings.TrimPrefix(<-f.recorder.Events, "Warning LoadFailed ")
 	if len(note) > maxNoteBytes || !utf8.ValidString(note) || !strings.HasPrefix(note, "%d€") {
 		t.Errorf("the note has %d bytes: %q", len(note), note)

@@ -52,7 +52,7 @@ func nameIn(verdict *rpc.RouteVerdict) types.NamespacedName {
 }
 
 // record reports whether these are the router's first.
-func (v *verdicts) record(router string, news []*rpc.RouteVerdict) (first bool) {
+func (v *verdicts) record(router string, reported []*rpc.RouteVerdict) (first bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.byRouter == nil {
@@ -63,7 +63,7 @@ func (v *verdicts) record(router string, news []*rpc.RouteVerdict) (first bool) 
 	if first {
 		v.byRouter[router] = map[types.NamespacedName]*rpc.RouteVerdict{}
 	}
-	for _, verdict := range news {
+	for _, verdict := range reported {
 		if verdict.GetUid() == "" {
 			delete(v.byRouter[router], nameIn(verdict))
 		} else {

@@ -44,9 +44,9 @@ func merge(ctx context.Context, c client.Client, object client.Object, status an
 	return err == nil, nil
 }
 
-// setReady sets the Ready condition, and reports whether its reason is news
+// setReady sets the Ready condition, and reports whether its reason is new, and
 // worth an Event. Being Ready from the start is not.
-func setReady(conditions *[]metav1.Condition, generation int64, reason api.Reason, message string) (news bool) {
+func setReady(conditions *[]metav1.Condition, generation int64, reason api.Reason, message string) (newReason bool) {
 	before := api.ReasonReady
 	if ready := meta.FindStatusCondition(*conditions, v1alpha1.ConditionReady); ready != nil {
 		before = api.Reason(ready.Reason)
@@ -70,10 +70,10 @@ func conditionStatus(holds bool) metav1.ConditionStatus {
 
 // routine reports whether a reason is one that every deploy goes through.
 func routine(reason api.Reason) bool {
-	return reason == api.ReasonReady || reason == api.ReasonUpdating || core.Passing(reason)
+	return reason == api.ReasonReady || reason == api.ReasonUpdating || core.Transient(reason)
 }
 
-func announce(recorder events.EventRecorder, object client.Object, reason api.Reason, message string) {
+func recordReason(recorder events.EventRecorder, object client.Object, reason api.Reason, message string) {
 	kind := corev1.EventTypeWarning
 	if routine(reason) {
 		kind = corev1.EventTypeNormal

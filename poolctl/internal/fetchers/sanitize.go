@@ -23,10 +23,10 @@ var failureReasons = []api.Reason{
 	api.ReasonStoreUnavailable,
 }
 
-// vet trims a status to the protocol's limits, or refuses it. A tenant controls
+// sanitize trims a status to the protocol's limits, or refuses it. A tenant controls
 // what its fetchers say, and parts of that go on to status, to HTTP headers and
 // into the routers' updates, which all tenants share.
-func vet(status *rpc.FetcherStatus) error {
+func sanitize(status *rpc.FetcherStatus) error {
 	runtime, claim := status.GetRuntime(), status.GetClaim()
 	names := []string{
 		runtime.GetContainer(), claim.GetToken(), claim.GetRevision(), claim.GetConfigVersion(),
@@ -45,11 +45,11 @@ func vet(status *rpc.FetcherStatus) error {
 		timeout.ProtoReflect().SetUnknown(nil)
 	}
 	if status.GetState() == rpc.FetcherStatus_FAILED {
-		said := status.GetFailure()
+		reported := status.GetFailure()
 		status.Failure = &rpc.Failure{
-			Reason: said.GetReason(), Summary: clip.To(said.GetSummary(), maxSummaryBytes), Detail: clip.To(said.GetDetail(), maxDetailBytes),
+			Reason: reported.GetReason(), Summary: clip.To(reported.GetSummary(), maxSummaryBytes), Detail: clip.To(reported.GetDetail(), maxDetailBytes),
 		}
-		if !slices.Contains(failureReasons, api.Reason(said.GetReason())) {
+		if !slices.Contains(failureReasons, api.Reason(reported.GetReason())) {
 			status.Failure.Reason = string(api.ReasonLoadFailed)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 
-func TestOnlyRoutineEventsAreRationed(t *testing.T) {
+func TestOnlyRoutineEventsAreRateLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const offered = 2 * routineEventBurst
 		w := &Functions{}
@@ -19,7 +19,7 @@ func TestOnlyRoutineEventsAreRationed(t *testing.T) {
 			recorder := events.NewFakeRecorder(offered)
 			w.Events = recorder
 			for range offered {
-				w.Record(core.Record{Function: types.NamespacedName{Namespace: namespace, Name: "hello"}, Warning: warning})
+				w.RecordEvent(core.RecordEvent{Function: types.NamespacedName{Namespace: namespace, Name: "hello"}, Warning: warning})
 			}
 			if got := len(recorder.Events); got != want {
 				t.Errorf("%s: %d Events were recorded, want %d", what, got, want)
