@@ -106,3 +106,7 @@ func (c *Core) recordEvent(p *pod, reason api.Reason, message string) {
 		Warning: reason != reasonLoaded && reason != reasonRetired,
 	})
 }
+
+func (c *Core) recordProblem(p *pod, problem Problem) {
+	c.recordEvent(p, problem.Reason, "pod "+p.Name+": "+problem.message())
+}

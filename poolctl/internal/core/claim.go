@@ -2,12 +2,29 @@ package core
 
 import (
 	"cmp"
+	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
 )
+
+// A claimState is a pod's claim, and how it came about.
+type claimState struct {
+	// Claim is nil until this leader has made one, or heard of one.
+	*rpc.Claim
+	at, loadedAt time.Time
+	// inherited is true if an earlier leader made it, whose grants only the routers remember.
+	inherited bool
+	// surge is true until the pod has replaced the one that it was claimed to replace.
+	surge bool
+	// coldStart is set while a claim of this leader's loads.
+	coldStart *ColdStart
+	// config is what the claim gave the pod, unless that was another leader's claim.
+	config          *rpc.Config
+	inheritedConfig bool
+}
 
 func (p *pod) claimable() bool {
 	return p.state == spare && p.Ready && (p.Problem == nil || p.Problem.Reason != api.ReasonPolicyViolation)
@@ -63,24 +80,26 @@ func (c *Core) choose(want request, spares podsByKind) (best *pod) {
 
 func (c *Core) claim(f *function, want request, p *pod) {
 	spec := want.revision.Spec
-	p.claim = &rpc.Claim{
+	p.claim.Claim = &rpc.Claim{
 		Token:             c.newToken(),
 		FunctionNamespace: f.Name.Namespace,
 		FunctionName:      f.Name.Name,
 		FunctionUid:       string(f.uid),
 		Revision:          want.revision.Name,
 		ConfigVersion:     want.revision.version,
-		Concurrency:       int32(want.revision.concurrency(p.runtime.GetLoader())),
-		Connections:       int32(want.revision.connections(p.runtime)),
+		Concurrency:       int32(want.revision.concurrency(p.link.runtime.GetLoader())),
+		Connections:       int32(want.revision.connections(p.link.runtime)),
 		SingleUse:         spec.Scaling.SingleUse,
 		Timeout:           durationpb.New(spec.Timeout.Duration),
 		LoadTimeout:       durationpb.New(spec.LoadTimeout.Duration),
-		RuntimeRestarts:   p.Restarts[p.runtime.GetContainer()],
+		RuntimeRestarts:   p.Restarts[p.link.runtime.GetContainer()],
 	}
-	p.config = want.revision.config
-	p.state, p.surge, p.large, p.claimedAt = loading, want.surge, want.revision.large(), c.now
+	p.claim.config = want.revision.config
+	p.claim.at, p.claim.surge = c.now, want.surge
+	p.state = loading
+	p.relabel.largeCode = want.revision.hasLargeCode()
 	if !p.RelabelFirst {
-		p.relabelAt = c.now.Add(relabelAfterClaim)
+		p.relabel.at = c.now.Add(relabelAfterClaim)
 	}
 	c.attach(p, f)
 	c.beginColdStart(f, p, want.priority)
@@ -90,5 +109,5 @@ func (c *Core) claim(f *function, want request, p *pod) {
 	if want.priority == forTrial {
 		p.pool.trials[p] = true
 	}
-	c.do(Claim{Pod: p.Pod, Claim: p.claim, Revision: want.revision.Revision, Config: want.revision.config, RelabelFirst: p.RelabelFirst})
+	c.do(Claim{Pod: p.Pod, Claim: p.claim.Claim, Revision: want.revision.Revision, Config: want.revision.config, RelabelFirst: p.RelabelFirst})
 }

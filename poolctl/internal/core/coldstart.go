@@ -52,7 +52,7 @@ func (c *Core) beginColdStart(f *function, p *pod, class priority) {
 	for r := range c.holders() {
 		s := f.demands[r]
 		// No call waits for a pod that replaces another.
-		if s == nil || s.waiting == 0 || p.surge {
+		if s == nil || s.waiting == 0 || p.claim.surge {
 			continue
 		}
 		// A queue may be older than the function's request for a pod, or than this leader.
@@ -64,7 +64,7 @@ func (c *Core) beginColdStart(f *function, p *pod, class priority) {
 		}
 	}
 	start.Phases[PhaseWait] = c.now.Sub(start.Began)
-	p.coldStart = start
+	p.claim.coldStart = start
 }
 
 // finishColdStart is called when p has loaded.
@@ -74,7 +74,7 @@ func (c *Core) finishColdStart(p *pod, status *rpc.FetcherStatus) {
 		return
 	}
 	// The fetcher's figures are a tenant's word, so they only divide what was measured here.
-	rest := c.now.Sub(p.claimedAt)
+	rest := c.now.Sub(p.claim.at)
 	take := func(reported time.Duration) time.Duration {
 		part := min(max(reported, 0), rest)
 		rest -= part
@@ -100,9 +100,9 @@ func (c *Core) failColdStart(p *pod, reason api.Reason) {
 
 // endColdStart returns nil if p's claim is another leader's, which may have beaten ours.
 func (c *Core) endColdStart(p *pod) *ColdStart {
-	start := p.coldStart
-	p.coldStart = nil
-	if start == nil || p.inherited {
+	start := p.claim.coldStart
+	p.claim.coldStart = nil
+	if start == nil || p.claim.inherited {
 		return nil
 	}
 	start.Pod, start.Ended = p.Pod, c.now

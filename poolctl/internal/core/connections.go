@@ -54,7 +54,7 @@ func (c *Core) allocateConnections(f *function) {
 	room, countsAsCalls := 0, false
 	for _, p := range instances {
 		switch {
-		case p.claim != nil && p.slots(connectionSlot) == 0:
+		case p.claimed() && p.slots(connectionSlot) == 0:
 			countsAsCalls = true
 		case room < max(wanted, 1):
 			offered = append(offered, p)

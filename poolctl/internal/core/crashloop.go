@@ -26,20 +26,31 @@ type crashes struct {
 	until time.Time
 }
 
+// A healthState is what routers have reported of an instance.
+type healthState struct {
+	// answered counts its answers, up to provenCalls. provenAt is when it will have shown
+	// that it works, and is zero before its first answer and once it has.
+	answered int
+	provenAt time.Time
+	// fault is why a router first gave it up, and faultedAt when.
+	fault     rpc.Fault
+	faultedAt time.Time
+}
+
 var crashLoop = Problem{Reason: api.ReasonCrashLoop, Summary: fmt.Sprintf(
 	"the function's process has ended %d or more times in a row, so it is started ever more slowly; check its last failure and its memory limit",
 	crashLoopAfter)}
 
 // crashed reports whether p was in use when its runtime ended. A router may have seen that first.
 func (p *pod) crashed() bool {
-	spentUnanswered := p.fault == rpc.Fault_FAULT_SPENT && p.answered == 0
-	return p.state == serving || p.state == draining && (p.fault == rpc.Fault_FAULT_GONE || spentUnanswered)
+	spentUnanswered := p.health.fault == rpc.Fault_FAULT_SPENT && p.health.answered == 0
+	return p.state == serving || p.state == draining && (p.health.fault == rpc.Fault_FAULT_GONE || spentUnanswered)
 }
 
 func (c *Core) countCrash(p *pod) {
 	r := p.function.revision(p.claim.GetRevision())
 	// Instances that ran side by side count once.
-	if r == nil || !r.configures(p) || p.claimedAt.Before(r.crashes.last) {
+	if r == nil || !r.configures(p) || p.claim.at.Before(r.crashes.last) {
 		return
 	}
 	if c.now.Sub(r.crashes.last) >= crashResetAfter {
@@ -47,8 +58,8 @@ func (c *Core) countCrash(p *pod) {
 	}
 	r.crashes.count++
 	r.crashes.last = c.now
-	if !p.faultedAt.IsZero() {
-		r.crashes.last = p.faultedAt
+	if !p.health.faultedAt.IsZero() {
+		r.crashes.last = p.health.faultedAt
 	}
 	r.crashes.until = c.now.Add(retryDelay(api.ReasonRuntimeExited, r.crashes.count))
 }
@@ -58,18 +69,18 @@ func (c *Core) noteAnswers(p *pod, calls int) {
 	if calls <= 0 {
 		return
 	}
-	if p.answered == 0 {
-		p.provenAt = c.now.Add(provenAfter)
+	if p.health.answered == 0 {
+		p.health.provenAt = c.now.Add(provenAfter)
 	}
-	p.answered = min(p.answered+calls, provenCalls)
-	if p.answered == provenCalls || p.claim.GetSingleUse() {
+	p.health.answered = min(p.health.answered+calls, provenCalls)
+	if p.health.answered == provenCalls || p.claim.GetSingleUse() {
 		p.endCrashLoop()
 	}
 }
 
 // endCrashLoop is called when p has shown that its revision works.
 func (p *pod) endCrashLoop() {
-	p.provenAt = time.Time{}
+	p.health.provenAt = time.Time{}
 	if r := p.function.revision(p.claim.GetRevision()); r != nil && r.configures(p) {
 		r.crashes = crashes{}
 	}

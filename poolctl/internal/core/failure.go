@@ -91,12 +91,12 @@ func (c *Core) fail(p *pod, problem Problem) {
 	switch {
 	case p.state == loading:
 		c.failColdStart(p, problem.Reason)
-		c.recordEvent(p, problem.Reason, "pod "+p.Name+": "+problem.message())
+		c.recordProblem(p, problem)
 		if r := f.revision(p.claim.GetRevision()); r != nil && r.configures(p) {
 			c.countFailure(r, p, problem)
 		}
 	case p.crashed():
-		c.recordEvent(p, problem.Reason, "pod "+p.Name+": "+problem.message())
+		c.recordProblem(p, problem)
 		c.countCrash(p)
 	default:
 	}
@@ -109,7 +109,7 @@ func (c *Core) countFailure(r *revision, p *pod, problem Problem) {
 	}
 	record := r.failure
 	// Loads that ran side by side count once.
-	if !p.claimedAt.Before(record.last) {
+	if !p.claim.at.Before(record.last) {
 		record.count++
 	}
 	if !c.now.Before(record.until) {
@@ -136,6 +136,6 @@ func (c *Core) loadBackingOff(f *function, r *revision) bool {
 }
 
 func (c *Core) warn(p *pod, problem Problem) {
-	c.recordEvent(p, problem.Reason, "pod "+p.Name+": "+problem.message())
+	c.recordProblem(p, problem)
 	p.function.warning = &warning{Problem: problem, until: c.now.Add(warningTTL)}
 }

@@ -23,6 +23,18 @@ const (
 	runtimeExited = "the function's process ended; check its log and its memory limit"
 )
 
+// A linkState is what is known of the connection to a pod's fetcher.
+type linkState struct {
+	// awaited is true while the pod's pool waits for the fetcher's first status.
+	awaited   bool
+	connected bool
+	// failed is true if the last connection has ended, or could not be made.
+	failed bool
+	// unhealthySince is when the pod was first both out of reach and not Ready.
+	unhealthySince time.Time
+	runtime        *rpc.Runtime
+}
+
 // FetcherReported records a status from a pod's authenticated fetcher.
 func (c *Core) FetcherReported(uid types.UID, status *rpc.FetcherStatus) {
 	p := c.pods[uid]
@@ -30,10 +42,10 @@ func (c *Core) FetcherReported(uid types.UID, status *rpc.FetcherStatus) {
 		return
 	}
 	c.now = c.clock()
-	p.connected, p.lost, p.runtime = true, false, status.GetRuntime()
+	p.link.connected, p.link.failed, p.link.runtime = true, false, status.GetRuntime()
 	if claim := status.GetClaim(); claim == nil {
 		c.handleUnclaimed(p, status.GetState())
-	} else if claim.GetToken() == p.claim.GetToken() && p.claim != nil || c.inherit(p, claim) {
+	} else if claim.GetToken() == p.claim.GetToken() && p.claimed() || c.inherit(p, claim) {
 		c.handleClaimed(p, status)
 	}
 	c.stopAwaiting(p)
@@ -52,7 +64,7 @@ func (c *Core) handleUnclaimed(p *pod, state rpc.FetcherStatus_State) {
 		c.deleteNow(p)
 	case state == rpc.FetcherStatus_SPARE:
 		p.state = spare
-		p.pool.Loader = p.runtime.GetLoader()
+		p.pool.Loader = p.link.runtime.GetLoader()
 	default:
 		p.state = unusable
 	}
@@ -65,7 +77,7 @@ func (c *Core) inherit(p *pod, claim *rpc.Claim) bool {
 		return false
 	}
 	// A fetcher keeps one claim for life. Each new one would restart the load's clock.
-	if p.inherited && p.claim != nil {
+	if p.claim.inherited && p.claimed() {
 		c.deleteNow(p)
 		return false
 	}
@@ -77,8 +89,10 @@ func (c *Core) inherit(p *pod, claim *rpc.Claim) bool {
 		return false
 	}
 	c.attach(p, f)
-	p.claim, p.state, p.inherited, p.surge = claim, loading, true, false
-	p.claimedAt, p.relabelAt, p.inheritedConfig = c.now, c.now, true
+	p.claim.Claim, p.claim.at, p.claim.surge = claim, c.now, false
+	p.claim.inherited, p.claim.inheritedConfig = true, true
+	p.state = loading
+	p.relabel.at = c.now
 	if !f.inheritsRevision(claim.GetRevision()) {
 		c.drainWithDeadline(p, "its revision has been replaced")
 	}
@@ -89,7 +103,7 @@ func (c *Core) inherit(p *pod, claim *rpc.Claim) bool {
 func (c *Core) handleClaimed(p *pod, status *rpc.FetcherStatus) {
 	switch status.GetState() {
 	case rpc.FetcherStatus_SERVING:
-		if p.Restarts[p.runtime.GetContainer()] > p.claim.GetRuntimeRestarts() {
+		if p.Restarts[p.link.runtime.GetContainer()] > p.claim.GetRuntimeRestarts() {
 			c.deleteNow(p)
 		} else if p.state == loading {
 			c.loaded(p, status)
@@ -98,7 +112,7 @@ func (c *Core) handleClaimed(p *pod, status *rpc.FetcherStatus) {
 		failure := status.GetFailure()
 		c.fail(p, Problem{api.Reason(failure.GetReason()), failure.GetSummary(), failure.GetDetail()})
 	case rpc.FetcherStatus_RETIRED:
-		if p.retiring {
+		if p.retirement.asked {
 			c.RetireAnswered(p.UID, true)
 		}
 		c.drainWithDeadline(p, "its runtime takes no more calls")
@@ -108,16 +122,16 @@ func (c *Core) handleClaimed(p *pod, status *rpc.FetcherStatus) {
 
 func (c *Core) loaded(p *pod, status *rpc.FetcherStatus) {
 	f := p.function
-	p.state, p.loadedAt = serving, c.now
+	p.state, p.claim.loadedAt = serving, c.now
 	c.finishColdStart(p, status)
-	if soon := c.now.Add(relabelAfterLoad); soon.Before(p.relabelAt) {
-		p.relabelAt = soon
+	if soon := c.now.Add(relabelAfterLoad); soon.Before(p.relabel.at) {
+		p.relabel.at = soon
 	}
 	f.need(1, c.now)
 	if r := f.revision(p.claim.GetRevision()); r != nil && r.configures(p) && !p.stale() {
 		r.failure = nil
 	}
-	if !p.inherited {
+	if !p.claim.inherited {
 		took := status.GetFetchTime().AsDuration() + status.GetLoadTime().AsDuration()
 		c.recordEvent(p, reasonLoaded, fmt.Sprintf("pod %s loaded revision %s in %s",
 			p.Name, p.claim.GetRevision(), took.Round(100*time.Microsecond)))
@@ -131,7 +145,7 @@ func (c *Core) FetcherLost(uid types.UID) {
 		return
 	}
 	c.now = c.clock()
-	p.connected, p.lost = false, true
+	p.link.connected, p.link.failed = false, true
 	switch p.state {
 	case spare:
 		p.state = unusable
@@ -147,12 +161,12 @@ func (c *Core) FetcherLost(uid types.UID) {
 
 // updateLinkTimers starts and stops the clocks that run while a fetcher is out of reach.
 func (c *Core) updateLinkTimers(p *pod) {
-	if p.connected || p.Ready {
-		p.unhealthySince = time.Time{}
-	} else if p.unhealthySince.IsZero() {
-		p.unhealthySince = c.now
+	if p.link.connected || p.Ready {
+		p.link.unhealthySince = time.Time{}
+	} else if p.link.unhealthySince.IsZero() {
+		p.link.unhealthySince = c.now
 	}
-	if p.state != unknown || p.awaited || !p.Relabelled && p.function == nil {
+	if p.state != unknown || p.link.awaited || !p.Relabelled && p.function == nil {
 		c.podAlarms.cancel(p)
 	} else {
 		c.podAlarms.set(p, c.now.Add(silenceLimit))
@@ -180,7 +194,7 @@ func (c *Core) ClaimFailed(uid types.UID, token string, taken bool, cause string
 	c.now = c.clock()
 	if taken {
 		c.detach(p)
-		p.claim, p.state = nil, unusable
+		p.claim.Claim, p.state = nil, unusable
 		c.markDirty(p)
 		return
 	}
@@ -204,37 +218,37 @@ func (c *Core) Relabelled(uid types.UID, refusal string) {
 	}
 	problem := Problem{api.ReasonRelabelFailed,
 		"a claimed pod could not be taken out of its pool; let poolctl patch the labels and owners of pool pods", refusal}
-	if p.RelabelFirst && !p.inherited {
+	if p.RelabelFirst && !p.claim.inherited {
 		c.fail(p, problem)
 		return
 	}
-	p.evictAt = c.now.Add(unlabelledLimit)
+	p.relabel.drainAt = c.now.Add(unlabelledLimit)
 	c.warn(p, problem)
 }
 
 // RetireAnswered says whether a loader was idle and has retired.
 func (c *Core) RetireAnswered(uid types.UID, retired bool) {
 	p := c.pods[uid]
-	if p == nil || !p.retiring || p.function == nil {
+	if p == nil || !p.retirement.asked || p.function == nil {
 		return
 	}
 	c.now = c.clock()
-	p.retiring = false
+	p.retirement.asked = false
 	c.markDirty(p)
 	if retired {
 		c.recordEvent(p, reasonRetired, fmt.Sprintf("pod %s was idle", p.Name))
 		c.deleteNow(p)
 		return
 	}
-	p.keepUntil = c.now.Add(max(p.function.IdleTimeout, time.Second))
+	p.retirement.askAfter = c.now.Add(max(p.function.IdleTimeout, time.Second))
 }
 
 // RetireFailed says that a loader did not answer. A runtime that hangs never
 // will, so the routers' word that it is idle has to do.
 func (c *Core) RetireFailed(uid types.UID) {
-	if p := c.pods[uid]; p != nil && p.retiring {
+	if p := c.pods[uid]; p != nil && p.retirement.asked {
 		c.now = c.clock()
-		p.retiring = false
+		p.retirement.asked = false
 		c.drain(p, "it is idle, and its runtime does not answer")
 	}
 }

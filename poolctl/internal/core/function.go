@@ -253,7 +253,7 @@ func (f *function) countInstances() instanceCounts {
 			n.serving++
 		case p.state == loading:
 			n.loading++
-			if p.surge {
+			if p.claim.surge {
 				n.surge++
 			}
 		}
@@ -289,5 +289,5 @@ func (f *function) revision(name string) *revision {
 
 // outdated reports whether a newer revision, configuration or pod template should replace p.
 func (f *function) outdated(p *pod) bool {
-	return p.claim != nil && (f.good == nil || p.claim.GetRevision() != f.good.Name || !f.good.configures(p) || p.stale())
+	return p.claimed() && (f.good == nil || p.claim.GetRevision() != f.good.Name || !f.good.configures(p) || p.stale())
 }

@@ -27,7 +27,7 @@ func (c *Core) reindex(p *pod) {
 		return
 	}
 	s.unclaimed[p] = true
-	if p.Ready && p.lost {
+	if p.Ready && p.link.failed {
 		s.unreachable[p] = true
 	}
 	if p.Problem != nil && !p.claimable() {

@@ -10,9 +10,20 @@ import (
 // The fetcher enforces loadTimeout, and says more about it. This is for one that does not.
 const loadTimeoutMargin = 5 * time.Second
 
+// A retirementState follows an instance out of service.
+type retirementState struct {
+	// asked is true while its loader is being asked whether it is idle. One that
+	// was not idle is left alone until askAfter.
+	asked    bool
+	askAfter time.Time
+	// deleteBy is when a draining pod is deleted even if calls still run. It is
+	// zero for a pod that is merely surplus.
+	deleteBy time.Time
+}
+
 // enforceDeadlines acts on the deadlines of one instance.
 func (c *Core) enforceDeadlines(f *function, p *pod) {
-	if p.state == serving && !p.provenAt.IsZero() && c.due(f, p.provenAt) {
+	if p.state == serving && !p.health.provenAt.IsZero() && c.due(f, p.health.provenAt) {
 		p.endCrashLoop()
 	}
 	switch {
@@ -23,18 +34,18 @@ func (c *Core) enforceDeadlines(f *function, p *pod) {
 		c.deleteNow(p)
 	case p.state == loading:
 		limit := p.claim.GetLoadTimeout().AsDuration()
-		if c.due(f, p.claimedAt.Add(limit+loadTimeoutMargin)) {
+		if c.due(f, p.claim.at.Add(limit+loadTimeoutMargin)) {
 			c.fail(p, Problem{Reason: api.ReasonLoadTimeout,
 				Summary: fmt.Sprintf("the function did not load in %s; raise its loadTimeout", limit)})
 		}
-	case p.state == serving && !p.unhealthySince.IsZero() && c.due(f, p.unhealthySince.Add(unhealthyLimit)):
+	case p.state == serving && !p.link.unhealthySince.IsZero() && c.due(f, p.link.unhealthySince.Add(unhealthyLimit)):
 		c.drainWithDeadline(p, "it is not Ready and its fetcher does not answer")
-	case p.state == serving && !p.evictAt.IsZero() && c.due(f, p.evictAt):
+	case p.state == serving && !p.relabel.drainAt.IsZero() && c.due(f, p.relabel.drainAt):
 		c.drainWithDeadline(p, "it could not be relabelled")
 	case p.state == draining && f.outdated(p):
 		c.drainWithDeadline(p, "it is out of date")
 	}
-	if p.state != deleting && !p.Relabelled && !p.relabelAt.IsZero() {
+	if p.state != deleting && !p.Relabelled && !p.relabel.at.IsZero() {
 		c.relabelWhenDue(f, p)
 	}
 }
@@ -42,14 +53,14 @@ func (c *Core) enforceDeadlines(f *function, p *pod) {
 // drainWithDeadline stops new calls to p, and gives the running ones the function's timeout to end.
 func (c *Core) drainWithDeadline(p *pod, why string) {
 	c.drain(p, why)
-	if p.state != draining || !p.drainBy.IsZero() {
+	if p.state != draining || !p.retirement.deleteBy.IsZero() {
 		return
 	}
 	limit := p.claim.GetTimeout().AsDuration()
-	if f := p.function; p.claim == nil && f.latest != nil {
+	if f := p.function; !p.claimed() && f.latest != nil {
 		limit = f.latest.Spec.Timeout.Duration
 	}
-	p.drainBy = c.now.Add(limit)
+	p.retirement.deleteBy = c.now.Add(limit)
 	c.markDirty(p)
 }
 
@@ -64,11 +75,11 @@ func (c *Core) drain(p *pod, why string) {
 }
 
 func (c *Core) deleteIfDrained(f *function, p *pod) {
-	if p.state != draining || !c.due(f, p.faultedAt.Add(p.crashReportGrace())) {
+	if p.state != draining || !c.due(f, p.health.faultedAt.Add(p.crashReportGrace())) {
 		return
 	}
 	inUse := len(p.granted) > 0 || c.mayHaveUnknownHolder(p)
-	if !inUse || !p.drainBy.IsZero() && c.due(f, p.drainBy) {
+	if !inUse || !p.retirement.deleteBy.IsZero() && c.due(f, p.retirement.deleteBy) {
 		c.deleteNow(p)
 	}
 }
@@ -83,5 +94,5 @@ func (c *Core) mayGetCalls(p *pod) bool {
 			return true
 		}
 	}
-	return p.state == draining && c.mayHaveUnknownHolder(p) && !p.loadedAt.IsZero()
+	return p.state == draining && c.mayHaveUnknownHolder(p) && !p.claim.loadedAt.IsZero()
 }

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/rpc"
 )
 
 // Pod is what the core needs of a labelled pod.
@@ -40,77 +39,64 @@ type Pod struct {
 	Eviction *Problem
 }
 
-// A pod's state only moves down this list, except between unusable and spare.
+// A podState is a stage of a pod's life. The code compares states by their order.
 type podState int
 
 const (
-	// unknown: its fetcher has not spoken, so it may be anything.
-	unknown podState = iota
-	unusable
-	spare
-	loading
-	serving
-	draining
-	deleting
+	unknown  podState = iota // its fetcher has not spoken, so it may be anything
+	unusable                 // it cannot be claimed now
+	spare                    // its fetcher would take a claim
+	loading                  // it has a claim
+	serving                  // routers get its slots
+	draining                 // routers give its slots back
+	deleting                 // it is being deleted, or will be once its log has been read
 )
 
+// A pod moves between its states as follows. Any state can also lead straight to deleting,
+// through deleteNow, fail or a deletion by someone else. Nothing leads out of it.
+//
+//	    ┌─────────────────────── unknown ───────────────────────┐
+//	    │ 1                         │ 1                         │
+//	    ▼             1             ▼                           │
+//	unusable ◄──────────────────► spare                         │
+//	    ▲                           │ 2                         │
+//	    │             3             ▼                           │
+//	    └─────────────────────── loading ◄── 4                  │
+//	                              │ 5  │                        │
+//	                              ▼    │ 6                      │ 6
+//	                         serving   │                        │
+//	                              │ 6  │                        │
+//	                              ▼    ▼                        │
+//	                             draining ◄─────────────────────┘
+//	                                │ 7
+//	                                ▼
+//	                             deleting
+//
+//	1  Its fetcher reports that it is spare, or is not. A spare whose link fails is unusable.
+//	2  claim: this leader sends it a claim.
+//	3  ClaimFailed: the fetcher already had another leader's claim.
+//	4  inherit: the fetcher reports another leader's claim, in any state before serving.
+//	5  loaded: the fetcher reports that the function has loaded.
+//	6  drain or drainWithDeadline. An unknown pod drains only if a router has named its function.
+//	7  deleteIfDrained: no router holds its slots, or its deadline has passed.
 type pod struct {
 	Pod
 	pool  *pool
 	state podState
-
-	// awaited is true while its pool waits for the first word from its fetcher.
-	awaited   bool
-	connected bool
-	// lost is true if the last attempt to connect to its fetcher has failed.
-	lost bool
-	// unhealthySince is when it was first both out of reach and not Ready.
-	unhealthySince time.Time
-	runtime        *rpc.Runtime
-
+	// function is set by a claim, or by a router that holds its slots from an earlier leader.
 	function *function
-	claim    *rpc.Claim
-	// inherited instances were claimed by an earlier leader, whose grants only
-	// the routers remember.
-	inherited bool
-	surge     bool
-	claimedAt time.Time
-	loadedAt  time.Time
-	granted   map[holder]*grantedSlots
-	// coldStart is set while a claim of this leader's loads.
-	coldStart *ColdStart
-	// config is what its claim gave it, unless that was another leader's claim.
-	config          *rpc.Config
-	inheritedConfig bool
+	granted  map[holder]*grantedSlots
 
-	// postmortem is set once it has failed. examined is true once that has the
-	// output, exitNoted once it has the exit code, and evictionNoted once it has the eviction.
-	postmortem                           *Postmortem
-	outputRead, exitNoted, evictionNoted bool
-
-	// answered counts its answers, up to provenCalls. provenAt is when it will have shown
-	// that it works, and is zero before its first answer and once it has.
-	answered int
-	provenAt time.Time
-
-	// relabelAt is zero once the relabel has been asked for.
-	relabelAt time.Time
-	// inBurst is true if its function had several calls at once before the relabel.
-	inBurst bool
-	// large is true if its code takes long to unpack.
-	large bool
-	// evictAt is set on a pod that could not be relabelled.
-	evictAt time.Time
-	// retiring is true while its loader is being asked whether it is idle.
-	retiring  bool
-	keepUntil time.Time
-	// fault is why a router first gave it up, and faultedAt when.
-	fault     rpc.Fault
-	faultedAt time.Time
-	// drainBy is when a draining pod is deleted even if calls still run. It is
-	// zero for a pod that is merely surplus.
-	drainBy time.Time
+	link       linkState
+	claim      claimState
+	relabel    relabelState
+	health     healthState
+	retirement retirementState
+	postmortem postmortemState
 }
+
+// claimed reports whether p's claim is known.
+func (p *pod) claimed() bool { return p.claim.Claim != nil }
 
 // open reports whether routers may be sending p calls with the core's consent.
 func (p *pod) open() bool {
@@ -135,7 +121,7 @@ func (c *Core) SetPod(next Pod) {
 		c.pods[next.UID] = p
 		p.pool.pods[p] = true
 		if c.started.IsZero() && next.Reachable {
-			p.awaited = true
+			p.link.awaited = true
 			p.pool.awaited++
 		}
 	}
@@ -159,7 +145,7 @@ func (c *Core) SetPod(next Pod) {
 	case next.Relabelled && p.function == nil && p.state != unknown:
 		// Its claim never came: a leader stopped between relabel and load.
 		c.deleteNow(p)
-	case p.claim != nil && next.Restarts[p.runtime.GetContainer()] > p.claim.GetRuntimeRestarts():
+	case p.claimed() && next.Restarts[p.link.runtime.GetContainer()] > p.claim.GetRuntimeRestarts():
 		c.fail(p, Problem{Reason: api.ReasonRuntimeExited, Summary: runtimeExited})
 	}
 	c.noteExit(p)
@@ -173,7 +159,7 @@ func (c *Core) RemovePod(uid types.UID) {
 	if p == nil {
 		return
 	}
-	if p.postmortem != nil && !p.outputRead {
+	if p.postmortem.report != nil && !p.postmortem.outputRead {
 		c.OutputRead(uid, "", errors.New("the pod was gone too soon"))
 	}
 	if p.function != nil || p.Relabelled {
@@ -214,10 +200,10 @@ func (c *Core) markDirty(p *pod) {
 }
 
 func (c *Core) stopAwaiting(p *pod) {
-	if !p.awaited {
+	if !p.link.awaited {
 		return
 	}
-	p.awaited = false
+	p.link.awaited = false
 	// Before the first Plan every function is still to be planned, and pods that
 	// answer as fast as they are listed would bring the count to zero each time.
 	p.pool.awaited--

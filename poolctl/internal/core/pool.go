@@ -25,7 +25,9 @@ type Pool struct {
 	Templates []string
 	// Elastic is true if poolctl may add replicas.
 	Elastic bool
-	Loader  bool
+	// Loader predicts whether the next pod has a loader. The Deployments' annotations tell
+	// before there is a pod, and each spare's fetcher tells, also where there is no Deployment.
+	Loader bool
 	// GracePeriod is the shortest that its pods have.
 	GracePeriod time.Duration
 	// Problem says why pods cannot be created.

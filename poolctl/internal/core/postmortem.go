@@ -20,7 +20,7 @@ const (
 )
 
 func (p *pod) crashReportGrace() time.Duration {
-	if p.fault == rpc.Fault_FAULT_GONE && !p.runtime.GetLoader() {
+	if p.health.fault == rpc.Fault_FAULT_GONE && !p.link.runtime.GetLoader() {
 		return polledCrashGrace
 	}
 	return loaderCrashGrace
@@ -34,6 +34,13 @@ type Postmortem struct {
 	Message       string
 	// Output is the end of the runtime's log.
 	Output string
+}
+
+// A postmortemState collects a Postmortem, whose parts arrive in any order.
+type postmortemState struct {
+	// report is nil until the pod has failed.
+	report                               *Postmortem
+	outputRead, exitNoted, evictionNoted bool
 }
 
 // An Exit is how a container last ended.
@@ -61,12 +68,12 @@ func (ReadOutput) action() {}
 func (c *Core) startPostmortem(p *pod, problem Problem) {
 	p.state = deleting
 	c.markDirty(p)
-	p.postmortem = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision(), Reason: problem.Reason, Message: problem.message()}
-	read := ReadOutput{Pod: p.Pod, Container: p.runtime.GetContainer(), Died: problem.Reason == api.ReasonRuntimeExited, Config: p.config}
+	p.postmortem.report = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision(), Reason: problem.Reason, Message: problem.message()}
+	read := ReadOutput{Pod: p.Pod, Container: p.link.runtime.GetContainer(), Died: problem.Reason == api.ReasonRuntimeExited, Config: p.claim.config}
 	if p.claim.GetRuntimeRestarts() > 0 {
-		read.Since = p.claimedAt
+		read.Since = p.claim.at
 	}
-	if p.inheritedConfig {
+	if p.claim.inheritedConfig {
 		r := p.function.revision(p.claim.GetRevision())
 		if r == nil || r.blocker != nil || !r.configures(p) {
 			c.OutputRead(p.UID, "", errors.New("its configuration has changed, so its secrets cannot be masked"))
@@ -80,12 +87,12 @@ func (c *Core) startPostmortem(p *pod, problem Problem) {
 // OutputRead gives the end of a failed pod's log, or says why there is none.
 func (c *Core) OutputRead(uid types.UID, output string, err error) {
 	p := c.pods[uid]
-	if p == nil || p.postmortem == nil || p.outputRead {
+	if p == nil || p.postmortem.report == nil || p.postmortem.outputRead {
 		return
 	}
-	p.postmortem.Output = output
+	p.postmortem.report.Output = output
 	if err != nil {
-		p.postmortem.Message += "\nthe pod's output was not kept: " + err.Error()
+		p.postmortem.report.Message += "\nthe pod's output was not kept: " + err.Error()
 	}
 	c.do(Delete{Pod: p.Pod})
 	c.keepPostmortem(p)
@@ -93,9 +100,9 @@ func (c *Core) OutputRead(uid types.UID, output string, err error) {
 
 // keepPostmortem makes p's the function's last failure, unless there is a later one.
 func (c *Core) keepPostmortem(p *pod) {
-	p.outputRead = true
-	if f := p.function; f != nil && !p.postmortem.Time.Before(f.lastFailure.Time) {
-		f.lastFailure = *p.postmortem
+	p.postmortem.outputRead = true
+	if f := p.function; f != nil && !p.postmortem.report.Time.Before(f.lastFailure.Time) {
+		f.lastFailure = *p.postmortem.report
 		c.dirtyFunctions.add(f)
 	}
 }
@@ -103,15 +110,15 @@ func (c *Core) keepPostmortem(p *pod) {
 // noteExit adds how p's runtime ended, which the kubelet reports a moment after the
 // fetcher. It is the only trace of a process that was killed for its memory.
 func (c *Core) noteExit(p *pod) {
-	container := p.runtime.GetContainer()
+	container := p.link.runtime.GetContainer()
 	exit, ended := p.Exits[container]
-	if !ended || p.exitNoted || p.postmortem == nil || p.postmortem.Reason != api.ReasonRuntimeExited ||
+	if !ended || p.postmortem.exitNoted || p.postmortem.report == nil || p.postmortem.report.Reason != api.ReasonRuntimeExited ||
 		p.Restarts[container] != p.claim.GetRuntimeRestarts()+1 {
 		return
 	}
-	p.exitNoted = true
-	p.postmortem.Message += fmt.Sprintf("\ncontainer %s ended with code %d (%s)", container, exit.Code, exit.Reason)
-	if p.outputRead {
+	p.postmortem.exitNoted = true
+	p.postmortem.report.Message += fmt.Sprintf("\ncontainer %s ended with code %d (%s)", container, exit.Code, exit.Reason)
+	if p.postmortem.outputRead {
 		c.keepPostmortem(p)
 	}
 }
@@ -120,25 +127,26 @@ func (c *Core) noteExit(p *pod) {
 // have stopped, so by then p may have been taken for a crash or an interrupted load.
 func (c *Core) noteEviction(p *pod) {
 	f := p.function
-	if p.Eviction == nil || p.evictionNoted || f == nil || p.claim == nil {
+	if p.Eviction == nil || p.postmortem.evictionNoted || f == nil || !p.claimed() {
 		return
 	}
-	p.evictionNoted = true
-	if p.postmortem == nil && p.state != deleting {
+	p.postmortem.evictionNoted = true
+	if p.postmortem.report == nil && p.state != deleting {
 		c.fail(p, *p.Eviction)
 	} else {
-		c.recordEvent(p, p.Eviction.Reason, "pod "+p.Name+": "+p.Eviction.message())
+		c.recordProblem(p, *p.Eviction)
 	}
-	if p.postmortem == nil {
-		p.postmortem, p.outputRead = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision()}, true
+	if p.postmortem.report == nil {
+		p.postmortem.report = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision()}
+		p.postmortem.outputRead = true
 	}
-	p.postmortem.Reason, p.postmortem.Message = p.Eviction.Reason, p.Eviction.message()
-	if p.outputRead {
+	p.postmortem.report.Reason, p.postmortem.report.Message = p.Eviction.Reason, p.Eviction.message()
+	if p.postmortem.outputRead {
 		c.keepPostmortem(p)
 	}
 	switch r := f.latest; {
 	case r == nil || r.Name != p.claim.GetRevision():
-	case p.loadedAt.IsZero() && r.failure != nil:
+	case p.claim.loadedAt.IsZero() && r.failure != nil:
 		r.failure.Problem = *p.Eviction
 	default:
 		f.warning = &warning{Problem: *p.Eviction, until: c.now.Add(warningTTL)}

@@ -20,7 +20,19 @@ const (
 	largeCodeBytes = 4 << 20
 )
 
-func (r Revision) large() bool {
+// A relabelState schedules the patch that takes a claimed pod out of its pool.
+type relabelState struct {
+	// at is zero once the relabel has been asked for.
+	at time.Time
+	// inBurst is true if the function had several calls at once before the relabel.
+	inBurst bool
+	// largeCode is true if the code takes long to unpack.
+	largeCode bool
+	// drainAt is set if the relabel has failed.
+	drainAt time.Time
+}
+
+func (r Revision) hasLargeCode() bool {
 	return r.Source != nil && r.Source.Artifact.Size >= largeCodeBytes
 }
 
@@ -30,15 +42,15 @@ func (c *Core) relabelWhenDue(f *function, p *pod) {
 		calls += s.active
 	}
 	// Two are enough: the load often ends before the rest of a burst has been reported.
-	p.inBurst = p.inBurst || calls > 1
-	at := p.relabelAt
+	p.relabel.inBurst = p.relabel.inBurst || calls > 1
+	at := p.relabel.at
 	if later := p.deferUntil(); later.After(at) && p.pool.index.spares.len() > 0 {
 		at, p.pool.deferred[p] = later, true
 	}
 	if c.due(f, at) {
-		p.relabelAt = time.Time{}
+		p.relabel.at = time.Time{}
 		delete(p.pool.deferred, p)
-		c.do(Relabel{Pod: p.Pod, Claim: p.claim})
+		c.do(Relabel{Pod: p.Pod, Claim: p.claim.Claim})
 	}
 }
 
@@ -48,12 +60,12 @@ func (p *pod) deferUntil() (until time.Time) {
 	case p.state == draining:
 		// Its log is found by its labels, and it will soon be gone.
 		return until
-	case p.large && p.state == loading:
-		until = p.claimedAt.Add(relabelAfterLargeCode)
-	case p.large:
-		until = p.loadedAt.Add(relabelAfterLoad)
+	case p.relabel.largeCode && p.state == loading:
+		until = p.claim.at.Add(relabelAfterLargeCode)
+	case p.relabel.largeCode:
+		until = p.claim.loadedAt.Add(relabelAfterLoad)
 	}
-	if burst := p.claimedAt.Add(relabelAfterBurst); p.inBurst && burst.After(until) {
+	if burst := p.claim.at.Add(relabelAfterBurst); p.relabel.inBurst && burst.After(until) {
 		return burst
 	}
 	return until

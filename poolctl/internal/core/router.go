@@ -120,7 +120,7 @@ func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 	if p != nil && p.function == nil && p.state == unknown {
 		// The router's word keeps it counted until its fetcher speaks.
 		c.attach(p, f)
-		p.inherited = true
+		p.claim.inherited = true
 		c.updateLinkTimers(p)
 	}
 	if p == nil || p.function != f {
@@ -129,7 +129,7 @@ func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 		return
 	}
 	// Its slots may have gone to others while it was away.
-	overcommitted := p.claim != nil && c.heldSlots(p, r.kind)+int(held.GetHeld()) > p.slots(r.kind)
+	overcommitted := p.claimed() && c.heldSlots(p, r.kind)+int(held.GetHeld()) > p.slots(r.kind)
 	h := &grantedSlots{slots: int(held.GetHeld()), closed: held.GetClosed()}
 	p.granted[r] = h
 	if overcommitted || h.closed {
@@ -181,8 +181,8 @@ func (c *Core) noteDemand(f *function, r holder, demand *rpc.Demand) {
 }
 
 func (c *Core) noteFault(p *pod, fault rpc.Fault) {
-	if fault != rpc.Fault_FAULT_NONE && p.faultedAt.IsZero() {
-		p.fault, p.faultedAt = fault, c.now
+	if fault != rpc.Fault_FAULT_NONE && p.health.faultedAt.IsZero() {
+		p.health.fault, p.health.faultedAt = fault, c.now
 	}
 	switch fault {
 	case rpc.Fault_FAULT_NONE:
@@ -270,7 +270,7 @@ func (c *Core) drainLostSingleUse(r *router, held []*pod) {
 // mayHaveUnknownHolder reports whether a router that has not spoken to this
 // leader could hold slots on p.
 func (c *Core) mayHaveUnknownHolder(p *pod) bool {
-	return p.inherited && slices.ContainsFunc(c.routers, func(r *router) bool { return r.unsynced })
+	return p.claim.inherited && slices.ContainsFunc(c.routers, func(r *router) bool { return r.unsynced })
 }
 
 func (c *Core) hasAbsentHolder(p *pod) bool {

@@ -89,20 +89,20 @@ func (f *function) need(instances int, now time.Time) { f.history.Need(instances
 func (c *Core) replaceOutdated(f *function) {
 	var outdated []*pod
 	for _, p := range f.instances {
-		if p.state == serving && !p.surge && f.outdated(p) {
+		if p.state == serving && !p.claim.surge && f.outdated(p) {
 			outdated = append(outdated, p)
 		}
 	}
 	for _, state := range []podState{serving, loading} {
 		for _, p := range f.instances {
 			switch {
-			case !p.surge || p.state != state:
+			case !p.claim.surge || p.state != state:
 			case state == loading && f.outdated(p):
 				// It is trying a revision, and may come to nothing.
 			case len(outdated) == 0:
-				p.surge = false
+				p.claim.surge = false
 			case state == serving:
-				p.surge = false
+				p.claim.surge = false
 				c.drainWithDeadline(outdated[0], "pod "+p.Name+" replaces it")
 				fallthrough
 			default:
@@ -116,7 +116,7 @@ func (c *Core) replaceOutdated(f *function) {
 func (c *Core) shrink(f *function, keep int) {
 	var candidates []*pod
 	for _, p := range slices.Backward(f.instances) {
-		if p.state == serving && !p.retiring {
+		if p.state == serving && !p.retirement.asked {
 			candidates = append(candidates, p)
 		}
 	}
@@ -143,11 +143,11 @@ func (c *Core) shrink(f *function, keep int) {
 func (c *Core) retireIfIdle(f *function, p *pod, last bool) bool {
 	unseenCalls := c.hasAbsentHolder(p)
 	switch {
-	case p.runtime.GetLoader() && p.connected && (last || unseenCalls):
-		if !c.due(f, p.keepUntil) {
+	case p.link.runtime.GetLoader() && p.link.connected && (last || unseenCalls):
+		if !c.due(f, p.retirement.askAfter) {
 			return false
 		}
-		p.retiring = true
+		p.retirement.asked = true
 		c.do(Retire{Pod: p.Pod, IdleFor: f.IdleTimeout})
 	case unseenCalls:
 		return false
@@ -179,7 +179,7 @@ func (c *Core) requestReplacements(f *function, n instanceCounts) {
 	}
 	want := request{revision: f.good, pods: -n.surge, surge: true, priority: background}
 	for _, p := range f.instances {
-		if p.state == serving && !p.retiring && f.outdated(p) {
+		if p.state == serving && !p.retirement.asked && f.outdated(p) {
 			want.pods++
 		}
 	}

@@ -57,7 +57,7 @@ func (c *Core) demandOf(f *function, kind rpc.SlotKind) totalDemand {
 			sum.recent += p.closedConnections()
 			continue
 		}
-		if c.mayHaveUnknownHolder(p) && c.due(f, c.started.Add(absenceLimit)) && !p.runtime.GetLoader() {
+		if c.mayHaveUnknownHolder(p) && c.due(f, c.started.Add(absenceLimit)) && !p.link.runtime.GetLoader() {
 			sum.stranded += max(p.slots(kind)-c.heldSlots(p, kind), 0)
 		}
 		for r, h := range p.granted {
@@ -92,7 +92,7 @@ func (c *Core) heldSlots(p *pod, kind rpc.SlotKind) int {
 // A loader enforces its own concurrency, and a WebSocket too many does less harm
 // than one that is parted from the others.
 func (p *pod) mayOvercommit(kind rpc.SlotKind) bool {
-	return p.runtime.GetLoader() || kind == connectionSlot
+	return p.link.runtime.GetLoader() || kind == connectionSlot
 }
 
 func (c *Core) freeSlots(p *pod, kind rpc.SlotKind) int {
@@ -179,8 +179,8 @@ func (c *Core) allocate(f *function, kind rpc.SlotKind, instances []*pod, alloca
 func (c *Core) withdrawDraining(f *function) {
 	for _, p := range f.instances {
 		// Nobody vouches that an inherited single-use pod has not had its call.
-		if p.inherited && p.state == serving && p.claim.GetSingleUse() && !c.mayHaveUnknownHolder(p) {
-			p.inherited = false
+		if p.claim.inherited && p.state == serving && p.claim.GetSingleUse() && !c.mayHaveUnknownHolder(p) {
+			p.claim.inherited = false
 			if c.heldSlots(p, callSlot) == 0 {
 				c.drainWithDeadline(p, "it may have had its one call")
 			}
@@ -255,15 +255,15 @@ func (s *allocation) grant(p *pod, slots int, now time.Time) bool {
 func (p *pod) instance() *rpc.Instance {
 	instance := &rpc.Instance{
 		Id:               string(p.UID),
-		Address:          net.JoinHostPort(p.IP, strconv.Itoa(int(p.runtime.GetPort()))),
+		Address:          net.JoinHostPort(p.IP, strconv.Itoa(int(p.link.runtime.GetPort()))),
 		Revision:         p.claim.GetRevision(),
 		Timeout:          p.claim.GetTimeout(),
 		Concurrency:      p.claim.GetConcurrency(),
 		SingleUse:        p.claim.GetSingleUse(),
-		RuntimeContainer: p.runtime.GetContainer(),
+		RuntimeContainer: p.link.runtime.GetContainer(),
 		RuntimeRestarts:  p.claim.GetRuntimeRestarts(),
 	}
-	if p.runtime.GetLoader() {
+	if p.link.runtime.GetLoader() {
 		instance.Token = p.claim.GetToken()
 	}
 	return instance

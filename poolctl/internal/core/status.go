@@ -66,7 +66,7 @@ func (c *Core) publish(f *function) {
 	}
 	superseded := false
 	for _, p := range f.instances {
-		if p.claim == nil || p.claim.GetRevision() == f.latest.Name {
+		if !p.claimed() || p.claim.GetRevision() == f.latest.Name {
 			continue
 		}
 		superseded = superseded || p.state == loading || c.mayGetCalls(p)

@@ -111,7 +111,7 @@ func (c *Core) endTrials(f *function, called bool) {
 			continue
 		case p.pool.needsRoom(p):
 			c.drain(p, "it has had no call, and its pool needs the room")
-		case c.due(f, p.loadedAt.Add(trialKeep)):
+		case c.due(f, p.claim.loadedAt.Add(trialKeep)):
 			c.drain(p, "it has had no call since it loaded")
 		default:
 			continue

@@ -413,7 +413,7 @@ func (w *world) claimed(f *simFunction) []*simPod {
 func (w *world) checkLimits() {
 	for _, uid := range slices.Sorted(maps.Keys(w.core.functions)) {
 		f := w.core.functions[uid]
-		if f.latest == nil || slices.ContainsFunc(f.instances, func(p *pod) bool { return p.inherited || p.retiring }) {
+		if f.latest == nil || slices.ContainsFunc(f.instances, func(p *pod) bool { return p.claim.inherited || p.retirement.asked }) {
 			continue
 		}
 		if n := f.countInstances(); n.serving > f.MaxInstances || n.live() > f.MaxInstances+min(n.surge, 1) {
