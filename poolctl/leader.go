@@ -129,8 +129,11 @@ func (l *leader) answer(ctx context.Context, change func(*core.Core)) {
 }
 
 func (l *leader) claim(ctx context.Context, action core.Claim) {
-	if action.RelabelFirst && !l.relabel(ctx, core.Relabel{Pod: action.Pod, Claim: action.Claim}) {
-		return
+	if action.RelabelFirst {
+		relabelled := l.relabel(ctx, core.Relabel{Pod: action.Pod, Claim: action.Claim})
+		if !relabelled {
+			return
+		}
 	}
 	request, err := l.claimRequest(ctx, action)
 	if err == nil {

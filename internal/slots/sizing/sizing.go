@@ -41,23 +41,31 @@ func (h *History) Need(instances int, now time.Time) {
 	}
 }
 
-// Keep returns how many instances to keep while so many calls are active. due
-// reports whether a time has come. If it has not, the answer may change then.
-func (h *History) Keep(limits Limits, active int, due func(time.Time) bool) int {
-	inUse := limits.Instances(active)
-	for n := len(h.neededAt); n > inUse && due(h.neededAt[n-1].Add(limits.IdleTimeout)); n-- {
+// Expire forgets the needs that are IdleTimeout old, apart from those of the calls that
+// are active. It returns when the next one expires, or zero if none will.
+func (h *History) Expire(limits Limits, active int, now time.Time) (next time.Time) {
+	for n := len(h.neededAt); n > limits.Instances(active); n-- {
+		if expiry := h.neededAt[n-1].Add(limits.IdleTimeout); now.Before(expiry) {
+			return expiry
+		}
 		h.neededAt = h.neededAt[:n-1]
 	}
-	return min(max(len(h.neededAt), limits.Min), limits.Max)
+	return time.Time{}
 }
 
-// Shortage reports whether calls wait for instances that the function lacks,
-// and since when they have.
-func (h *History) Shortage(wanted, have, waiting int, now time.Time) (since time.Time, short bool) {
+// Keep returns how many instances to keep, for the needs that have not expired.
+func (h *History) Keep(limits Limits) int { return min(max(len(h.neededAt), limits.Min), limits.Max) }
+
+// TrackShortage records whether calls now wait for instances that the function lacks.
+func (h *History) TrackShortage(wanted, have, waiting int, now time.Time) {
 	if waiting == 0 || wanted <= have {
 		h.shortSince = time.Time{}
 	} else if h.shortSince.IsZero() {
 		h.shortSince = now
 	}
+}
+
+// Shortage reports whether calls wait for instances, and since when they have.
+func (h *History) Shortage() (since time.Time, short bool) {
 	return h.shortSince, !h.shortSince.IsZero()
 }

@@ -239,10 +239,15 @@ func (p *Pool) function(image images.Image) *function {
 
 // due reports whether a time has come, and plans again then if it has not.
 func (p *Pool) due(at time.Time) bool {
+	p.wakeAt(at)
+	return !at.After(p.now)
+}
+
+// wakeAt has the pool planned again at a time, unless that has come.
+func (p *Pool) wakeAt(at time.Time) {
 	if at.After(p.now) && at.Before(p.next) {
 		p.next = at
 	}
-	return !at.After(p.now)
 }
 
 // live returns the pods that are not on their way out, the most useful first.

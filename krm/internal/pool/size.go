@@ -39,9 +39,12 @@ func (p *Pool) size(ctx context.Context, f *function) {
 	outdated := slices.DeleteFunc(slices.Clone(live), p.current)
 
 	f.history.Need(min(limits.Instances(f.peak), max(len(live), 1)), p.now)
-	target := max(min(f.history.Keep(limits, f.active, p.due), len(live)), limits.Floor())
+	nextExpiry := f.history.Expire(limits, f.active, p.now)
+	p.wakeAt(nextExpiry)
+	target := max(min(f.history.Keep(limits), len(live)), limits.Floor())
 	wanted := limits.Instances(f.active)
-	if since, short := f.history.Shortage(wanted, len(live), f.waiting, p.now); short && (len(live) == 0 || p.due(since.Add(settle))) {
+	f.history.TrackShortage(wanted, len(live), f.waiting, p.now)
+	if since, short := f.history.Shortage(); short && (len(live) == 0 || p.due(since.Add(settle))) {
 		target = max(target, wanted)
 		f.history.Need(wanted, p.now)
 	}

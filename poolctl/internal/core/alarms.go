@@ -1,6 +1,9 @@
 package core
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // alarms holds at most one time for each key.
 type alarms[K comparable] struct {
@@ -43,4 +46,75 @@ func (a alarms[K]) takeDue(now time.Time) (due []K) {
 		due = append(due, key)
 	}
 	return due
+}
+
+// reached reports whether at has come. Whatever depends on the answer needs an alarm,
+// from wakeAt in the step that waits or else from setAlarms.
+func (c *Core) reached(at time.Time) bool { return !c.now.Before(at) }
+
+// wakeAt has f planned again at a time, unless that has come. Each plan of f starts with no alarm.
+func (c *Core) wakeAt(f *function, at time.Time) {
+	if !c.reached(at) {
+		c.alarms.set(f, at)
+	}
+}
+
+// setAlarms has f planned again when time alone changes what its state means.
+func (c *Core) setAlarms(f *function) {
+	for _, r := range f.revisions() {
+		if r.failure != nil {
+			c.wakeAt(f, r.failure.until)
+		}
+		if r.crashes.count >= crashLoopAfter {
+			c.wakeAt(f, r.crashes.until)
+			c.wakeAt(f, r.crashes.resetAt())
+		}
+	}
+	if f.latest != nil && f.warning != nil {
+		c.wakeAt(f, f.warning.until)
+	}
+	for _, demand := range f.demands {
+		if demand.waiting > 0 {
+			c.wakeAt(f, demand.stallsAt())
+		}
+	}
+	for _, p := range f.instances {
+		c.setInstanceAlarms(f, p)
+	}
+}
+
+func (c *Core) setInstanceAlarms(f *function, p *pod) {
+	switch p.state {
+	case loading:
+		c.wakeAt(f, p.loadDeadline())
+	case serving:
+		c.wakeAt(f, p.health.provenAt)
+		c.wakeAt(f, p.link.drainAt)
+		c.wakeAt(f, p.relabel.drainAt)
+		if c.mayHaveUnknownHolder(p) {
+			c.wakeAt(f, c.started.Add(absenceLimit))
+		}
+		for r := range p.granted {
+			if !r.connected {
+				c.wakeAt(f, r.absentSince.Add(absenceLimit))
+			}
+		}
+	case draining:
+		c.wakeAt(f, p.crashReportDeadline())
+		c.wakeAt(f, p.retirement.deleteBy)
+	default:
+	}
+}
+
+// fireAlarms sorts what it wakes, because a seeded run must repeat exactly.
+func (c *Core) fireAlarms() {
+	functions, pods := c.alarms.takeDue(c.now), c.podAlarms.takeDue(c.now)
+	slices.SortFunc(functions, byUID)
+	slices.SortFunc(pods, olderFirst)
+	for _, f := range functions {
+		c.dirtyFunctions.add(f)
+	}
+	for _, p := range pods {
+		c.giveUpSilent(p)
+	}
 }

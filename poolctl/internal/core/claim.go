@@ -34,7 +34,11 @@ func (p *pod) claimable() bool {
 func (c *Core) assignSpares(pl *pool) {
 	var skipped []*function
 	for spares := pl.index.spares; spares.len() > 0; {
-		f, want := pl.queue.pop(c.admitsTrial(pl))
+		trial, from := pl.nextTrial()
+		if trial != nil {
+			c.wakeAt(trial, from)
+		}
+		f, want := pl.queue.pop(trial != nil && c.reached(from))
 		if f == nil {
 			break
 		}

@@ -50,17 +50,17 @@ func (c *Core) beginColdStart(f *function, p *pod, class priority) {
 		start.Began = c.now
 	}
 	for r := range c.holders() {
-		s := f.demands[r]
+		d := f.demands[r]
 		// No call waits for a pod that replaces another.
-		if s == nil || s.waiting == 0 || p.claim.surge {
+		if d == nil || d.waiting == 0 || p.claim.surge {
 			continue
 		}
 		// A queue may be older than the function's request for a pod, or than this leader.
-		if s.stalledSince.Before(start.Began) {
-			start.Began = s.stalledSince
+		if d.stalledSince.Before(start.Began) {
+			start.Began = d.stalledSince
 		}
-		if start.Caller == nil || start.Caller.GetTraceParent() == "" && s.caller.GetTraceParent() != "" {
-			start.Caller = s.caller
+		if start.Caller == nil || start.Caller.GetTraceParent() == "" && d.caller.GetTraceParent() != "" {
+			start.Caller = d.caller
 		}
 	}
 	start.Phases[PhaseWait] = c.now.Sub(start.Began)
@@ -91,7 +91,8 @@ func (c *Core) finishColdStart(p *pod, status *rpc.FetcherStatus) {
 
 // failColdStart is called when p has failed to load.
 func (c *Core) failColdStart(p *pod, reason api.Reason) {
-	if start := c.endColdStart(p); start != nil {
+	start := c.endColdStart(p)
+	if start != nil {
 		start.Failure = reason
 		p.function.coldStarts.add(start)
 		c.do(*start)

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -79,9 +80,9 @@ func (c *Core) followObjects(f *function) {
 	for _, key := range before {
 		delete(c.objects[key].functions, f)
 	}
-	admitted := c.admitValues(f)
-	for _, r := range slices.Compact([]*revision{f.latest, f.good}) {
-		if r == nil || r.Name == "" {
+	admitted := c.admitsValues(f)
+	for _, r := range f.revisions() {
+		if r.Name == "" {
 			continue
 		}
 		var problem *Problem
@@ -89,9 +90,8 @@ func (c *Core) followObjects(f *function) {
 			if !admitted {
 				problem = tooManyValues
 			}
-			if o := c.follow(f, ObjectKey{f.Name.Namespace, ref.Object}); problem == nil {
-				problem = o.problem
-			}
+			o := c.follow(f, ObjectKey{f.Name.Namespace, ref.Object})
+			problem = cmp.Or(problem, o.problem)
 		}
 		r.blocker, r.config = problem, nil
 		if problem == nil {

@@ -72,18 +72,18 @@ func (c *Core) allocateConnections(f *function) {
 
 // withdrawConnections stops new WebSockets to p. Those that are open stay.
 func (f *function) withdrawConnections(p *pod) {
-	for r, h := range p.granted {
-		if r.kind == connectionSlot && r.connected && !h.withdrawing {
-			f.withdraw(r, p, h)
+	for r, g := range p.granted {
+		if r.kind == connectionSlot && r.connected && !g.withdrawing {
+			f.withdraw(r, p, g)
 		}
 	}
 }
 
 // offeredConnections counts the connection slots on p that routers hold and may use again.
 func (p *pod) offeredConnections() (n int) {
-	for r, h := range p.granted {
-		if r.kind == connectionSlot && !h.withdrawing {
-			n += h.slots
+	for r, g := range p.granted {
+		if r.kind == connectionSlot && !g.withdrawing {
+			n += g.slots
 		}
 	}
 	return n
@@ -91,9 +91,9 @@ func (p *pod) offeredConnections() (n int) {
 
 // closedConnections counts the WebSockets on p whose slots routers give back afterwards.
 func (p *pod) closedConnections() (n int) {
-	for r, h := range p.granted {
-		if r.kind == connectionSlot && h.closed {
-			n += h.slots
+	for r, g := range p.granted {
+		if r.kind == connectionSlot && g.closed {
+			n += g.slots
 		}
 	}
 	return n

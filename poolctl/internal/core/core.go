@@ -89,28 +89,6 @@ func (c *Core) Plan() (actions []Action, again time.Time) {
 	return actions, again
 }
 
-// due reports whether at has come. If not, it has f planned again then.
-func (c *Core) due(f *function, at time.Time) bool {
-	if !c.now.Before(at) {
-		return true
-	}
-	c.alarms.set(f, at)
-	return false
-}
-
-// fireAlarms sorts what it wakes, because a seeded run must repeat exactly.
-func (c *Core) fireAlarms() {
-	functions, pods := c.alarms.takeDue(c.now), c.podAlarms.takeDue(c.now)
-	slices.SortFunc(functions, byUID)
-	slices.SortFunc(pods, olderFirst)
-	for _, f := range functions {
-		c.dirtyFunctions.add(f)
-	}
-	for _, p := range pods {
-		c.giveUpSilent(p)
-	}
-}
-
 func byUID(a, b *function) int { return cmp.Compare(a.uid, b.uid) }
 
 func sortedFunctions[V any](set map[*function]V) []*function {

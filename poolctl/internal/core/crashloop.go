@@ -26,6 +26,8 @@ type crashes struct {
 	until time.Time
 }
 
+func (c crashes) resetAt() time.Time { return c.last.Add(crashResetAfter) }
+
 // A healthState is what routers have reported of an instance.
 type healthState struct {
 	// answered counts its answers, up to provenCalls. provenAt is when it will have shown
@@ -53,7 +55,7 @@ func (c *Core) countCrash(p *pod) {
 	if r == nil || !r.configures(p) || p.claim.at.Before(r.crashes.last) {
 		return
 	}
-	if c.now.Sub(r.crashes.last) >= crashResetAfter {
+	if c.reached(r.crashes.resetAt()) {
 		r.crashes.count = 0
 	}
 	r.crashes.count++
@@ -87,20 +89,20 @@ func (p *pod) endCrashLoop() {
 }
 
 // crashLooping reports whether r's instances keep dying. It then gets one at a time.
-func (c *Core) crashLooping(f *function, r *revision) bool {
-	return r.crashes.count >= crashLoopAfter && !c.due(f, r.crashes.last.Add(crashResetAfter))
+func (c *Core) crashLooping(r *revision) bool {
+	return r.crashes.count >= crashLoopAfter && !c.reached(r.crashes.resetAt())
 }
 
 // crashBackingOff reports whether r must get no pod now, because of its crashes.
-func (c *Core) crashBackingOff(f *function, r *revision) bool {
-	return c.crashLooping(f, r) && !c.due(f, r.crashes.until)
+func (c *Core) crashBackingOff(r *revision) bool {
+	return c.crashLooping(r) && !c.reached(r.crashes.until)
 }
 
 // forgetCrashes is called when pl has a new template, which may have the memory that was lacking.
 func (pl *pool) forgetCrashes() {
 	for f := range pl.functions {
-		for _, r := range []*revision{f.latest, f.good} {
-			if r != nil && r.pool == pl.key {
+		for _, r := range f.revisions() {
+			if r.pool == pl.key {
 				r.crashes = crashes{}
 			}
 		}

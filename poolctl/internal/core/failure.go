@@ -128,11 +128,11 @@ func (c *Core) backingOffFrom(r *revision, template string) bool {
 }
 
 // loadBackingOff reports whether r must not be tried now on any pod that its pool will make.
-func (c *Core) loadBackingOff(f *function, r *revision) bool {
-	if r.failure == nil || c.due(f, r.failure.until) {
+func (c *Core) loadBackingOff(r *revision) bool {
+	if r.failure == nil || c.reached(r.failure.until) {
 		return false
 	}
-	return !slices.ContainsFunc(c.pool(r.pool).Templates, func(template string) bool { return !c.backingOffFrom(r, template) })
+	return !slices.ContainsFunc(c.pools[r.pool].Templates, func(template string) bool { return !c.backingOffFrom(r, template) })
 }
 
 func (c *Core) warn(p *pod, problem Problem) {

@@ -30,9 +30,9 @@ type linkState struct {
 	connected bool
 	// failed is true if the last connection has ended, or could not be made.
 	failed bool
-	// unhealthySince is when the pod was first both out of reach and not Ready.
-	unhealthySince time.Time
-	runtime        *rpc.Runtime
+	// drainAt is set while the pod is both out of reach and not Ready.
+	drainAt time.Time
+	runtime *rpc.Runtime
 }
 
 // FetcherReported records a status from a pod's authenticated fetcher.
@@ -43,10 +43,13 @@ func (c *Core) FetcherReported(uid types.UID, status *rpc.FetcherStatus) {
 	}
 	c.now = c.clock()
 	p.link.connected, p.link.failed, p.link.runtime = true, false, status.GetRuntime()
-	if claim := status.GetClaim(); claim == nil {
+	switch claim := status.GetClaim(); {
+	case claim == nil:
 		c.handleUnclaimed(p, status.GetState())
-	} else if claim.GetToken() == p.claim.GetToken() && p.claimed() || c.inherit(p, claim) {
+	case p.claimed() && claim.GetToken() == p.claim.GetToken():
 		c.handleClaimed(p, status)
+	default:
+		c.inherit(p, status)
 	}
 	c.stopAwaiting(p)
 	c.updateLinkTimers(p)
@@ -70,23 +73,23 @@ func (c *Core) handleUnclaimed(p *pod, state rpc.FetcherStatus_State) {
 	}
 }
 
-// inherit takes over a claim that another leader made, and reports whether p
-// is now an instance.
-func (c *Core) inherit(p *pod, claim *rpc.Claim) bool {
+// inherit takes over a claim that another leader made.
+func (c *Core) inherit(p *pod, status *rpc.FetcherStatus) {
 	if p.state >= serving {
-		return false
+		return
 	}
 	// A fetcher keeps one claim for life. Each new one would restart the load's clock.
 	if p.claim.inherited && p.claimed() {
 		c.deleteNow(p)
-		return false
+		return
 	}
+	claim := status.GetClaim()
 	// A tenant controls what its pods' fetchers say, so a claim for another
 	// namespace's function must never draw that function's calls.
-	f := c.function(types.UID(claim.GetFunctionUid()))
+	f := c.ensureFunction(types.UID(claim.GetFunctionUid()))
 	if f.latest != nil && f.Name.Namespace != p.Pool.Namespace {
 		c.deleteNow(p)
-		return false
+		return
 	}
 	c.attach(p, f)
 	p.claim.Claim, p.claim.at, p.claim.surge = claim, c.now, false
@@ -97,7 +100,7 @@ func (c *Core) inherit(p *pod, claim *rpc.Claim) bool {
 		c.drainWithDeadline(p, "its revision has been replaced")
 	}
 	f.need(f.countInstances().live(), c.now)
-	return true
+	c.handleClaimed(p, status)
 }
 
 func (c *Core) handleClaimed(p *pod, status *rpc.FetcherStatus) {
@@ -162,9 +165,9 @@ func (c *Core) FetcherLost(uid types.UID) {
 // updateLinkTimers starts and stops the clocks that run while a fetcher is out of reach.
 func (c *Core) updateLinkTimers(p *pod) {
 	if p.link.connected || p.Ready {
-		p.link.unhealthySince = time.Time{}
-	} else if p.link.unhealthySince.IsZero() {
-		p.link.unhealthySince = c.now
+		p.link.drainAt = time.Time{}
+	} else if p.link.drainAt.IsZero() {
+		p.link.drainAt = c.now.Add(unhealthyLimit)
 	}
 	if p.state != unknown || p.link.awaited || !p.Relabelled && p.function == nil {
 		c.podAlarms.cancel(p)

@@ -91,6 +91,7 @@ type function struct {
 type revision struct {
 	Revision
 	revisionConfig
+	// pool is in Core.pools for as long as this is a function's latest or good revision.
 	pool    PoolKey
 	failure *failure
 	crashes crashes
@@ -98,7 +99,7 @@ type revision struct {
 
 // SetFunction records a Function's current state.
 func (c *Core) SetFunction(uid types.UID, next Function) {
-	f := c.function(uid)
+	f := c.ensureFunction(uid)
 	first := f.latest == nil
 	f.Function = next
 	f.Recorded = Recorded{}
@@ -145,9 +146,9 @@ func (c *Core) RemoveFunction(uid types.UID) {
 	}
 }
 
-// function also serves UIDs that routers and fetchers name before, or after,
+// ensureFunction also serves UIDs that routers and fetchers name before, or after,
 // the Function is in the cache.
-func (c *Core) function(uid types.UID) *function {
+func (c *Core) ensureFunction(uid types.UID) *function {
 	f := c.functions[uid]
 	if f == nil {
 		f = &function{uid: uid, demands: map[holder]*routerDemand{}}
@@ -170,11 +171,9 @@ func (c *Core) joinPools(f *function) {
 		c.dirtyPools.add(pl)
 	}
 	f.pools, f.requests = nil, nil
-	for _, r := range []*revision{f.latest, f.good} {
-		if r == nil {
-			continue
-		}
-		if pl := c.pool(r.pool); !slices.Contains(f.pools, pl) {
+	for _, r := range f.revisions() {
+		pl := c.ensurePool(r.pool)
+		if !slices.Contains(f.pools, pl) {
 			pl.functions[f] = true
 			f.pools = append(f.pools, pl)
 			c.dirtyPools.add(pl)
@@ -197,8 +196,9 @@ func (c *Core) planFunction(f *function) {
 	}
 	c.allocateSlots(f)
 	for _, p := range f.instances {
-		c.deleteIfDrained(f, p)
+		c.deleteIfDrained(p)
 	}
+	c.setAlarms(f)
 	if f.latest != nil {
 		c.publish(f)
 	} else if len(f.instances) == 0 && len(f.demands) == 0 && c.functions[f.uid] == f {
@@ -277,10 +277,22 @@ func (f *function) liveWith(r *revision) (n int) {
 	return n
 }
 
+// revisions returns latest and good, without a nil or a repeat.
+func (f *function) revisions() []*revision {
+	switch {
+	case f.latest == nil:
+		return nil
+	case f.good == nil || f.good == f.latest:
+		return []*revision{f.latest}
+	default:
+		return []*revision{f.latest, f.good}
+	}
+}
+
 // revision returns the revision of that name, if the function still has a use for it.
 func (f *function) revision(name string) *revision {
-	for _, r := range []*revision{f.latest, f.good} {
-		if r != nil && r.Name == name && name != "" {
+	for _, r := range f.revisions() {
+		if r.Name == name && name != "" {
 			return r
 		}
 	}

@@ -21,9 +21,13 @@ type retirementState struct {
 	deleteBy time.Time
 }
 
+func (p *pod) loadDeadline() time.Time {
+	return p.claim.at.Add(p.claim.GetLoadTimeout().AsDuration() + loadTimeoutMargin)
+}
+
 // enforceDeadlines acts on the deadlines of one instance.
 func (c *Core) enforceDeadlines(f *function, p *pod) {
-	if p.state == serving && !p.health.provenAt.IsZero() && c.due(f, p.health.provenAt) {
+	if p.state == serving && !p.health.provenAt.IsZero() && c.reached(p.health.provenAt) {
 		p.endCrashLoop()
 	}
 	switch {
@@ -32,15 +36,12 @@ func (c *Core) enforceDeadlines(f *function, p *pod) {
 	case p.state == loading && f.revision(p.claim.GetRevision()) == nil:
 		// A fix must not wait for the load that it fixes.
 		c.deleteNow(p)
-	case p.state == loading:
-		limit := p.claim.GetLoadTimeout().AsDuration()
-		if c.due(f, p.claim.at.Add(limit+loadTimeoutMargin)) {
-			c.fail(p, Problem{Reason: api.ReasonLoadTimeout,
-				Summary: fmt.Sprintf("the function did not load in %s; raise its loadTimeout", limit)})
-		}
-	case p.state == serving && !p.link.unhealthySince.IsZero() && c.due(f, p.link.unhealthySince.Add(unhealthyLimit)):
+	case p.state == loading && c.reached(p.loadDeadline()):
+		c.fail(p, Problem{Reason: api.ReasonLoadTimeout,
+			Summary: fmt.Sprintf("the function did not load in %s; raise its loadTimeout", p.claim.GetLoadTimeout().AsDuration())})
+	case p.state == serving && !p.link.drainAt.IsZero() && c.reached(p.link.drainAt):
 		c.drainWithDeadline(p, "it is not Ready and its fetcher does not answer")
-	case p.state == serving && !p.relabel.drainAt.IsZero() && c.due(f, p.relabel.drainAt):
+	case p.state == serving && !p.relabel.drainAt.IsZero() && c.reached(p.relabel.drainAt):
 		c.drainWithDeadline(p, "it could not be relabelled")
 	case p.state == draining && f.outdated(p):
 		c.drainWithDeadline(p, "it is out of date")
@@ -74,12 +75,12 @@ func (c *Core) drain(p *pod, why string) {
 	c.markDirty(p)
 }
 
-func (c *Core) deleteIfDrained(f *function, p *pod) {
-	if p.state != draining || !c.due(f, p.health.faultedAt.Add(p.crashReportGrace())) {
+func (c *Core) deleteIfDrained(p *pod) {
+	if p.state != draining || !c.reached(p.crashReportDeadline()) {
 		return
 	}
 	inUse := len(p.granted) > 0 || c.mayHaveUnknownHolder(p)
-	if !inUse || !p.retirement.deleteBy.IsZero() && c.due(f, p.retirement.deleteBy) {
+	if !inUse || !p.retirement.deleteBy.IsZero() && c.reached(p.retirement.deleteBy) {
 		c.deleteNow(p)
 	}
 }
@@ -89,8 +90,8 @@ func (c *Core) mayGetCalls(p *pod) bool {
 	if p.state < draining {
 		return p.state != loading
 	}
-	for _, h := range p.granted {
-		if !h.closed {
+	for _, g := range p.granted {
+		if !g.closed {
 			return true
 		}
 	}

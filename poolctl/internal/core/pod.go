@@ -117,7 +117,7 @@ func (c *Core) SetPod(next Pod) {
 	c.now = c.clock()
 	p := c.pods[next.UID]
 	if p == nil {
-		p = &pod{Pod: next, granted: map[holder]*grantedSlots{}, pool: c.pool(next.Pool)}
+		p = &pod{Pod: next, granted: map[holder]*grantedSlots{}, pool: c.ensurePool(next.Pool)}
 		c.pods[next.UID] = p
 		p.pool.pods[p] = true
 		if c.started.IsZero() && next.Reachable {
@@ -129,7 +129,7 @@ func (c *Core) SetPod(next Pod) {
 		p.pool.remove(p)
 		c.stopAwaiting(p)
 		c.dirtyPools.add(p.pool)
-		p.pool = c.pool(next.Pool)
+		p.pool = c.ensurePool(next.Pool)
 		p.pool.pods[p] = true
 	}
 	p.Pod = next
@@ -235,10 +235,10 @@ func (c *Core) detach(p *pod) {
 	if f == nil {
 		return
 	}
-	for r, h := range p.granted {
-		if r.connected && !h.withdrawing {
-			s := f.ensureDemand(r)
-			s.withdraw = append(s.withdraw, string(p.UID))
+	for r, g := range p.granted {
+		if r.connected && !g.withdrawing {
+			d := f.ensureDemand(r)
+			d.withdraw = append(d.withdraw, string(p.UID))
 		}
 	}
 	clear(p.granted)

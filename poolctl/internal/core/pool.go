@@ -61,7 +61,7 @@ type pool struct {
 
 // SetPool records the state of a pool's Deployments.
 func (c *Core) SetPool(key PoolKey, next Pool) {
-	pl := c.pool(key)
+	pl := c.ensurePool(key)
 	if !slices.Equal(pl.Templates, next.Templates) || pl.GracePeriod != next.GracePeriod || pl.Deployments != next.Deployments {
 		c.replan(pl.functions)
 	}
@@ -83,7 +83,7 @@ func (c *Core) Shortage(key PoolKey) int {
 	return 0
 }
 
-func (c *Core) pool(key PoolKey) *pool {
+func (c *Core) ensurePool(key PoolKey) *pool {
 	pl := c.pools[key]
 	if pl == nil {
 		pl = &pool{

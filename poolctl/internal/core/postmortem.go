@@ -19,11 +19,11 @@ const (
 	polledCrashGrace = time.Second
 )
 
-func (p *pod) crashReportGrace() time.Duration {
+func (p *pod) crashReportDeadline() time.Time {
 	if p.health.fault == rpc.Fault_FAULT_GONE && !p.link.runtime.GetLoader() {
-		return polledCrashGrace
+		return p.health.faultedAt.Add(polledCrashGrace)
 	}
-	return loaderCrashGrace
+	return p.health.faultedAt.Add(loaderCrashGrace)
 }
 
 // A Postmortem is what is kept of an instance that failed to load, or whose runtime died.

@@ -38,8 +38,8 @@ func (r Revision) hasLargeCode() bool {
 
 func (c *Core) relabelWhenDue(f *function, p *pod) {
 	calls := 0
-	for _, s := range f.demands {
-		calls += s.active
+	for _, d := range f.demands {
+		calls += d.active
 	}
 	// Two are enough: the load often ends before the rest of a burst has been reported.
 	p.relabel.inBurst = p.relabel.inBurst || calls > 1
@@ -47,7 +47,8 @@ func (c *Core) relabelWhenDue(f *function, p *pod) {
 	if later := p.deferUntil(); later.After(at) && p.pool.index.spares.len() > 0 {
 		at, p.pool.deferred[p] = later, true
 	}
-	if c.due(f, at) {
+	c.wakeAt(f, at)
+	if c.reached(at) {
 		p.relabel.at = time.Time{}
 		delete(p.pool.deferred, p)
 		c.do(Relabel{Pod: p.Pod, Claim: p.claim.Claim})

@@ -51,32 +51,14 @@ func (c *Core) holders() iter.Seq[holder] {
 	}
 }
 
-// A grantedSlots is one holder's slots on one instance, those in transit included.
+// grantedSlots are one holder's slots on one instance, those in transit included.
 type grantedSlots struct {
 	slots int
 	// withdrawing is true once the router has been told to stop, and closed once it has.
 	withdrawing, closed bool
 }
 
-// A routerDemand is one connected holder's use of one function.
-type routerDemand struct {
-	active, waiting int
-	// recent is the most calls that were active since the function was last sized.
-	recent       int
-	stalledSince time.Time
-	caller       *rpc.Caller
-	withdraw     []string
-	sent         *rpc.Allotment
-}
-
-func (f *function) ensureDemand(r holder) *routerDemand {
-	if f.demands[r] == nil {
-		f.demands[r] = &routerDemand{}
-	}
-	return f.demands[r]
-}
-
-func (c *Core) router(name string) *router {
+func (c *Core) ensureRouter(name string) *router {
 	at, found := slices.BinarySearchFunc(c.routers, name, func(r *router, name string) int { return cmp.Compare(r.name, name) })
 	if !found {
 		c.routers = slices.Insert(c.routers, at, &router{name: name, absentSince: c.clock()})
@@ -86,7 +68,7 @@ func (c *Core) router(name string) *router {
 
 // SetRouterRunning records whether a router's container runs, as its pod's status has it.
 func (c *Core) SetRouterRunning(name string, running bool) {
-	r := c.router(name)
+	r := c.ensureRouter(name)
 	r.running = running
 	if c.started.IsZero() && !r.connected {
 		r.unsynced = running
@@ -98,12 +80,12 @@ func (c *Core) SetRouterRunning(name string, running bool) {
 // was known of the router.
 func (c *Core) RouterConnected(name string, snapshot []*rpc.Demand) {
 	c.now = c.clock()
-	r := c.router(name)
+	r := c.ensureRouter(name)
 	c.dropDemands(r)
 	r.connected, r.unsynced = true, false
 	before := c.revokeSlots(r)
 	for _, demand := range snapshot {
-		f := c.function(types.UID(demand.GetFunctionUid()))
+		f := c.ensureFunction(types.UID(demand.GetFunctionUid()))
 		by := holder{r, demand.GetKind()}
 		for _, held := range demand.GetHoldings() {
 			c.restore(f, by, held)
@@ -124,16 +106,16 @@ func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 		c.updateLinkTimers(p)
 	}
 	if p == nil || p.function != f {
-		s := f.ensureDemand(r)
-		s.withdraw = append(s.withdraw, held.GetInstanceId())
+		d := f.ensureDemand(r)
+		d.withdraw = append(d.withdraw, held.GetInstanceId())
 		return
 	}
 	// Its slots may have gone to others while it was away.
 	overcommitted := p.claimed() && c.heldSlots(p, r.kind)+int(held.GetHeld()) > p.slots(r.kind)
-	h := &grantedSlots{slots: int(held.GetHeld()), closed: held.GetClosed()}
-	p.granted[r] = h
-	if overcommitted || h.closed {
-		f.withdraw(r, p, h)
+	g := &grantedSlots{slots: int(held.GetHeld()), closed: held.GetClosed()}
+	p.granted[r] = g
+	if overcommitted || g.closed {
+		f.withdraw(r, p, g)
 	}
 	c.noteFault(p, held.GetFault())
 }
@@ -142,18 +124,18 @@ func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 func (c *Core) RouterReported(name string, report []*rpc.Demand) {
 	c.now = c.clock()
 	for _, demand := range report {
-		r := holder{c.router(name), demand.GetKind()}
-		f := c.function(types.UID(demand.GetFunctionUid()))
+		r := holder{c.ensureRouter(name), demand.GetKind()}
+		f := c.ensureFunction(types.UID(demand.GetFunctionUid()))
 		for _, change := range demand.GetHoldings() {
-			if p, h := c.grantedOn(f, r, change.GetInstanceId()); h != nil {
-				h.slots -= min(int(change.GetReturned()), h.slots)
+			if p, g := c.grantedOn(f, r, change.GetInstanceId()); g != nil {
+				g.slots -= min(int(change.GetReturned()), g.slots)
 				c.noteAnswers(p, int(change.GetAnswered()))
 				c.noteFault(p, change.GetFault())
 			}
 		}
 		for _, id := range demand.GetWithdrawn() {
-			if _, h := c.grantedOn(f, r, id); h != nil && h.withdrawing {
-				h.closed = true
+			if _, g := c.grantedOn(f, r, id); g != nil && g.withdrawing {
+				g.closed = true
 			}
 		}
 		c.noteDemand(f, r, demand)
@@ -168,14 +150,14 @@ func (c *Core) grantedOn(f *function, r holder, id string) (*pod, *grantedSlots)
 }
 
 func (c *Core) noteDemand(f *function, r holder, demand *rpc.Demand) {
-	s := f.ensureDemand(r)
-	s.recent = max(s.recent, s.active, int(demand.GetPeak()))
-	s.active, s.waiting = int(demand.GetActive()), int(demand.GetWaiting())
-	s.caller = demand.GetCaller()
-	s.stalledSince = c.now.Add(-demand.GetStalledFor().AsDuration())
-	if s.active == 0 && s.sent.GetNotice() != nil {
+	d := f.ensureDemand(r)
+	d.recent = max(d.recent, d.active, int(demand.GetPeak()))
+	d.active, d.waiting = int(demand.GetActive()), int(demand.GetWaiting())
+	d.caller = demand.GetCaller()
+	d.stalledSince = c.now.Add(-demand.GetStalledFor().AsDuration())
+	if d.active == 0 && d.sent.GetNotice() != nil {
 		// A router forgets a function that it neither holds nor wants.
-		s.sent = nil
+		d.sent = nil
 	}
 	c.dirtyFunctions.add(f)
 }
@@ -204,7 +186,7 @@ func (c *Core) noteFault(p *pod, fault rpc.Fault) {
 // RouterDisconnected says that a router's current stream has ended. It keeps its slots.
 func (c *Core) RouterDisconnected(name string) {
 	c.now = c.clock()
-	r := c.router(name)
+	r := c.ensureRouter(name)
 	r.connected, r.absentSince, r.update = false, c.now, nil
 	c.dropDemands(r)
 	c.forgetIfGone(r)
@@ -213,7 +195,7 @@ func (c *Core) RouterDisconnected(name string) {
 func (c *Core) dropDemands(r *router) {
 	for _, f := range c.activeFunctions() {
 		for _, kind := range rpc.SlotKinds {
-			if s := f.demands[holder{r, kind}]; s != nil && s.active > 0 {
+			if d := f.demands[holder{r, kind}]; d != nil && d.active > 0 {
 				f.need(1, c.now)
 			}
 			delete(f.demands, holder{r, kind})
@@ -246,7 +228,7 @@ func (c *Core) forgetIfGone(r *router) {
 func (c *Core) revokeSlots(r *router) []*pod {
 	var held []*pod
 	for _, p := range c.pods {
-		if h := p.granted[holder{r, callSlot}]; h != nil && h.slots > 0 {
+		if g := p.granted[holder{r, callSlot}]; g != nil && g.slots > 0 {
 			held = append(held, p)
 		}
 		for _, kind := range rpc.SlotKinds {
@@ -261,7 +243,7 @@ func (c *Core) revokeSlots(r *router) []*pod {
 // mentions: the report of their one call may be what was lost.
 func (c *Core) drainLostSingleUse(r *router, held []*pod) {
 	for _, p := range held {
-		if h := p.granted[holder{r, callSlot}]; p.claim.GetSingleUse() && (h == nil || h.slots == 0) {
+		if g := p.granted[holder{r, callSlot}]; p.claim.GetSingleUse() && (g == nil || g.slots == 0) {
 			c.drainWithDeadline(p, "it may have had its one call")
 		}
 	}
@@ -274,8 +256,8 @@ func (c *Core) mayHaveUnknownHolder(p *pod) bool {
 }
 
 func (c *Core) hasAbsentHolder(p *pod) bool {
-	for r, h := range p.granted {
-		if !r.connected && h.slots > 0 {
+	for r, g := range p.granted {
+		if !r.connected && g.slots > 0 {
 			return true
 		}
 	}

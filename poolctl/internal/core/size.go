@@ -33,13 +33,16 @@ type request struct {
 // size retires the instances that f no longer needs, and asks for those it lacks.
 func (c *Core) size(f *function) {
 	demand := c.demand(f)
+	f.resetRecentDemand()
 	limits := sizing.Limits{Concurrency: c.concurrency(f), Min: f.MinInstances, Max: f.MaxInstances, IdleTimeout: f.IdleTimeout}
 
 	// What was active until this report was needed until now.
 	f.need(min(limits.Instances(demand.recent), max(f.countInstances().live(), 1)), c.now)
 	c.replaceOutdated(f)
 	c.endTrials(f, demand.recent > 0)
-	c.shrink(f, f.history.Keep(limits, demand.active, func(at time.Time) bool { return c.due(f, at) }))
+	nextExpiry := f.history.Expire(limits, demand.active, c.now)
+	c.wakeAt(f, nextExpiry)
+	c.shrink(f, f.history.Keep(limits))
 
 	n := f.countInstances()
 	f.requests = f.requests[:0]
@@ -57,7 +60,7 @@ func (c *Core) target(f *function) *revision {
 	}
 	r := f.latest
 	untried := f.Lazy && r.failure == nil && r.blocker == nil && !slices.ContainsFunc(f.instances, (*pod).open)
-	if untried && (r.pool == f.good.pool || c.pool(r.pool).problem == nil) {
+	if untried && (r.pool == f.good.pool || c.pools[r.pool].problem == nil) {
 		return r
 	}
 	return f.good
@@ -66,7 +69,7 @@ func (c *Core) target(f *function) *revision {
 // concurrency is how many calls f's next instance will take.
 func (c *Core) concurrency(f *function) int {
 	r := c.target(f)
-	return r.concurrency(c.pool(r.pool).Loader)
+	return r.concurrency(c.pools[r.pool].Loader)
 }
 
 func (r *revision) concurrency(loader bool) int {
@@ -126,46 +129,43 @@ func (c *Core) shrink(f *function, keep int) {
 
 	left := len(candidates)
 	for _, p := range candidates {
-		switch {
-		case left <= keep:
+		if left <= keep {
 			return
+		}
+		// It may be busy with calls that no connected router knows of. Only a loader can tell.
+		unseenCalls := c.hasAbsentHolder(p)
+		askLoader := p.link.runtime.GetLoader() && p.link.connected && (keep == 0 || unseenCalls)
+		switch {
 		case left > f.MaxInstances:
 			c.drain(p, "the function has more than maxInstances")
-		case !c.retireIfIdle(f, p, keep == 0):
+		case askLoader && !c.reached(p.retirement.askAfter):
+			c.wakeAt(f, p.retirement.askAfter)
 			continue
+		case askLoader:
+			p.retirement.asked = true
+			c.do(Retire{Pod: p.Pod, IdleFor: f.IdleTimeout})
+		case unseenCalls:
+			continue
+		default:
+			c.drain(p, "it has not been needed for "+f.IdleTimeout.String())
 		}
 		left--
 	}
 }
 
-// retireIfIdle starts to retire p, unless it may be busy with calls that no
-// connected router knows of.
-func (c *Core) retireIfIdle(f *function, p *pod, last bool) bool {
-	unseenCalls := c.hasAbsentHolder(p)
-	switch {
-	case p.link.runtime.GetLoader() && p.link.connected && (last || unseenCalls):
-		if !c.due(f, p.retirement.askAfter) {
-			return false
-		}
-		p.retirement.asked = true
-		c.do(Retire{Pod: p.Pod, IdleFor: f.IdleTimeout})
-	case unseenCalls:
-		return false
-	default:
-		c.drain(p, "it has not been needed for "+f.IdleTimeout.String())
-	}
-	return true
-}
-
 func (c *Core) requestGrowth(f *function, n instanceCounts, floor, wanted, waiting int) {
 	have := n.live() - n.surge
-	shortSince, short := f.history.Shortage(wanted, have, waiting, c.now)
+	f.history.TrackShortage(wanted, have, waiting, c.now)
+	shortSince, short := f.history.Shortage()
+	if short && have > 0 && n.serving > 0 {
+		c.wakeAt(f, shortSince.Add(scaleUpDelay))
+	}
 
 	want := request{revision: c.target(f)}
 	switch {
 	case short && have == 0:
 		want.pods = wanted
-	case short && (n.serving == 0 || c.due(f, shortSince.Add(scaleUpDelay))):
+	case short && (n.serving == 0 || c.reached(shortSince.Add(scaleUpDelay))):
 		want.pods, want.penalty = wanted-have, growthPenalty
 	case have < floor:
 		want.pods, want.priority = floor-have, background
@@ -193,15 +193,15 @@ func (c *Core) requestReplacements(f *function, n instanceCounts) {
 // request files want, within the bounds that hold for every claim.
 func (c *Core) request(f *function, n instanceCounts, want request) {
 	r := want.revision
-	if r.blocker != nil || c.crashBackingOff(f, r) {
+	if r.blocker != nil || c.crashBackingOff(r) {
 		return
 	}
-	if c.crashLooping(f, r) {
+	if c.crashLooping(r) {
 		want.pods = min(want.pods, 1-f.liveWith(r))
 	}
 	// A revision that may not load gets one pod at a time.
 	if r != f.good || r.failure != nil {
-		if f.isLoading(r) || c.loadBackingOff(f, r) {
+		if f.isLoading(r) || c.loadBackingOff(r) {
 			return
 		}
 		want.pods = min(want.pods, 1)

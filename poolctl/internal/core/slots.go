@@ -17,58 +17,6 @@ import (
 // the slots that make up its share may be held by streams that never end.
 const stallLimit = 20 * time.Millisecond
 
-// A totalDemand sums the routers' use of a function, counted in calls.
-type totalDemand struct {
-	active, waiting int
-	// recent is the most calls that may have been active since the last sum.
-	recent int
-	// stranded counts the slots of routers that have been absent for long.
-	stranded int
-}
-
-func (c *Core) demand(f *function) totalDemand {
-	calls, connections := c.demandOf(f, callSlot), c.demandOf(f, connectionSlot)
-	return totalDemand{
-		active:   max(calls.active, c.asCalls(f, connections.active)),
-		recent:   max(calls.recent, c.asCalls(f, connections.recent)),
-		waiting:  calls.waiting + connections.waiting,
-		stranded: calls.stranded,
-	}
-}
-
-func (c *Core) demandOf(f *function, kind rpc.SlotKind) totalDemand {
-	var sum totalDemand
-	for r, s := range f.demands {
-		if r.kind != kind {
-			continue
-		}
-		sum.active += s.active
-		sum.waiting += s.waiting
-		sum.recent += max(s.recent, s.active)
-		s.recent = 0
-	}
-	for _, p := range f.instances {
-		if p.state != serving {
-			continue
-		}
-		if kind == connectionSlot {
-			// Routers leave these out, but they fill an instance that the function keeps.
-			sum.active += p.closedConnections()
-			sum.recent += p.closedConnections()
-			continue
-		}
-		if c.mayHaveUnknownHolder(p) && c.due(f, c.started.Add(absenceLimit)) && !p.link.runtime.GetLoader() {
-			sum.stranded += max(p.slots(kind)-c.heldSlots(p, kind), 0)
-		}
-		for r, h := range p.granted {
-			if r.kind == kind && !r.connected && c.due(f, r.absentSince.Add(absenceLimit)) {
-				sum.stranded += h.slots
-			}
-		}
-	}
-	return sum
-}
-
 // slots is how many of that kind p has.
 func (p *pod) slots(kind rpc.SlotKind) int {
 	if kind == connectionSlot {
@@ -80,9 +28,9 @@ func (p *pod) slots(kind rpc.SlotKind) int {
 // heldSlots counts the slots on p that are known not to be free.
 func (c *Core) heldSlots(p *pod, kind rpc.SlotKind) int {
 	held := 0
-	for r, h := range p.granted {
-		if r.kind == kind && (r.connected || !p.mayOvercommit(kind) || !c.due(p.function, r.absentSince.Add(absenceLimit))) {
-			held += h.slots
+	for r, g := range p.granted {
+		if r.kind == kind && (r.connected || !p.mayOvercommit(kind) || !c.reached(r.absentSince.Add(absenceLimit))) {
+			held += g.slots
 		}
 	}
 	return held
@@ -97,16 +45,16 @@ func (p *pod) mayOvercommit(kind rpc.SlotKind) bool {
 
 func (c *Core) freeSlots(p *pod, kind rpc.SlotKind) int {
 	if p.state != serving ||
-		c.mayHaveUnknownHolder(p) && (!p.mayOvercommit(kind) || !c.due(p.function, c.started.Add(absenceLimit))) {
+		c.mayHaveUnknownHolder(p) && (!p.mayOvercommit(kind) || !c.reached(c.started.Add(absenceLimit))) {
 		return 0
 	}
 	return max(p.slots(kind)-c.heldSlots(p, kind), 0)
 }
 
-func (f *function) withdraw(r holder, p *pod, h *grantedSlots) {
-	h.withdrawing = true
-	s := f.ensureDemand(r)
-	s.withdraw = append(s.withdraw, string(p.UID))
+func (f *function) withdraw(r holder, p *pod, g *grantedSlots) {
+	g.withdrawing = true
+	d := f.ensureDemand(r)
+	d.withdraw = append(d.withdraw, string(p.UID))
 }
 
 // An allocation is one router's part in a round of allocateSlots.
@@ -122,6 +70,7 @@ type allocation struct {
 // allocateSlots divides f's slots among the connected routers, and tells each what has changed.
 func (c *Core) allocateSlots(f *function) {
 	c.withdrawDraining(f)
+	c.includeAllRouters(f)
 	c.allocate(f, callSlot, f.instances, c.allocations(f, callSlot))
 	c.allocateConnections(f)
 }
@@ -136,41 +85,42 @@ func (c *Core) allocate(f *function, kind rpc.SlotKind, instances []*pod, alloca
 		capacity += free[i]
 	}
 	bids := make([]*bid, len(allocations))
-	for i, s := range allocations {
-		capacity += s.held
-		bids[i] = &s.bid
+	for i, a := range allocations {
+		capacity += a.held
+		bids[i] = &a.bid
 	}
 	divide(capacity, bids)
 
-	grant := func(s *allocation, slots int) {
+	grant := func(a *allocation, slots int) {
 		for i, p := range instances {
-			if n := min(slots, free[i]); n > 0 && s.grant(p, n, c.now) {
+			if n := min(slots, free[i]); n > 0 && a.mayGrant(p) {
+				a.grant(p, n, c.now)
 				free[i] -= n
 				slots -= n
 			}
 		}
 	}
-	for _, s := range allocations {
-		if c.stalled(f, s) {
-			grant(s, 1)
+	for _, a := range allocations {
+		if c.stalled(a) {
+			grant(a, 1)
 		}
 	}
-	for _, s := range allocations {
-		grant(s, min(s.target-s.held, s.waiting))
+	for _, a := range allocations {
+		grant(a, min(a.target-a.held, a.waiting))
 	}
-	for _, s := range allocations {
-		grant(s, s.target-s.held)
+	for _, a := range allocations {
+		grant(a, a.target-a.held)
 	}
 
 	// Allocations are in order of need, so all after a stalled one yield to it.
-	contended := slices.ContainsFunc(allocations, func(s *allocation) bool { return s.waiting > 0 })
+	contended := slices.ContainsFunc(allocations, func(a *allocation) bool { return a.waiting > 0 })
 	yield := false
-	for _, s := range allocations {
+	for _, a := range allocations {
 		if yield {
-			s.target = max(min(s.target, s.held-1), 0)
+			a.target = max(min(a.target, a.held-1), 0)
 		}
-		yield = yield || c.stalled(f, s)
-		c.sendAllotment(f, s, contended)
+		yield = yield || c.stalled(a)
+		c.sendAllotment(f, a, contended)
 	}
 }
 
@@ -185,71 +135,82 @@ func (c *Core) withdrawDraining(f *function) {
 				c.drainWithDeadline(p, "it may have had its one call")
 			}
 		}
-		for r, h := range p.granted {
+		for r, g := range p.granted {
 			switch {
-			case h.slots == 0 && (h.closed || !r.connected):
+			case g.slots == 0 && (g.closed || !r.connected):
 				delete(p.granted, r)
-			case p.state >= draining && r.connected && !h.withdrawing:
-				f.withdraw(r, p, h)
+			case p.state >= draining && r.connected && !g.withdrawing:
+				f.withdraw(r, p, g)
 			}
+		}
+	}
+}
+
+// includeAllRouters gives every connected router a part in f while that has an
+// instance, so that a first call through any router finds a slot.
+func (c *Core) includeAllRouters(f *function) {
+	if !slices.ContainsFunc(f.instances, (*pod).open) {
+		return
+	}
+	for _, r := range c.routers {
+		if r.connected {
+			f.ensureDemand(holder{r, callSlot})
 		}
 	}
 }
 
 // allocations returns the routers that have a part in f, the longest stalled first.
-// While it has an instance all of them get call slots, so that a first call
-// through any router finds one.
 func (c *Core) allocations(f *function, kind rpc.SlotKind) []*allocation {
 	var allocations []*allocation
-	for r := range c.holders() {
-		if !r.connected || r.kind != kind || kind == connectionSlot && f.demands[r] == nil {
+	for _, router := range c.routers {
+		r := holder{router, kind}
+		demand := f.demands[r]
+		if !r.connected || demand == nil {
 			continue
 		}
-		s := &allocation{holder: r}
+		a := &allocation{bid: bid{demand: demand.active}, routerDemand: demand, holder: r}
 		for _, p := range f.instances {
-			if h := p.granted[r]; h != nil && p.open() && !h.withdrawing {
-				s.held += h.slots
+			if g := p.granted[r]; g != nil && p.open() && !g.withdrawing {
+				a.held += g.slots
 			}
 		}
-		if f.demands[r] != nil || slices.ContainsFunc(f.instances, (*pod).open) {
-			s.routerDemand = f.ensureDemand(r)
-			s.demand = s.active
-			allocations = append(allocations, s)
-		}
+		allocations = append(allocations, a)
 	}
-	slices.SortStableFunc(allocations, func(a, b *allocation) int {
-		if a.waiting == 0 || b.waiting == 0 {
-			return cmp.Or(falseFirst(a.waiting == 0, b.waiting == 0), cmp.Compare(b.held, a.held))
+	slices.SortStableFunc(allocations, func(x, y *allocation) int {
+		if x.waiting == 0 || y.waiting == 0 {
+			return cmp.Or(falseFirst(x.waiting == 0, y.waiting == 0), cmp.Compare(y.held, x.held))
 		}
-		return a.stalledSince.Compare(b.stalledSince)
+		return x.stalledSince.Compare(y.stalledSince)
 	})
 	return allocations
 }
 
-func (c *Core) stalled(f *function, s *allocation) bool {
-	return s.waiting > 0 && c.due(f, s.stalledSince.Add(stallLimit))
+func (d *routerDemand) stallsAt() time.Time { return d.stalledSince.Add(stallLimit) }
+
+func (c *Core) stalled(a *allocation) bool { return a.waiting > 0 && c.reached(a.stallsAt()) }
+
+// mayGrant is false while the router has yet to confirm that it gave p up.
+func (a *allocation) mayGrant(p *pod) bool {
+	g := p.granted[a.holder]
+	return g == nil || !g.withdrawing || g.closed
 }
 
-// grant gives the router slots on p, unless the router has yet to confirm that it gave p up.
-func (s *allocation) grant(p *pod, slots int, now time.Time) bool {
-	h := p.granted[s.holder]
-	if h == nil {
-		h = &grantedSlots{}
-		p.granted[s.holder] = h
+// grant gives the router slots on p.
+func (a *allocation) grant(p *pod, slots int, now time.Time) {
+	g := p.granted[a.holder]
+	if g == nil {
+		g = &grantedSlots{}
+		p.granted[a.holder] = g
 	}
-	if h.withdrawing && !h.closed {
-		return false
+	if g.closed {
+		g.withdrawing, g.closed = false, false
+		a.held += g.slots
 	}
-	if h.closed {
-		h.withdrawing, h.closed = false, false
-		s.held += h.slots
-	}
-	h.slots += slots
-	s.held += slots
+	g.slots += slots
+	a.held += slots
 	// Its next report will say the same.
-	s.waiting, s.stalledSince = max(s.waiting-slots, 0), now
-	s.grants = append(s.grants, &rpc.Grant{Instance: p.instance(), Slots: int32(slots)})
-	return true
+	a.waiting, a.stalledSince = max(a.waiting-slots, 0), now
+	a.grants = append(a.grants, &rpc.Grant{Instance: p.instance(), Slots: int32(slots)})
 }
 
 func (p *pod) instance() *rpc.Instance {
@@ -270,28 +231,28 @@ func (p *pod) instance() *rpc.Instance {
 }
 
 // sendAllotment sends a router its allotment, if there is anything new in it.
-func (c *Core) sendAllotment(f *function, s *allocation, contended bool) {
-	standing := &rpc.Allotment{FunctionUid: string(f.uid), Kind: s.holder.kind, Limit: int32(s.target), Contended: contended}
-	if s.waiting > 0 {
-		standing.Notice = c.notice(f)
+func (c *Core) sendAllotment(f *function, a *allocation, contended bool) {
+	state := &rpc.Allotment{FunctionUid: string(f.uid), Kind: a.holder.kind, Limit: int32(a.target), Contended: contended}
+	if a.waiting > 0 {
+		state.Notice = c.notice(f)
 	}
-	emptiesQueue := standing.GetNotice().GetRefuse() || s.useCallSlots && s.waiting > 0
-	news := len(s.grants) > 0 || len(s.withdraw) > 0 || emptiesQueue
-	idle := s.active == 0 && !slices.ContainsFunc(f.instances, func(p *pod) bool { return p.granted[s.holder] != nil })
-	if news || !idle && !proto.Equal(standing, s.sent) {
-		allotment := proto.CloneOf(standing)
-		allotment.Grants, allotment.Withdraw, allotment.UseCallSlots = s.grants, s.withdraw, s.useCallSlots
-		if s.holder.update == nil {
-			s.holder.update = &rpc.Update{}
+	emptiesQueue := state.GetNotice().GetRefuse() || a.useCallSlots && a.waiting > 0
+	changed := len(a.grants) > 0 || len(a.withdraw) > 0 || emptiesQueue
+	idle := a.active == 0 && !slices.ContainsFunc(f.instances, func(p *pod) bool { return p.granted[a.holder] != nil })
+	if changed || !idle && !proto.Equal(state, a.sent) {
+		allotment := proto.CloneOf(state)
+		allotment.Grants, allotment.Withdraw, allotment.UseCallSlots = a.grants, a.withdraw, a.useCallSlots
+		if a.holder.update == nil {
+			a.holder.update = &rpc.Update{}
 		}
-		s.holder.update.Functions = append(s.holder.update.Functions, allotment)
-		s.sent, s.withdraw = standing, nil
+		a.holder.update.Functions = append(a.holder.update.Functions, allotment)
+		a.sent, a.withdraw = state, nil
 	}
 	if emptiesQueue {
-		s.active, s.waiting = s.active-s.waiting, 0
+		a.active, a.waiting = a.active-a.waiting, 0
 		c.dirtyFunctions.add(f)
 	}
 	if idle {
-		delete(f.demands, s.holder)
+		delete(f.demands, a.holder)
 	}
 }

@@ -52,7 +52,7 @@ func (c *Core) publish(f *function) {
 	if f.latest.blocker == unread {
 		return
 	}
-	n, pl := f.countInstances(), c.pool(f.latest.pool)
+	n, pl := f.countInstances(), c.pools[f.latest.pool]
 	status := Status{
 		Generation:       f.Generation,
 		Latest:           f.latest.Revision,
@@ -138,13 +138,13 @@ func (c *Core) problem(f *function, n instanceCounts) *Problem {
 			return &failure.Problem
 		}
 	}
-	if f.warning != nil && !c.due(f, f.warning.until) {
+	if f.warning != nil && !c.reached(f.warning.until) {
 		return &f.warning.Problem
 	}
-	if c.crashLooping(f, r) {
+	if c.crashLooping(r) {
 		return &crashLoop
 	}
-	pl := c.pool(r.pool)
+	pl := c.pools[r.pool]
 	if slices.ContainsFunc(f.requests, func(want request) bool { return want.priority == forTrial }) {
 		return cmp.Or(pl.problem, pl.noTrials)
 	}
@@ -165,23 +165,23 @@ func (c *Core) notice(f *function) *rpc.Notice {
 			Patience: durationpb.New(max(r.Spec.LoadTimeout.Duration, f.latest.Spec.LoadTimeout.Duration)),
 		}
 	}
-	pl := c.pool(r.pool)
+	pl := c.pools[r.pool]
 	// An update may yet bring an instance where the old revision cannot.
-	noInstance := n.live() == 0 && (r == f.latest || c.loadBackingOff(f, f.latest) || c.pool(f.latest.pool).misconfigured() ||
+	noInstance := n.live() == 0 && (r == f.latest || c.loadBackingOff(f.latest) || c.pools[f.latest.pool].misconfigured() ||
 		f.latest.blocker != nil && !Transient(f.latest.blocker.Reason))
 	blocker := r.blocker
-	if f.Unprepared != nil && f.good == nil && (blocker != nil || c.loadBackingOff(f, r)) {
+	if f.Unprepared != nil && f.good == nil && (blocker != nil || c.loadBackingOff(r)) {
 		// The revision that cannot run is not the one that callers are waiting for.
 		blocker = f.Unprepared
 	}
 	switch {
 	case blocker != nil:
 		return &rpc.Notice{Reason: string(blocker.Reason), Message: blocker.Summary, Refuse: noInstance && !Transient(blocker.Reason)}
-	case c.loadBackingOff(f, r):
+	case c.loadBackingOff(r):
 		return &rpc.Notice{Reason: string(r.failure.Reason), Message: r.failure.Summary, Refuse: noInstance}
-	case c.crashBackingOff(f, r):
+	case c.crashBackingOff(r):
 		return &rpc.Notice{Reason: string(crashLoop.Reason), Message: crashLoop.Summary, Refuse: noInstance}
-	case f.warning != nil && f.warning.Reason == api.ReasonInstanceUnreachable && !c.due(f, f.warning.until):
+	case f.warning != nil && f.warning.Reason == api.ReasonInstanceUnreachable && !c.reached(f.warning.until):
 		return &rpc.Notice{Reason: string(f.warning.Reason), Message: f.warning.Summary}
 	case !pl.queue.has(f):
 		return nil

@@ -41,12 +41,12 @@ func (c *Core) requestLatest(f *function, n instanceCounts, waiting int) {
 	c.request(f, n, want)
 }
 
-// admitsTrial reports whether pl can spare a pod for a trial. Half of its replicas
-// are a reserve for calls.
-func (c *Core) admitsTrial(pl *pool) bool {
+// nextTrial returns the function whose trial is next, and from when pl can spare a pod
+// for it. Half of the replicas are a reserve for calls. It is nil if no trial may start.
+func (pl *pool) nextTrial() (f *function, from time.Time) {
 	first, since := pl.queue.head(forTrial)
 	if first == nil {
-		return false
+		return nil, time.Time{}
 	}
 	loads := 0
 	for p := range pl.trials {
@@ -54,10 +54,14 @@ func (c *Core) admitsTrial(pl *pool) bool {
 			loads++
 		}
 	}
-	if pl.index.spares.len() > pl.Replicas/2 && loads < parallelTrials {
-		return true
+	switch {
+	case pl.index.spares.len() > pl.Replicas/2 && loads < parallelTrials:
+		return first.function, time.Time{}
+	case pl.trialProblem() == nil:
+		return first.function, since.Add(reserveLimit)
+	default:
+		return nil, time.Time{}
 	}
-	return pl.trialProblem() == nil && c.due(first.function, since.Add(reserveLimit))
 }
 
 // trialProblem says why trials must leave pl's reserve alone for good. A pool that
@@ -111,9 +115,10 @@ func (c *Core) endTrials(f *function, called bool) {
 			continue
 		case p.pool.needsRoom(p):
 			c.drain(p, "it has had no call, and its pool needs the room")
-		case c.due(f, p.claim.loadedAt.Add(trialKeep)):
+		case c.reached(p.claim.loadedAt.Add(trialKeep)):
 			c.drain(p, "it has had no call since it loaded")
 		default:
+			c.wakeAt(f, p.claim.loadedAt.Add(trialKeep))
 			continue
 		}
 		delete(p.pool.trials, p)

@@ -82,9 +82,9 @@ func (c *Core) FunctionUsage() map[types.NamespacedName]*FunctionUsage {
 				counts.Draining++
 			}
 		}
-		for _, s := range f.demands {
-			counts.Running += s.active - s.waiting
-			counts.Waiting += s.waiting
+		for _, d := range f.demands {
+			counts.Running += d.active - d.waiting
+			counts.Waiting += d.waiting
 		}
 		usage[f.Name] = counts
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/rpc"
 )
 
 // Each function has its own copy of the values that it takes from an object, and all are worked
@@ -29,9 +28,8 @@ type valueBudget struct {
 	refused []*function
 }
 
-// admitValues takes f's values off its namespace's count, and reports whether
-// there is room to work them out again. countValues must follow.
-func (c *Core) admitValues(f *function) bool {
+// admitsValues reports whether f's namespace has room to work out f's values again.
+func (c *Core) admitsValues(f *function) bool {
 	b := c.values[f.Name.Namespace]
 	if b == nil {
 		return true
@@ -41,9 +39,7 @@ func (c *Core) admitValues(f *function) bool {
 		// It keeps its place, unless values have grown.
 		limit += valueSlack
 	}
-	b.bytes -= f.valueBytes
-	f.valueBytes = 0
-	return b.bytes < limit
+	return b.bytes-f.valueBytes < limit
 }
 
 // countValues records what f now holds, or that it was refused, and gives any room to those that wait.
@@ -62,13 +58,14 @@ func (c *Core) countValues(f *function, admitted bool) {
 		b.refused = slices.DeleteFunc(b.refused, func(other *function) bool { return other == f })
 	}
 	f.valuesRefused = refused
+	b.bytes -= f.valueBytes
+	f.valueBytes = 0
 	if len(f.objects) > 0 {
-		f.valueBytes = f.latest.valueBytes()
-		if f.good != f.latest {
-			f.valueBytes += f.good.valueBytes()
+		for _, r := range f.revisions() {
+			f.valueBytes += mapBytes(r.config.GetEnv()) + mapBytes(r.config.GetSecretFiles()) + mapBytes(r.config.GetConfigFiles())
 		}
-		b.bytes += f.valueBytes
 	}
+	b.bytes += f.valueBytes
 	switch {
 	case len(b.refused) > 0 && b.bytes < maxValueBytes:
 		// That comes back here, for the next one.
@@ -78,15 +75,6 @@ func (c *Core) countValues(f *function, admitted bool) {
 	case len(b.refused) == 0 && b.bytes == 0:
 		delete(c.values, namespace)
 	}
-}
-
-// valueBytes is zero for a nil r.
-func (r *revision) valueBytes() int {
-	var config *rpc.Config
-	if r != nil {
-		config = r.config
-	}
-	return mapBytes(config.GetEnv()) + mapBytes(config.GetSecretFiles()) + mapBytes(config.GetConfigFiles())
 }
 
 func mapBytes[V string | []byte](entries map[string]V) (bytes int) {

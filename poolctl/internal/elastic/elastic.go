@@ -138,6 +138,7 @@ func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	if !grown || record.UID != deployment.UID || replicas != record.From && replicas != record.To {
 		record = growth{Namespace: name.Namespace, Name: name.Name, UID: deployment.UID, Base: replicas}
 	}
+	s.trackIdle(name, wanted)
 	target, wait := s.target(name, record.Base, replicas, wanted, limit)
 	if target != replicas && !grown && s.store.isFull(name.Namespace) {
 		s.Events.Eventf(&deployment, nil, corev1.EventTypeWarning, string(api.ReasonOverBudget), "Scale",
@@ -155,16 +156,21 @@ func (s *Scaler) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	return reconcile.Result{RequeueAfter: wait}, nil
 }
 
+// trackIdle records since when no function has wanted a Deployment's pods.
+func (s *Scaler) trackIdle(name types.NamespacedName, wanted int32) {
+	if wanted > 0 {
+		delete(s.idleSince, name)
+	} else if _, idle := s.idleSince[name]; !idle {
+		s.idleSince[name] = s.Now()
+	}
+}
+
 // target returns the replicas that a Deployment should have, and how soon that
 // will change if nothing else does.
 func (s *Scaler) target(name types.NamespacedName, base, replicas, wanted, limit int32) (int32, time.Duration) {
 	keep := max(min(replicas, limit), base)
 	if wanted > 0 {
-		delete(s.idleSince, name)
 		return max(keep, wanted), 0
-	}
-	if _, idle := s.idleSince[name]; !idle {
-		s.idleSince[name] = s.Now()
 	}
 	if wait := s.idleSince[name].Add(s.ShrinkDelay).Sub(s.Now()); wait > 0 {
 		return keep, wait

@@ -57,7 +57,8 @@ func (o *Observer) recheckPods(ctx context.Context) {
 	o.podsMu.Lock()
 	defer o.podsMu.Unlock()
 	for _, before := range o.checked {
-		if o.checkPolicies(ctx, before.pod) {
+		changed := o.checkPolicies(ctx, before.pod)
+		if changed {
 			o.setPod(ctx, before.pod)
 		}
 	}

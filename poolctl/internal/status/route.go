@@ -73,7 +73,7 @@ func (w *Routes) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		w.verdicts.forgetRoute(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	outcome, wait := w.verdicts.of(&route)
+	outcome, wait := w.verdicts.decide(&route)
 	if outcome == nil {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}

@@ -110,9 +110,9 @@ func (v *verdicts) forgetRoute(name types.NamespacedName) {
 	delete(v.disagreement, name)
 }
 
-// of returns a Route's outcome, or nil if there is none yet. It then says when to ask
-// again, or returns zero if a report must come first.
-func (v *verdicts) of(route *v1alpha1.Route) (_ *outcome, wait time.Duration) {
+// decide starts or stops the clock on a disagreement about a Route, and returns its outcome. If
+// there is none yet, it says when to ask again, or returns zero if a report must come first.
+func (v *verdicts) decide(route *v1alpha1.Route) (_ *outcome, wait time.Duration) {
 	name := client.ObjectKeyFromObject(route)
 	v.mu.Lock()
 	defer v.mu.Unlock()
