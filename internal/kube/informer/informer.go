@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -63,15 +62,4 @@ func Having(label string) labels.Selector {
 		panic(err) // label is a constant
 	}
 	return labels.NewSelector().Add(*exists)
-}
-
-// ByController names the index that ControllerUID makes.
-const ByController = "controller"
-
-// ControllerUID indexes an object by the UID of its controller.
-func ControllerUID(object client.Object) []string {
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
-		return []string{string(owner.UID)}
-	}
-	return nil
 }

@@ -17,7 +17,7 @@ type claimState struct {
 	at, loadedAt time.Time
 	// inherited is true if an earlier leader made it, whose grants only the routers remember.
 	inherited bool
-	// surge is true until the pod has replaced the one that it was claimed to replace.
+	// surge is true while the pod loads to replace another, or to try a newer revision.
 	surge bool
 	// coldStart is set while a claim of this leader's loads.
 	coldStart *ColdStart

@@ -107,7 +107,7 @@ func TestAWatchIsReplacedAfterALargeEventAndMissesNothing(t *testing.T) {
 	e := configure(t, cluster)
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "db", ResourceVersion: "7"}}
 	large := secret.DeepCopy()
-	large.Data = map[string][]byte{"key": make([]byte, 16<<10)}
+	large.Data = map[string][]byte{"key": make([]byte, 16<<10)} // With its metadata, just above what a watch may buffer.
 
 	first := <-watches
 	first.Add(large)

@@ -21,7 +21,11 @@ import (
 	"simmer.dev/simmer/poolctl/internal/revision"
 )
 
-const byEnvironment = "environment"
+// The names of the cache's indexes.
+const (
+	byEnvironment = "environment"
+	byController  = "controller"
+)
 
 // CacheOptions limits the cache to the objects, and the parts of them, that
 // poolctl reads. Routers' pods are in namespace. Inline code goes to code.
@@ -87,6 +91,13 @@ func environmentOf(deployment client.Object) []string {
 	return []string{PoolOf(deployment.(*appsv1.Deployment)).Environment}
 }
 
+func controllerOf(object client.Object) []string {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return []string{string(owner.UID)}
+	}
+	return nil
+}
+
 // Prepare has the cache hold all that Start reads. It is for standbys too, so
 // that a new leader has nothing to list.
 func Prepare(ctx context.Context, c cache.Cache) error {
@@ -98,7 +109,7 @@ func Prepare(ctx context.Context, c cache.Cache) error {
 	if err := c.IndexField(ctx, &appsv1.Deployment{}, byEnvironment, environmentOf); err != nil {
 		return fmt.Errorf("index Deployments: %w", err)
 	}
-	if err := c.IndexField(ctx, &appsv1.ReplicaSet{}, informer.ByController, informer.ControllerUID); err != nil {
+	if err := c.IndexField(ctx, &appsv1.ReplicaSet{}, byController, controllerOf); err != nil {
 		return fmt.Errorf("index ReplicaSets: %w", err)
 	}
 	if err := c.IndexField(ctx, &appsv1.ControllerRevision{}, revision.ByFunction, revision.FunctionName); err != nil {

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/poolctl/internal/core"
 	"simmer.dev/simmer/poolctl/internal/engine"
 )
@@ -157,7 +156,7 @@ func TestPoolIsItsNamespacesDeploymentsTakenTogether(t *testing.T) {
 	c := fake.NewClientBuilder().
 		WithObjects(deployment("a", 2, 30), elastic, foreign, replicaSet("a", "new", "10"), replicaSet("a", "old", "9"), replicaSet("b", "only", "1")).
 		WithIndex(&appsv1.Deployment{}, byEnvironment, environmentOf).
-		WithIndex(&appsv1.ReplicaSet{}, informer.ByController, informer.ControllerUID).Build()
+		WithIndex(&appsv1.ReplicaSet{}, byController, controllerOf).Build()
 	got, err := readPool(t.Context(), c, python)
 	want := core.Pool{Deployments: 2, Replicas: 5, Templates: []string{"a/new", "b/only"}, Elastic: true, GracePeriod: 20 * time.Second}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {

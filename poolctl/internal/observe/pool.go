@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 
@@ -106,7 +105,7 @@ func readPool(ctx context.Context, cache client.Reader, key core.PoolKey) (core.
 	for i := range deployments {
 		d := &deployments[i]
 		var sets appsv1.ReplicaSetList
-		if err := cache.List(ctx, &sets, client.InNamespace(d.Namespace), client.MatchingFields{informer.ByController: string(d.UID)}); err != nil {
+		if err := cache.List(ctx, &sets, client.InNamespace(d.Namespace), client.MatchingFields{byController: string(d.UID)}); err != nil {
 			return core.Pool{}, fmt.Errorf("list ReplicaSets: %w", err)
 		}
 		if len(sets.Items) > 0 {
