@@ -13,12 +13,12 @@ import (
 
 func TestReportsWaitBehindOtherActionsAndAreNotLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var performed []core.Action
+		actions := make(chan core.Action, 10)
 		e := New()
-		e.Start(func(action core.Action) { performed = append(performed, action) })
-		plan := func(actions ...core.Action) {
+		e.Start(func(action core.Action) { actions <- action })
+		plan := func(planned ...core.Action) {
 			e.View(func(*core.Core) {
-				for _, action := range actions {
+				for _, action := range planned {
 					e.dispatch(action)
 				}
 			})
@@ -26,12 +26,13 @@ func TestReportsWaitBehindOtherActionsAndAreNotLost(t *testing.T) {
 		expect := func(when string, want ...core.Action) {
 			t.Helper()
 			synctest.Wait()
-			e.View(func(*core.Core) {
-				if diff := cmp.Diff(want, performed); diff != "" {
-					t.Errorf("%s (-want +got):\n%s", when, diff)
-				}
-				performed = nil
-			})
+			var performed []core.Action
+			for range len(actions) {
+				performed = append(performed, <-actions)
+			}
+			if diff := cmp.Diff(want, performed); diff != "" {
+				t.Errorf("%s (-want +got):\n%s", when, diff)
+			}
 		}
 		event, start, grant := core.RecordEvent{Message: "loaded"}, core.ColdStart{Revision: "r1"}, core.Send{Router: "a"}
 
