@@ -111,6 +111,7 @@ linters:
             - simmer.dev/simmer/internal/rpc/principal
             - simmer.dev/simmer/internal/rpc
             - simmer.dev/simmer/internal/slots/sizing
+            - simmer.dev/simmer/internal/spec/triggerspec
         # TestTheBinaryLinksNoKubernetesLibrary covers what the fetcher imports indirectly.
         fetcher:
           list-mode: lax

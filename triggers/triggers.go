@@ -12,6 +12,7 @@ import (
 	"simmer.dev/simmer/internal/policy/policywatch"
 	"simmer.dev/simmer/internal/rpc/principal"
 	"simmer.dev/simmer/internal/server/component"
+	"simmer.dev/simmer/triggers/internal/async"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/supervisor"
 )
@@ -26,7 +27,7 @@ type Config struct {
 	AdminPort int
 	// RouterAddress is the host and port at which the routers take deliveries.
 	RouterAddress string
-	Async         AsyncConfig
+	Async         async.Config
 }
 
 // Run runs the component until ctx ends. It returns an error if it loses the lead,

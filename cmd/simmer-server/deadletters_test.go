@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/internal/async"
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/testutil/natstest"
 )
 
@@ -14,7 +15,7 @@ func TestDeadLettersExplainsMistakes(t *testing.T) {
 	t.Setenv("SIMMER_BROKER_CREDENTIALS", "")
 	server := natstest.Start(t, "127.0.0.1")
 	t.Setenv("SIMMER_BROKER_URL", server.URL)
-	if _, err := server.JetStream().CreateStream(t.Context(), jetstream.StreamConfig{Name: async.DeadStream}); err != nil {
+	if _, err := server.JetStream().CreateStream(t.Context(), jetstream.StreamConfig{Name: reserved.DeadStream}); err != nil {
 		t.Fatal(err)
 	}
 	for line, want := range map[string]string{

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/testutil/natstest"
 )
 
@@ -45,7 +46,7 @@ func TestCallArrivesByteForByteButForItsCredentials(t *testing.T) {
 	if diff := cmp.Diff(call, got.Call); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
-	stream, err := r.server.JetStream().Stream(t.Context(), CallStream+"_shop")
+	stream, err := r.server.JetStream().Stream(t.Context(), reserved.CallStream+"_shop")
 	r.must(err)
 	stored, err := stream.GetMsg(t.Context(), 1)
 	r.must(err)
@@ -86,7 +87,7 @@ func TestCallDoesNotRunAgainWhileItsDeadLetterIsRefused(t *testing.T) {
 	first := r.expect(r.store("shop", "order"))
 	js := r.server.JetStream()
 	limitLetters := func(bytes int32) {
-		stream, err := js.Stream(t.Context(), DeadStream+"_shop")
+		stream, err := js.Stream(t.Context(), reserved.DeadStream+"_shop")
 		r.must(err)
 		config := stream.CachedInfo().Config
 		config.MaxMsgSize = bytes
@@ -231,11 +232,11 @@ func TestUpdateOfAStreamThatFailsIsTriedAgain(t *testing.T) {
 	r := newRig(t)
 	js := r.server.JetStream()
 	r.must((&Worker{Backlog: 5, Replicas: 1}).makeStreams(t.Context(), js, everyFunction("other")))
-	r.must(js.DeleteStream(t.Context(), DeadStream+"_other"))
+	r.must(js.DeleteStream(t.Context(), reserved.DeadStream+"_other"))
 	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "obstacle", Subjects: []string{deadSubject + "other.f"}})
 	r.must(err)
 	tries := make(chan *nats.Msg, 100)
-	_, err = js.Conn().ChanSubscribe("$JS.API.STREAM.CREATE."+DeadStream+"_other", tries)
+	_, err = js.Conn().ChanSubscribe("$JS.API.STREAM.CREATE."+reserved.DeadStream+"_other", tries)
 	r.must(err)
 	r.must(js.Conn().Flush())
 	r.work(10, 1)
@@ -243,7 +244,7 @@ func TestUpdateOfAStreamThatFailsIsTriedAgain(t *testing.T) {
 	receive(r, tries)
 	r.must(js.DeleteStream(t.Context(), "obstacle"))
 	r.eventually(func() error {
-		stream, err := js.Stream(t.Context(), CallStream+"_other")
+		stream, err := js.Stream(t.Context(), reserved.CallStream+"_other")
 		r.must(err)
 		if got := stream.CachedInfo().Config.MaxMsgsPerSubject; got != 10 {
 			return fmt.Errorf("the backlog is %d, want 10", got)
@@ -277,7 +278,7 @@ func TestOnlyTheEmptyStreamsOfANamespaceThatHasGoneAreDeleted(t *testing.T) {
 func TestIdleConsumersDoNotPileUp(t *testing.T) {
 	r := newRig(t)
 	r.prepare(10)
-	stream, err := r.server.JetStream().Stream(t.Context(), CallStream+"_shop")
+	stream, err := r.server.JetStream().Stream(t.Context(), reserved.CallStream+"_shop")
 	r.must(err)
 	for i := range maxIdleConsumers + 1 {
 		_, err := stream.CreateOrUpdateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: fmt.Sprint(i), FilterSubject: fmt.Sprint(callSubject, "shop.", i)})
@@ -325,7 +326,7 @@ func TestCallOfAWorkerThatDiedRunsAgain(t *testing.T) {
 	r := newRig(t)
 	r.prepare(10)
 	call := r.store("shop", "1")
-	consumer, err := r.server.JetStream().CreateOrUpdateConsumer(t.Context(), CallStream+"_shop",
+	consumer, err := r.server.JetStream().CreateOrUpdateConsumer(t.Context(), reserved.CallStream+"_shop",
 		jetstream.ConsumerConfig{Durable: "f", FilterSubject: callSubject + "shop.f", AckWait: 100 * time.Millisecond})
 	r.must(err)
 	_, err = consumer.Next(jetstream.FetchMaxWait(patience))
@@ -353,10 +354,10 @@ func TestWorkerMakesTheStreamsThatTheBrokerHasLost(t *testing.T) {
 	r.work(10, 1)
 	r.expect(r.store("shop", "1")).answer <- Outcome{}
 	r.awaitWaiting(0)
-	r.must(r.server.JetStream().DeleteStream(t.Context(), CallStream+"_shop"))
+	r.must(r.server.JetStream().DeleteStream(t.Context(), reserved.CallStream+"_shop"))
 	second := r.expect(r.store("shop", "2"))
 
-	r.must(r.server.JetStream().DeleteStream(t.Context(), DeadStream+"_shop"))
+	r.must(r.server.JetStream().DeleteStream(t.Context(), reserved.DeadStream+"_shop"))
 	second.answer <- Outcome{Failure: &Failure{Status: 400}}
 	receive(r, r.buried)
 }

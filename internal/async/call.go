@@ -24,21 +24,18 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"k8s.io/apimachinery/pkg/types"
+
+	"simmer.dev/simmer/internal/async/reserved"
 )
 
-// What Simmer takes of the broker's names.
 const (
-	CallStream    = "simmer-async"
-	DeadStream    = "simmer-dead"
-	SubjectPrefix = "simmer.async."
-
 	// A queue's name follows each of these.
-	callSubject = SubjectPrefix + "calls."
-	deadSubject = SubjectPrefix + "dead."
+	callSubject = reserved.SubjectPrefix + "calls."
+	deadSubject = reserved.SubjectPrefix + "dead."
 	// wakeSubject is in no stream. It tells workers of a call sooner than they would look.
-	wakeSubject = SubjectPrefix + "wake"
+	wakeSubject = reserved.SubjectPrefix + "wake"
 	// prepareSubject is in no stream. It asks a worker to make a namespace's streams.
-	prepareSubject = SubjectPrefix + "prepare"
+	prepareSubject = reserved.SubjectPrefix + "prepare"
 )
 
 // The headers of a stored call's message.

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/x/clip"
 )
 
@@ -102,7 +103,7 @@ func (b *Broker) DeadLetters(ctx context.Context, namespace string) iter.Seq2[*D
 
 // yieldDeadLetters reports whether to go on after those of a queue.
 func (b *Broker) yieldDeadLetters(ctx context.Context, q queue, yield func(*DeadLetter, error) bool) bool {
-	name := q.stream(DeadStream)
+	name := q.stream(reserved.DeadStream)
 	stream, err := b.stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return true

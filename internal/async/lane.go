@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/internal/x/wakeup"
 )
@@ -123,7 +124,7 @@ func (l *lane) consumer(ctx context.Context) (jetstream.Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	stream, name := l.queue.stream(CallStream), l.queue.token()
+	stream, name := l.queue.stream(reserved.CallStream), l.queue.token()
 	consumer, err := js.Consumer(ctx, stream, name)
 	if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return consumer, err

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/testutil/natstest"
 	"simmer.dev/simmer/internal/x/pause"
 )
@@ -142,7 +143,7 @@ func (r *rig) awaitWaiting(want uint64) {
 		var stored uint64
 		streams := js.ListStreams(r.Context())
 		for info := range streams.Info() {
-			if strings.HasPrefix(info.Config.Name, CallStream) {
+			if strings.HasPrefix(info.Config.Name, reserved.CallStream) {
 				stored += info.State.Msgs
 			}
 		}

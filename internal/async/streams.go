@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"simmer.dev/simmer/internal/async/reserved"
 )
 
 const (
@@ -43,7 +45,7 @@ func (q queue) subject(prefix string) string {
 	return prefix + q.namespace + "." + q.token()
 }
 
-// stream takes CallStream or DeadStream.
+// stream takes reserved.CallStream or reserved.DeadStream.
 func (q queue) stream(shared string) string {
 	if q.function == "" {
 		return shared
@@ -56,12 +58,6 @@ func everyFunction(namespace string) queue { return queue{namespace, "*"} }
 
 // everyNamespace stands for all the queues in the shared streams.
 var everyNamespace = queue{namespace: "*"}
-
-// IsOwnStream reports whether a stream is one of those that hold async calls.
-func IsOwnStream(name string) bool {
-	shared, _, _ := strings.Cut(name, "_")
-	return strings.EqualFold(shared, CallStream) || strings.EqualFold(shared, DeadStream)
-}
 
 // streamConfig describes a stream that refuses what is beyond its limits, since all
 // that it holds has been acknowledged. A limit in bytes would reserve that much disk.
@@ -77,7 +73,7 @@ func (w *Worker) streamConfig(all queue, shared, prefix string) jetstream.Stream
 }
 
 func (w *Worker) deadConfig(all queue) jetstream.StreamConfig {
-	config := w.streamConfig(all, DeadStream, deadSubject)
+	config := w.streamConfig(all, reserved.DeadStream, deadSubject)
 	config.MaxAge = deadLetterAge
 	return config
 }
@@ -87,7 +83,7 @@ func (w *Worker) makeStreams(ctx context.Context, js jetstream.JetStream, all qu
 	if err := makeStream(ctx, js, w.deadConfig(all)); err != nil {
 		return err
 	}
-	calls := w.streamConfig(all, CallStream, callSubject)
+	calls := w.streamConfig(all, reserved.CallStream, callSubject)
 	calls.Retention = jetstream.WorkQueuePolicy
 	return makeStream(ctx, js, calls)
 }
@@ -132,7 +128,7 @@ func updateStream(ctx context.Context, js jetstream.JetStream, stream jetstream.
 func deleteStreams(ctx context.Context, js jetstream.JetStream, namespace string) error {
 	all := everyFunction(namespace)
 	var empty []string
-	for _, name := range []string{all.stream(CallStream), all.stream(DeadStream)} {
+	for _, name := range []string{all.stream(reserved.CallStream), all.stream(reserved.DeadStream)} {
 		switch stream, err := js.Stream(ctx, name); {
 		case errors.Is(err, jetstream.ErrStreamNotFound):
 		case err != nil:

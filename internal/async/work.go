@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/x/fairshare"
 	"simmer.dev/simmer/internal/x/pause"
 )
@@ -166,7 +167,7 @@ func (d *dispatcher) look(ctx context.Context, woken chan *nats.Msg) error {
 		if info.State.Msgs > 0 || info.State.Consumers > maxIdleConsumers {
 			errs = append(errs, d.lookInto(ctx, js, info.Config.Name))
 		}
-		switch namespace, own := strings.CutPrefix(info.Config.Name, CallStream+"_"); {
+		switch namespace, own := strings.CutPrefix(info.Config.Name, reserved.CallStream+"_"); {
 		case !own:
 		case tidy && !d.Exists(namespace):
 			d.updated.Delete(info.Config.Name)

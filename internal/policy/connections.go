@@ -2,11 +2,11 @@ package policy
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/spec/triggerspec"
 )
 
 // Reach says whether Simmer's own components may dial a host for a namespace.
@@ -43,17 +43,7 @@ func (j *judge) connection(at *field.Path, e endpoint) {
 }
 
 func (j *judge) trigger(spec *v1alpha1.TriggerSpec) {
-	if spec.NATS == nil {
-		return
-	}
-	for server := range strings.SplitSeq(spec.NATS.URL, ",") {
-		server = strings.TrimSpace(server)
-		if server == "" {
-			continue
-		}
-		if !strings.Contains(server, "://") {
-			server = "nats://" + server
-		}
-		j.connection(field.NewPath("spec", "nats", "url"), endpointOf(server))
+	for _, server := range triggerspec.Servers(spec) {
+		j.connection(server.Field, splitEndpoint(server.Address))
 	}
 }

@@ -15,40 +15,66 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/async"
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/spec/fieldcheck"
 )
 
-const reservedForAsync = "is reserved for Simmer's async calls"
+const (
+	// maxNATSTriggers is a namespace's quota, since each has a connection and may read a Secret.
+	maxNATSTriggers  = 100 // +limit=namespace-nats-triggers
+	defaultNATSPort  = "4222"
+	reservedForAsync = "is reserved for Simmer's async calls"
+)
 
-// Servers returns the HOST:PORT of each server in a trigger's URL. Its errors do
-// not quote the URL, which may hold a password.
-func Servers(urls string) ([]string, error) {
-	var servers []string
+var natsKind = &Kind{
+	Name:     "nats",
+	IsSet:    func(s *v1alpha1.TriggerSpec) bool { return s.NATS != nil },
+	Parsed:   func(s *v1alpha1.TriggerSpec) []string { return []string{s.NATS.URL} },
+	Quota:    Quota{Max: maxNATSTriggers, Unit: "NATS triggers", Remedy: "suspend or delete some"},
+	Secret:   func(s *v1alpha1.TriggerSpec) string { return s.NATS.SecretName },
+	validate: validateNATS,
+	summary:  func(s *v1alpha1.TriggerSpec) string { return cmp.Or(s.NATS.Subject, s.NATS.Stream) },
+	servers:  natsServers,
+}
+
+// natsServers also reads what checkURLs refuses, since a Policy checks invalid Triggers too.
+func natsServers(spec *v1alpha1.TriggerSpec, at *field.Path) (servers []Server) {
+	for text := range strings.SplitSeq(spec.NATS.URL, ",") {
+		text = strings.TrimSpace(text)
+		if text == "" {
+			continue
+		}
+		if !strings.Contains(text, "://") {
+			text = "nats://" + text
+		}
+		server := Server{Field: at.Child("url"), Value: spec.NATS.URL}
+		if u, err := url.Parse(text); err == nil {
+			server.Address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultNATSPort))
+		}
+		servers = append(servers, server)
+	}
+	return servers
+}
+
+// checkURLs does not quote them in its errors, since they may hold a password.
+func checkURLs(urls string) error {
 	for text := range strings.SplitSeq(urls, ",") {
 		u, err := url.Parse(strings.TrimSpace(text))
 		if err != nil || (u.Scheme != "nats" && u.Scheme != "tls") || u.Hostname() == "" || len(u.Path) > 1 || u.RawQuery != "" || u.Fragment != "" {
-			return nil, errors.New("must be like nats://HOST:PORT or tls://HOST:PORT, with commas between several")
+			return errors.New("must be like nats://HOST:PORT or tls://HOST:PORT, with commas between several")
 		}
 		if u.User != nil {
-			return nil, errors.New("must hold no credentials; put them in a Secret, and set secretName")
+			return errors.New("must hold no credentials; put them in a Secret, and set secretName")
 		}
-		port := cmp.Or(u.Port(), "4222")
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-			return nil, errors.New("must have a port from 1 to 65535")
+		if port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultNATSPort), 10, 16); err != nil || port == 0 {
+			return errors.New("must have a port from 1 to 65535")
 		}
-		servers = append(servers, net.JoinHostPort(u.Hostname(), port))
 	}
-	return servers, nil
+	return nil
 }
 
-// ExplainRefusal says why a trigger may not dial a HOST:PORT, and what to do about it.
-func ExplainRefusal(server string) string {
-	return fmt.Sprintf("%s is neither a public address nor a Service with a selector in this namespace; "+
-		"name one that is, or have an administrator list the server in a Policy's connections.hosts", server)
-}
-
-func nats(spec *v1alpha1.NATSTrigger, at *field.Path) field.ErrorList {
+func validateNATS(trigger *v1alpha1.TriggerSpec, at *field.Path) field.ErrorList {
+	spec := trigger.NATS
 	errs := slices.Concat(
 		jetStreamName(spec.Stream, at.Child("stream")),
 		jetStreamName(spec.Consumer, at.Child("consumer")),
@@ -57,14 +83,14 @@ func nats(spec *v1alpha1.NATSTrigger, at *field.Path) field.ErrorList {
 		output(spec.DeadLetterSubject, spec.Subject, at.Child("deadLetterSubject")),
 		contentType(spec.ContentType, at.Child("contentType")),
 	)
-	if _, err := Servers(spec.URL); err != nil {
+	if err := checkURLs(spec.URL); err != nil {
 		errs = append(errs, field.Invalid(at.Child("url"), field.OmitValueType{}, err.Error()))
 	}
 	if spec.Stream == "" && spec.Subject == "" {
 		errs = append(errs, field.Required(at.Child("subject"), "set a stream, a subject or both"))
 	}
 	// Those hold the calls of all tenants, so no trigger may use them, on whichever server.
-	if async.IsOwnStream(spec.Stream) {
+	if reserved.IsStream(spec.Stream) {
 		errs = append(errs, field.Invalid(at.Child("stream"), spec.Stream, reservedForAsync))
 	}
 	if spec.SecretName != "" {
@@ -88,7 +114,7 @@ func subject(value string, at *field.Path) field.ErrorList {
 	case value == "":
 	case slices.Contains(tokens, "") || slices.Contains(tokens[:len(tokens)-1], ">") || strings.ContainsFunc(value, blank):
 		return field.ErrorList{field.Invalid(at, value, `must be words with dots between them, such as orders.new; "*" stands for one word, and a final ">" for the rest`)}
-	case strings.HasPrefix(value, async.SubjectPrefix):
+	case strings.HasPrefix(value, reserved.SubjectPrefix):
 		return field.ErrorList{field.Invalid(at, value, reservedForAsync)}
 	}
 	return nil

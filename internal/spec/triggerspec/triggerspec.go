@@ -1,10 +1,8 @@
-// Package triggerspec checks what the schema of a Trigger cannot. Admission, the CLI
-// and the component that runs triggers all go by it.
+// Package triggerspec has the table of trigger kinds, and checks what the schema of a Trigger
+// cannot. Admission, Policies, the CLI and the component that runs triggers all go by it.
 package triggerspec
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"mime"
 	"net/http"
@@ -15,14 +13,11 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/spec/fieldcheck"
-	"simmer.dev/simmer/internal/spec/schedule"
 )
 
 const (
@@ -52,28 +47,27 @@ func Validate(trigger *v1alpha1.Trigger) field.ErrorList {
 		errs = append(errs, retry(spec.Retry, at.Child("retry"))...)
 	}
 
-	var sources []*field.Path
-	if at := at.Child("schedule"); spec.Schedule != nil {
-		sources, errs = append(sources, at), append(errs, ticks(spec.Schedule, at)...)
-	}
-	if at := at.Child("watch"); spec.Watch != nil {
-		sources, errs = append(sources, at), append(errs, watch(spec.Watch, at)...)
-	}
-	if at := at.Child("nats"); spec.NATS != nil {
-		sources, errs = append(sources, at), append(errs, nats(spec.NATS, at)...)
+	kinds := KindsOf(spec)
+	for _, kind := range kinds {
+		errs = append(errs, kind.validate(spec, kind.Path())...)
 	}
 	switch {
-	case len(sources) == 0:
-		errs = append(errs, field.Required(at, "set one of schedule, watch and nats"))
-	case len(sources) > 1:
-		errs = append(errs, field.Forbidden(sources[1], "set only one of schedule, watch and nats"))
+	case len(kinds) == 0:
+		errs = append(errs, field.Required(at, "set one of "+kindNames()))
+	case len(kinds) > 1:
+		errs = append(errs, field.Forbidden(kinds[1].Path(), "set only one of "+kindNames()))
 	}
 	return errs
 }
 
-// ServiceAccount names the ServiceAccount whose rights a watch has.
-func ServiceAccount(spec *v1alpha1.WatchTrigger) string {
-	return cmp.Or(spec.ServiceAccountName, "default")
+// kindNames lists them as "a, b and c".
+func kindNames() string {
+	var names []string
+	for _, kind := range Kinds {
+		names = append(names, kind.Name)
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " and " + names[last]
 }
 
 func retry(spec *v1alpha1.Retry, at *field.Path) field.ErrorList {
@@ -90,44 +84,6 @@ func backoff(d *metav1.Duration, at *field.Path) field.ErrorList {
 		return field.ErrorList{field.Invalid(at, d.Duration.String(), "must be from 10ms to 1h")}
 	}
 	return nil
-}
-
-func ticks(spec *v1alpha1.ScheduleTrigger, at *field.Path) field.ErrorList {
-	errs := contentType(spec.ContentType, at.Child("contentType"))
-	if _, err := schedule.Parse(spec.Cron, ""); err != nil {
-		errs = append(errs, field.Invalid(at.Child("cron"), spec.Cron, err.Error()))
-	}
-	if _, err := schedule.Parse(spec.Cron, spec.TimeZone); errors.Is(err, schedule.ErrTimeZone) {
-		errs = append(errs, field.Invalid(at.Child("timeZone"), spec.TimeZone, err.Error()))
-	}
-	return errs
-}
-
-func watch(spec *v1alpha1.WatchTrigger, at *field.Path) field.ErrorList {
-	errs := fieldcheck.Format(at.Child("serviceAccountName"), ServiceAccount(spec), validation.IsDNS1123Subdomain)
-	group, version, grouped := strings.Cut(spec.APIVersion, "/")
-	if !grouped {
-		version = group
-	}
-	if len(validation.IsDNS1123Subdomain(group)) > 0 || len(validation.IsDNS1035Label(version)) > 0 {
-		errs = append(errs, field.Invalid(at.Child("apiVersion"), spec.APIVersion, "must be a version such as v1, or a group and a version such as apps/v1"))
-	}
-	if len(validation.IsDNS1035Label(strings.ToLower(spec.Kind))) > 0 {
-		errs = append(errs, field.Invalid(at.Child("kind"), spec.Kind, "must be a kind such as Service"))
-	}
-	switch {
-	case spec.Namespace != "" && spec.AllNamespaces:
-		errs = append(errs, field.Forbidden(at.Child("allNamespaces"), "set only one of namespace and allNamespaces"))
-	case spec.Namespace != "":
-		errs = append(errs, fieldcheck.Format(at.Child("namespace"), spec.Namespace, validation.IsDNS1123Label)...)
-	}
-	if _, err := labels.Parse(spec.LabelSelector); err != nil {
-		errs = append(errs, field.Invalid(at.Child("labelSelector"), spec.LabelSelector, err.Error()))
-	}
-	if _, err := fields.ParseSelector(spec.FieldSelector); err != nil {
-		errs = append(errs, field.Invalid(at.Child("fieldSelector"), spec.FieldSelector, err.Error()))
-	}
-	return errs
 }
 
 func contentType(value string, at *field.Path) field.ErrorList {

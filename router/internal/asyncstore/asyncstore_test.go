@@ -9,6 +9,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/async"
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/slots"
 	"simmer.dev/simmer/internal/testutil/natstest"
 	"simmer.dev/simmer/router/internal/proxy"
@@ -23,7 +24,7 @@ func TestThereIsNoStoreWithoutABroker(t *testing.T) {
 func TestCallerIsToldWhyACallIsRefused(t *testing.T) {
 	server := natstest.Start(t, "127.0.0.1")
 	if _, err := server.JetStream().CreateStream(t.Context(), jetstream.StreamConfig{
-		Name: async.CallStream, Subjects: []string{async.SubjectPrefix + "calls.shop.*"},
+		Name: reserved.CallStream, Subjects: []string{reserved.SubjectPrefix + "calls.shop.*"},
 		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
 	}); err != nil {
 		t.Fatal(err)

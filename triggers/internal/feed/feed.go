@@ -1,4 +1,4 @@
-// Package feed is what a source of events knows of the trigger that it feeds.
+// Package feed is the contract between the supervisor and the package of each trigger kind.
 package feed
 
 import (
@@ -15,6 +15,41 @@ import (
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
+// A Driver runs the Triggers of one kind. Only NewSource is required.
+type Driver struct {
+	// NewSource is called once for a Trigger, and its Source is run for each generation.
+	NewSource func() Source
+	// Event returns an event with the headers that all of a trigger's have, for one that
+	// is fired by hand. The body is nil if none was given.
+	Event func(trigger *v1alpha1.Trigger, body []byte) delivery.Event
+	// WantsResponse reports whether the body of the function's response is of use.
+	WantsResponse func(*v1alpha1.Trigger) bool
+	// ClearStatus removes what SetStatus has set, from a Trigger that is of another kind.
+	ClearStatus func(*v1alpha1.TriggerStatus)
+	// AtMostOnce says that an event does not wait at its source, and never comes again. So its call
+	// is not cancelled by an edit, an outage uses up its attempts, and suspending clears the status.
+	AtMostOnce bool
+}
+
+// A Source produces the events of one Trigger.
+type Source interface {
+	// Run feeds sink the events of one generation, until ctx ends.
+	Run(ctx context.Context, trigger *v1alpha1.Trigger, sink Sink)
+	// Wait returns once the deliveries that outlasted Run have ended.
+	Wait()
+}
+
+// A SourceFunc is a Source that keeps nothing between generations.
+type SourceFunc func(ctx context.Context, trigger *v1alpha1.Trigger, sink Sink)
+
+// Run calls f.
+func (f SourceFunc) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink Sink) {
+	f(ctx, trigger, sink)
+}
+
+// Wait returns at once.
+func (SourceFunc) Wait() {}
+
 // A Sink takes the events of one generation of a trigger. It is safe for concurrent use.
 type Sink interface {
 	// Deliver calls the function until it accepts the event or the trigger gives up.
@@ -25,27 +60,22 @@ type Sink interface {
 	DeliverOnce(ctx context.Context, event delivery.Event) delivery.Result
 	// Warn records an error that is not the outcome of a call.
 	Warn(eventID string, reason api.Reason, message string)
-	// Backlog says how many events wait or are being delivered.
-	Backlog(events int)
-	// Kept says how many messages were given up, and are left with their broker.
-	Kept(messages int32)
+	// SetBacklog says how many events wait or are being delivered.
+	SetBacklog(events int)
 
-	// Ready says that events are being taken, and Stalled why they are not.
-	Ready()
-	Stalled(err error)
+	// SetReady says that events are being taken, and SetNotReady why they are not.
+	SetReady()
+	SetNotReady(err error)
 
 	// Status returns the trigger's status, with what is yet to be written.
 	Status() v1alpha1.TriggerStatus
-	// Resume records where a watch would resume, and Expect a schedule's next tick.
-	Resume(position v1alpha1.WatchPosition)
-	Expect(next time.Time)
-	// Claim returns nil once the API server has recorded a tick, and the one after
-	// it. That happens at most once for a tick, whichever replicas ask.
-	Claim(ctx context.Context, tick, next time.Time) error
+	// SetStatus changes the kind's own fields in the next write. It replaces an
+	// earlier change that is yet to be written, so each must set all of those fields.
+	SetStatus(apply func(*v1alpha1.TriggerStatus))
+	// CommitStatus writes a change now, unless edit refuses with an error. The write
+	// succeeds only if edit saw the status as the API server has it.
+	CommitStatus(ctx context.Context, edit func(*v1alpha1.TriggerStatus) error) error
 }
-
-// ErrClaimed is Claim's answer for a tick that is already recorded.
-var ErrClaimed = errors.New("the tick has been claimed")
 
 type problemError struct {
 	error
@@ -79,9 +109,9 @@ var pauses = delivery.NewBackoff(&v1alpha1.Retry{
 	Backoff: &metav1.Duration{Duration: 500 * time.Millisecond}, MaxBackoff: &metav1.Duration{Duration: longestPause},
 })
 
-// Persist calls run again and again until ctx ends. It reports each error to sink,
+// Retry calls run again and again until ctx ends. It reports each error to sink,
 // and pauses for longer the more of them come in a row.
-func Persist(ctx context.Context, sink Sink, run func() error) {
+func Retry(ctx context.Context, sink Sink, run func() error) {
 	for failures := 0; ctx.Err() == nil; {
 		began := time.Now()
 		err := run()
@@ -90,7 +120,7 @@ func Persist(ctx context.Context, sink Sink, run func() error) {
 		}
 		if err != nil && ctx.Err() == nil {
 			failures++
-			sink.Stalled(err)
+			sink.SetNotReady(err)
 		}
 		pause.For(ctx, pauses.Wait(failures)-time.Since(began))
 	}

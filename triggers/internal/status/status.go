@@ -39,18 +39,15 @@ const (
 var errGone = errors.New("the trigger has been deleted")
 
 // A Field is a part of the status that changes as one. A change to it replaces any
-// that is yet to be written.
-type Field int
+// that is yet to be written. A trigger kind's own fields go by the kind's name.
+type Field string
 
-// The fields.
+// The fields that all kinds have.
 const (
-	Ready Field = iota
-	LastDelivery
-	LastError
-	LastFire
-	Position
-	NextTick
-	Kept
+	Ready        Field = "ready"
+	LastDelivery Field = "lastDelivery"
+	LastError    Field = "lastError"
+	LastFire     Field = "lastFire"
 )
 
 // A Cluster is where the Writers of all triggers write.
@@ -167,7 +164,7 @@ func (w *Writer) await(ctx context.Context, limiter *rate.Limiter) bool {
 
 // Flush writes the changes now, if the trigger still exists.
 func (w *Writer) Flush(ctx context.Context) error {
-	if err := w.Commit(ctx, func(*v1alpha1.Trigger) error { return nil }); !errors.Is(err, errGone) {
+	if err := w.Commit(ctx, func(*v1alpha1.TriggerStatus) error { return nil }); !errors.Is(err, errGone) {
 		return err
 	}
 	return nil
@@ -175,7 +172,7 @@ func (w *Writer) Flush(ctx context.Context) error {
 
 // Commit writes the changes now, with that of edit, which may refuse with an error.
 // The write succeeds only if edit saw the trigger as the API server has it.
-func (w *Writer) Commit(ctx context.Context, edit func(*v1alpha1.Trigger) error) error {
+func (w *Writer) Commit(ctx context.Context, edit func(*v1alpha1.TriggerStatus) error) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	select {
@@ -186,7 +183,7 @@ func (w *Writer) Commit(ctx context.Context, edit func(*v1alpha1.Trigger) error)
 	}
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		stored, wanted, applied := w.snapshot()
-		if err := edit(wanted); err != nil {
+		if err := edit(&wanted.Status); err != nil {
 			return err
 		}
 		if !equality.Semantic.DeepEqual(stored.Status, wanted.Status) {

@@ -9,6 +9,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/spec/triggerspec"
 )
 
 func TestOldestTriggersAreAdmitted(t *testing.T) {
@@ -34,7 +35,8 @@ func TestOldestTriggersAreAdmitted(t *testing.T) {
 func TestTriggerOverBudgetSaysSoAndRunsOnceThereIsRoom(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.lead()
-		for i := range maxWatches {
+		spec := watching()
+		for i := range triggerspec.KindOf(&spec).Quota.Max {
 			w.create(fmt.Sprint(i), watching())
 		}
 		w.create("late", watching())

@@ -14,15 +14,15 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/spec/triggerspec"
+	"simmer.dev/simmer/triggers/internal/feed"
 	"simmer.dev/simmer/triggers/internal/status"
-	"simmer.dev/simmer/triggers/internal/ticks"
 )
 
 const (
 	// drainTimeout is how long calls may go on once their source has been stopped.
 	drainTimeout = 10 * time.Second
-	// tickDrainTimeout is that for a tick on a replica that stops, since no other makes its call again.
-	// It is a function's default timeout, and the pod's grace period is longer.
+	// tickDrainTimeout is that for an at-most-once event on a replica that stops, since no other makes its
+	// call again. It is a function's default timeout, and the pod's grace period is longer.
 	tickDrainTimeout = time.Minute
 )
 
@@ -57,17 +57,18 @@ type runner struct {
 
 	log    logr.Logger
 	status *status.Writer
-	timer  *ticks.Timer
-	counts counts
+	// sources has one for each kind that the trigger has run as. It belongs to run.
+	sources map[string]feed.Source
+	counts  counts
 	// losses bounds the Events and log lines about what was not delivered.
 	losses rate.Sometimes
 }
 
-func newRunner(config *Config, writer *status.Writer, timer *ticks.Timer, trigger *v1alpha1.Trigger) *runner {
+func newRunner(config *Config, writer *status.Writer, trigger *v1alpha1.Trigger) *runner {
 	r := &runner{
 		Config: config, uid: trigger.UID, wishes: make(mailbox[wish], 1), fires: make(mailbox[*v1alpha1.Trigger], 1),
 		log:    log.Log.WithValues("namespace", trigger.Namespace, "trigger", trigger.Name),
-		status: writer, timer: timer,
+		status: writer, sources: map[string]feed.Source{},
 		losses: rate.Sometimes{First: 3, Interval: time.Minute},
 	}
 	r.alive, r.abort = context.WithCancel(log.IntoContext(context.Background(), r.log))
@@ -111,7 +112,9 @@ func (r *runner) run(leading context.Context, stopped func()) {
 	}
 	flush()
 	stopped()
-	r.timer.Wait()
+	for _, source := range r.sources {
+		source.Wait()
+	}
 	firing.Wait()
 	flush()
 }
@@ -120,54 +123,54 @@ func (r *runner) run(leading context.Context, stopped func()) {
 func (r *runner) start(ctx context.Context, want wish) (stop func()) {
 	trigger, spec := want.trigger, &want.trigger.Spec
 	ctx, cancel := context.WithCancel(ctx)
-	s := &sink{runner: r, trigger: trigger, stopped: ctx.Done(), calls: r.alive}
-	s.Backlog(0)
-	r.forgetPositions(spec)
+	s := r.newSink(trigger)
+	s.stopped = ctx.Done()
+	s.SetBacklog(0)
+	r.clearStatus(spec)
 
-	var source Source
 	// The cluster may hold a trigger that was written while no webhook was installed.
 	switch errs := triggerspec.Validate(trigger); {
 	case len(errs) > 0:
-		s.setReady(api.ReasonInvalidTrigger, errs.ToAggregate().Error())
+		s.setCondition(api.ReasonInvalidTrigger, errs.ToAggregate().Error())
 	case spec.Suspend:
-		s.setReady(api.ReasonSuspended, "spec.suspend is set")
+		s.setCondition(api.ReasonSuspended, "spec.suspend is set")
 	case want.functionMissing:
-		s.setReady(api.ReasonFunctionNotFound, fmt.Sprintf("the Function %q does not exist in this namespace", spec.Function))
-	case spec.Schedule != nil:
-		source = r.timer.Run
-	case spec.Watch != nil:
-		source = r.Watch
+		s.setCondition(api.ReasonFunctionNotFound, fmt.Sprintf("the Function %q does not exist in this namespace", spec.Function))
 	default:
-		source = r.NATS
+		return r.runSource(ctx, cancel, s)
 	}
+	return cancel
+}
+
+// runSource feeds s until stop is called, which cancels ctx.
+func (r *runner) runSource(ctx context.Context, cancel context.CancelFunc, s *sink) (stop func()) {
+	source := r.sources[s.kind]
 	if source == nil {
-		return cancel
+		source = s.driver.NewSource()
+		r.sources[s.kind] = source
 	}
-	// A tick's call is left to run, since it would not be made again.
-	cut := func() {}
-	if spec.Schedule == nil {
-		s.calls, cut = context.WithCancel(r.alive)
+	// A call that would not be made again is left to run.
+	cancelCalls := func() {}
+	if !s.driver.AtMostOnce {
+		s.calls, cancelCalls = context.WithCancel(r.alive)
 	}
 	var running sync.WaitGroup
-	running.Go(func() { source(ctx, trigger, s) })
+	running.Go(func() { source.Run(ctx, s.trigger, s) })
 	return func() {
 		cancel()
-		defer cut()
-		defer time.AfterFunc(drainTimeout, cut).Stop()
+		defer cancelCalls()
+		defer time.AfterFunc(drainTimeout, cancelCalls).Stop()
 		running.Wait()
 	}
 }
 
-// forgetPositions drops what a source of another kind left in the status, and the
-// next tick of a suspended schedule, which is then never missed.
-func (r *runner) forgetPositions(spec *v1alpha1.TriggerSpec) {
-	if spec.Schedule == nil || spec.Suspend {
-		r.status.Set(status.NextTick, func(s *v1alpha1.TriggerStatus) { s.NextScheduleTime = nil })
-	}
-	if spec.NATS == nil {
-		r.status.Set(status.Kept, func(s *v1alpha1.TriggerStatus) { s.KeptMessages = 0 })
-	}
-	if spec.Watch == nil {
-		r.status.Set(status.Position, func(s *v1alpha1.TriggerStatus) { s.Watch = nil })
+// clearStatus drops what a source of another kind left in the status. It also drops
+// the next event of an at-most-once source that is suspended, which is then never missed.
+func (r *runner) clearStatus(spec *v1alpha1.TriggerSpec) {
+	for _, kind := range triggerspec.Kinds {
+		driver := r.Drivers[kind.Name]
+		if driver.ClearStatus != nil && (!kind.IsSet(spec) || spec.Suspend && driver.AtMostOnce) {
+			r.status.Set(status.Field(kind.Name), driver.ClearStatus)
+		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,6 +12,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/spec/triggerspec"
 	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
@@ -23,10 +23,21 @@ import (
 type sink struct {
 	*runner
 	trigger *v1alpha1.Trigger
+	// kind and driver are zero if the trigger sets no kind.
+	kind   string
+	driver feed.Driver
 	// stopped is closed once the generation's source has been told to stop.
 	stopped <-chan struct{}
 	// calls ends when the calls under way must end.
 	calls context.Context
+}
+
+func (r *runner) newSink(trigger *v1alpha1.Trigger) *sink {
+	s := &sink{runner: r, trigger: trigger, calls: r.alive}
+	if kind := triggerspec.KindOf(&trigger.Spec); kind != nil {
+		s.kind, s.driver = kind.Name, r.Drivers[kind.Name]
+	}
+	return s
 }
 
 func (s *sink) Deliver(ctx context.Context, event delivery.Event) delivery.Result {
@@ -41,12 +52,12 @@ func (s *sink) DeliverOnce(ctx context.Context, event delivery.Event) delivery.R
 
 func (s *sink) deliver(ctx context.Context, event delivery.Event, backoff delivery.Backoff) delivery.Result {
 	var outages delivery.Outages
-	// A tick has been claimed, so it gets its first call even if ctx has just ended.
-	isTick := s.trigger.Spec.Schedule != nil
-	for attempt, left := 1, backoff.MaxAttempts; ctx.Err() == nil || (isTick && attempt == 1); attempt++ {
+	// An event that will not come again gets its first call even if ctx has just ended.
+	atMostOnce := s.driver.AtMostOnce
+	for attempt, left := 1, backoff.MaxAttempts; ctx.Err() == nil || (atMostOnce && attempt == 1); attempt++ {
 		result := s.attempt(event, attempt)
-		// Changes and messages can wait, so none is given up for an outage of ours, or for want of a pod.
-		if isTick || !outages.Excuse(result) && !result.Unserved() {
+		// Other events can wait, so none is given up for an outage of ours, or for want of a pod.
+		if atMostOnce || !outages.Excuse(result) && !result.Unserved() {
 			left--
 		}
 		switch {
@@ -72,7 +83,7 @@ func (s *sink) attempt(event delivery.Event, number int) delivery.Result {
 	event.Header.Set(api.HeaderAttempt, strconv.Itoa(number))
 	result := s.Send(s.calls, delivery.Target{
 		Namespace: t.Namespace, Function: t.Spec.Function, Method: t.Spec.Method, Path: t.Spec.Path,
-		WantsBody: t.Spec.NATS != nil && t.Spec.NATS.ResponseSubject != "",
+		WantsBody: s.driver.WantsResponse != nil && s.driver.WantsResponse(t),
 	}, event)
 
 	s.counts.attempts.Add(1)
@@ -110,19 +121,13 @@ func (s *sink) lose(eventID string, result delivery.Result) {
 	})
 }
 
-func (s *sink) Backlog(events int) { s.counts.backlog.Store(int64(events)) }
+func (s *sink) SetBacklog(events int) { s.counts.backlog.Store(int64(events)) }
 
-func (s *sink) Kept(messages int32) {
-	if s.Status().KeptMessages != messages {
-		s.status.Set(status.Kept, func(s *v1alpha1.TriggerStatus) { s.KeptMessages = messages })
-	}
-}
+func (s *sink) SetReady() { s.setCondition(api.ReasonReady, "") }
 
-func (s *sink) Ready() { s.setReady(api.ReasonReady, "") }
+func (s *sink) SetNotReady(err error) { s.setCondition(feed.Reason(err), err.Error()) }
 
-func (s *sink) Stalled(err error) { s.setReady(feed.Reason(err), err.Error()) }
-
-func (s *sink) setReady(reason api.Reason, message string) {
+func (s *sink) setCondition(reason api.Reason, message string) {
 	select {
 	case <-s.stopped:
 		return // The next generation, or the next leader, has the say.
@@ -131,7 +136,7 @@ func (s *sink) setReady(reason api.Reason, message string) {
 	ready := readyCondition(s.trigger, reason, message)
 	s.counts.ready.Store(reason == api.ReasonReady)
 	before := cmp.Or(meta.FindStatusCondition(s.Status().Conditions, v1alpha1.ConditionReady), &metav1.Condition{})
-	source := summarize(&s.trigger.Spec)
+	source := triggerspec.Summary(&s.trigger.Spec)
 	s.status.Set(status.Ready, func(s *v1alpha1.TriggerStatus) {
 		s.ObservedGeneration, s.Source = ready.ObservedGeneration, source
 		meta.SetStatusCondition(&s.Conditions, ready)
@@ -161,37 +166,12 @@ func readyCondition(trigger *v1alpha1.Trigger, reason api.Reason, message string
 	return ready
 }
 
-func summarize(spec *v1alpha1.TriggerSpec) string {
-	switch {
-	case spec.Schedule != nil && spec.Schedule.TimeZone != "":
-		return "schedule " + spec.Schedule.Cron + " " + spec.Schedule.TimeZone
-	case spec.Schedule != nil:
-		return "schedule " + spec.Schedule.Cron
-	case spec.Watch != nil:
-		return "watch " + spec.Watch.Kind
-	case spec.NATS != nil:
-		return "nats " + cmp.Or(spec.NATS.Subject, spec.NATS.Stream)
-	}
-	return ""
-}
-
 func (s *sink) Status() v1alpha1.TriggerStatus { return s.status.Status() }
 
-func (s *sink) Resume(position v1alpha1.WatchPosition) {
-	s.status.Set(status.Position, func(s *v1alpha1.TriggerStatus) { s.Watch = &position })
+func (s *sink) SetStatus(apply func(*v1alpha1.TriggerStatus)) {
+	s.status.Set(status.Field(s.kind), apply)
 }
 
-func (s *sink) Expect(next time.Time) {
-	s.status.Set(status.NextTick, func(s *v1alpha1.TriggerStatus) { s.NextScheduleTime = &metav1.Time{Time: next} })
-}
-
-// Claim does not rely on the lease, since a leader that has lost it may not know yet.
-func (s *sink) Claim(ctx context.Context, tick, next time.Time) error {
-	return s.status.Commit(ctx, func(live *v1alpha1.Trigger) error {
-		if last := live.Status.LastScheduleTime; last != nil && !tick.After(last.Time) {
-			return feed.ErrClaimed
-		}
-		live.Status.LastScheduleTime, live.Status.NextScheduleTime = &metav1.Time{Time: tick}, &metav1.Time{Time: next}
-		return nil
-	})
+func (s *sink) CommitStatus(ctx context.Context, edit func(*v1alpha1.TriggerStatus) error) error {
+	return s.status.Commit(ctx, edit)
 }

@@ -26,11 +26,9 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/x/fairshare"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
 	"simmer.dev/simmer/triggers/internal/status"
-	"simmer.dev/simmer/triggers/internal/ticks"
 )
 
 const (
@@ -40,9 +38,6 @@ const (
 	refusalsPerSecond = 20
 )
 
-// A Source feeds a sink the events of a trigger until ctx ends.
-type Source func(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink)
-
 // Config is what triggers run on.
 type Config struct {
 	// Cache holds Triggers and the metadata of Functions, as CacheOptions leaves them.
@@ -50,14 +45,14 @@ type Config struct {
 	Status status.Cluster
 	Events events.EventRecorder
 	// Send makes one attempt at a call.
-	Send        func(context.Context, delivery.Target, delivery.Event) delivery.Result
-	Watch, NATS Source
+	Send func(context.Context, delivery.Target, delivery.Event) delivery.Result
+	// Drivers has one for each of triggerspec.Kinds, by its name.
+	Drivers map[string]feed.Driver
 }
 
 // A Supervisor keeps a runner for each Trigger that is within budget, while its replica leads.
 type Supervisor struct {
-	config   Config
-	overlaps *fairshare.Pool
+	config Config
 	// leading ends, by resign, when the replica stops.
 	leading context.Context
 	resign  context.CancelFunc
@@ -81,7 +76,7 @@ type tenant struct {
 
 // New returns a Supervisor that runs nothing yet.
 func New(config Config) *Supervisor {
-	s := &Supervisor{config: config, overlaps: ticks.NewOverlaps(), tenants: map[string]*tenant{}}
+	s := &Supervisor{config: config, tenants: map[string]*tenant{}}
 	s.leading, s.resign = context.WithCancel(context.Background())
 	return s
 }
@@ -115,8 +110,8 @@ func sameWish(a, b *v1alpha1.Trigger) bool {
 }
 
 // Start returns when ctx has ended and every trigger has stopped. The manager keeps
-// the lease until then, so the next leader finds the last status. Ticks get drainTimeout
-// to end, so that few overlap with the next leader's; slower ones go on without the lease.
+// the lease until then, so the next leader finds the last status. At-most-once calls get
+// drainTimeout to end, so that few overlap with the next leader's; slower ones go on without the lease.
 func (s *Supervisor) Start(ctx context.Context) error {
 	<-ctx.Done()
 	s.mu.Lock()
@@ -135,7 +130,7 @@ func (s *Supervisor) Start(ctx context.Context) error {
 	return nil
 }
 
-// Wait returns when the ticks that outlasted Start have ended.
+// Wait returns when the calls that outlasted Start have ended.
 func (s *Supervisor) Wait() { s.running.Wait() }
 
 // Reconcile tells the runners of a namespace what is wanted of them, and never waits for them.
@@ -225,7 +220,7 @@ func (s *Supervisor) instruct(ctx context.Context, t *tenant, cached *v1alpha1.T
 		return nil
 	}
 	if r == nil {
-		r = newRunner(&s.config, status.NewWriter(s.config.Status, t.writes, trigger), ticks.NewTimer(s.overlaps), trigger)
+		r = newRunner(&s.config, status.NewWriter(s.config.Status, t.writes, trigger), trigger)
 		t.runners[trigger.Name] = r
 		s.sources.Add(1)
 		s.running.Go(func() { r.run(s.leading, s.sources.Done) })

@@ -25,6 +25,7 @@ import (
 	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
+	"simmer.dev/simmer/triggers/internal/schedule"
 	"simmer.dev/simmer/triggers/internal/status"
 )
 
@@ -84,14 +85,9 @@ func (w *world) lead() (stop func()) {
 			w.mu.Unlock()
 			return w.answer(ctx, event)
 		},
-		Watch: func(ctx context.Context, _ *v1alpha1.Trigger, sink feed.Sink) {
-			for sink.Ready(); ctx.Err() == nil; {
-				select {
-				case <-ctx.Done():
-				case id := <-w.changes:
-					sink.Deliver(ctx, delivery.Event{ID: id, Header: map[string][]string{}})
-				}
-			}
+		Drivers: map[string]feed.Driver{
+			"schedule": schedule.NewDriver(),
+			"watch":    {NewSource: func() feed.Source { return feed.SourceFunc(w.watch) }},
 		},
 	})
 	w.leaders = append(w.leaders, s)
@@ -105,6 +101,16 @@ func (w *world) lead() (stop func()) {
 	w.t.Cleanup(s.Wait)
 	w.t.Cleanup(stop)
 	return stop
+}
+
+func (w *world) watch(ctx context.Context, _ *v1alpha1.Trigger, sink feed.Sink) {
+	for sink.SetReady(); ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case id := <-w.changes:
+			sink.Deliver(ctx, delivery.Event{ID: id, Header: map[string][]string{}})
+		}
+	}
 }
 
 func (w *world) reconcile() {

@@ -34,6 +34,8 @@ func TestTriggerIsGivenNoServerThatItPlainlyMayNotDial(t *testing.T) {
 		"a private address":   {url: "nats://nats,nats://10.0.0.1"},
 		"a change to one":     {old: "nats://nats", url: theirs},
 		"one that is listed":  {url: theirs, listed: listing{"nats.bank.svc:4222"}, allowed: true},
+		"another scheme":      {old: theirs, url: "tls://nats.bank.svc"},
+		"a bad list":          {url: theirs + ",nats://", allowed: true}, // The validator says what is wrong.
 		"one that was stored": {old: theirs, url: theirs, allowed: true},
 	} {
 		request := admission.Request{}

@@ -2,13 +2,14 @@ package hooks
 
 import (
 	"context"
+	"slices"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/spec/triggerspec"
 )
 
 // Parsing makes text many times larger. The API server limits the texts that the hooks parse, but
@@ -47,20 +48,11 @@ func checkingAnnotations(next admission.Handler) admission.HandlerFunc {
 // checkingTriggerTexts refuses a Trigger with a selector, a schedule or a list of servers that the schema would refuse for its length.
 func checkingTriggerTexts(next admission.Handler) admission.HandlerFunc {
 	return func(ctx context.Context, request admission.Request) admission.Response {
-		var trigger v1alpha1.Trigger
-		_ = json.Unmarshal(request.Object.Raw, &trigger) // What else is wrong with it is for next to say.
-		var longest int
-		if nats := trigger.Spec.NATS; nats != nil {
-			longest = len(nats.URL)
-		}
-		if watch := trigger.Spec.Watch; watch != nil {
-			longest = max(longest, len(watch.LabelSelector), len(watch.FieldSelector))
-		}
-		if schedule := trigger.Spec.Schedule; schedule != nil {
-			longest = max(longest, len(schedule.Cron))
-		}
-		if longest > maxParsedBytes {
-			return deny(ctx, field.TooLong(field.NewPath("spec"), "", maxParsedBytes))
+		spec := &decodeTrigger(request.Object.Raw).Spec
+		for _, kind := range triggerspec.KindsOf(spec) {
+			if slices.ContainsFunc(kind.Parsed(spec), func(text string) bool { return len(text) > maxParsedBytes }) {
+				return deny(ctx, field.TooLong(field.NewPath("spec"), "", maxParsedBytes))
+			}
 		}
 		return next.Handle(ctx, request)
 	}

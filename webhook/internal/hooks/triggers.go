@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
@@ -32,21 +31,22 @@ func onlySuspends(old, trigger *v1alpha1.Trigger) bool {
 
 // triggerNeeds counts a reference that stays as it was, too: whoever changes the
 // trigger chooses what is read with it, and where that goes.
-func triggerNeeds(_, trigger *v1alpha1.Trigger) []need {
-	switch spec := &trigger.Spec; {
-	case spec.Watch != nil:
-		account := triggerspec.ServiceAccount(spec.Watch)
-		return []need{{
-			field: field.NewPath("spec", "watch", "serviceAccountName"),
+func triggerNeeds(_, trigger *v1alpha1.Trigger) (needs []need) {
+	spec := &trigger.Spec
+	kind := triggerspec.KindOf(spec)
+	if kind.ServiceAccount != nil {
+		account := kind.ServiceAccount(spec)
+		needs = append(needs, need{
+			field: kind.Path().Child("serviceAccountName"),
 			anyOf: []right{
 				{verb: "impersonate", resource: "serviceaccounts", name: account},
 				{verb: "create", resource: "serviceaccounts", subresource: "token", name: account},
 			},
-			refusal: fmt.Sprintf("use ServiceAccount %q, whose rights the watch would have; ask for the right to impersonate it, or name another", account),
-		}}
-	case spec.NATS != nil && spec.NATS.SecretName != "":
-		return []need{needSecret(field.NewPath("spec", "nats", "secretName"), spec.NATS.SecretName, "trigger")}
-	default:
-		return nil
+			refusal: fmt.Sprintf("use ServiceAccount %q, whose rights the %s would have; ask for the right to impersonate it, or name another", account, kind.Name),
+		})
 	}
+	if kind.Secret != nil && kind.Secret(spec) != "" {
+		needs = append(needs, needSecret(kind.Path().Child("secretName"), kind.Secret(spec), "trigger"))
+	}
+	return needs
 }

@@ -5,9 +5,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
@@ -77,48 +74,35 @@ func (s *Sink) DeliverOnce(ctx context.Context, event delivery.Event) delivery.R
 	return s.Deliver(ctx, event)
 }
 
-// Kept implements feed.Sink.
-func (s *Sink) Kept(messages int32) { s.edit(func() { s.seen.Status.KeptMessages = messages }) }
-
 // Warn implements feed.Sink.
 func (s *Sink) Warn(_ string, reason api.Reason, message string) {
 	s.edit(func() { s.seen.Warnings = append(s.seen.Warnings, string(reason)+": "+message) })
 }
 
-// Backlog implements feed.Sink.
-func (s *Sink) Backlog(events int) { s.edit(func() { s.seen.Backlog = events }) }
+// SetBacklog implements feed.Sink.
+func (s *Sink) SetBacklog(events int) { s.edit(func() { s.seen.Backlog = events }) }
 
-// Ready implements feed.Sink.
-func (s *Sink) Ready() {
+// SetReady implements feed.Sink.
+func (s *Sink) SetReady() {
 	s.edit(func() { s.seen.State, s.seen.Status.ObservedGeneration = "Ready", 1 })
 }
 
-// Stalled implements feed.Sink.
-func (s *Sink) Stalled(err error) {
+// SetNotReady implements feed.Sink.
+func (s *Sink) SetNotReady(err error) {
 	s.edit(func() { s.seen.State = string(feed.Reason(err)) + ": " + err.Error() })
 }
 
 // Status implements feed.Sink.
 func (s *Sink) Status() v1alpha1.TriggerStatus { return s.Seen().Status }
 
-// Resume implements feed.Sink.
-func (s *Sink) Resume(position v1alpha1.WatchPosition) {
-	s.edit(func() { s.seen.Status.Watch = &position })
+// SetStatus implements feed.Sink.
+func (s *Sink) SetStatus(apply func(*v1alpha1.TriggerStatus)) {
+	s.edit(func() { apply(&s.seen.Status) })
 }
 
-// Expect implements feed.Sink.
-func (s *Sink) Expect(next time.Time) {
-	s.edit(func() { s.seen.Status.NextScheduleTime = &metav1.Time{Time: next} })
-}
-
-// Claim implements feed.Sink.
-func (s *Sink) Claim(_ context.Context, tick, next time.Time) error {
+// CommitStatus implements feed.Sink.
+func (s *Sink) CommitStatus(_ context.Context, edit func(*v1alpha1.TriggerStatus) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := &s.seen.Status
-	if status.LastScheduleTime != nil && !tick.After(status.LastScheduleTime.Time) {
-		return feed.ErrClaimed
-	}
-	status.LastScheduleTime, status.NextScheduleTime = &metav1.Time{Time: tick}, &metav1.Time{Time: next}
-	return nil
+	return edit(&s.seen.Status)
 }

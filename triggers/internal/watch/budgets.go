@@ -1,4 +1,4 @@
-package changes
+package watch
 
 import (
 	"fmt"
@@ -27,12 +27,12 @@ const (
 
 var errOverBudget = fmt.Errorf("this namespace's watches match as many objects as they may, at most %d in all; narrow or delete some", namespaceObjects)
 
-// Budgets are what the watches of all namespaces share.
-type Budgets struct{ objects, queued, pages *fairshare.Pool }
+// sharedBudgets are what the watches of all namespaces share.
+type sharedBudgets struct{ objects, queued, pages *fairshare.Pool }
 
-// NewBudgets returns Budgets of which nothing is used.
-func NewBudgets() Budgets {
-	return Budgets{
+// newBudgets returns sharedBudgets of which nothing is used.
+func newBudgets() sharedBudgets {
+	return sharedBudgets{
 		objects: fairshare.NewWithFloor(totalObjects, namespaceObjects, floorObjects),
 		queued:  fairshare.NewWithFloor(totalQueuedBytes, namespaceQueuedBytes, floorQueuedBytes),
 		pages:   fairshare.New(totalPages, namespacePages),

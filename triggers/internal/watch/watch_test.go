@@ -1,4 +1,4 @@
-package changes
+package watch
 
 import (
 	"context"
@@ -201,7 +201,9 @@ func TestPositionThatDoesNotApplyIsDropped(t *testing.T) {
 	for name, spoil := range map[string]func(*world){
 		"another selector": func(w *world) { w.trigger.Spec.Watch.LabelSelector = "team" },
 		"another cluster": func(w *world) {
-			w.sink.Resume(v1alpha1.WatchPosition{Scope: scope(w.trigger.Spec.Watch), ResourceVersion: "1000"})
+			w.sink.SetStatus(func(s *v1alpha1.TriggerStatus) {
+				s.Watch = &v1alpha1.WatchPosition{Scope: scope(w.trigger.Spec.Watch), ResourceVersion: "1000"}
+			})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,4 +1,4 @@
-package changes
+package watch
 
 import (
 	"cmp"
@@ -33,21 +33,27 @@ type objects interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// A Cluster runs watches.
-type Cluster struct {
-	// Config and Clientset are the component's own. Neither reads a watched object.
-	Config    *rest.Config
-	Clientset kubernetes.Interface
-	Budgets   Budgets
+// NewDriver returns the driver of watches. It reads no watched object with the component's own config or clientset.
+func NewDriver(config *rest.Config, clientset kubernetes.Interface) feed.Driver {
+	c := cluster{config, clientset, newBudgets()}
+	return feed.Driver{
+		NewSource:   func() feed.Source { return feed.SourceFunc(c.run) },
+		ClearStatus: func(s *v1alpha1.TriggerStatus) { s.Watch = nil },
+	}
 }
 
-// Run feeds sink the changes that a trigger watches, until ctx ends.
-func (c Cluster) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) {
-	follow(ctx, trigger, sink, c.Budgets, func(ctx context.Context) (objects, error) { return c.open(ctx, trigger) })
+type cluster struct {
+	config    *rest.Config
+	clientset kubernetes.Interface
+	budgets   sharedBudgets
+}
+
+func (c cluster) run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) {
+	follow(ctx, trigger, sink, c.budgets, func(ctx context.Context) (objects, error) { return c.open(ctx, trigger) })
 }
 
 // open returns a trigger's objects as its ServiceAccount sees them, for ten minutes.
-func (c Cluster) open(ctx context.Context, trigger *v1alpha1.Trigger) (objects, error) {
+func (c cluster) open(ctx context.Context, trigger *v1alpha1.Trigger) (objects, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	spec := trigger.Spec.Watch
@@ -57,7 +63,7 @@ func (c Cluster) open(ctx context.Context, trigger *v1alpha1.Trigger) (objects, 
 	}
 	account := triggerspec.ServiceAccount(spec)
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenSeconds))}}
-	token, err := c.Clientset.CoreV1().ServiceAccounts(trigger.Namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
+	token, err := c.clientset.CoreV1().ServiceAccounts(trigger.Namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, feed.Problemf(api.ReasonServiceAccountNotFound, "the ServiceAccount %q does not exist in this namespace", account)
@@ -67,7 +73,7 @@ func (c Cluster) open(ctx context.Context, trigger *v1alpha1.Trigger) (objects, 
 		return nil, fmt.Errorf("get a token for the ServiceAccount %q: %w", account, err)
 	}
 
-	config := rest.AnonymousClientConfig(c.Config)
+	config := rest.AnonymousClientConfig(c.config)
 	config.BearerToken = token.Status.Token
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return pageLimiter{next} })
 	client, err := dynamic.NewForConfig(config)
@@ -81,7 +87,7 @@ func (c Cluster) open(ctx context.Context, trigger *v1alpha1.Trigger) (objects, 
 }
 
 // resolve asks the API server each time, since custom kinds come and go.
-func (c Cluster) resolve(ctx context.Context, spec *v1alpha1.WatchTrigger) (_ schema.GroupVersionResource, namespaced bool, _ error) {
+func (c cluster) resolve(ctx context.Context, spec *v1alpha1.WatchTrigger) (_ schema.GroupVersionResource, namespaced bool, _ error) {
 	var none schema.GroupVersionResource
 	version := schema.FromAPIVersionAndKind(spec.APIVersion, spec.Kind).GroupVersion()
 	root := "/apis"
@@ -89,7 +95,7 @@ func (c Cluster) resolve(ctx context.Context, spec *v1alpha1.WatchTrigger) (_ sc
 		root = "/api"
 	}
 	var served metav1.APIResourceList
-	err := c.Clientset.Discovery().RESTClient().Get().AbsPath(root, version.String()).Do(ctx).Into(&served)
+	err := c.clientset.Discovery().RESTClient().Get().AbsPath(root, version.String()).Do(ctx).Into(&served)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return none, false, fmt.Errorf("look up the kinds of %s: %w", spec.APIVersion, err)
 	}

@@ -1,4 +1,4 @@
-package messages
+package nats
 
 import (
 	"cmp"
@@ -15,7 +15,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
-	"simmer.dev/simmer/internal/async"
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/triggers/internal/feed"
 )
@@ -40,7 +40,7 @@ type session struct {
 	sink    feed.Sink
 	js      jetstream.JetStream
 
-	budgets  Budgets
+	budgets  sharedBudgets
 	incoming *meter
 	keeper   *keeper
 
@@ -49,7 +49,7 @@ type session struct {
 	workers                sync.WaitGroup
 }
 
-func newSession(conn *nats.Conn, trigger *v1alpha1.Trigger, sink feed.Sink, budgets Budgets, incoming *meter) (*session, error) {
+func newSession(conn *nats.Conn, trigger *v1alpha1.Trigger, sink feed.Sink, budgets sharedBudgets, incoming *meter) (*session, error) {
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
 		return nil, explain(err, "use JetStream")
@@ -101,7 +101,7 @@ func (s *session) findStream(ctx context.Context) (string, error) {
 			return "", explain(err, fmt.Sprintf("find a stream that holds %q", s.spec.Subject))
 		}
 	}
-	if async.IsOwnStream(stream) {
+	if reserved.IsStream(stream) {
 		return "", feed.Problemf(api.ReasonForbidden, "the stream %q is reserved for Simmer's async calls", stream)
 	}
 	for _, out := range []*outlet{s.responses, s.deadLetters} {
@@ -135,7 +135,7 @@ func (s *session) review(ctx context.Context, consumer jetstream.Consumer) error
 }
 
 func (s *session) count(info *jetstream.ConsumerInfo) {
-	s.sink.Backlog(int(info.NumPending) + info.NumAckPending)
+	s.sink.SetBacklog(int(info.NumPending) + info.NumAckPending)
 }
 
 // consume asks only for as many messages as it can start on at once. All the

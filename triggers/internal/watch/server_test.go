@@ -1,4 +1,4 @@
-package changes
+package watch
 
 import (
 	"context"
@@ -25,7 +25,7 @@ import (
 // A server keeps the history of one kind, as an API server does. Resource version
 // n is the state after its first n changes.
 type server struct {
-	budgets Budgets
+	budgets sharedBudgets
 	// largestPage, unless it is zero, is how many objects fit in a page.
 	largestPage int64
 
@@ -38,7 +38,7 @@ type server struct {
 }
 
 func newServer() *server {
-	s := &server{budgets: NewBudgets(), objects: map[string]*unstructured.Unstructured{}, changed: make(chan struct{})}
+	s := &server{budgets: newBudgets(), objects: map[string]*unstructured.Unstructured{}, changed: make(chan struct{})}
 	s.do("+old")
 	return s
 }

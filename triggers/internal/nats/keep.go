@@ -1,4 +1,4 @@
-package messages
+package nats
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed"
@@ -92,12 +93,12 @@ func (k *keeper) outlivesAnswer(ctx context.Context) bool {
 func (k *keeper) keep(ctx context.Context, message jetstream.Msg, sequence uint64, eventID string, result delivery.Result) error {
 	namespace := k.trigger.Namespace
 	if !k.budgets.kept.TryAcquire(namespace, 1) {
-		k.sink.Stalled(feed.Problemf(api.ReasonOverBudget,
+		k.sink.SetNotReady(feed.Problemf(api.ReasonOverBudget,
 			"this namespace's triggers keep as many messages as they may, at most %d; %s", namespaceKept, keptRemedy))
 		if err := k.budgets.kept.Acquire(ctx, namespace, 1); err != nil {
 			return err
 		}
-		k.sink.Ready()
+		k.sink.SetReady()
 	}
 	k.mu.Lock()
 	if _, twice := k.replies[sequence]; twice {
@@ -120,7 +121,9 @@ func (k *keeper) announce(ctx context.Context) {
 	k.mu.Lock()
 	kept, returning := len(k.replies), k.returning
 	k.mu.Unlock()
-	k.sink.Kept(int32(kept) + returning)
+	if total := int32(kept) + returning; total != k.sink.Status().KeptMessages {
+		k.sink.SetStatus(func(s *v1alpha1.TriggerStatus) { s.KeptMessages = total })
+	}
 
 	config := k.config
 	config.MaxAckPending = k.parallelism + kept

@@ -1,4 +1,4 @@
-package ticks
+package schedule
 
 import (
 	"context"
@@ -26,11 +26,11 @@ func newTrigger(spec v1alpha1.ScheduleTrigger) *v1alpha1.Trigger {
 	}
 }
 
-func runFor(t *testing.T, d time.Duration, timer *Timer, trigger *v1alpha1.Trigger, sink *feedtest.Sink) {
-	stop := sink.Start(t.Context(), trigger, timer.Run)
+func runFor(t *testing.T, d time.Duration, tm *timer, trigger *v1alpha1.Trigger, sink *feedtest.Sink) {
+	stop := sink.Start(t.Context(), trigger, tm.Run)
 	time.Sleep(d)
 	stop()
-	t.Cleanup(timer.Wait)
+	t.Cleanup(tm.Wait)
 	synctest.Wait()
 }
 
@@ -63,7 +63,7 @@ func wantWarning(t *testing.T, sink *feedtest.Sink, want string) {
 func TestTickCarriesItsTimeAndBody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sink := &feedtest.Sink{}
-		runFor(t, 90*time.Second, NewTimer(NewOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: "* * * * *", Body: `{"a":1}`}), sink)
+		runFor(t, 90*time.Second, newTimer(newOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: "* * * * *", Body: `{"a":1}`}), sink)
 		want := []delivery.Event{{
 			ID: "uid-946684860", Type: "dev.simmer.schedule.tick", Time: epoch.Add(time.Minute), Body: []byte(`{"a":1}`),
 			Header: map[string][]string{"Content-Type": {"application/json"}, "X-Fission-Timer-Name": {"report"}},
@@ -86,7 +86,7 @@ func TestOverlap(t *testing.T) {
 		t.Run(string(overlap), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				sink, spec := taking(24*time.Second), v1alpha1.ScheduleTrigger{Cron: "@every 10s", Overlap: overlap, Missed: v1alpha1.MissedSkip}
-				runFor(t, 85*time.Second, NewTimer(NewOverlaps()), newTrigger(spec), sink)
+				runFor(t, 85*time.Second, newTimer(newOverlaps()), newTrigger(spec), sink)
 				wantTicks(t, sink, tc.ticks...)
 				wantWarning(t, sink, tc.warning)
 			})
@@ -97,10 +97,10 @@ func TestOverlap(t *testing.T) {
 func TestOverlapIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		allowing, queueing := taking(time.Hour), taking(100500*time.Millisecond)
-		runFor(t, 110*time.Second, NewTimer(NewOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapQueue}), queueing)
+		runFor(t, 110*time.Second, newTimer(newOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapQueue}), queueing)
 		wantTicks(t, queueing, 1, 92)
 		wantWarning(t, queueing, "more than 10 ticks were waiting")
-		runFor(t, 200*time.Second, NewTimer(NewOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapAllow}), allowing)
+		runFor(t, 200*time.Second, newTimer(newOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapAllow}), allowing)
 		if got := len(allowing.Seen().Events); got != maxRunning {
 			t.Errorf("got %d calls at once, want %d", got, maxRunning)
 		}
@@ -109,9 +109,9 @@ func TestOverlapIsBounded(t *testing.T) {
 
 func TestSchedulesOfANamespaceShareABudgetOfOverlaps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		overlaps, sink := NewOverlaps(), taking(3500*time.Millisecond)
+		overlaps, sink := newOverlaps(), taking(3500*time.Millisecond)
 		overlaps.TryAcquire("", namespaceOverlaps-1)
-		runFor(t, 6200*time.Millisecond, NewTimer(overlaps), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapAllow}), sink)
+		runFor(t, 6200*time.Millisecond, newTimer(overlaps), newTrigger(v1alpha1.ScheduleTrigger{Cron: "@every 1s", Overlap: v1alpha1.OverlapAllow}), sink)
 		wantTicks(t, sink, 1, 2, 6)
 		wantWarning(t, sink, "as many calls overlapping as this namespace may have")
 	})
@@ -121,9 +121,9 @@ func TestMissedTicks(t *testing.T) {
 	for missed, want := range map[v1alpha1.MissedTicks][]int{"": {60, 240, 300}, v1alpha1.MissedSkip: {60, 300}} {
 		synctest.Test(t, func(t *testing.T) {
 			sink, trigger := &feedtest.Sink{}, newTrigger(v1alpha1.ScheduleTrigger{Cron: "* * * * *", Missed: missed})
-			runFor(t, 90*time.Second, NewTimer(NewOverlaps()), trigger, sink)
+			runFor(t, 90*time.Second, newTimer(newOverlaps()), trigger, sink)
 			time.Sleep(3 * time.Minute)
-			runFor(t, time.Minute, NewTimer(NewOverlaps()), trigger, sink)
+			runFor(t, time.Minute, newTimer(newOverlaps()), trigger, sink)
 			wantTicks(t, sink, want...)
 			wantWarning(t, sink, "the ticks from 2000-01-01T00:02:00Z to before 2000-01-01T00:04:00Z passed while none could fire")
 		})
@@ -134,7 +134,7 @@ func TestTickBetweenCreationAndTheFirstLeaderIsMissed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sink, trigger := &feedtest.Sink{}, newTrigger(v1alpha1.ScheduleTrigger{Cron: "* * * * *"})
 		time.Sleep(90 * time.Second)
-		runFor(t, time.Second, NewTimer(NewOverlaps()), trigger, sink)
+		runFor(t, time.Second, newTimer(newOverlaps()), trigger, sink)
 		wantTicks(t, sink, 60)
 	})
 }
@@ -143,10 +143,10 @@ func TestTickOfACrashedLeaderIsReportedAndNotRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sink, trigger := &feedtest.Sink{}, newTrigger(v1alpha1.ScheduleTrigger{Cron: "@daily"})
 		time.Sleep(24 * time.Hour)
-		if err := sink.Claim(t.Context(), time.Now(), time.Now().AddDate(0, 0, 1)); err != nil {
+		if err := recordTick(t.Context(), sink, time.Now(), time.Now().AddDate(0, 0, 1)); err != nil {
 			t.Fatal(err)
 		}
-		runFor(t, time.Hour, NewTimer(NewOverlaps()), trigger, sink)
+		runFor(t, time.Hour, newTimer(newOverlaps()), trigger, sink)
 		wantTicks(t, sink)
 		wantWarning(t, sink, "Interrupted: the last leader stopped before it recorded how the tick at 2000-01-02T00:00:00Z went")
 	})
@@ -154,9 +154,9 @@ func TestTickOfACrashedLeaderIsReportedAndNotRepeated(t *testing.T) {
 
 func TestEditNeitherFiresThePastNorOverlapsACall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		sink, timer := taking(100*time.Second), NewTimer(NewOverlaps())
-		runFor(t, 3630*time.Second, timer, newTrigger(v1alpha1.ScheduleTrigger{Cron: "@hourly"}), sink)
-		runFor(t, 100*time.Second, timer, newTrigger(v1alpha1.ScheduleTrigger{Cron: "*/20 * * * * *", Overlap: v1alpha1.OverlapQueue}), sink)
+		sink, tm := taking(100*time.Second), newTimer(newOverlaps())
+		runFor(t, 3630*time.Second, tm, newTrigger(v1alpha1.ScheduleTrigger{Cron: "@hourly"}), sink)
+		runFor(t, 100*time.Second, tm, newTrigger(v1alpha1.ScheduleTrigger{Cron: "*/20 * * * * *", Overlap: v1alpha1.OverlapQueue}), sink)
 		wantTicks(t, sink, 3600, 3640)
 		if got := sink.Seen().Backlog; got != 1 {
 			t.Errorf("got %d calls at once, want 1", got)
@@ -169,7 +169,7 @@ func TestNightlyScheduleFiresOnceANightOverBothClockChanges(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			time.Sleep(time.Until(change.AddDate(0, 0, -1)))
 			sink := &feedtest.Sink{}
-			runFor(t, 72*time.Hour, NewTimer(NewOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: cron, TimeZone: "America/New_York"}), sink)
+			runFor(t, 72*time.Hour, newTimer(newOverlaps()), newTrigger(v1alpha1.ScheduleTrigger{Cron: cron, TimeZone: "America/New_York"}), sink)
 			var got []string
 			for _, event := range sink.Seen().Events {
 				got = append(got, event.Time.Format("Jan 2 15:04"))

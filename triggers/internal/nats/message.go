@@ -1,4 +1,4 @@
-package messages
+package nats
 
 import (
 	"cmp"
@@ -40,7 +40,7 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 	if s.keeper.isKept(message, origin) {
 		return
 	}
-	defer inProgress(message)()
+	defer async.Keep(message, progressInterval)()
 	// A stream that is made again counts from 1 again, so the time is part of the ID.
 	id := fmt.Sprintf("%s-%d-%d", origin.Stream, origin.Sequence.Stream, origin.Timestamp.UnixNano())
 	event := s.event(message, id, origin.Timestamp)
@@ -92,11 +92,8 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 	}
 }
 
-// inProgress tells the server that a message is being worked on, until stop is called.
-func inProgress(message jetstream.Msg) (stop func()) { return async.Keep(message, progressInterval) }
-
 func (s *session) event(message jetstream.Msg, id string, stored time.Time) delivery.Event {
-	event := Event(s.trigger, message.Data())
+	event := newEvent(s.trigger, message.Data())
 	header := http.Header{}
 	for name, values := range message.Headers() {
 		// A publisher must not pass for the platform.
@@ -113,8 +110,8 @@ func (s *session) event(message jetstream.Msg, id string, stored time.Time) deli
 	return event.OrOriginal()
 }
 
-// Event returns what all the events of a NATS trigger have in common.
-func Event(trigger *v1alpha1.Trigger, body []byte) delivery.Event {
+// newEvent returns what all the events of a NATS trigger have in common.
+func newEvent(trigger *v1alpha1.Trigger, body []byte) delivery.Event {
 	spec, header := trigger.Spec.NATS, http.Header{}
 	header.Set("Content-Type", cmp.Or(spec.ContentType, delivery.ContentType(body, "application/octet-stream")))
 	header.Set("X-Fission-MQTrigger-Topic", cmp.Or(spec.Subject, spec.Stream))

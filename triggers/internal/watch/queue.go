@@ -1,4 +1,4 @@
-package changes
+package watch
 
 import (
 	"container/list"
@@ -90,7 +90,7 @@ func (q *queue) add(ctx context.Context, event delivery.Event) {
 	defer q.mu.Unlock()
 	lane := q.lanes[event.Subject]
 	q.lanes[event.Subject] = append(lane, q.all.PushBack(&entry{event, q.latest}))
-	q.sink.Backlog(q.all.Len())
+	q.sink.SetBacklog(q.all.Len())
 	if len(lane) == 0 {
 		q.workers.Go(func() { q.work(ctx, event) })
 	}
@@ -126,7 +126,7 @@ func (q *queue) finish(event delivery.Event) (next delivery.Event, more bool) {
 	lane[0] = nil
 	q.room.Release(size(event))
 	q.shared.Release(q.namespace, size(event))
-	q.sink.Backlog(q.all.Len())
+	q.sink.SetBacklog(q.all.Len())
 	q.report()
 	if len(lane) == 1 {
 		delete(q.lanes, event.Subject)
@@ -145,9 +145,9 @@ func (q *queue) close() {
 }
 
 func (q *queue) report() {
+	position := q.latest
 	if oldest := q.all.Front(); oldest != nil {
-		q.sink.Resume(oldest.Value.(*entry).before)
-	} else {
-		q.sink.Resume(q.latest)
+		position = oldest.Value.(*entry).before
 	}
+	q.sink.SetStatus(func(s *v1alpha1.TriggerStatus) { s.Watch = &position })
 }

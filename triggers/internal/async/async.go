@@ -1,5 +1,5 @@
-// Package calls delivers the async calls that routers have stored.
-package calls
+// Package async delivers the async calls that routers have stored.
+package async
 
 import (
 	"context"
@@ -28,12 +28,21 @@ const (
 	parallelism = 32 // +limit=async-function-concurrency
 )
 
+// Config says how async calls are kept and run.
+type Config struct {
+	// Broker has no URL if there are no async calls.
+	Broker async.Config
+	// Backlog is how many calls a function may have waiting, and Replicas how many
+	// of the broker's servers hold each.
+	Backlog, Replicas int
+	// MaxAttempts counts the first too.
+	MaxAttempts int32
+}
+
 // A Worker runs on every replica. The broker shares the calls out between them.
 type Worker struct {
-	Broker async.Config
-	// Backlog and Replicas are those of async.Worker.
-	Backlog, Replicas int
-	Backoff           delivery.Backoff
+	Config
+	Backoff delivery.Backoff
 
 	// Exists reports whether a namespace does.
 	Exists func(namespace string) bool

@@ -1,4 +1,4 @@
-package messages
+package nats
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/async"
+	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed/feedtest"
@@ -162,7 +163,7 @@ func (m *touchedMessage) InProgress() error {
 func TestMessageIsKeptThroughALongCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		message := &touchedMessage{}
-		defer inProgress(message)()
+		defer async.Keep(message, progressInterval)()
 		time.Sleep(time.Hour + time.Second)
 		if silence := time.Since(time.Unix(0, message.touched.Load())); silence > ackWait/2 {
 			t.Errorf("the server has heard nothing for %s, and resends after %s", silence, ackWait)
@@ -196,7 +197,7 @@ func TestDeletedConsumerIsMadeAgain(t *testing.T) {
 func TestProblemsAreNamedUntilTheyAreMended(t *testing.T) {
 	r := newRig(t)
 	var denied atomic.Bool
-	r.brokers.Reach = func(string, string) policy.Reach {
+	r.connector.Reach = func(string, string) policy.Reach {
 		if denied.Load() {
 			return policy.Denied
 		}
@@ -226,7 +227,7 @@ func TestChangedSecretIsTakenUp(t *testing.T) {
 
 func TestStreamOfAsyncCallsIsNotReachedByAWildcard(t *testing.T) {
 	r := newRig(t)
-	r.stream(async.CallStream+"_bank", async.SubjectPrefix+"calls.>")
+	r.stream(reserved.CallStream+"_bank", reserved.SubjectPrefix+"calls.>")
 	r.spec.Subject = "*.async.>"
 	r.must(r.js.DeleteStream(t.Context(), "ORDERS"))
 	r.must(r.js.DeleteStream(t.Context(), "RESULTS"))

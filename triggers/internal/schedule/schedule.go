@@ -1,5 +1,5 @@
-// Package ticks feeds a trigger the ticks of a schedule.
-package ticks
+// Package schedule feeds a trigger the ticks of a schedule.
+package schedule
 
 import (
 	"cmp"
@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
@@ -35,9 +37,22 @@ const (
 	longestSleep = time.Minute
 )
 
-// A Timer runs the schedule of one trigger. It outlives edits to the trigger, as
+var errRecorded = errors.New("the tick has been recorded already")
+
+// NewDriver returns the driver of schedules.
+func NewDriver() feed.Driver {
+	overlaps := newOverlaps()
+	return feed.Driver{
+		NewSource:   func() feed.Source { return newTimer(overlaps) },
+		Event:       newEvent,
+		ClearStatus: func(s *v1alpha1.TriggerStatus) { s.NextScheduleTime = nil },
+		AtMostOnce:  true,
+	}
+}
+
+// A timer runs the schedule of one trigger. It outlives edits to the trigger, as
 // the calls that it has started do, so that the overlap policy holds across them.
-type Timer struct {
+type timer struct {
 	overlaps *fairshare.Pool
 	calls    sync.WaitGroup
 	running  atomic.Int32
@@ -45,34 +60,34 @@ type Timer struct {
 	takeOver sync.Once
 }
 
-// NewOverlaps returns the budget that all Timers share.
-func NewOverlaps() *fairshare.Pool {
+// newOverlaps returns the budget that all timers share.
+func newOverlaps() *fairshare.Pool {
 	return fairshare.NewWithFloor(totalOverlaps, namespaceOverlaps, floorOverlaps)
 }
 
-// NewTimer returns a Timer with no call under way.
-func NewTimer(overlaps *fairshare.Pool) *Timer {
-	return &Timer{overlaps: overlaps, ended: wakeup.New()}
+// newTimer returns a timer with no call under way.
+func newTimer(overlaps *fairshare.Pool) *timer {
+	return &timer{overlaps: overlaps, ended: wakeup.New()}
 }
 
 // Wait returns once no call is under way.
-func (t *Timer) Wait() { t.calls.Wait() }
+func (t *timer) Wait() { t.calls.Wait() }
 
 // Run fires ticks until ctx ends. It does not wait for their calls.
-func (t *Timer) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) {
+func (t *timer) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) {
 	t.takeOver.Do(func() { reportOrphan(trigger, sink) })
-	feed.Persist(ctx, sink, func() error {
+	feed.Retry(ctx, sink, func() error {
 		spec := trigger.Spec.Schedule
 		times, err := schedule.Parse(spec.Cron, spec.TimeZone)
 		if err != nil {
 			return feed.Problemf(api.ReasonInvalidTrigger, "spec.schedule: %w", err)
 		}
-		r := run{Timer: t, trigger: trigger, spec: spec, sink: sink, times: times.From(trigger.CreationTimestamp.Time)}
+		r := run{timer: t, trigger: trigger, spec: spec, sink: sink, times: times.From(trigger.CreationTimestamp.Time)}
 		return r.loop(ctx)
 	})
 }
 
-// reportOrphan keeps a tick that a crashed leader had claimed from being lost in silence.
+// reportOrphan keeps a tick that a crashed leader had recorded from being lost in silence.
 func reportOrphan(trigger *v1alpha1.Trigger, sink feed.Sink) {
 	status := sink.Status()
 	tick := status.LastScheduleTime
@@ -84,7 +99,7 @@ func reportOrphan(trigger *v1alpha1.Trigger, sink feed.Sink) {
 }
 
 type run struct {
-	*Timer
+	*timer
 	trigger *v1alpha1.Trigger
 	spec    *v1alpha1.ScheduleTrigger
 	times   schedule.Schedule
@@ -111,10 +126,10 @@ func (r *run) first() time.Time {
 
 func (r *run) loop(ctx context.Context) error {
 	next := r.first()
-	r.sink.Expect(next)
-	r.sink.Ready()
+	r.setNext(next)
+	r.sink.SetReady()
 	// queued says that ticks are overdue because they have waited for a call. They
-	// are claimed only as they start, so the queue is just the gap from next to now.
+	// are recorded only as they start, so the queue is just the gap from next to now.
 	for queued := false; ctx.Err() == nil; {
 		if wait := time.Until(next); wait > 0 {
 			queued = false
@@ -148,9 +163,9 @@ func (r *run) loop(ctx context.Context) error {
 // fire deals with a tick, and gives up those from oldest to the one before it.
 func (r *run) fire(ctx context.Context, oldest, tick time.Time, queued bool) error {
 	late := time.Since(tick) > tolerance
-	// An edit must not come between a claim and its call.
-	err := r.sink.Claim(context.WithoutCancel(ctx), tick, r.times.Next(tick))
-	if err != nil && !errors.Is(err, feed.ErrClaimed) {
+	// An edit must not come between the record of a tick and its call.
+	err := recordTick(context.WithoutCancel(ctx), r.sink, tick, r.times.Next(tick))
+	if err != nil && !errors.Is(err, errRecorded) {
 		return err
 	}
 	skip := func(which time.Time, format string, args ...any) {
@@ -165,7 +180,7 @@ func (r *run) fire(ctx context.Context, oldest, tick time.Time, queued bool) err
 	}
 	switch running := r.running.Load(); {
 	case err != nil:
-		r.sink.Expect(r.times.Next(tick))
+		r.setNext(r.times.Next(tick))
 		skip(tick, "the tick at %s had been claimed already, and may have fired", stamp(tick))
 	case late && !queued && r.spec.Missed == v1alpha1.MissedSkip:
 		skip(tick, "the tick at %s passed while none could fire", stamp(tick))
@@ -174,7 +189,7 @@ func (r *run) fire(ctx context.Context, oldest, tick time.Time, queued bool) err
 	case running > 0 && !r.overlaps.TryAcquire(r.trigger.Namespace, 1):
 		skip(tick, "the tick at %s found as many calls overlapping as this namespace may have, at most %d", stamp(tick), namespaceOverlaps)
 	default:
-		r.sink.Backlog(int(r.running.Add(1)))
+		r.sink.SetBacklog(int(r.running.Add(1)))
 		r.calls.Go(func() {
 			if running > 0 {
 				defer r.overlaps.Release(r.trigger.Namespace, 1)
@@ -185,14 +200,30 @@ func (r *run) fire(ctx context.Context, oldest, tick time.Time, queued bool) err
 	return nil
 }
 
+func (r *run) setNext(tick time.Time) {
+	r.sink.SetStatus(func(s *v1alpha1.TriggerStatus) { s.NextScheduleTime = &metav1.Time{Time: tick} })
+}
+
+// recordTick returns nil once the API server has a tick, and the one after it. That happens at most once for
+// a tick, whichever replicas ask. It does not rely on the lease, since a leader that has lost it may not know yet.
+func recordTick(ctx context.Context, sink feed.Sink, tick, next time.Time) error {
+	return sink.CommitStatus(ctx, func(live *v1alpha1.TriggerStatus) error {
+		if last := live.LastScheduleTime; last != nil && !tick.After(last.Time) {
+			return errRecorded
+		}
+		live.LastScheduleTime, live.NextScheduleTime = &metav1.Time{Time: tick}, &metav1.Time{Time: next}
+		return nil
+	})
+}
+
 func (r *run) call(ctx context.Context, tick time.Time) {
-	event := Event(r.trigger, []byte(r.spec.Body))
+	event := newEvent(r.trigger, nil)
 	event.ID, event.Time = eventID(r.trigger, tick), tick
 	if r.sink.Deliver(ctx, event).Reason == api.ReasonInterrupted {
 		r.sink.Warn(event.ID, api.ReasonInterrupted,
 			fmt.Sprintf("the trigger was edited, or its replica stopped, before the function accepted the tick at %s", stamp(tick)))
 	}
-	r.sink.Backlog(int(r.running.Add(-1)))
+	r.sink.SetBacklog(int(r.running.Add(-1)))
 	r.ended.Send()
 }
 
@@ -202,8 +233,11 @@ func eventID(trigger *v1alpha1.Trigger, tick time.Time) string {
 
 func stamp(tick time.Time) string { return tick.UTC().Format(time.RFC3339) }
 
-// Event returns what all the events of a trigger with a schedule have in common.
-func Event(trigger *v1alpha1.Trigger, body []byte) delivery.Event {
+// newEvent returns what all the events of a schedule have in common. A nil body stands for the spec's.
+func newEvent(trigger *v1alpha1.Trigger, body []byte) delivery.Event {
+	if body == nil {
+		body = []byte(trigger.Spec.Schedule.Body)
+	}
 	header := http.Header{"X-Fission-Timer-Name": {trigger.Name}}
 	if len(body) > 0 {
 		header.Set("Content-Type", cmp.Or(trigger.Spec.Schedule.ContentType, delivery.ContentType(body, delivery.PlainText)))

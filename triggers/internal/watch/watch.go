@@ -1,8 +1,8 @@
-// Package changes feeds a trigger the changes to Kubernetes objects.
+// Package watch feeds a trigger the changes to Kubernetes objects.
 //
 // It does not use an informer, which starts by announcing every object, keeps
 // them all in memory, and queues without bound.
-package changes
+package watch
 
 import (
 	"context"
@@ -46,7 +46,7 @@ type watcher struct {
 	queue *queue
 
 	namespace string
-	budgets   Budgets
+	budgets   sharedBudgets
 	// counted is how many objects the watcher has taken of its namespace's budget.
 	counted int
 
@@ -67,7 +67,7 @@ type watcher struct {
 
 type version struct{ namespace, name, resourceVersion string }
 
-func follow(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink, budgets Budgets, open func(context.Context) (objects, error)) {
+func follow(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink, budgets sharedBudgets, open func(context.Context) (objects, error)) {
 	w := &watcher{
 		spec: trigger.Spec.Watch, sink: sink, queue: newQueue(sink, budgets.queued, trigger.Namespace),
 		namespace: trigger.Namespace, budgets: budgets,
@@ -78,7 +78,7 @@ func follow(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink, budg
 	}
 	defer w.queue.close()
 	defer w.giveBack(0)
-	feed.Persist(ctx, sink, func() error {
+	feed.Retry(ctx, sink, func() error {
 		objects, err := open(ctx)
 		if err != nil {
 			return err
@@ -86,7 +86,7 @@ func follow(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink, budg
 		err = explain(w.round(ctx, objects))
 		w.giveBack(len(w.known))
 		if errors.Is(err, errTooMany) || errors.Is(err, errOverBudget) {
-			sink.Stalled(err)
+			sink.SetNotReady(err)
 			pause.For(ctx, tooManyPause)
 		}
 		return err
@@ -149,7 +149,7 @@ func (w *watcher) watch(ctx context.Context, objects objects) error {
 		return err
 	}
 	defer stream.Stop()
-	w.sink.Ready()
+	w.sink.SetReady()
 
 	for heldUp := false; ; {
 		var change watch.Event

@@ -1,4 +1,4 @@
-package messages
+package nats
 
 import (
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,12 +19,12 @@ const (
 	floorKept  = 100     // +limit=nats-failed-messages-floor
 )
 
-// Budgets are what the NATS triggers of all namespaces share.
-type Budgets struct{ held, incoming, kept *fairshare.Pool }
+// sharedBudgets are what the NATS triggers of all namespaces share.
+type sharedBudgets struct{ held, incoming, kept *fairshare.Pool }
 
-// NewBudgets returns Budgets of which nothing is used.
-func NewBudgets() Budgets {
-	return Budgets{
+// newBudgets returns sharedBudgets of which nothing is used.
+func newBudgets() sharedBudgets {
+	return sharedBudgets{
 		held:     fairshare.NewWithFloor(totalHeldBytes, namespaceHeldBytes, callBytes+floorBytes),
 		incoming: fairshare.NewWithFloor(totalIncomingBytes, namespaceIncomingBytes, floorBytes),
 		kept:     fairshare.NewWithFloor(totalKept, namespaceKept, floorKept),

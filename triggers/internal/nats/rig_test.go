@@ -1,4 +1,4 @@
-package messages
+package nats
 
 import (
 	"context"
@@ -24,14 +24,14 @@ import (
 
 // A rig is a real server with the streams ORDERS and RESULTS, and a trigger on orders.new.
 type rig struct {
-	t       *testing.T
-	server  *natstest.Server
-	js      jetstream.JetStream
-	secrets client.Client
-	brokers Brokers
-	trigger *v1alpha1.Trigger
-	spec    *v1alpha1.NATSTrigger
-	sink    *feedtest.Sink
+	t         *testing.T
+	server    *natstest.Server
+	js        jetstream.JetStream
+	secrets   client.Client
+	connector connector
+	trigger   *v1alpha1.Trigger
+	spec      *v1alpha1.NATSTrigger
+	sink      *feedtest.Sink
 	// published is the sequence of the last order.
 	published uint64
 }
@@ -43,8 +43,8 @@ func newRig(t *testing.T) *rig {
 	r.stream("ORDERS", "orders.>")
 	r.stream("RESULTS", "results.>")
 	r.secrets = fake.NewClientBuilder().WithObjects(secret("right")).Build()
-	r.brokers = Brokers{
-		Secrets: r.secrets, Budgets: NewBudgets(), Reach: func(string, string) policy.Reach { return policy.Unlisted },
+	r.connector = connector{
+		Secrets: r.secrets, budgets: newBudgets(), Reach: func(string, string) policy.Reach { return policy.Unlisted },
 		Dial: func(ctx context.Context, _, server string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", server)
 		},
@@ -77,7 +77,7 @@ func (r *rig) publish(body string, header nats.Header) {
 }
 
 func (r *rig) start() (stop func()) {
-	stop = r.sink.Start(r.t.Context(), r.trigger, r.brokers.Run)
+	stop = r.sink.Start(r.t.Context(), r.trigger, r.connector.Run)
 	r.t.Cleanup(stop)
 	return stop
 }

@@ -1,4 +1,4 @@
-package messages
+package nats
 
 import (
 	"context"
@@ -125,12 +125,12 @@ func TestStreamWithLimitsNeedsNoKeeping(t *testing.T) {
 func TestTriggerStopsRatherThanKeepTooManyMessages(t *testing.T) {
 	r := newRig(t)
 	orders, _ := r.retain(jetstream.WorkQueuePolicy)
-	r.brokers.Budgets.kept.TryAcquire("shop", namespaceKept-1)
+	r.connector.budgets.kept.TryAcquire("shop", namespaceKept-1)
 	r.publishAll("bad bad good")
 	r.start()
 	r.awaitState("OverBudget")
 	r.awaitStored(orders, 3, 1)
-	r.brokers.Budgets.kept.Release("shop", 1)
+	r.connector.budgets.kept.Release("shop", 1)
 	r.awaitStored(orders, 2, 2)
 	r.awaitState("Ready")
 }

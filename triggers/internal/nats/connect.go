@@ -1,5 +1,5 @@
-// Package messages feeds a trigger the messages of a JetStream stream.
-package messages
+// Package nats feeds a trigger the messages of a JetStream stream.
+package nats
 
 import (
 	"bytes"
@@ -40,20 +40,31 @@ const (
 	maxUnsentBytes = 256 << 10
 )
 
-// Brokers connects triggers to their NATS servers.
-type Brokers struct {
+// NewDriver returns the driver of NATS triggers. It dials only through guard.
+func NewDriver(secrets client.Reader, guard *egress.Guard) feed.Driver {
+	b := connector{Secrets: secrets, Reach: guard.Reach, Dial: guard.Dial, budgets: newBudgets()}
+	return feed.Driver{
+		NewSource:     func() feed.Source { return feed.SourceFunc(b.Run) },
+		Event:         newEvent,
+		WantsResponse: func(t *v1alpha1.Trigger) bool { return t.Spec.NATS.ResponseSubject != "" },
+		ClearStatus:   func(s *v1alpha1.TriggerStatus) { s.KeptMessages = 0 },
+	}
+}
+
+// connector connects triggers to their NATS servers.
+type connector struct {
 	// Secrets reads from the API server, since the component cannot list Secrets.
 	Secrets client.Reader
 	// Reach is what Policies say of a namespace's using the server at a HOST:PORT.
 	Reach func(namespace, server string) policy.Reach
 	// Dial refuses the addresses that a namespace may not reach, as an egress.Dialer does.
 	Dial    func(ctx context.Context, namespace, server string) (net.Conn, error)
-	Budgets Budgets
+	budgets sharedBudgets
 }
 
 // Run feeds sink the messages of a trigger, until ctx ends.
-func (b Brokers) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) {
-	feed.Persist(ctx, sink, func() error { return b.connect(ctx, trigger, sink) })
+func (b connector) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) {
+	feed.Retry(ctx, sink, func() error { return b.connect(ctx, trigger, sink) })
 }
 
 var errNewAccess = errors.New("the Secret or a Policy has changed")
@@ -65,7 +76,7 @@ type access struct {
 }
 
 // connect runs one session. It returns nil if another should start at once.
-func (b Brokers) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) error {
+func (b connector) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) error {
 	reach, err := b.reach(trigger)
 	if err != nil {
 		return err
@@ -76,14 +87,14 @@ func (b Brokers) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink fe
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	incoming := &meter{pool: b.Budgets.incoming, namespace: trigger.Namespace}
+	incoming := &meter{pool: b.budgets.incoming, namespace: trigger.Namespace}
 	defer incoming.close()
 	conn, err := b.dial(ctx, trigger, secret, sink, incoming, end)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer conn.Close()
-	s, err := newSession(conn, trigger, sink, b.Budgets, incoming)
+	s, err := newSession(conn, trigger, sink, b.budgets, incoming)
 	if err != nil {
 		return err
 	}
@@ -92,7 +103,7 @@ func (b Brokers) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink fe
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	s.keeper = newKeeper(s, consumer.CachedInfo())
-	sink.Ready()
+	sink.SetReady()
 
 	s.workers.Go(func() { s.keeper.run(ctx) })
 	s.workers.Go(func() {
@@ -113,7 +124,7 @@ func (b Brokers) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink fe
 }
 
 // review returns an error if a session must not go on as it began.
-func (b Brokers) review(ctx context.Context, trigger *v1alpha1.Trigger, began access) error {
+func (b connector) review(ctx context.Context, trigger *v1alpha1.Trigger, began access) error {
 	switch current, err := b.secret(ctx, trigger); {
 	case err == nil && !maps.EqualFunc(current, began.secret, bytes.Equal):
 		return errNewAccess
@@ -130,16 +141,13 @@ func (b Brokers) review(ctx context.Context, trigger *v1alpha1.Trigger, began ac
 }
 
 // reach returns what Policies say of each of a trigger's servers, or an error if they deny one.
-func (b Brokers) reach(trigger *v1alpha1.Trigger) ([]policy.Reach, error) {
-	servers, err := triggerspec.Servers(trigger.Spec.NATS.URL)
-	if err != nil {
-		return nil, feed.Problemf(api.ReasonInvalidTrigger, "spec.nats.url: %w", err)
-	}
+func (b connector) reach(trigger *v1alpha1.Trigger) ([]policy.Reach, error) {
+	servers := triggerspec.Servers(&trigger.Spec)
 	reach := make([]policy.Reach, len(servers))
 	for i, server := range servers {
-		reach[i] = b.Reach(trigger.Namespace, server)
+		reach[i] = b.Reach(trigger.Namespace, server.Address)
 		if reach[i] == policy.Denied {
-			return nil, refusal(egress.ErrDenied, server)
+			return nil, refusal(egress.ErrDenied, server.Address)
 		}
 	}
 	return reach, nil
@@ -160,7 +168,7 @@ func refusal(err error, server string) error {
 }
 
 // secret returns the keys that a connection uses.
-func (b Brokers) secret(ctx context.Context, trigger *v1alpha1.Trigger) (map[string][]byte, error) {
+func (b connector) secret(ctx context.Context, trigger *v1alpha1.Trigger) (map[string][]byte, error) {
 	name := trigger.Spec.NATS.SecretName
 	if name == "" {
 		return nil, nil
@@ -187,7 +195,7 @@ func (b Brokers) secret(ctx context.Context, trigger *v1alpha1.Trigger) (map[str
 }
 
 // dial returns a connection that mends itself, and calls end if it cannot.
-func (b Brokers) dial(
+func (b connector) dial(
 	ctx context.Context, trigger *v1alpha1.Trigger, secret map[string][]byte, sink feed.Sink, incoming *meter, end func(error),
 ) (*nats.Conn, error) {
 	spec := trigger.Spec.NATS
@@ -211,7 +219,7 @@ func (b Brokers) dial(
 			}
 			conn, err := b.Dial(ctx, trigger.Namespace, server)
 			if refused := refusal(err, server); refused != nil {
-				sink.Stalled(refused) // The client tells nobody why it cannot reconnect.
+				sink.SetNotReady(refused) // The client tells nobody why it cannot reconnect.
 				return nil, refused
 			} else if err != nil {
 				return nil, err
@@ -226,12 +234,12 @@ func (b Brokers) dial(
 		nats.ReconnectBufSize(maxUnsentBytes),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if ctx.Err() == nil { // Otherwise it was ended here, for a reason that this would hide.
-				sink.Stalled(feed.Problemf(api.ReasonBrokerUnreachable, "lost the connection to %s: %v", spec.URL, err))
+				sink.SetNotReady(feed.Problemf(api.ReasonBrokerUnreachable, "lost the connection to %s: %v", spec.URL, err))
 			}
 		}),
 		nats.ReconnectHandler(func(*nats.Conn) {
 			incoming.reset(true)
-			sink.Ready()
+			sink.SetReady()
 		}),
 		nats.ClosedHandler(func(conn *nats.Conn) {
 			end(feed.Problemf(api.ReasonBrokerRefused, "%s closed the connection: %v", spec.URL, conn.LastError()))

@@ -1,4 +1,4 @@
-package messages
+package nats
 
 import (
 	"context"
@@ -33,7 +33,7 @@ func (r *rig) guard(owner string) (guard *egress.Dialer, listed *atomic.Bool) {
 			return policy.Unlisted
 		},
 	}
-	r.brokers.Reach, r.brokers.Dial = guard.Reach, guard.Dial
+	r.connector.Reach, r.connector.Dial = guard.Reach, guard.Dial
 	return guard, listed
 }
 
@@ -117,7 +117,7 @@ func TestServerCannotMakeTheClientBufferWithoutEnd(t *testing.T) {
 func TestMessagesWaitInTheStreamWhileTheNamespaceHoldsTooMuch(t *testing.T) {
 	r := newRig(t)
 	const taken = namespaceHeldBytes - 2*(callBytes+1)
-	r.brokers.Budgets.held.TryAcquire("shop", taken)
+	r.connector.budgets.held.TryAcquire("shop", taken)
 	answering, answer := context.WithCancel(t.Context())
 	defer answer()
 	r.sink.Function = func(context.Context, delivery.Event) delivery.Result {
@@ -137,7 +137,7 @@ func TestMessagesWaitInTheStreamWhileTheNamespaceHoldsTooMuch(t *testing.T) {
 func TestStuckNamespacesHoldUpNoOthersMessages(t *testing.T) {
 	r := newRig(t)
 	for i := range 20 {
-		for pool, amount := range map[*fairshare.Pool]int64{r.brokers.Budgets.held: callBytes, r.brokers.Budgets.incoming: 1 << 10, r.brokers.Budgets.kept: 1} {
+		for pool, amount := range map[*fairshare.Pool]int64{r.connector.budgets.held: callBytes, r.connector.budgets.incoming: 1 << 10, r.connector.budgets.kept: 1} {
 			for pool.TryAcquire(fmt.Sprint("stuck", i), amount) {
 			}
 		}
@@ -145,7 +145,7 @@ func TestStuckNamespacesHoldUpNoOthersMessages(t *testing.T) {
 	r.publishAll("1 2 3")
 	r.start()
 	r.awaitEvents(3)
-	if !r.brokers.Budgets.kept.TryAcquire("shop", 1) {
+	if !r.connector.budgets.kept.TryAcquire("shop", 1) {
 		t.Error("no message could be kept")
 	}
 }
