@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/builder/internal/sources"
-	"simmer.dev/simmer/builder/internal/vault"
+	"simmer.dev/simmer/builder/internal/storeclient"
 	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/policy/policywatch"
 	"simmer.dev/simmer/internal/rpc/principal"
@@ -52,7 +52,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 			Client:       mgr.GetClient(),
 			Live:         mgr.GetAPIReader(),
 			Events:       parts.Events,
-			Store:        vault.New(config.StoreAddress, parts.Identity),
+			Store:        storeclient.New(config.StoreAddress, parts.Identity),
 			Policies:     policies,
 			FetcherImage: config.FetcherImage,
 			Now:          time.Now,

@@ -92,7 +92,7 @@ func (r *runner) adopt(ctx context.Context, pods cache.Cache) error {
 	slices.SortFunc(found.Items, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	for _, pod := range found.Items {
 		if image, ok := templates.ImageOf(&pod); ok {
-			r.resolver.Recall(image)
+			r.resolver.Seed(image)
 		}
 	}
 	return nil

@@ -25,7 +25,7 @@ import (
 const routineWrites = 20
 
 // drivers returns the driver of each of triggerspec.Kinds, by its name. secrets reads from the API server.
-func drivers(cluster *rest.Config, clientset kubernetes.Interface, secrets client.Reader, guard *egress.Guard) map[string]feed.Driver {
+func drivers(cluster *rest.Config, clientset kubernetes.Interface, secrets client.Reader, guard *egress.Dialer) map[string]feed.Driver {
 	return map[string]feed.Driver{
 		"schedule": schedule.NewDriver(),
 		"watch":    watch.NewDriver(cluster, clientset),

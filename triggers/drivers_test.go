@@ -8,7 +8,7 @@ import (
 )
 
 func TestEveryKindHasADriver(t *testing.T) {
-	all := drivers(nil, nil, nil, &egress.Guard{})
+	all := drivers(nil, nil, nil, &egress.Dialer{})
 	for _, kind := range triggerspec.Kinds {
 		if all[kind.Name].NewSource == nil {
 			t.Errorf("the kind %s has no driver", kind.Name)

@@ -24,7 +24,7 @@ import (
 )
 
 func TestCallArrivesByteForByteButForItsCredentials(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.work(10, 1)
 	kept := http.Header{
 		"Accept": {"a", "b"}, "X-Name": {"Zo\xeb"}, "X-Empty": {""}, "Idempotency-Key": {"1"},
@@ -58,7 +58,7 @@ func TestCallArrivesByteForByteButForItsCredentials(t *testing.T) {
 }
 
 func TestCallThatIsGivenUpCanBeReadAndRetried(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.work(10, 1)
 	call := r.store("shop", "order")
 	r.expect(call).answer <- Outcome{RetryAfter: time.Millisecond}
@@ -82,7 +82,7 @@ func TestCallThatIsGivenUpCanBeReadAndRetried(t *testing.T) {
 }
 
 func TestCallDoesNotRunAgainWhileItsDeadLetterIsRefused(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.work(10, 2)
 	first := r.expect(r.store("shop", "order"))
 	js := r.server.JetStream()
@@ -115,7 +115,7 @@ func TestCallDoesNotRunAgainWhileItsDeadLetterIsRefused(t *testing.T) {
 }
 
 func TestFloodNeitherRefusesNorHoldsUpAnotherFunction(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.work(3, 1)
 	stuck := r.expect(r.store("busy/flooded", "1"))
 	second, _ := r.store("busy/flooded", "2"), r.store("busy/flooded", "3")
@@ -130,7 +130,7 @@ func TestFloodNeitherRefusesNorHoldsUpAnotherFunction(t *testing.T) {
 }
 
 func TestNamespaceCannotFillTheBrokerWithManyFunctions(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.work(1, 1)
 	for i := range namespaceBacklogs {
 		r.expect(r.store(fmt.Sprint("busy/", i), ""))
@@ -141,24 +141,24 @@ func TestNamespaceCannotFillTheBrokerWithManyFunctions(t *testing.T) {
 	r.expect(r.store("quiet", ""))
 }
 
-func TestBusyFunctionsLeaveAnotherItsFirstPlace(t *testing.T) {
-	r := newRig(t)
-	const calls = placesPerNamespace + 10
+func TestBusyFunctionsLeaveAnotherItsFirstPermit(t *testing.T) {
+	r := newFixture(t)
+	const calls = namespacePermits + 10
 	r.work(calls, calls)
 	for range calls {
 		r.store("shop/busy", "")
 	}
-	for range 1 + placesPerNamespace {
+	for range 1 + namespacePermits {
 		receive(r, r.attempts)
 	}
 	r.expect(r.store("shop/quiet", "quiet"))
 }
 
-func TestBusyNamespacesLeaveAnotherAPlace(t *testing.T) {
-	r := newRig(t)
-	r.work(placesPerNamespace, 1)
-	for free := placesInPool; free > 1; {
-		places := min(placesPerNamespace, free/2)
+func TestBusyNamespacesLeaveAnotherAPermit(t *testing.T) {
+	r := newFixture(t)
+	r.work(namespacePermits, 1)
+	for free := totalPermits; free > 1; {
+		places := min(namespacePermits, free/2)
 		for function := range places {
 			r.expect(r.store(fmt.Sprintf("busy%d/%d", free, function), ""))
 		}
@@ -168,14 +168,14 @@ func TestBusyNamespacesLeaveAnotherAPlace(t *testing.T) {
 }
 
 func TestCallThatWaitsForARetryHoldsUpNoOther(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.work(10, 1)
 	r.expect(r.store("shop", "1")).answer <- Outcome{RetryAfter: time.Hour}
 	r.expect(r.store("shop", "2"))
 }
 
 func TestNoDeadLetterIsPushedOutAndNoCallIsLostForWantOfRoom(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.work(2, 1)
 	for i, function := range []string{"shop/quiet", "shop/busy", "shop/busy"} {
 		r.fail(function, fmt.Sprint(i))
@@ -204,7 +204,7 @@ func TestNamespaceThatCanHaveNoStreamsKeepsItsDeadLettersInTheSharedOne(t *testi
 	if err := os.WriteFile(config, []byte(account), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	r := newRig(t, "--config", config)
+	r := newFixture(t, "--config", config)
 	r.work(10, 1)
 	var want []string
 	for i := range 10 {
@@ -229,7 +229,7 @@ func TestNamespaceThatCanHaveNoStreamsKeepsItsDeadLettersInTheSharedOne(t *testi
 }
 
 func TestUpdateOfAStreamThatFailsIsTriedAgain(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	js := r.server.JetStream()
 	r.must((&Worker{Backlog: 5, Replicas: 1}).makeStreams(t.Context(), js, everyFunction("other")))
 	r.must(js.DeleteStream(t.Context(), reserved.DeadStream+"_other"))
@@ -254,7 +254,7 @@ func TestUpdateOfAStreamThatFailsIsTriedAgain(t *testing.T) {
 }
 
 func TestOnlyTheEmptyStreamsOfANamespaceThatHasGoneAreDeleted(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	stop := r.work(10, 1)
 	r.fail("gone-with-letters", "")
 	r.expect(r.store("gone", "")).answer <- Outcome{}
@@ -276,7 +276,7 @@ func TestOnlyTheEmptyStreamsOfANamespaceThatHasGoneAreDeleted(t *testing.T) {
 }
 
 func TestIdleConsumersDoNotPileUp(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.prepare(10)
 	stream, err := r.server.JetStream().Stream(t.Context(), reserved.CallStream+"_shop")
 	r.must(err)
@@ -296,7 +296,7 @@ func TestIdleConsumersDoNotPileUp(t *testing.T) {
 }
 
 func TestStoredCallsOutliveTheBrokerAndALowerBacklog(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.prepare(100)
 	waiting := map[string]bool{}
 	for i := range 100 {
@@ -313,7 +313,7 @@ func TestStoredCallsOutliveTheBrokerAndALowerBacklog(t *testing.T) {
 }
 
 func TestStoppedWorkerHandsItsCallsBack(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	stop := r.work(10, 1)
 	call := r.store("shop", "1")
 	r.expect(call)
@@ -323,13 +323,13 @@ func TestStoppedWorkerHandsItsCallsBack(t *testing.T) {
 }
 
 func TestCallOfAWorkerThatDiedRunsAgain(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.prepare(10)
 	call := r.store("shop", "1")
 	consumer, err := r.server.JetStream().CreateOrUpdateConsumer(t.Context(), reserved.CallStream+"_shop",
 		jetstream.ConsumerConfig{Durable: "f", FilterSubject: callSubject + "shop.f", AckWait: 100 * time.Millisecond})
 	r.must(err)
-	_, err = consumer.Next(jetstream.FetchMaxWait(patience))
+	_, err = consumer.Next(jetstream.FetchMaxWait(testTimeout))
 	r.must(err)
 	r.work(10, 1)
 	if got := r.expect(call); got.number < 2 {
@@ -338,7 +338,7 @@ func TestCallOfAWorkerThatDiedRunsAgain(t *testing.T) {
 }
 
 func TestBrokerIsToldThatALongCallIsRunning(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	verdicts := make(chan *nats.Msg, 100)
 	_, err := r.server.JetStream().Conn().ChanSubscribe("$JS.ACK.>", verdicts)
 	r.must(err)
@@ -350,7 +350,7 @@ func TestBrokerIsToldThatALongCallIsRunning(t *testing.T) {
 }
 
 func TestWorkerMakesTheStreamsThatTheBrokerHasLost(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.work(10, 1)
 	r.expect(r.store("shop", "1")).answer <- Outcome{}
 	r.awaitWaiting(0)
@@ -363,7 +363,7 @@ func TestWorkerMakesTheStreamsThatTheBrokerHasLost(t *testing.T) {
 }
 
 func TestNothingIsAcceptedThatTheBrokerDoesNotHold(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.prepare(10)
 	if err := r.broker.Store(t.Context(), newCall("shop", strings.Repeat("x", 1<<20-100))); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("a call with no room for its failure: got %v", err)
@@ -384,16 +384,16 @@ func TestNothingIsAcceptedThatTheBrokerDoesNotHold(t *testing.T) {
 
 func TestCredentialsAreReadAgainUntilTheyWork(t *testing.T) {
 	t.Parallel()
-	r, dir := &rig{T: t}, t.TempDir()
+	r, dir := &fixture{T: t}, t.TempDir()
 	r.must(os.Mkdir(filepath.Join(dir, "..data"), 0o700))
 	r.must(os.WriteFile(filepath.Join(dir, "token"), []byte("stale"), 0o600))
 	broker := Connect(t.Context(), Config{URL: natstest.Start(t, "127.0.0.1", "--auth", "sesame").URL, Credentials: dir})
 	r.eventually(func() error {
-		if err := broker.link.Load().err; !strings.Contains(strings.ToLower(fmt.Sprint(err)), "authorization") {
+		if err := broker.connection.Load().err; !strings.Contains(strings.ToLower(fmt.Sprint(err)), "authorization") {
 			return errors.Join(errors.New("want the token refused"), err)
 		}
 		return nil
 	})
 	r.must(os.WriteFile(filepath.Join(dir, "token"), []byte("sesame"), 0o600))
-	r.eventually(func() error { return broker.link.Load().err })
+	r.eventually(func() error { return broker.connection.Load().err })
 }

@@ -36,14 +36,14 @@ type Config struct {
 
 // A Broker is a lasting connection. It is safe for concurrent use.
 type Broker struct {
-	log  logr.Logger
-	link atomic.Pointer[link]
+	log        logr.Logger
+	connection atomic.Pointer[connection]
 	// unprepared bounds the log lines about calls that go to the shared stream.
 	unprepared rate.Sometimes
 }
 
-// A link is a connection, or the reason why there is none.
-type link struct {
+// A connection has JetStream, or else the reason why there is none.
+type connection struct {
 	js  jetstream.JetStream
 	err error
 }
@@ -52,11 +52,11 @@ type link struct {
 // that is down stops only what needs it.
 func Connect(ctx context.Context, config Config) *Broker {
 	b := &Broker{log: logr.FromContextOrDiscard(ctx), unprepared: rate.Sometimes{Interval: time.Minute}}
-	b.link.Store(&link{err: errors.New("the broker has not answered yet")})
+	b.connection.Store(&connection{err: errors.New("the broker has not answered yet")})
 	go func() {
 		for {
-			err := fmt.Errorf("connect to the broker: %w", b.hold(ctx, config))
-			if last := b.link.Swap(&link{err: err}); ctx.Err() == nil && (last.err == nil || last.err.Error() != err.Error()) {
+			err := fmt.Errorf("connect to the broker: %w", b.connectAndWait(ctx, config))
+			if last := b.connection.Swap(&connection{err: err}); ctx.Err() == nil && (last.err == nil || last.err.Error() != err.Error()) {
 				b.log.Error(err, "Async calls can be neither stored nor run")
 			}
 			if !pause.For(ctx, retryPeriod) {
@@ -67,8 +67,8 @@ func Connect(ctx context.Context, config Config) *Broker {
 	return b
 }
 
-// hold connects, and returns why the connection has ended.
-func (b *Broker) hold(ctx context.Context, config Config) error {
+// connectAndWait connects, and returns why the connection has ended.
+func (b *Broker) connectAndWait(ctx context.Context, config Config) error {
 	options, err := readCredentials(config.Credentials)
 	if err != nil {
 		return fmt.Errorf("the Secret with its credentials: %w", err)
@@ -94,7 +94,7 @@ func (b *Broker) hold(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	b.link.Store(&link{js: js})
+	b.connection.Store(&connection{js: js})
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -119,12 +119,12 @@ func (b *Broker) jetStream(ctx context.Context) (jetstream.JetStream, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for {
-		link := b.link.Load()
-		if link.js != nil && link.js.Conn().IsConnected() {
-			return link.js, nil
+		connection := b.connection.Load()
+		if connection.js != nil && connection.js.Conn().IsConnected() {
+			return connection.js, nil
 		}
 		if !pause.For(ctx, retryPeriod/10) {
-			return nil, cmp.Or(link.err, errors.New("the connection to the broker is lost"))
+			return nil, cmp.Or(connection.err, errors.New("the connection to the broker is lost"))
 		}
 	}
 }

@@ -32,7 +32,7 @@ const (
 	// A queue's name follows each of these.
 	callSubject = reserved.SubjectPrefix + "calls."
 	deadSubject = reserved.SubjectPrefix + "dead."
-	// wakeSubject is in no stream. It tells workers of a call sooner than they would look.
+	// wakeSubject is in no stream. It tells workers of a call sooner than they would poll.
 	wakeSubject = reserved.SubjectPrefix + "wake"
 	// prepareSubject is in no stream. It asks a worker to make a namespace's streams.
 	prepareSubject = reserved.SubjectPrefix + "prepare"

@@ -53,7 +53,7 @@ type DeadLetter struct {
 	sequence uint64
 }
 
-func (d *dispatcher) bury(ctx context.Context, letter *DeadLetter, key string) error {
+func (d *dispatcher) storeDeadLetter(ctx context.Context, letter *DeadLetter, key string) error {
 	js, err := d.jetStream(ctx)
 	if err != nil {
 		return err
@@ -67,22 +67,22 @@ func (d *dispatcher) bury(ctx context.Context, letter *DeadLetter, key string) e
 	err = publish(ctx, js, message, key)
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		if err := makeStream(ctx, js, d.deadConfig(everyFunction(letter.Function.Namespace))); err != nil {
-			return d.buryShared(ctx, js, letter.Function.Namespace, message, key)
+			return d.storeSharedDeadLetter(ctx, js, letter.Function.Namespace, message, key)
 		}
 		err = publish(ctx, js, message, key)
 	}
-	return cmp.Or(fullness(err, errDeadLettersFull, errNamespaceDeadLettersFull), err)
+	return cmp.Or(limitError(err, errDeadLettersFull, errNamespaceDeadLettersFull), err)
 }
 
-// buryShared stores the dead letter of a namespace that can have no stream of its own.
-func (d *dispatcher) buryShared(ctx context.Context, js jetstream.JetStream, namespace string, message *nats.Msg, key string) error {
+// storeSharedDeadLetter stores the dead letter of a namespace that can have no stream of its own.
+func (d *dispatcher) storeSharedDeadLetter(ctx context.Context, js jetstream.JetStream, namespace string, message *nats.Msg, key string) error {
 	// A worker of the first release may just have set the stream to discard its oldest.
 	if err := makeStream(ctx, js, d.deadConfig(everyNamespace)); err != nil {
 		return err
 	}
 	message.Subject = queue{namespace: namespace}.subject(deadSubject)
 	err := publish(ctx, js, message, key)
-	return cmp.Or(fullness(err, errNamespaceDeadLettersFull, errNamespaceDeadLettersFull), err)
+	return cmp.Or(limitError(err, errNamespaceDeadLettersFull, errNamespaceDeadLettersFull), err)
 }
 
 // oneLine makes a function's words fit for a header.

@@ -49,7 +49,7 @@ func (b *Broker) enqueue(ctx context.Context, call *Call) error {
 		if int64(message.Size()+deadLetterRoom) > js.Conn().MaxPayload() {
 			return ErrTooLarge
 		}
-		err = b.offer(ctx, js, call.queue(), message, key)
+		err = b.pushOrShare(ctx, js, call.queue(), message, key)
 		if err == nil || errors.Is(err, ErrBacklogFull) {
 			return err
 		}
@@ -59,8 +59,8 @@ func (b *Broker) enqueue(ctx context.Context, call *Call) error {
 	}
 }
 
-// offer puts a call in its function's queue, or in the shared stream if no worker makes that.
-func (b *Broker) offer(ctx context.Context, js jetstream.JetStream, q queue, message *nats.Msg, key string) error {
+// pushOrShare puts a call in its function's queue, or in the shared stream if no worker makes that.
+func (b *Broker) pushOrShare(ctx context.Context, js jetstream.JetStream, q queue, message *nats.Msg, key string) error {
 	err := push(ctx, js, q, message, key)
 	if !errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return err
@@ -82,9 +82,9 @@ func push(ctx context.Context, js jetstream.JetStream, q queue, message *nats.Ms
 	}
 	message.Subject = q.subject(callSubject)
 	if err := publish(ctx, js, message, key); err != nil {
-		return cmp.Or(fullness(err, subjectFull, errNamespaceFull), err)
+		return cmp.Or(limitError(err, subjectFull, errNamespaceFull), err)
 	}
-	_ = js.Conn().PublishMsg(wake) // Workers look anyway.
+	_ = js.Conn().PublishMsg(wake) // Workers poll anyway.
 	return nil
 }
 

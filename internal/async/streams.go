@@ -147,9 +147,9 @@ func deleteStreams(ctx context.Context, js jetstream.JetStream, namespace string
 	return nil
 }
 
-// fullness returns one of two errors if the broker refused a message for a limit of
+// limitError returns one of two errors if the broker refused a message for a limit of
 // its subject or of its stream, and else nil. The server has one code for every write that fails.
-func fullness(err, ofSubject, ofStream error) error {
+func limitError(err, ofSubject, ofStream error) error {
 	refusal, refused := errors.AsType[*jetstream.APIError](err)
 	switch {
 	case refused && strings.Contains(refusal.Description, "maximum messages per subject"):

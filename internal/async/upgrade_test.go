@@ -12,7 +12,7 @@ import (
 // A released does to the broker what the routers and workers of the first release do.
 // It spells out their names and formats, so that no change to this package can alter them.
 type released struct {
-	*rig
+	*fixture
 	js jetstream.JetStream
 }
 
@@ -52,12 +52,12 @@ func (r released) publish(kind, id string) *Call {
 }
 
 func TestRollingUpgradeLosesNoCallAndNoDeadLetter(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	old := released{r, r.server.JetStream()}
 	consumer := old.startWorker()
 	next := func(want string) jetstream.Msg {
 		t.Helper()
-		message, err := consumer.Next(jetstream.FetchMaxWait(patience))
+		message, err := consumer.Next(jetstream.FetchMaxWait(testTimeout))
 		r.must(err)
 		if got := message.Headers().Get("Simmer-Id"); got != want {
 			t.Fatalf("the old worker got %s, want %s", got, want)

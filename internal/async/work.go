@@ -18,17 +18,17 @@ import (
 )
 
 const (
-	// lookPeriod is how often a worker looks for calls that nobody told it of.
-	lookPeriod = 2 * time.Second
-	// tidyPeriod is how often it looks for the streams of namespaces that have gone.
-	tidyPeriod = 10 * time.Minute
+	// pollPeriod is how often a worker checks for calls that nobody told it of.
+	pollPeriod = 2 * time.Second
+	// cleanupPeriod is how often it looks for the streams of namespaces that have gone.
+	cleanupPeriod = 10 * time.Minute
 	// maxIdleConsumers is how many a namespace keeps for functions that have no calls.
 	maxIdleConsumers = 256 // +limit=async-idle-consumers
 
-	// A worker has two pools of places: one for the first call of each function, and one
+	// A worker has two pools of permits: one for the first call of each function, and one
 	// for its further calls. So busy functions cannot keep another from running.
-	placesInPool       = 256 // +limit=async-total-concurrency
-	placesPerNamespace = 64  // +limit=async-namespace-concurrency
+	totalPermits     = 256 // +limit=async-total-concurrency
+	namespacePermits = 64  // +limit=async-namespace-concurrency
 )
 
 // A Worker says how stored calls are run.
@@ -41,10 +41,10 @@ type Worker struct {
 	Parallelism int
 	// Run makes one attempt at a call. The first has the number 1.
 	Run func(ctx context.Context, call *Call, attempt int) Outcome
-	// Buried is told of each dead letter once it is stored, and Postponed of each for
+	// DeadLettered is told of each dead letter once it is stored, and Postponed of each for
 	// which there is no room. Its call then stays, and runs again later.
-	Buried    func(*DeadLetter)
-	Postponed func(letter *DeadLetter, cause error)
+	DeadLettered func(*DeadLetter)
+	Postponed    func(letter *DeadLetter, cause error)
 	// Exists reports whether a namespace does. If not, its streams go once they are empty.
 	Exists func(namespace string) bool
 }
@@ -57,20 +57,20 @@ type Outcome struct {
 	Failure *Failure
 }
 
-// A dispatcher keeps a lane open for each queue that has calls.
+// A dispatcher keeps a runner open for each queue that has calls.
 type dispatcher struct {
 	*Broker
 	Worker
-	running                    sync.WaitGroup
-	firstPlaces, furtherPlaces *fairshare.Pool
-	// lanes holds the *lane of each queue that has one open.
-	lanes sync.Map
+	running                      sync.WaitGroup
+	firstPermits, furtherPermits *fairshare.Pool
+	// runners holds the *queueRunner of each queue that has one open.
+	runners sync.Map
 
 	// These belong to Work's goroutine.
 	subscription *nats.Subscription
 	// updated has the streams of calls that were brought in line over this connection.
-	updated sets.Set[string]
-	tidied  time.Time
+	updated   sets.Set[string]
+	cleanedUp time.Time
 }
 
 // Work makes the streams, and runs calls until ctx ends. It returns once each
@@ -78,15 +78,15 @@ type dispatcher struct {
 func (b *Broker) Work(ctx context.Context, worker Worker) {
 	d := &dispatcher{
 		Broker: b, Worker: worker,
-		firstPlaces:   fairshare.NewWithFloor(placesInPool, placesPerNamespace, 1),
-		furtherPlaces: fairshare.New(placesInPool, placesPerNamespace),
+		firstPermits:   fairshare.NewWithFloor(totalPermits, namespacePermits, 1),
+		furtherPermits: fairshare.New(totalPermits, namespacePermits),
 	}
 	defer d.running.Wait()
 	woken := make(chan *nats.Msg, 1024)
 	defer func() { _ = d.subscription.Unsubscribe() }() // It fails if there is nothing to undo.
 	d.running.Go(func() { d.servePreparations(ctx) })
-	look := time.NewTimer(0)
-	defer look.Stop()
+	poll := time.NewTimer(0)
+	defer poll.Stop()
 	var reported string
 	for {
 		select {
@@ -94,14 +94,14 @@ func (b *Broker) Work(ctx context.Context, worker Worker) {
 			return
 		case wake := <-woken:
 			d.open(ctx, queue{string(wake.Data), wake.Header.Get(fieldFunction)})
-		case <-look.C:
-			if err := d.look(ctx, woken); err == nil {
+		case <-poll.C:
+			if err := d.poll(ctx, woken); err == nil {
 				reported = ""
 			} else if ctx.Err() == nil && err.Error() != reported {
 				reported = err.Error()
 				b.log.Error(err, "Async calls are not being run")
 			}
-			look.Reset(lookPeriod)
+			poll.Reset(pollPeriod)
 		}
 	}
 }
@@ -137,8 +137,8 @@ func (d *dispatcher) servePreparations(ctx context.Context) {
 	}
 }
 
-// look opens the lanes that are needed, after making whatever the broker lacks.
-func (d *dispatcher) look(ctx context.Context, woken chan *nats.Msg) error {
+// poll opens the runners that are needed, after making whatever the broker lacks.
+func (d *dispatcher) poll(ctx context.Context, woken chan *nats.Msg) error {
 	js, err := d.jetStream(ctx)
 	if err != nil {
 		return err
@@ -159,17 +159,17 @@ func (d *dispatcher) look(ctx context.Context, woken chan *nats.Msg) error {
 	if err := streams.Err(); err != nil {
 		errs = append(errs, fmt.Errorf("list the streams: %w", err))
 	}
-	tidy := time.Since(d.tidied) > tidyPeriod
-	if tidy {
-		d.tidied = time.Now()
+	cleanUp := time.Since(d.cleanedUp) > cleanupPeriod
+	if cleanUp {
+		d.cleanedUp = time.Now()
 	}
 	for _, info := range found {
 		if info.State.Msgs > 0 || info.State.Consumers > maxIdleConsumers {
-			errs = append(errs, d.lookInto(ctx, js, info.Config.Name))
+			errs = append(errs, d.pollStream(ctx, js, info.Config.Name))
 		}
 		switch namespace, own := strings.CutPrefix(info.Config.Name, reserved.CallStream+"_"); {
 		case !own:
-		case tidy && !d.Exists(namespace):
+		case cleanUp && !d.Exists(namespace):
 			d.updated.Delete(info.Config.Name)
 			errs = append(errs, deleteStreams(ctx, js, namespace))
 		case !d.updated.Has(info.Config.Name):
@@ -183,9 +183,9 @@ func (d *dispatcher) look(ctx context.Context, woken chan *nats.Msg) error {
 	return errors.Join(errs...)
 }
 
-// lookInto opens a lane for each queue of a stream that has calls, and keeps the other
+// pollStream opens a runner for each queue of a stream that has calls, and keeps the other
 // consumers from piling up as functions come and go.
-func (d *dispatcher) lookInto(ctx context.Context, js jetstream.JetStream, name string) error {
+func (d *dispatcher) pollStream(ctx context.Context, js jetstream.JetStream, name string) error {
 	stream, err := js.Stream(ctx, name)
 	if err != nil {
 		return fmt.Errorf("open the stream %s: %w", name, err)
@@ -209,25 +209,25 @@ func (d *dispatcher) lookInto(ctx context.Context, js jetstream.JetStream, name 
 			idle = append(idle, consumer.Name)
 		}
 	}
-	// A few at a time, so that no namespace holds up the look.
+	// A few at a time, so that no namespace holds up the poll.
 	for _, consumer := range idle[:min(len(idle), maxIdleConsumers/8)] {
-		_ = stream.DeleteConsumer(ctx, consumer) // Another worker may have done so, or the next look will.
+		_ = stream.DeleteConsumer(ctx, consumer) // Another worker may have done so, or the next poll will.
 	}
 	return consumers.Err()
 }
 
-// open has a queue's lane look for calls, and starts it unless it is running. One
-// that is just ending is started again by the next look.
+// open has a queue's runner look for calls, and starts it unless it is running. One
+// that is just ending is started again by the next poll.
 func (d *dispatcher) open(ctx context.Context, q queue) {
-	found, isOpen := d.lanes.Load(q)
+	found, isOpen := d.runners.Load(q)
 	if isOpen {
-		found.(*lane).wake.Send()
+		found.(*queueRunner).wake.Send()
 		return
 	}
-	l := newLane(d, q)
-	d.lanes.Store(q, l)
+	r := newQueueRunner(d, q)
+	d.runners.Store(q, r)
 	d.running.Go(func() {
-		defer d.lanes.Delete(q)
-		l.run(ctx)
+		defer d.runners.Delete(q)
+		r.run(ctx)
 	})
 }

@@ -22,7 +22,7 @@ const (
 	Denied
 )
 
-// Reach judges HOST:PORT. A bare HOST matches only the entries that have no port.
+// Reach takes HOST:PORT. A bare HOST matches only the entries that have no port.
 func (r Rules) Reach(host string) Reach {
 	reach, e := Unlisted, splitEndpoint(host)
 	for _, policy := range r.policies {
@@ -38,12 +38,12 @@ func (r Rules) Reach(host string) Reach {
 	return reach
 }
 
-func (j *judge) connection(at *field.Path, e endpoint) {
-	j.oneOf(at, "a connection to "+quote(e.String()), j.Spec.Connections.Hosts, e.matches)
+func (c *checker) connection(at *field.Path, e endpoint) {
+	c.oneOf(at, "a connection to "+quote(e.String()), c.Spec.Connections.Hosts, e.matches)
 }
 
-func (j *judge) trigger(spec *v1alpha1.TriggerSpec) {
+func (c *checker) trigger(spec *v1alpha1.TriggerSpec) {
 	for _, server := range triggerspec.Servers(spec) {
-		j.connection(server.Field, splitEndpoint(server.Address))
+		c.connection(server.Field, splitEndpoint(server.Address))
 	}
 }

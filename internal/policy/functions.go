@@ -23,49 +23,49 @@ const (
 
 var sourceAt = field.NewPath("spec", "source")
 
-func (j *judge) function(function *v1alpha1.Function) {
-	spec, at, limits := &function.Spec, field.NewPath("spec"), &j.Spec.Limits
-	j.source(&spec.Source)
+func (c *checker) function(function *v1alpha1.Function) {
+	spec, at, limits := &function.Spec, field.NewPath("spec"), &c.Spec.Limits
+	c.source(&spec.Source)
 	if build := spec.Build; build != nil && !build.Disabled {
-		j.build(build, at.Child("build"))
+		c.build(build, at.Child("build"))
 	}
 	if instances := cmp.Or(spec.Scaling.MaxInstances, DefaultMaxInstances); limits.MaxInstances > 0 && instances > limits.MaxInstances {
-		j.refuse(at.Child("scaling", "maxInstances"), "%d is too many (allowed: at most %d)", instances, limits.MaxInstances)
+		c.addViolation(at.Child("scaling", "maxInstances"), "%d is too many (allowed: at most %d)", instances, limits.MaxInstances)
 	}
 	timeout := ptr.Deref(spec.Timeout, metav1.Duration{Duration: defaultTimeout}).Duration
 	if limits.Timeout != nil && timeout > limits.Timeout.Duration {
-		j.refuse(at.Child("timeout"), "%s is too long (allowed: at most %s)", timeout, limits.Timeout.Duration)
+		c.addViolation(at.Child("timeout"), "%s is too long (allowed: at most %s)", timeout, limits.Timeout.Duration)
 	}
 }
 
-func (j *judge) source(source *v1alpha1.Source) {
-	rules := &j.Spec.Sources
+func (c *checker) source(source *v1alpha1.Source) {
+	rules := &c.Spec.Sources
 	kind, size := describe(source)
 	if rules.Kinds != nil {
 		kinds := make([]string, len(rules.Kinds))
 		for i := range kinds {
 			kinds[i] = string(rules.Kinds[i])
 		}
-		j.oneOf(sourceAt, "the kind "+quote(kind), kinds, func(entry string) bool { return entry == kind })
+		c.oneOf(sourceAt, "the kind "+quote(kind), kinds, func(entry string) bool { return entry == kind })
 	}
-	j.size(size)
+	c.size(size)
 
 	at := sourceAt.Child(kind)
 	// An address may hold a signature, so only its host is repeated.
-	host := func(e endpoint) { j.oneOf(at.Child("url"), "the host "+quote(e.String()), rules.Hosts, e.matches) }
+	host := func(e endpoint) { c.oneOf(at.Child("url"), "the host "+quote(e.String()), rules.Hosts, e.matches) }
 	switch {
 	case source.URL != nil:
 		host(endpointOf(source.URL.URL))
 		if rules.RequireDigest && source.URL.SHA256 == "" {
-			j.refuse(at.Child("sha256"), "a checksum is required (allowed: the 64 digits of the content's SHA-256)")
+			c.addViolation(at.Child("sha256"), "a checksum is required (allowed: the 64 digits of the content's SHA-256)")
 		}
 	case source.Git != nil:
 		host(gitEndpoint(source.Git.URL))
 		if rules.RequireDigest && !prepare.IsCommit(source.Git.Ref) {
-			j.refuse(at.Child("ref"), "%s can move (allowed: all 40 digits of a commit)", quote(cmp.Or(source.Git.Ref, "HEAD")))
+			c.addViolation(at.Child("ref"), "%s can move (allowed: all 40 digits of a commit)", quote(cmp.Or(source.Git.Ref, "HEAD")))
 		}
 	case source.OCI != nil:
-		j.image(at.Child("image"), source.OCI.Image, v1alpha1.ImageRules{Images: rules.Registries, RequireDigest: rules.RequireDigest})
+		c.image(at.Child("image"), source.OCI.Image, v1alpha1.ImageRules{Images: rules.Registries, RequireDigest: rules.RequireDigest})
 	}
 }
 
@@ -101,29 +101,29 @@ func gitEndpoint(address string) endpoint {
 	return endpointOf(address)
 }
 
-// CheckFetched judges the size that a source has turned out to have.
+// CheckFetched checks the size that a source has turned out to have.
 func (r Rules) CheckFetched(source *v1alpha1.Source, size int64) Violations {
 	if kind, declared := describe(source); size <= declared || kind == "files" {
-		return nil // Check has judged it.
+		return nil // Check has covered it.
 	}
-	return r.judge(func(j *judge) { j.size(size) })
+	return r.checkEach(func(c *checker) { c.size(size) })
 }
 
-func (j *judge) size(size int64) {
-	if limit := j.Spec.Limits.SourceSize; limit != nil {
+func (c *checker) size(size int64) {
+	if limit := c.Spec.Limits.SourceSize; limit != nil {
 		// A copy, because a Quantity writes to itself when it is read.
 		if limit := limit.DeepCopy(); limit.CmpInt64(size) < 0 {
-			j.refuse(sourceAt, "%d bytes is too large (allowed: at most %s)", size, &limit)
+			c.addViolation(sourceAt, "%d bytes is too large (allowed: at most %s)", size, &limit)
 		}
 	}
 }
 
-func (j *judge) build(build *v1alpha1.Build, at *field.Path) {
+func (c *checker) build(build *v1alpha1.Build, at *field.Path) {
 	if build.Image != "" {
-		j.image(at.Child("image"), build.Image, j.Spec.Builds.ImageRules)
+		c.image(at.Child("image"), build.Image, c.Spec.Builds.ImageRules)
 	}
-	if !j.Spec.Builds.AllowRoot && mayBeRoot(build.SecurityContext) {
-		j.refuse(at.Child("securityContext"),
+	if !c.Spec.Builds.AllowRoot && mayBeRoot(build.SecurityContext) {
+		c.addViolation(at.Child("securityContext"),
 			"a build may not run as root (allowed: runAsNonRoot, or a runAsUser other than 0, without privileged)")
 	}
 }

@@ -84,10 +84,10 @@ func checkImageEntry(entry string) error {
 	return nil
 }
 
-func (j *judge) image(at *field.Path, image string, rules v1alpha1.ImageRules) {
+func (c *checker) image(at *field.Path, image string, rules v1alpha1.ImageRules) {
 	ref := splitReference(image)
-	j.oneOf(at, "the image "+quote(image), rules.Images, ref.matches)
+	c.oneOf(at, "the image "+quote(image), rules.Images, ref.matches)
 	if rules.RequireDigest && ref.digest == "" {
-		j.refuse(at, "the image %s has no digest (allowed: NAME@sha256:DIGEST)", quote(image))
+		c.addViolation(at, "the image %s has no digest (allowed: NAME@sha256:DIGEST)", quote(image))
 	}
 }

@@ -18,11 +18,11 @@ func (r Rules) Injection() v1alpha1.Injection {
 		sidecar, pod := &policy.Spec.Injection.Sidecar, &policy.Spec.Injection.Pod
 		all.Sidecar.Image = cmp.Or(all.Sidecar.Image, sidecar.Image)
 		all.Sidecar.ImagePullPolicy = cmp.Or(all.Sidecar.ImagePullPolicy, sidecar.ImagePullPolicy)
-		all.Sidecar.Resources.Requests = fill(all.Sidecar.Resources.Requests, sidecar.Resources.Requests)
-		all.Sidecar.Resources.Limits = fill(all.Sidecar.Resources.Limits, sidecar.Resources.Limits)
-		all.Pod.Labels = fill(all.Pod.Labels, pod.Labels)
-		all.Pod.Annotations = fill(all.Pod.Annotations, pod.Annotations)
-		all.Pod.NodeSelector = fill(all.Pod.NodeSelector, pod.NodeSelector)
+		all.Sidecar.Resources.Requests = mergeUnder(all.Sidecar.Resources.Requests, sidecar.Resources.Requests)
+		all.Sidecar.Resources.Limits = mergeUnder(all.Sidecar.Resources.Limits, sidecar.Resources.Limits)
+		all.Pod.Labels = mergeUnder(all.Pod.Labels, pod.Labels)
+		all.Pod.Annotations = mergeUnder(all.Pod.Annotations, pod.Annotations)
+		all.Pod.NodeSelector = mergeUnder(all.Pod.NodeSelector, pod.NodeSelector)
 		all.Pod.ImagePullSecrets = append(all.Pod.ImagePullSecrets, pod.ImagePullSecrets...)
 		all.Pod.Tolerations = append(all.Pod.Tolerations, pod.Tolerations...)
 		all.Pod.RuntimeClassName = cmp.Or(all.Pod.RuntimeClassName, pod.RuntimeClassName)
@@ -30,7 +30,7 @@ func (r Rules) Injection() v1alpha1.Injection {
 	return all
 }
 
-func fill[M ~map[K]V, K comparable, V any](first, second M) M {
+func mergeUnder[M ~map[K]V, K comparable, V any](first, second M) M {
 	if len(second) == 0 {
 		return first
 	}

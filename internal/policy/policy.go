@@ -1,7 +1,7 @@
-// Package policy judges objects by the Policies that select their namespace. It
+// Package policy checks objects against the Policies that select their namespace. It
 // does no I/O, so admission, the controllers and the CLI all come to one verdict.
 //
-// Policies are never merged into one set of rules. Each judges alone and an
+// Policies are never merged into one set of rules. Each applies alone and an
 // object must satisfy them all, so none can loosen another.
 package policy
 
@@ -53,22 +53,22 @@ func (r Rules) Names() []string {
 	return names
 }
 
-// Check judges a Pod, a Deployment, a Function, a Route or a Trigger. Any other
+// Check takes a Pod, a Deployment, a Function, a Route or a Trigger. Any other
 // object passes, as does a Pod or Deployment that is no part of a pool.
 func (r Rules) Check(object runtime.Object) Violations {
-	return r.judge(func(j *judge) {
+	return r.checkEach(func(c *checker) {
 		switch o := object.(type) {
 		case *corev1.Pod:
-			j.pool(&o.ObjectMeta, &o.Spec, nil, v1alpha1.PodPatch{})
+			c.pool(&o.ObjectMeta, &o.Spec, nil, v1alpha1.PodPatch{})
 		case *appsv1.Deployment:
-			j.pool(&o.Spec.Template.ObjectMeta, &o.Spec.Template.Spec, field.NewPath("spec", "template"), r.Injection().Pod)
-			j.selector(o)
+			c.pool(&o.Spec.Template.ObjectMeta, &o.Spec.Template.Spec, field.NewPath("spec", "template"), r.Injection().Pod)
+			c.selector(o)
 		case *v1alpha1.Function:
-			j.function(o)
+			c.function(o)
 		case *v1alpha1.Route:
-			j.route(&o.Spec)
+			c.route(&o.Spec)
 		case *v1alpha1.Trigger:
-			j.trigger(&o.Spec)
+			c.trigger(&o.Spec)
 		}
 	})
 }
@@ -117,30 +117,30 @@ func modeOf(policy *v1alpha1.Policy) v1alpha1.PolicyMode {
 	return cmp.Or(policy.Spec.Mode, v1alpha1.PolicyEnforce)
 }
 
-// A judge collects the violations of one Policy.
-type judge struct {
+// A checker collects the violations of one Policy.
+type checker struct {
 	*v1alpha1.Policy
 	namespace string
 	found     Violations
 }
 
-func (r Rules) judge(check func(*judge)) Violations {
-	j := judge{namespace: r.namespace}
-	for _, j.Policy = range r.policies {
-		check(&j)
+func (r Rules) checkEach(check func(*checker)) Violations {
+	c := checker{namespace: r.namespace}
+	for _, c.Policy = range r.policies {
+		check(&c)
 	}
-	return j.found
+	return c.found
 }
 
-func (j *judge) refuse(at *field.Path, format string, args ...any) {
-	j.found = append(j.found, Violation{j.Name, modeOf(j.Policy), at.String(), fmt.Sprintf(format, args...)})
+func (c *checker) addViolation(at *field.Path, format string, args ...any) {
+	c.found = append(c.found, Violation{c.Name, modeOf(c.Policy), at.String(), fmt.Sprintf(format, args...)})
 }
 
 // oneOf refuses what no entry of list matches, unless the list is absent.
-func (j *judge) oneOf(at *field.Path, what string, list []string, matches func(entry string) bool) {
-	list = expand(list, j.namespace)
+func (c *checker) oneOf(at *field.Path, what string, list []string, matches func(entry string) bool) {
+	list = expand(list, c.namespace)
 	if list != nil && !slices.ContainsFunc(list, matches) {
-		j.refuse(at, "%s is not allowed (allowed: %s)", what, quoteList(list))
+		c.addViolation(at, "%s is not allowed (allowed: %s)", what, quoteList(list))
 	}
 }
 

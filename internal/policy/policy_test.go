@@ -183,7 +183,7 @@ func TestPoliciesThatAskForDifferentRuntimeClassesRefuseThePool(t *testing.T) {
 	}
 }
 
-func TestSidecarWithAnImageOfItsAuthorsIsJudged(t *testing.T) {
+func TestSidecarWithAnImageOfItsAuthorsIsChecked(t *testing.T) {
 	r := rules("pools: {images: [python]}, injection: {sidecar: {image: mirrored}}")
 	for image, want := range map[string]int{"mirrored": 0, "python": 0, "installed": 1} {
 		if got := r.CheckSidecar(pod("initContainers: [{name: simmer-fetcher, image: "+image+"}]"), "installed"); len(got) != want {
@@ -192,7 +192,7 @@ func TestSidecarWithAnImageOfItsAuthorsIsJudged(t *testing.T) {
 	}
 }
 
-func TestFetchedSizeIsJudgedUnlessTheSpecShowedIt(t *testing.T) {
+func TestFetchedSizeIsCheckedUnlessTheSpecShowedIt(t *testing.T) {
 	for source, want := range map[string]int{"git: {}": 1, "configMap: {}": 1, "upload: {size: 1}": 1, "upload: {size: 11}": 0, "files: {a: b}": 0} {
 		if got := rules("limits: {sourceSize: 10}").CheckFetched(parse[v1alpha1.Source](source), 11); len(got) != want {
 			t.Errorf("%s: got %v, want %d violations", source, got, want)

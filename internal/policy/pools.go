@@ -16,74 +16,74 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 )
 
-// pool judges a pod or a template, which is at the given path in its object and
+// pool checks a pod or a template, which is at the given path in its object and
 // is yet to get the patch pending.
-func (j *judge) pool(meta *metav1.ObjectMeta, spec *corev1.PodSpec, at *field.Path, pending v1alpha1.PodPatch) {
+func (c *checker) pool(meta *metav1.ObjectMeta, spec *corev1.PodSpec, at *field.Path, pending v1alpha1.PodPatch) {
 	if _, ok := meta.Labels[api.LabelEnvironment]; !ok {
 		return
 	}
-	if j.Spec.Pools.Forbidden {
-		j.refuse(at.Child("metadata", "labels").Key(api.LabelEnvironment), "pools are not allowed in the namespace %q", j.namespace)
+	if c.Spec.Pools.Forbidden {
+		c.addViolation(at.Child("metadata", "labels").Key(api.LabelEnvironment), "pools are not allowed in the namespace %q", c.namespace)
 		return
 	}
 	specAt := at.Child("spec")
 	for i := range spec.InitContainers {
 		if container := &spec.InitContainers[i]; container.Name != api.FetcherName {
-			j.image(specAt.Child("initContainers").Index(i).Child("image"), container.Image, j.Spec.Pools.ImageRules)
+			c.image(specAt.Child("initContainers").Index(i).Child("image"), container.Image, c.Spec.Pools.ImageRules)
 		}
 	}
 	for i := range spec.Containers {
-		j.image(specAt.Child("containers").Index(i).Child("image"), spec.Containers[i].Image, j.Spec.Pools.ImageRules)
+		c.image(specAt.Child("containers").Index(i).Child("image"), spec.Containers[i].Image, c.Spec.Pools.ImageRules)
 	}
 
 	// The patch never overwrites: a changed label could take a pod from its
 	// ReplicaSet, which would then make pods without end.
-	patch := &j.Spec.Injection.Pod
-	j.agree(at.Child("metadata", "labels"), labels.Merge(pending.Labels, meta.Labels), patch.Labels)
-	j.agree(at.Child("metadata", "annotations"), labels.Merge(pending.Annotations, meta.Annotations), patch.Annotations)
-	j.agree(specAt.Child("nodeSelector"), labels.Merge(pending.NodeSelector, spec.NodeSelector), patch.NodeSelector)
+	patch := &c.Spec.Injection.Pod
+	c.requireEntries(at.Child("metadata", "labels"), labels.Merge(pending.Labels, meta.Labels), patch.Labels)
+	c.requireEntries(at.Child("metadata", "annotations"), labels.Merge(pending.Annotations, meta.Annotations), patch.Annotations)
+	c.requireEntries(specAt.Child("nodeSelector"), labels.Merge(pending.NodeSelector, spec.NodeSelector), patch.NodeSelector)
 	if class := cmp.Or(ptr.Deref(spec.RuntimeClassName, ""), pending.RuntimeClassName); class != "" && patch.RuntimeClassName != "" {
-		j.same(specAt.Child("runtimeClassName"), class, patch.RuntimeClassName)
+		c.requireValue(specAt.Child("runtimeClassName"), class, patch.RuntimeClassName)
 	}
 }
 
 // selector refuses a pool that would not select its own pods once they had the
 // patch's labels. Its ReplicaSet would make pods without end.
-func (j *judge) selector(d *appsv1.Deployment) {
+func (c *checker) selector(d *appsv1.Deployment) {
 	if _, ok := d.Spec.Template.Labels[api.LabelEnvironment]; !ok || d.Spec.Selector == nil {
 		return
 	}
 	for i, rule := range d.Spec.Selector.MatchExpressions {
-		value, added := j.Spec.Injection.Pod.Labels[rule.Key]
+		value, added := c.Spec.Injection.Pod.Labels[rule.Key]
 		if added && (rule.Operator == metav1.LabelSelectorOpDoesNotExist || rule.Operator == metav1.LabelSelectorOpNotIn && slices.Contains(rule.Values, value)) {
-			j.refuse(field.NewPath("spec", "selector", "matchExpressions").Index(i),
+			c.addViolation(field.NewPath("spec", "selector", "matchExpressions").Index(i),
 				"the pool's pods get the label %s=%s (allowed: a selector that takes them)", rule.Key, value)
 		}
 	}
 }
 
-func (j *judge) agree(at *field.Path, has, wants map[string]string) {
+func (c *checker) requireEntries(at *field.Path, has, wants map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(wants)) {
 		if value, ok := has[key]; ok {
-			j.same(at.Key(key), value, wants[key])
+			c.requireValue(at.Key(key), value, wants[key])
 		}
 	}
 }
 
-func (j *judge) same(at *field.Path, has, wants string) {
+func (c *checker) requireValue(at *field.Path, has, wants string) {
 	if has != wants {
-		j.refuse(at, "%s is not allowed (allowed: %s)", quote(has), quote(wants))
+		c.addViolation(at, "%s is not allowed (allowed: %s)", quote(has), quote(wants))
 	}
 }
 
-// CheckSidecar judges the sidecar of a new pod as any other container, unless
+// CheckSidecar checks the sidecar of a new pod as any other container, unless
 // it has the image that Simmer would give it. Its author may have written it.
 func (r Rules) CheckSidecar(pod *corev1.Pod, installedImage string) Violations {
 	ours := cmp.Or(r.Injection().Sidecar.Image, installedImage)
-	return r.judge(func(j *judge) {
+	return r.checkEach(func(c *checker) {
 		for i := range pod.Spec.InitContainers {
 			if container := &pod.Spec.InitContainers[i]; container.Name == api.FetcherName && container.Image != ours {
-				j.image(field.NewPath("spec", "initContainers").Index(i).Child("image"), container.Image, j.Spec.Pools.ImageRules)
+				c.image(field.NewPath("spec", "initContainers").Index(i).Child("image"), container.Image, c.Spec.Pools.ImageRules)
 			}
 		}
 	})
@@ -96,14 +96,14 @@ func (r Rules) CheckPatched(pod *corev1.Pod) Violations {
 		return nil
 	}
 	at, image := field.NewPath("spec"), r.Injection().Sidecar.Image
-	return r.judge(func(j *judge) {
-		if modeOf(j.Policy) != v1alpha1.PolicyEnforce {
+	return r.checkEach(func(c *checker) {
+		if modeOf(c.Policy) != v1alpha1.PolicyEnforce {
 			return
 		}
 		lacks := func(at *field.Path, wants string) {
-			j.refuse(at, "the pod did not get the patch; restart its pool (allowed: %s)", quote(wants))
+			c.addViolation(at, "the pod did not get the patch; restart its pool (allowed: %s)", quote(wants))
 		}
-		patch := &j.Spec.Injection
+		patch := &c.Spec.Injection
 		for i := range pod.Spec.InitContainers {
 			if container := &pod.Spec.InitContainers[i]; container.Name == api.FetcherName && image != "" && image == patch.Sidecar.Image && container.Image != image {
 				lacks(at.Child("initContainers").Index(i).Child("image"), image)

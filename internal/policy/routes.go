@@ -10,39 +10,39 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 )
 
-func (j *judge) route(spec *v1alpha1.RouteSpec) {
+func (c *checker) route(spec *v1alpha1.RouteSpec) {
 	if !spec.Internal {
-		j.publicRoute(spec)
+		c.publicRoute(spec)
 	}
 	if spec.Auth == nil || spec.Auth.JWT == nil {
 		return
 	}
 	switch jwt, at := spec.Auth.JWT, field.NewPath("spec", "auth", "jwt"); {
 	case jwt.JWKSURL != "":
-		j.connection(at.Child("jwksURL"), endpointOf(jwt.JWKSURL))
+		c.connection(at.Child("jwksURL"), endpointOf(jwt.JWKSURL))
 	case jwt.SecretName == "": // A Secret may hold the keys. If not, the router asks before it dials.
-		j.connection(at.Child("issuer"), endpointOf(jwt.Issuer))
+		c.connection(at.Child("issuer"), endpointOf(jwt.Issuer))
 	}
 }
 
-func (j *judge) publicRoute(spec *v1alpha1.RouteSpec) {
-	rules, at := &j.Spec.Routes, field.NewPath("spec")
+func (c *checker) publicRoute(spec *v1alpha1.RouteSpec) {
+	rules, at := &c.Spec.Routes, field.NewPath("spec")
 	host := "the host " + quote(spec.Host)
 	if spec.Host == "" {
 		host = "a route for all hosts"
 	}
-	j.oneOf(at.Child("host"), host, rules.Hosts, splitEndpoint(spec.Host).matches)
+	c.oneOf(at.Child("host"), host, rules.Hosts, splitEndpoint(spec.Host).matches)
 
 	name, served := "path", spec.Path
 	if served == "" {
 		name, served = "prefix", spec.Prefix
 	}
-	j.oneOf(at.Child(name), quote(served), rules.Prefixes, func(prefix string) bool {
+	c.oneOf(at.Child(name), quote(served), rules.Prefixes, func(prefix string) bool {
 		// An entry holds no parameter, so only literal segments can match it.
 		return strings.HasPrefix(served+"/", strings.TrimSuffix(prefix, "/")+"/")
 	})
 	if rules.RequireAuth && spec.Auth == nil {
-		j.refuse(at.Child("auth"), "authentication is required (allowed: apiKey, jwt, hmac)")
+		c.addViolation(at.Child("auth"), "authentication is required (allowed: apiKey, jwt, hmac)")
 	}
 }
 

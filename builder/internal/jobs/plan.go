@@ -36,10 +36,10 @@ const (
 	// tokenLifetime is the least that Kubernetes allows. The kubelet renews the token.
 	tokenLifetime = 10 * time.Minute
 
-	// allowance is how long a fetch may take, and all of a build's Job but the build.
-	allowance = 15 * time.Minute
-	// keepFor is how long a finished build's log can be read.
-	keepFor = time.Hour
+	// transferTimeout is how long a fetch may take, and all of a build's Job but the build.
+	transferTimeout = 15 * time.Minute
+	// finishedTTL is how long a finished build's log can be read.
+	finishedTTL = time.Hour
 )
 
 // A Plan is a Job that has no tickets yet.
@@ -79,7 +79,7 @@ func newPlan(kind, namespace string, pool *Pool, deadline time.Duration) *Plan {
 
 // Fetch plans to fetch a function's url, oci or git source, unless it still resolves to known.
 func Fetch(function *v1alpha1.Function, source *v1alpha1.Source, known string, hosts []prepare.HostList, pool *Pool, image string) *Plan {
-	p := newPlan(api.JobFetch, function.Namespace, pool, allowance)
+	p := newPlan(api.JobFetch, function.Namespace, pool, transferTimeout)
 	task := &prepare.Task{Source: source, Known: known, Hosts: hosts, Store: &prepare.Store{Namespace: p.namespace}}
 	container := p.container(api.JobFetch, image, task)
 	container.Env = append(slices.Clone(pool.proxies), corev1.EnvVar{Name: "GOMEMLIMIT", Value: "400MiB"})
@@ -111,7 +111,7 @@ func credentials(source *v1alpha1.Source) (names []string) {
 // container gets no ticket or token: one before it downloads, and one after it uploads.
 func Build(namespace, digest, key string, spec *v1alpha1.Build, work prepare.Build, pool *Pool, image string) *Plan {
 	work.Timeout = prepare.BuildTimeout(spec)
-	p := newPlan(api.JobBuild, namespace, pool, work.Timeout+allowance)
+	p := newPlan(api.JobBuild, namespace, pool, work.Timeout+transferTimeout)
 	build := p.container(api.JobBuild, cmp.Or(spec.Image, pool.Image), &prepare.Task{Build: &work})
 	build.Command[0] = path.Join(workDir, prepare.Program)
 	if spec.Image == "" {
@@ -216,7 +216,7 @@ func (p *Plan) Job(delegate func(*prepare.Store, time.Duration) error) (*batchv1
 		Spec: batchv1.JobSpec{
 			BackoffLimit:            new(int32(0)), // The builder retries, with new tickets.
 			ActiveDeadlineSeconds:   new(int64(p.deadline.Seconds())),
-			TTLSecondsAfterFinished: new(int32(keepFor.Seconds())),
+			TTLSecondsAfterFinished: new(int32(finishedTTL.Seconds())),
 			Template:                corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{api.LabelJob: p.kind}}, Spec: *pod},
 		},
 	}, nil

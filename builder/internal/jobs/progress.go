@@ -88,12 +88,12 @@ func outcomeOf(job *batchv1.Job, pods []corev1.Pod) *prepare.Outcome {
 				continue
 			}
 			var outcome prepare.Outcome
-			switch told := json.Unmarshal([]byte(ended.Message), &outcome) == nil; {
+			switch decoded := json.Unmarshal([]byte(ended.Message), &outcome) == nil; {
 			case ended.Reason == "OOMKilled" && container.Name == api.JobBuild:
 				return failed("ran out of memory; raise the limit in spec.build.resources")
-			case told && outcome.Failure != nil && !slices.Contains(jobReasons, outcome.Failure.Reason):
+			case decoded && outcome.Failure != nil && !slices.Contains(jobReasons, outcome.Failure.Reason):
 				return failed("failed: %s", outcome.Failure.Message)
-			case told && (ended.ExitCode == 0) == (outcome.Failure == nil):
+			case decoded && (ended.ExitCode == 0) == (outcome.Failure == nil):
 				return &outcome
 			default:
 				return failed("ended in its container %s with exit code %d: %s %s", container.Name, ended.ExitCode, ended.Reason, ended.Message)

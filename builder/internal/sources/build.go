@@ -56,7 +56,7 @@ func (p *pass) build(ctx context.Context) error {
 	if found, err := p.findArtifact(ctx, pool.Pool); found || err != nil || !p.due(step, false) {
 		return err
 	}
-	if err := p.permit("spec.build", pool); err != nil {
+	if err := p.checkPolicy("spec.build", pool); err != nil {
 		return err
 	}
 	plan := jobs.Build(p.function.Namespace, status.Fetched.Digest, key, spec, work, pool.Pool, p.jobImage())
@@ -111,16 +111,16 @@ func (p *pass) findArtifact(ctx context.Context, pool *jobs.Pool) (found bool, e
 		succeed(status.Build)
 		return true, nil
 	case err != nil:
-		return false, p.storeObstacle(err)
+		return false, p.storeError(err)
 	}
 	content, err := p.Store.Get(ctx, p.function.Namespace, stored.Digest)
 	if err != nil {
-		return false, p.storeObstacle(err)
+		return false, p.storeError(err)
 	}
 	defer content.Close()
 	start, err := io.ReadAll(io.LimitReader(content, 512))
 	if err != nil {
-		return false, p.storeObstacle(err)
+		return false, p.storeError(err)
 	}
 	status.Artifact = &v1alpha1.Blob{Digest: stored.Digest, Size: stored.Size}
 	if archive.Detect(bytes.NewReader(start)) == archive.Unknown {
@@ -130,8 +130,8 @@ func (p *pass) findArtifact(ctx context.Context, pool *jobs.Pool) (found bool, e
 	return true, nil
 }
 
-// storeObstacle does not let the store's absence replace the reason why a build failed.
-func (p *pass) storeObstacle(err error) error {
+// storeError does not let the store's absence replace the reason why a build failed.
+func (p *pass) storeError(err error) error {
 	if step := p.status.Build; step.Failures > 0 && !p.due(step, false) {
 		return nil
 	}

@@ -95,7 +95,7 @@ func (p *pass) storeContent(ctx context.Context, content []byte, fileName string
 		succeed(p.status.Fetch)
 		return nil
 	}
-	if err := p.permitSize(blob.Size); err != nil {
+	if err := p.checkSize(blob.Size); err != nil {
 		return err
 	}
 	end, err := p.transfers.begin(p.function.Namespace)
@@ -108,13 +108,13 @@ func (p *pass) storeContent(ctx context.Context, content []byte, fileName string
 	if _, err := p.Store.Put(ctx, p.function.Namespace, jobs.Hash("content", blob.Digest), bytes.NewReader(content)); err != nil {
 		return storeUnavailable(err)
 	}
-	p.survey(blob.Digest, blob, io.NewSectionReader(bytes.NewReader(content), 0, blob.Size))
+	p.recordFetched(blob.Digest, blob, io.NewSectionReader(bytes.NewReader(content), 0, blob.Size))
 	return nil
 }
 
-// accept makes a blob that the store holds the fetched source, or returns blobs.ErrNotFound.
-func (p *pass) accept(ctx context.Context, resolved string, blob v1alpha1.Blob) error {
-	if err := p.permitStored(ctx, blob.Digest); err != nil {
+// useStored makes a blob that the store holds the fetched source, or returns blobs.ErrNotFound.
+func (p *pass) useStored(ctx context.Context, resolved string, blob v1alpha1.Blob) error {
+	if err := p.checkStoredSize(ctx, blob.Digest); err != nil {
 		return err
 	}
 	end, err := p.transfers.begin(p.function.Namespace)
@@ -130,25 +130,25 @@ func (p *pass) accept(ctx context.Context, resolved string, blob v1alpha1.Blob) 
 	}
 	defer content.Close()
 	// A zip's list of files is at its end, and points backwards.
-	spool, err := os.CreateTemp("", "blob-")
+	file, err := os.CreateTemp("", "blob-")
 	if err != nil {
 		return err
 	}
-	defer spool.Close()
-	if err := os.Remove(spool.Name()); err != nil {
+	defer file.Close()
+	if err := os.Remove(file.Name()); err != nil {
 		return err
 	}
-	blob.Size, err = io.Copy(spool, content)
+	blob.Size, err = io.Copy(file, content)
 	if err != nil {
 		return storeUnavailable(err)
 	}
-	p.survey(resolved, blob, io.NewSectionReader(spool, 0, blob.Size))
+	p.recordFetched(resolved, blob, io.NewSectionReader(file, 0, blob.Size))
 	return nil
 }
 
-// survey ends a fetch, and notes what a build needs to know of the source. What is
+// recordFetched ends a fetch, and notes what a build needs to know of the source. What is
 // wrong with an archive is told when it is unpacked.
-func (p *pass) survey(resolved string, blob v1alpha1.Blob, content *io.SectionReader) {
+func (p *pass) recordFetched(resolved string, blob v1alpha1.Blob, content *io.SectionReader) {
 	p.status.DependencyFiles = nil
 	if archive.Detect(content) == archive.Unknown {
 		blob.FileName = p.nameOr(blob.FileName)

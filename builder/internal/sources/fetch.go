@@ -68,7 +68,7 @@ func pollInterval(source *v1alpha1.Source) time.Duration {
 
 func (p *pass) awaitUpload(ctx context.Context, upload *v1alpha1.UploadSource) error {
 	blob := v1alpha1.Blob{Digest: blobs.DigestPrefix + upload.SHA256, FileName: upload.FileName}
-	err := p.accept(ctx, blob.Digest, blob)
+	err := p.useStored(ctx, blob.Digest, blob)
 	if errors.Is(err, blobs.ErrNotFound) {
 		return prepare.Fail(api.ReasonAwaitingUpload, "the store does not have the code yet; send it with: simmer function update %s --code PATH", p.function.Name)
 	}
@@ -96,7 +96,7 @@ func (p *pass) fetchRemote(ctx context.Context, source *v1alpha1.Source, interva
 	// The store may have a download with that checksum, as after a rollback.
 	if url := source.URL; url != nil && url.SHA256 != "" && step.Job == "" {
 		digest := blobs.DigestPrefix + strings.ToLower(url.SHA256)
-		if err := p.accept(ctx, digest, v1alpha1.Blob{Digest: digest}); !errors.Is(err, blobs.ErrNotFound) {
+		if err := p.useStored(ctx, digest, v1alpha1.Blob{Digest: digest}); !errors.Is(err, blobs.ErrNotFound) {
 			return err
 		}
 	}
@@ -113,7 +113,7 @@ func (p *pass) fetchRemote(ctx context.Context, source *v1alpha1.Source, interva
 		succeed(step)
 		return nil
 	}
-	err = p.accept(ctx, outcome.Resolved, *outcome.Fetched)
+	err = p.useStored(ctx, outcome.Resolved, *outcome.Fetched)
 	if errors.Is(err, blobs.ErrNotFound) {
 		p.fail(step, prepare.Fail(api.ReasonStoreUnavailable, "the store has lost what Job %s fetched", step.Job), fetchBackoff)
 		return nil
@@ -130,7 +130,7 @@ func (p *pass) runFetch(ctx context.Context, source *v1alpha1.Source, known stri
 	if err != nil {
 		return nil, err
 	}
-	if err := p.permit("spec.source", pool); err != nil {
+	if err := p.checkPolicy("spec.source", pool); err != nil {
 		return nil, err
 	}
 	return p.run(ctx, p.status.Fetch, jobs.Fetch(p.function, source, known, p.rules.SourceHosts(), pool.Pool, p.jobImage()))
@@ -139,7 +139,7 @@ func (p *pass) runFetch(ctx context.Context, source *v1alpha1.Source, known stri
 // planPoll sees that the next fetch is no further off than interval, which may have changed.
 func (p *pass) planPoll(step *v1alpha1.SourceStep, interval time.Duration) {
 	idle := step.Job == "" && (step.Failures > 0 || p.status.Fetched != nil)
-	if idle && (step.NextTime == nil || p.in(interval).Before(step.NextTime)) {
-		step.NextTime = p.in(interval)
+	if idle && (step.NextTime == nil || p.timeAfter(interval).Before(step.NextTime)) {
+		step.NextTime = p.timeAfter(interval)
 	}
 }

@@ -43,7 +43,7 @@ func (p *pass) run(ctx context.Context, step *v1alpha1.SourceStep, plan *jobs.Pl
 			progress = jobs.Progress{Starting: true}
 			// No other function can join it now, so only its identity is checked.
 			err = p.Client.Delete(ctx, job, inBackground, client.Preconditions{UID: &job.UID})
-			err = p.unlessRaced(err)
+			err = p.requeueOnConflict(err)
 			if err == nil {
 				err = p.create(ctx, plan)
 			}
@@ -53,7 +53,7 @@ func (p *pass) run(ctx context.Context, step *v1alpha1.SourceStep, plan *jobs.Pl
 		return nil, err
 	}
 	step.Job, step.NextTime = plan.Name, nil
-	p.watchful = p.watchful || progress.Starting
+	p.requeue = p.requeue || progress.Starting
 	switch {
 	case progress.Stuck != nil:
 		step.Reason, step.Message = string(progress.Stuck.Reason), progress.Stuck.Message
@@ -97,17 +97,17 @@ func (p *pass) own(ctx context.Context, job client.Object) error {
 func (p *pass) setOwners(ctx context.Context, job client.Object, owners []metav1.OwnerReference) error {
 	patch := client.MergeFromWithOptions(job.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 	job.SetOwnerReferences(owners)
-	return p.unlessRaced(p.Client.Patch(ctx, job, patch))
+	return p.requeueOnConflict(p.Client.Patch(ctx, job, patch))
 }
 
 func (p *pass) delete(ctx context.Context, job client.Object) error {
-	return p.unlessRaced(p.Client.Delete(ctx, job, inBackground, client.Preconditions{ResourceVersion: new(job.GetResourceVersion())}))
+	return p.requeueOnConflict(p.Client.Delete(ctx, job, inBackground, client.Preconditions{ResourceVersion: new(job.GetResourceVersion())}))
 }
 
-// unlessRaced turns the loss of a race for a Job into another look.
-func (p *pass) unlessRaced(err error) error {
+// requeueOnConflict turns the loss of a race for a Job into another pass.
+func (p *pass) requeueOnConflict(err error) error {
 	if apierrors.IsConflict(err) {
-		p.watchful = true
+		p.requeue = true
 		return nil
 	}
 	return client.IgnoreNotFound(err)

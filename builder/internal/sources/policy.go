@@ -21,9 +21,9 @@ func (p *pass) jobImage() string {
 	return cmp.Or(p.rules.Injection().Sidecar.Image, p.FetcherImage)
 }
 
-// permit refuses a Job for a part of the spec, or for a pool, that is older than a
+// checkPolicy refuses a Job for a part of the spec, or for a pool, that is older than a
 // Policy it breaks. A Job takes its pool's image, nodes and runtime class.
-func (p *pass) permit(field string, pool *pool) error {
+func (p *pass) checkPolicy(field string, pool *pool) error {
 	if err := refusal(p.rules.Check(p.function).Below(field)); err != nil {
 		return err
 	}
@@ -33,13 +33,13 @@ func (p *pass) permit(field string, pool *pool) error {
 	return nil
 }
 
-// permitSize refuses a source that has turned out too large.
-func (p *pass) permitSize(size int64) error {
+// checkSize refuses a source that has turned out too large.
+func (p *pass) checkSize(size int64) error {
 	return refusal(p.rules.CheckFetched(&p.function.Spec.Source, size))
 }
 
-// permitStored is permitSize for what the store holds.
-func (p *pass) permitStored(ctx context.Context, digest string) error {
+// checkStoredSize is checkSize for what the store holds.
+func (p *pass) checkStoredSize(ctx context.Context, digest string) error {
 	if len(p.rules.Names()) == 0 {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (p *pass) permitStored(ctx context.Context, digest string) error {
 	case err != nil:
 		return storeUnavailable(err)
 	default:
-		return p.permitSize(size)
+		return p.checkSize(size)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 func (w *world) Rules(context.Context, string) (policy.Rules, error) { return w.rules, nil }
 
-func (w *world) govern(spec string) {
+func (w *world) setPolicy(spec string) {
 	only := &v1alpha1.Policy{ObjectMeta: named("p")}
 	w.must(yaml.UnmarshalStrict([]byte(spec), &only.Spec))
 	w.rules = policy.For([]*v1alpha1.Policy{only}, namespace, nil)
@@ -23,7 +23,7 @@ func (w *world) govern(spec string) {
 
 func TestCommitThatIsTooLargeLeavesTheLastOneServing(t *testing.T) {
 	w := newWorld(t)
-	w.govern("limits: {sourceSize: 5}")
+	w.setPolicy("limits: {sourceSize: 5}")
 	w.add("a", source{Git: &v1alpha1.GitSource{URL: "https://git.example/a"}})
 	w.finish(w.expect("a", api.ReasonFetching).Job, outcome{Resolved: "large"}, []byte("123456"))
 	w.expectText(w.expect("a", api.ReasonPolicyViolation).Message, `policy "p": spec.source: 6 bytes is too large (allowed: at most 5)`)
@@ -40,14 +40,14 @@ func TestCommitThatIsTooLargeLeavesTheLastOneServing(t *testing.T) {
 
 func TestConfigMapThatIsTooLargeWaitsForAHigherCeiling(t *testing.T) {
 	w := newWorld(t)
-	w.govern("limits: {sourceSize: 5}")
+	w.setPolicy("limits: {sourceSize: 5}")
 	w.must(w.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: named("code"), Data: map[string]string{"main.py": "123456"}}))
 	w.add("a", source{ConfigMap: &v1alpha1.ConfigMapSource{Name: "code"}})
 	w.expect("a", api.ReasonPolicyViolation)
 	if w.wait == 0 || len(w.store.contents) > 0 {
 		t.Fatalf("the next look is in %s, and the store has %d blobs", w.wait, len(w.store.contents))
 	}
-	w.govern("limits: {sourceSize: 6}")
+	w.setPolicy("limits: {sourceSize: 6}")
 	w.expect("a", api.ReasonReady)
 }
 
@@ -58,19 +58,19 @@ func TestSpecThatPredatesAPolicyGetsNoNewJob(t *testing.T) {
 	w.edit("built", func(s *spec) {
 		s.Build = &v1alpha1.Build{SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(0))}}
 	})
-	w.govern("sources: {hosts: []}")
+	w.setPolicy("sources: {hosts: []}")
 	w.expectText(w.expect("fetched", api.ReasonPolicyViolation).Message, "spec.source.git.url")
 	w.expectText(w.expect("built", api.ReasonPolicyViolation).Message, "may not run as root")
 	w.expectJobs(0, 0)
 
-	w.govern("{builds: {allowRoot: true}, limits: {maxInstances: 1}}")
+	w.setPolicy("{builds: {allowRoot: true}, limits: {maxInstances: 1}}")
 	w.expect("fetched", api.ReasonFetching)
 	w.expect("built", api.ReasonBuilding)
 }
 
 func TestJobsGetThePatchOfTheirNamespace(t *testing.T) {
 	w := newWorld(t)
-	w.govern("injection: {sidecar: {image: mirrored}, pod: {imagePullSecrets: [{name: mirror}], runtimeClassName: gvisor}}")
+	w.setPolicy("injection: {sidecar: {image: mirrored}, pod: {imagePullSecrets: [{name: mirror}], runtimeClassName: gvisor}}")
 	w.add("fetched", source{Git: &v1alpha1.GitSource{URL: "https://git.example/a"}})
 	w.add("built", source{Files: withDependency})
 	for name, reason := range map[string]api.Reason{"fetched": api.ReasonFetching, "built": api.ReasonBuilding} {
@@ -92,13 +92,13 @@ func TestPoolThatPredatesAPolicyLendsNothingToAJob(t *testing.T) {
 		"pools: {images: [node]}":                      "containers[0].image",
 		"injection: {pod: {runtimeClassName: gvisor}}": "runtimeClassName",
 	} {
-		w.govern(rules)
+		w.setPolicy(rules)
 		w.expectText(w.expect("fetched", api.ReasonPolicyViolation).Message, field)
 		w.expectText(w.expect("built", api.ReasonPolicyViolation).Message, `Deployment "python"`)
 	}
 	w.expectJobs(0, 0)
 
-	w.govern("pools: {images: [python]}")
+	w.setPolicy("pools: {images: [python]}")
 	w.expect("fetched", api.ReasonFetching)
 	w.expect("built", api.ReasonBuilding)
 }

@@ -53,12 +53,12 @@ type Reconciler struct {
 	FetcherImage string
 	Now          func() time.Time
 
-	// patience paces the looks at what cannot be watched.
-	patience  workqueue.TypedRateLimiter[reconcile.Request]
-	transfers transfers
+	// requeueBackoff spaces out the passes that wait for what cannot be watched.
+	requeueBackoff workqueue.TypedRateLimiter[reconcile.Request]
+	transfers      transfers
 }
 
-// A pass is one look at one Function.
+// A pass is one reconciliation of one Function.
 type pass struct {
 	*Reconciler
 	function *v1alpha1.Function
@@ -66,22 +66,22 @@ type pass struct {
 	rules    policy.Rules
 	// edited is true if the spec has changed since the last pass.
 	edited bool
-	// watchful asks for another look soon, at what sends no event.
-	watchful bool
+	// requeue asks for another pass soon, for what sends no event.
+	requeue bool
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	function := &v1alpha1.Function{}
 	if err := r.Live.Get(ctx, req.NamespacedName, function); err != nil || function.DeletionTimestamp != nil {
-		r.patience.Forget(req)
+		r.requeueBackoff.Forget(req)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	p := &pass{Reconciler: r, function: function}
 	if prepare.Needed(&function.Spec) {
 		switch err := p.advance(ctx); {
 		case errors.Is(err, errBusy):
-			return reconcile.Result{RequeueAfter: r.patience.When(req)}, nil
+			return reconcile.Result{RequeueAfter: r.requeueBackoff.When(req)}, nil
 		case err != nil:
 			return reconcile.Result{}, err
 		}
@@ -92,11 +92,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := p.releaseJobs(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	if p.edited || !p.watchful {
-		r.patience.Forget(req)
+	if p.edited || !p.requeue {
+		r.requeueBackoff.Forget(req)
 	}
-	if p.watchful {
-		return reconcile.Result{RequeueAfter: r.patience.When(req)}, nil
+	if p.requeue {
+		return reconcile.Result{RequeueAfter: r.requeueBackoff.When(req)}, nil
 	}
 	return reconcile.Result{RequeueAfter: p.untilNextTime()}, nil
 }
@@ -111,7 +111,7 @@ func (p *pass) advance(ctx context.Context) (err error) {
 	p.status, p.edited = status, status.ObservedGeneration != p.function.Generation
 	status.ObservedGeneration = p.function.Generation
 
-	if err := p.fetch(ctx); p.obstruct(status.Fetch, err) != nil {
+	if err := p.fetch(ctx); p.recordBlocked(status.Fetch, err) != nil {
 		return err
 	}
 	if status.Fetched == nil {
@@ -119,7 +119,7 @@ func (p *pass) advance(ctx context.Context) (err error) {
 		p.report(status.Fetch, api.ReasonFetching, "fetching the source")
 		return nil
 	}
-	if err := p.build(ctx); p.obstruct(status.Build, err) != nil {
+	if err := p.build(ctx); p.recordBlocked(status.Build, err) != nil {
 		return err
 	}
 	if status.Artifact == nil {
@@ -133,21 +133,21 @@ func (p *pass) advance(ctx context.Context) (err error) {
 	return nil
 }
 
-// obstruct notes in step what holds it up, and returns any other kind of error.
-// Unlike a failed attempt, an obstacle counts for nothing once it is gone.
-func (p *pass) obstruct(step *v1alpha1.SourceStep, err error) error {
-	obstacle, ok := errors.AsType[*prepare.Error](err)
+// recordBlocked notes in step what holds it up, and returns any other kind of error.
+// Unlike a failed attempt, being blocked counts for nothing once the cause is gone.
+func (p *pass) recordBlocked(step *v1alpha1.SourceStep, err error) error {
+	blocked, ok := errors.AsType[*prepare.Error](err)
 	if !ok {
 		return err
 	}
-	step.Reason, step.Message = string(obstacle.Reason), obstacle.Message
+	step.Reason, step.Message = string(blocked.Reason), blocked.Message
 	if step.NextTime != nil && !step.NextTime.After(p.Now()) {
 		step.Failures, step.NextTime = 0, nil // It goes on as soon as it can.
 	}
-	switch obstacle.Reason {
-	case api.ReasonEnvironmentNotFound, api.ReasonConfigMapNotFound, api.ReasonInvalidSource: // A watch tells of the cure.
+	switch blocked.Reason {
+	case api.ReasonEnvironmentNotFound, api.ReasonConfigMapNotFound, api.ReasonInvalidSource: // A watch shows the fix.
 	default:
-		p.watchful = true
+		p.requeue = true
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func (p *pass) report(step *v1alpha1.SourceStep, reason api.Reason, message stri
 	p.status.Reason, p.status.Message = cmp.Or(step.Reason, string(reason)), cmp.Or(step.Message, message)
 }
 
-// untilNextTime returns how long until a retry, a poll or a look at the store, or 0 if there is none.
+// untilNextTime returns how long until a retry, a poll or a check of the store, or 0 if there is none.
 func (p *pass) untilNextTime() (wait time.Duration) {
 	if p.status == nil {
 		return 0
@@ -183,7 +183,7 @@ func (p *pass) save(ctx context.Context) error {
 	}
 	type object = map[string]any
 	from, fromErr := json.Marshal(object{"status": object{"source": before}})
-	// With the UID, the patch fails on a namesake.
+	// With the UID, the patch fails on a new Function of the same name.
 	to, toErr := json.Marshal(object{"status": object{"source": p.status}, "metadata": object{"uid": p.function.UID}})
 	patch, err := jsonpatch.CreateMergePatch(from, to)
 	if err := errors.Join(fromErr, toErr, err); err != nil {

@@ -29,20 +29,20 @@ func (b backoff) after(failures int32) time.Duration {
 }
 
 // resume returns the step to go on with: the old one, or a fresh one if the key
-// has changed. Any edit of the spec forgives past failures.
+// has changed. Any edit of the spec clears past failures.
 func (p *pass) resume(step *v1alpha1.SourceStep, key string) (_ *v1alpha1.SourceStep, fresh bool) {
 	switch {
 	case step == nil || step.Key != key:
 		return &v1alpha1.SourceStep{Key: key}, true
 	case p.edited && step.Failures > 0:
-		return &v1alpha1.SourceStep{Key: key, Job: step.Job, NextTime: p.in(0)}, false
+		return &v1alpha1.SourceStep{Key: key, Job: step.Job, NextTime: p.timeAfter(0)}, false
 	default:
 		return step, false
 	}
 }
 
-// in returns a time as status keeps it, in whole seconds.
-func (p *pass) in(wait time.Duration) *metav1.Time {
+// timeAfter returns a time as status keeps it, in whole seconds.
+func (p *pass) timeAfter(wait time.Duration) *metav1.Time {
 	return new(metav1.NewTime(p.Now().Add(wait).Truncate(time.Second)))
 }
 
@@ -66,8 +66,8 @@ func (p *pass) fail(step *v1alpha1.SourceStep, failure *prepare.Error, wait back
 	switch failure.Reason {
 	case api.ReasonInvalidSource, api.ReasonChecksumMismatch, api.ReasonBuildTimeout:
 	case api.ReasonStoreUnavailable:
-		step.NextTime = p.in(fetchBackoff.after(step.Failures))
+		step.NextTime = p.timeAfter(fetchBackoff.after(step.Failures))
 	default:
-		step.NextTime = p.in(wait.after(step.Failures))
+		step.NextTime = p.timeAfter(wait.after(step.Failures))
 	}
 }

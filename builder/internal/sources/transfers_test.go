@@ -17,7 +17,7 @@ func TestOneNamespacesTransfersLeaveWorkersForOthers(t *testing.T) {
 		w := newWorld(t)
 		sum := strings.TrimPrefix(w.store.add([]byte("code")).Digest, blobs.DigestPrefix)
 		w.add("a", v1alpha1.Source{Upload: &v1alpha1.UploadSource{SHA256: sum}})
-		r := &Reconciler{Client: w.Client, Live: w.Client, Store: w.store, Policies: w, Now: time.Now, patience: newPatience()}
+		r := &Reconciler{Client: w.Client, Live: w.Client, Store: w.store, Policies: w, Now: time.Now, requeueBackoff: newRequeueBackoff()}
 		ready := func() bool {
 			var function v1alpha1.Function
 			result, err := r.Reconcile(t.Context(), reconcile.Request{NamespacedName: key("a")})

@@ -87,7 +87,7 @@ func trim(cached any) (any, error) {
 		}
 	case *v1alpha1.Function:
 		var indexed v1alpha1.FunctionSpec
-		if object.Status.Source != nil || prepare.Needed(&object.Spec) { // See concerned.
+		if object.Status.Source != nil || prepare.Needed(&object.Spec) { // See isRelevant.
 			indexed.Environment, indexed.Source.ConfigMap = object.Spec.Environment, object.Spec.Source.ConfigMap
 		}
 		object.OwnerReferences, object.Spec, object.Status = nil, indexed, v1alpha1.FunctionStatus{}
@@ -95,8 +95,8 @@ func trim(cached any) (any, error) {
 	return cached, nil
 }
 
-// concerned reports whether the builder has to do with a Function from the cache.
-func concerned(object client.Object) bool { return functionEnvironment(object) != nil }
+// isRelevant reports whether the builder has to do with a Function from the cache.
+func isRelevant(object client.Object) bool { return functionEnvironment(object) != nil }
 
 func poolEnvironment(object client.Object) []string {
 	return nonEmpty(object.(*appsv1.Deployment).Spec.Template.Labels[api.LabelEnvironment])
@@ -120,14 +120,14 @@ func nonEmpty(value string) []string {
 	return []string{value}
 }
 
-// newPatience looks often for half a minute, in which most uploads end and most pods start.
-func newPatience() workqueue.TypedRateLimiter[reconcile.Request] {
+// newRequeueBackoff retries often for half a minute, in which most uploads end and most pods start.
+func newRequeueBackoff() workqueue.TypedRateLimiter[reconcile.Request] {
 	return workqueue.NewTypedItemFastSlowRateLimiter[reconcile.Request](500*time.Millisecond, 5*time.Second, 60)
 }
 
 // Register adds the reconciler to a manager that was made with CacheOptions.
 func (r *Reconciler) Register(ctx context.Context, mgr manager.Manager) error {
-	r.patience = newPatience()
+	r.requeueBackoff = newRequeueBackoff()
 	indexer := mgr.GetFieldIndexer()
 	if err := errors.Join(
 		indexer.IndexField(ctx, &appsv1.Deployment{}, byEnvironment, poolEnvironment),
@@ -139,9 +139,9 @@ func (r *Reconciler) Register(ctx context.Context, mgr manager.Manager) error {
 	edited := predicate.GenerationChangedPredicate{}
 	// A status may land just after the edit that made it needless, and must then be removed.
 	functions := predicate.Funcs{
-		CreateFunc: func(e event.CreateEvent) bool { return concerned(e.Object) },
+		CreateFunc: func(e event.CreateEvent) bool { return isRelevant(e.Object) },
 		UpdateFunc: func(e event.UpdateEvent) bool {
-			was, is := concerned(e.ObjectOld), concerned(e.ObjectNew)
+			was, is := isRelevant(e.ObjectOld), isRelevant(e.ObjectNew)
 			return was != is || is && (edited.Update(e) || e.ObjectOld.GetUID() != e.ObjectNew.GetUID())
 		},
 	}

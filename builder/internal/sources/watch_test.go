@@ -19,7 +19,7 @@ func TestCacheKeepsNothingLargeOfAFunction(t *testing.T) {
 	function.Labels, function.Finalizers = map[string]string{large: ""}, []string{large}
 	function.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: large}
 	_, _ = trim(function)
-	if kept, _ := json.Marshal(function); len(kept) > 200 || !concerned(function) {
-		t.Errorf("the cache keeps %d bytes, and concerned = %t; want little, and true", len(kept), concerned(function))
+	if kept, _ := json.Marshal(function); len(kept) > 200 || !isRelevant(function) {
+		t.Errorf("the cache keeps %d bytes, and concerned = %t; want little, and true", len(kept), isRelevant(function))
 	}
 }

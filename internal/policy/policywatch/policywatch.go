@@ -91,7 +91,7 @@ func (w *Watcher) Rules(ctx context.Context, namespace string) (policy.Rules, er
 
 // Reach says whether a component may dial HOST:PORT for a namespace. It never
 // waits: for a namespace that is too new to have been seen, the answer is Denied
-// if any Policy has a say on connections, and a change follows.
+// if any Policy has a list of connections, and a change follows.
 func (w *Watcher) Reach(namespace, host string) policy.Reach {
 	policies, labels, known := w.view(namespace)
 	if !known && slices.ContainsFunc(policies, func(p *v1alpha1.Policy) bool {

@@ -126,7 +126,7 @@ func TestVerdictIsKeptForAMinuteAndThroughAnOutage(t *testing.T) {
 	})
 }
 
-func TestStrangersNeitherFloodTheAPIServerNorLockOutAScraper(t *testing.T) {
+func TestUnknownTokensNeitherFloodTheAPIServerNorLockOutAScraper(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const hosts, flood = 10, 2 * reviewInterval
 		cluster := newAPIServer()
@@ -149,7 +149,7 @@ func TestStrangersNeitherFloodTheAPIServerNorLockOutAScraper(t *testing.T) {
 			}
 		}
 		time.Sleep(reviewInterval)
-		expectWithin(0, 0, "user-prometheus") // It shares a stranger's address, and is due for review.
+		expectWithin(0, 0, "user-prometheus") // It shares an unknown token's address, and is due for review.
 		expectWithin((hosts+1)*time.Second/reviewsPerSecond, hosts, "user-prometheus-new")
 
 		time.Sleep(flood)

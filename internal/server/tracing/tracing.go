@@ -31,7 +31,7 @@ import (
 const (
 	// flushTimeout is how long the last spans may hold up an exit.
 	flushTimeout   = 2 * time.Second
-	complainPeriod = time.Minute
+	errorLogPeriod = time.Minute
 )
 
 // The attributes that spans of several components have.
@@ -66,9 +66,9 @@ func Start(ctx context.Context, component string) (_ context.Context, stop func(
 	if client == nil {
 		return ctx, func() {}, err
 	}
-	logger, seldom := log.FromContext(ctx), &rate.Sometimes{Interval: complainPeriod}
+	logger, sometimes := log.FromContext(ctx), &rate.Sometimes{Interval: errorLogPeriod}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
-		seldom.Do(func() { logger.Error(err, "Cannot export traces") })
+		sometimes.Do(func() { logger.Error(err, "Cannot export traces") })
 	}))
 	// This is how the SDK tells of a variable that it cannot parse.
 	otel.SetLogger(logger.WithName("otel"))

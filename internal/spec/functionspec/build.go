@@ -11,7 +11,7 @@ import (
 
 const maxBuildTimeoutHours = 6 // +limit=build-timeout-max-hours
 
-// build leaves the security context to the namespace's policies, which judge the build's pod.
+// build leaves the security context to the namespace's policies, which check the build's pod.
 func build(b *v1alpha1.Build, at *field.Path) field.ErrorList {
 	if b == nil {
 		return nil

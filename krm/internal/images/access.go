@@ -95,14 +95,14 @@ func (c Credentials) fromFile(ctx context.Context, repository name.Repository) (
 	if err != nil {
 		return nil, fmt.Errorf("%s holds %w", c.File, err)
 	}
-	if err := c.share(ctx, content); err != nil {
+	if err := c.copyToSecret(ctx, content); err != nil {
 		return nil, fmt.Errorf("copy the registries' logins to the Secret %s: %w", c.FileSecret, err)
 	}
 	return logins, nil
 }
 
-// share lets the kubelet pull with the file's logins.
-func (c Credentials) share(ctx context.Context, content []byte) error {
+// copyToSecret lets the kubelet pull with the file's logins.
+func (c Credentials) copyToSecret(ctx context.Context, content []byte) error {
 	data := map[string][]byte{corev1.DockerConfigJsonKey: content}
 	secret, err := c.Secrets.Get(ctx, c.FileSecret, metav1.GetOptions{})
 	switch {

@@ -143,7 +143,7 @@ func TestResolverFollowsATagInAPrivateRegistry(t *testing.T) {
 	expect(Image{}, "correct its name")
 	outage.Store(http.StatusTeapot)
 	expect(Image{}, "answered 418 I'm a teapot")
-	resolver.Recall(first)
+	resolver.Seed(first)
 	expect(first, "")
 	outage.Store(0)
 	push(v1.Config{})
@@ -154,7 +154,7 @@ func TestResolverFollowsATagInAPrivateRegistry(t *testing.T) {
 	t.Log("While the API server cannot give a pull secret, the image keeps its digest.")
 	credentials.File = ""
 	resolver = NewResolver(credentials.Access, time.Now)
-	resolver.Recall(first)
+	resolver.Seed(first)
 	cluster.PrependReactor("get", "secrets", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, io.ErrUnexpectedEOF })
 	expect(first, "")
 }

@@ -20,9 +20,9 @@ const (
 	// trustTagFor is how long a tag is taken to mean what it last did.
 	trustTagFor = 30 * time.Second
 	// lookupTimeout bounds a question to a registry. A call that has an earlier
-	// answer to fall back on waits only for refreshPatience.
+	// answer to fall back on waits only for refreshWait.
 	lookupTimeout   = 30 * time.Second
-	refreshPatience = 2 * time.Second
+	refreshWait     = 2 * time.Second
 	rememberedNames = 4096 // +limit=cached-image-names
 )
 
@@ -37,7 +37,7 @@ type Resolver struct {
 	lookups singleflight.Group
 	turns   *turns
 
-	mu    sync.Mutex // makes Recall's check and addition one step
+	mu    sync.Mutex // makes Seed's check and addition one step
 	known *lru.Cache // of answers, by full name
 }
 
@@ -51,8 +51,8 @@ func NewResolver(access Access, now func() time.Time) *Resolver {
 	return &Resolver{access: access, now: now, turns: newTurns(), known: lru.New(rememberedNames)}
 }
 
-// Recall takes what an earlier runner learnt, for use if the registry is down.
-func (r *Resolver) Recall(image Image) {
+// Seed takes what an earlier runner resolved, for use if the registry is down.
+func (r *Resolver) Seed(image Image) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, ok := r.known.Get(image.Name); !ok {
@@ -74,14 +74,14 @@ func (r *Resolver) Resolve(ctx context.Context, ref name.Reference) (Image, erro
 	if last.image.Pinned == key {
 		return last.image, nil // A digest cannot move. The lookup keeps the pods' logins current.
 	}
-	var impatient <-chan time.Time
+	var timeout <-chan time.Time
 	if known {
-		impatient = time.After(refreshPatience)
+		timeout = time.After(refreshWait)
 	}
 	select {
 	case result := <-done:
 		return result.Val.(Image), result.Err
-	case <-impatient:
+	case <-timeout:
 		return last.image, nil
 	case <-ctx.Done():
 		return Image{}, ctx.Err()

@@ -12,13 +12,13 @@ import (
 // makeRoom reports whether f may have pods. At the limit of images, it retires the
 // pods of the one that has been idle for longest, and refuses f's calls if none is idle.
 func (p *Pool) makeRoom(ctx context.Context, f *function) bool {
-	if f.hasHope() {
+	if f.hasLivePods() {
 		return true
 	}
 	var running int
 	var idle []*function
 	for _, other := range p.functions {
-		if !other.hasHope() {
+		if !other.hasLivePods() {
 			continue
 		}
 		running++

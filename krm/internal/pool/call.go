@@ -35,15 +35,15 @@ type Conn interface {
 	Close() error
 }
 
-// A link is a Conn as the slot table holds it.
-type link struct {
+// A backend is a Conn as the slot table holds it.
+type backend struct {
 	conn        Conn
 	podName, ip string
 	calls       atomic.Int32
 }
 
 // Close does nothing, since the connection lasts as long as its pod.
-func (*link) Close() {}
+func (*backend) Close() {}
 
 // Evaluate runs a request on a pod of the image. Its errors have gRPC codes.
 func (p *Pool) Evaluate(ctx context.Context, image images.Image, request *evaluator.EvaluateFunctionRequest) (*evaluator.EvaluateFunctionResponse, error) {
@@ -65,7 +65,7 @@ func (p *Pool) Evaluate(ctx context.Context, image images.Image, request *evalua
 	}
 }
 
-func (p *Pool) send(ctx context.Context, id string, to *link, request *evaluator.EvaluateFunctionRequest) (*evaluator.EvaluateFunctionResponse, rpc.Fault, error) {
+func (p *Pool) send(ctx context.Context, id string, to *backend, request *evaluator.EvaluateFunctionRequest) (*evaluator.EvaluateFunctionResponse, rpc.Fault, error) {
 	to.calls.Add(1)
 	defer to.calls.Add(-1)
 	giveUp := time.Now().Add(p.config.Timeout + timeoutSlack)

@@ -24,7 +24,7 @@ const (
 
 type pod struct {
 	*corev1.Pod
-	link *link
+	backend *backend
 	// stopProbe is set while a goroutine waits for the wrapper.
 	stopProbe context.CancelFunc
 	// instance is its ID in the slot table, while it takes calls. Each grant has a new one.
@@ -43,7 +43,7 @@ type pod struct {
 
 func (pd *pod) serving() bool { return pd.instance != "" }
 
-func (pd *pod) usefulness() int {
+func (pd *pod) rank() int {
 	switch {
 	case pd.serving():
 		return 2
@@ -63,7 +63,7 @@ func (p *Pool) observe(object *corev1.Pod) {
 	if !ok {
 		return
 	}
-	f := p.function(image)
+	f := p.ensureFunction(image)
 	pd := f.pods[object.UID]
 	if pd == nil {
 		pd = &pod{downSince: p.now}
@@ -71,7 +71,7 @@ func (p *Pool) observe(object *corev1.Pod) {
 	}
 	if pd.Pod == nil || pd.Annotations[annotationReclaimAfter] != object.Annotations[annotationReclaimAfter] {
 		// An earlier runner may have had a far longer idle timeout.
-		pd.heldUntil = time.Unix(min(heldUntil(object), p.now.Add(p.holdFor()).Unix()), 0)
+		pd.heldUntil = time.Unix(min(heldUntil(object), p.now.Add(p.holdPeriod()).Unix()), 0)
 	}
 	pd.Pod = object
 	pd.deleted = pd.deleted || object.DeletionTimestamp != nil
@@ -82,9 +82,9 @@ func (p *Pool) forget(f *function, pd *pod) {
 	delete(f.pods, pd.UID)
 }
 
-// tend starts and stops a pod's calls as its state changes, and gives up on one that will take none.
-func (p *Pool) tend(ctx context.Context, f *function, pd *pod) {
-	if pd.link != nil && pd.link.ip != pd.Status.PodIP && pd.Status.PodIP != "" {
+// syncPod starts and stops a pod's calls as its state changes, and gives up on one that will take none.
+func (p *Pool) syncPod(ctx context.Context, f *function, pd *pod) {
+	if pd.backend != nil && pd.backend.ip != pd.Status.PodIP && pd.Status.PodIP != "" {
 		p.disconnect(f, pd)
 	}
 	if pd.deleted || pd.retiring || !isReady(pd.Pod) {
@@ -112,17 +112,17 @@ func (p *Pool) tend(ctx context.Context, f *function, pd *pod) {
 // probe grants the pod's slots once its wrapper answers. Ready does not say so
 // much, since a template need have no readiness probe.
 func (p *Pool) probe(ctx context.Context, f *function, pd *pod) {
-	if pd.link == nil {
+	if pd.backend == nil {
 		conn, err := p.config.Connect(pd.Status.PodIP)
 		if err != nil {
 			p.retire(ctx, f, pd, err.Error())
 			p.fail(ctx, f, fmt.Sprintf("connect to pod %s: %v", pd.Name, err))
 			return
 		}
-		pd.link = &link{conn: conn, podName: pd.Name, ip: pd.Status.PodIP}
+		pd.backend = &backend{conn: conn, podName: pd.Name, ip: pd.Status.PodIP}
 	}
 	ctx, pd.stopProbe = context.WithCancel(ctx)
-	conn, wait := pd.link.conn, probePause
+	conn, wait := pd.backend.conn, probePause
 	if pd.grants == 0 {
 		wait = 0
 	}
@@ -145,7 +145,7 @@ func (p *Pool) grant(f *function, pd *pod) {
 	if p.current(pd) {
 		f.failure = ""
 	}
-	p.granting = pd.link
+	p.granting = pd.backend
 	p.allot(&rpc.Allotment{FunctionUid: f.id, Grants: []*rpc.Grant{{
 		Instance: &rpc.Instance{Id: pd.instance}, Slots: int32(p.config.Limits.Concurrency),
 	}}})
@@ -165,8 +165,8 @@ func (p *Pool) allot(allotment *rpc.Allotment) {
 	p.table.Apply(&rpc.Update{Functions: []*rpc.Allotment{allotment}})
 }
 
-// noteFaults has the pods that failed a call probed again.
-func (p *Pool) noteFaults(f *function, holdings []*rpc.Holding) {
+// withdrawFaulty has the pods that failed a call probed again.
+func (p *Pool) withdrawFaulty(f *function, holdings []*rpc.Holding) {
 	for _, holding := range holdings {
 		for _, pd := range f.pods {
 			if holding.GetFault() != rpc.Fault_FAULT_NONE && holding.GetInstanceId() == pd.instance {
@@ -178,9 +178,9 @@ func (p *Pool) noteFaults(f *function, holdings []*rpc.Holding) {
 
 func (p *Pool) disconnect(f *function, pd *pod) {
 	p.withdraw(f, pd)
-	if pd.link != nil {
-		pd.link.conn.Close()
-		pd.link = nil
+	if pd.backend != nil {
+		pd.backend.conn.Close()
+		pd.backend = nil
 	}
 }
 

@@ -62,7 +62,7 @@ type Usage struct {
 // A Pool is safe for concurrent use.
 type Pool struct {
 	config Config
-	table  *slots.Table[*link]
+	table  *slots.Table[*backend]
 	wake   wakeup.Signal
 
 	// mu guards the fields below. It is held over a request for a slot and over a
@@ -77,7 +77,7 @@ type Pool struct {
 	functions map[string]*function
 	warm      map[string]int
 	template  *templates.Template
-	granting  *link
+	granting  *backend
 	now, next time.Time
 }
 
@@ -99,9 +99,9 @@ type function struct {
 // New returns a Pool that does nothing until Run is called.
 func New(config Config) *Pool {
 	p := &Pool{config: config, wake: wakeup.New(), asked: map[string]images.Image{}, functions: map[string]*function{}}
-	p.table = slots.NewTable(slots.Config[*link]{
+	p.table = slots.NewTable(slots.Config[*backend]{
 		QueueDepth: config.QueueDepth, QueueTimeout: config.QueueTimeout, Now: time.Now,
-		Open: func(*rpc.Instance) *link { return p.granting },
+		Open: func(*rpc.Instance) *backend { return p.granting },
 	})
 	return p
 }
@@ -124,7 +124,7 @@ func (p *Pool) SetWarm(minimums []Warm) {
 	p.post(func() {
 		p.warm = map[string]int{}
 		for _, warm := range minimums {
-			f := p.function(warm.Image)
+			f := p.ensureFunction(warm.Image)
 			f.image, p.warm[f.id] = warm.Image, max(p.warm[f.id], warm.Pods)
 		}
 	})
@@ -170,13 +170,13 @@ func (p *Pool) post(do func()) {
 func (p *Pool) plan(ctx context.Context) {
 	p.now = time.Now()
 	p.next = p.now.Add(tick)
-	p.catchUp()
+	p.applyChanges()
 
 	why, usage := map[string]string{}, Usage{Images: []string{}}
 	for _, id := range slices.Sorted(maps.Keys(p.functions)) {
 		f := p.functions[id]
 		for _, pd := range f.pods {
-			p.tend(ctx, f, pd)
+			p.syncPod(ctx, f, pd)
 		}
 		p.size(ctx, f)
 		if live := len(f.live()); live > 0 {
@@ -192,8 +192,8 @@ func (p *Pool) plan(ctx context.Context) {
 	p.why, p.usage = why, usage
 }
 
-// catchUp takes in what has happened since the last plan.
-func (p *Pool) catchUp() {
+// applyChanges takes in what has happened since the last plan.
+func (p *Pool) applyChanges() {
 	p.mu.Lock()
 	inbox, asked, demands := p.inbox, p.asked, p.table.TakeReport()
 	p.inbox, p.asked = nil, map[string]images.Image{}
@@ -203,7 +203,7 @@ func (p *Pool) catchUp() {
 		do()
 	}
 	for _, image := range asked {
-		p.function(image).image = image
+		p.ensureFunction(image).image = image
 	}
 	for _, f := range p.functions {
 		f.peak = f.active
@@ -215,7 +215,7 @@ func (p *Pool) catchUp() {
 		if f := p.functions[demand.GetFunctionUid()]; f != nil {
 			f.active, f.waiting, f.peak = int(demand.GetActive()), int(demand.GetWaiting()), max(f.peak, int(demand.GetPeak()))
 			f.lastUsed = p.now
-			p.noteFaults(f, demand.GetHoldings())
+			p.withdrawFaulty(f, demand.GetHoldings())
 		}
 	}
 	if latest, _ := p.config.Template(); latest != p.template {
@@ -229,7 +229,7 @@ func (p *Pool) catchUp() {
 	}
 }
 
-func (p *Pool) function(image images.Image) *function {
+func (p *Pool) ensureFunction(image images.Image) *function {
 	id := image.ID()
 	if p.functions[id] == nil {
 		p.functions[id] = &function{id: id, image: image, pods: map[types.UID]*pod{}}
@@ -254,7 +254,7 @@ func (p *Pool) wakeAt(at time.Time) {
 func (f *function) live() []*pod {
 	pods := slices.DeleteFunc(slices.Collect(maps.Values(f.pods)), func(pd *pod) bool { return pd.retiring || pd.deleted })
 	slices.SortFunc(pods, func(a, b *pod) int {
-		return cmp.Or(cmp.Compare(b.usefulness(), a.usefulness()),
+		return cmp.Or(cmp.Compare(b.rank(), a.rank()),
 			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return pods

@@ -147,7 +147,7 @@ func TestNextRunnerAdoptsThePods(t *testing.T) {
 	})
 }
 
-func TestRunnersSharePodsAndSpareEachOthers(t *testing.T) {
+func TestRunnersSharePodsAndKeepEachOthers(t *testing.T) {
 	inWorld(t, func(w *world) {
 		busy, _ := w.runner()
 		idle, _ := w.runner()

@@ -50,24 +50,24 @@ func (p *Pool) size(ctx context.Context, f *function) {
 	}
 
 	// An outdated pod serves until a current one takes its place.
-	places := target
+	unfilled := target
 	for i, pd := range current {
 		p.keep(ctx, f, pd, i < target)
 		if pd.serving() {
-			places--
+			unfilled--
 		}
 	}
 	for i, pd := range outdated {
-		p.keep(ctx, f, pd, i < places)
+		p.keep(ctx, f, pd, i < unfilled)
 	}
 	for _, pd := range f.pods {
-		if pd.retiring && !pd.deleted && (pd.link == nil || pd.link.calls.Load() == 0) {
+		if pd.retiring && !pd.deleted && (pd.backend == nil || pd.backend.calls.Load() == 0) {
 			p.remove(ctx, f, pd)
 		}
 	}
 	for range target - len(current) {
 		pause := retryInBackground
-		if f.waiting > 0 && !f.hasHope() {
+		if f.waiting > 0 && !f.hasLivePods() {
 			pause = retryForCalls
 		}
 		if p.due(f.failedAt.Add(pause)) && p.makeRoom(ctx, f) {
@@ -88,19 +88,19 @@ func (p *Pool) keep(ctx context.Context, f *function, pd *pod, wanted bool) {
 	}
 }
 
-// holdFor is also how long a pod may outlast the idle timeout.
-func (p *Pool) holdFor() time.Duration {
+// holdPeriod is also how long a pod may outlast the idle timeout.
+func (p *Pool) holdPeriod() time.Duration {
 	return max(p.config.Limits.IdleTimeout/10, 6*time.Second)
 }
 
 func (p *Pool) hold(ctx context.Context, f *function, pd *pod) {
-	if !p.due(pd.heldUntil.Add(-p.holdFor() / 2)) {
+	if !p.due(pd.heldUntil.Add(-p.holdPeriod() / 2)) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	// If this fails, the worst is that another runner deletes a pod which drains.
-	pd.heldUntil = p.now.Add(p.holdFor())
+	pd.heldUntil = p.now.Add(p.holdPeriod())
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "%d"}}}`, annotationReclaimAfter, pd.heldUntil.Unix())
 	switch _, err := p.config.Pods.Patch(ctx, pd.Name, types.MergePatchType, patch, metav1.PatchOptions{}); {
 	case apierrors.IsNotFound(err):
@@ -129,7 +129,7 @@ func (p *Pool) create(ctx context.Context, f *function) {
 	for n := 1; taken[object.Name]; n++ {
 		object = p.template.Pod(f.image, n)
 	}
-	object.Annotations[annotationReclaimAfter] = strconv.FormatInt(p.now.Add(p.holdFor()).Unix(), 10)
+	object.Annotations[annotationReclaimAfter] = strconv.FormatInt(p.now.Add(p.holdPeriod()).Unix(), 10)
 
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -149,12 +149,12 @@ func (p *Pool) create(ctx context.Context, f *function) {
 func (p *Pool) fail(ctx context.Context, f *function, why string) {
 	log.FromContext(ctx).Error(nil, "A function's pod did not start", "image", f.image.Pinned, "cause", why)
 	f.failure, f.failedAt = why, p.now
-	if !f.hasHope() {
+	if !f.hasLivePods() {
 		p.table.Refuse(f.id, &slots.Refusal{Reason: api.ReasonPodCreationFailed, Message: why})
 	}
 }
 
-func (f *function) hasHope() bool { return len(f.live()) > 0 }
+func (f *function) hasLivePods() bool { return len(f.live()) > 0 }
 
 func (p *Pool) retire(ctx context.Context, f *function, pd *pod, why string) {
 	log.FromContext(ctx).Info("Retiring a pod", "pod", pd.Name, "cause", why)

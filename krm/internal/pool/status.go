@@ -10,8 +10,8 @@ import (
 	"simmer.dev/simmer/internal/kube/informer"
 )
 
-// hopeless are the reasons for a container's wait that mean more than slowness.
-var hopeless = []string{
+// fatalWaitReasons are the reasons for a container's wait that mean more than slowness.
+var fatalWaitReasons = []string{
 	"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName",
 	"CreateContainerConfigError", "CreateContainerError", "RunContainerError", "CrashLoopBackOff",
 }
@@ -26,7 +26,7 @@ func isReady(pod *corev1.Pod) bool {
 func failureOf(pod *corev1.Pod) string {
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting, ended := container.State.Waiting, container.State.Terminated
-		stuck := waiting != nil && slices.Contains(hopeless, waiting.Reason)
+		stuck := waiting != nil && slices.Contains(fatalWaitReasons, waiting.Reason)
 		if stuck {
 			ended = container.LastTerminationState.Terminated
 		}

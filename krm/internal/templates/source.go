@@ -81,18 +81,18 @@ func (s *Source) read(ctx context.Context, good *Template) (*corev1.ConfigMap, *
 	case err != nil:
 		return configMap, nil, err
 	case good == nil:
-		// With nothing to fall back on, the API server may as well judge real pods.
+		// With nothing to fall back on, the API server may as well check real pods.
 		return configMap, latest, nil
 	case latest.PodVersion == good.PodVersion && latest.ServiceVersion == good.ServiceVersion:
 		return configMap, good, nil
 	default:
-		return configMap, latest, s.rehearse(ctx, latest)
+		return configMap, latest, s.dryRunCreate(ctx, latest)
 	}
 }
 
-// rehearse finds what only the API server and Pod Security can. Other refusals,
+// dryRunCreate finds what only the API server and Pod Security can. Other refusals,
 // as by a quota or a policy on images, say nothing about the template.
-func (s *Source) rehearse(ctx context.Context, t *Template) error {
+func (s *Source) dryRunCreate(ctx context.Context, t *Template) error {
 	image := images.Image{Pinned: s.Settings.WrapperImage, Command: []string{"function"}}
 	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
 	_, podErr := s.Client.Pods(s.PodNamespace).Create(ctx, t.Pod(image, 0), dryRun)

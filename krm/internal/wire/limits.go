@@ -46,7 +46,7 @@ func NewLimitedServer(service evaluator.FunctionEvaluatorServer, maxMessageBytes
 
 	// gRPC reads a unary request whole before any handler runs, however many
 	// arrive at once. As a stream, the same call is read when its turn comes.
-	h := handler{service, newIntake("request", maxArrivingBytes, maxMessageBytes), newOutbox(maxMessageBytes)}
+	h := handler{service, newReceiver("request", maxArrivingBytes, maxMessageBytes), newSender(maxMessageBytes)}
 	description := evaluator.FunctionEvaluator_ServiceDesc
 	description.Streams = []grpc.StreamDesc{{StreamName: "EvaluateFunction", Handler: h.evaluate}}
 	description.Methods = nil
@@ -56,8 +56,8 @@ func NewLimitedServer(service evaluator.FunctionEvaluatorServer, maxMessageBytes
 
 type handler struct {
 	service   evaluator.FunctionEvaluatorServer
-	requests  intake
-	responses outbox
+	requests  receiver
+	responses sender
 }
 
 func (h handler) evaluate(_ any, stream grpc.ServerStream) error {
@@ -72,28 +72,28 @@ func (h handler) evaluate(_ any, stream grpc.ServerStream) error {
 	return h.responses.send(stream, response)
 }
 
-// An intake reads a few messages at a time, each counted at the largest size.
-type intake struct {
+// A receiver reads a few messages at a time, each counted at the largest size.
+type receiver struct {
 	kind  string
 	turns *semaphore.Weighted
 }
 
-func newIntake(kind string, totalBytes, maxMessageBytes int) intake {
-	return intake{kind, semaphore.NewWeighted(int64(max(totalBytes/maxMessageBytes, 1)))}
+func newReceiver(kind string, totalBytes, maxMessageBytes int) receiver {
+	return receiver{kind, semaphore.NewWeighted(int64(max(totalBytes/maxMessageBytes, 1)))}
 }
 
 // receive may still be reading when it fails, so the caller must then end the call.
-func (in intake) receive(ctx context.Context, read func(any) error, message any) error {
-	if err := in.turns.Acquire(ctx, 1); err != nil {
+func (r receiver) receive(ctx context.Context, read func(any) error, message any) error {
+	if err := r.turns.Acquire(ctx, 1); err != nil {
 		return status.FromContextError(err).Err()
 	}
-	defer in.turns.Release(1)
+	defer r.turns.Release(1)
 	received := make(chan error, 1)
 	go func() { received <- read(message) }() // Only the end of the call interrupts it.
 	select {
 	case err := <-received:
 		return err
 	case <-time.After(arrivalTimeout):
-		return status.Errorf(codes.DeadlineExceeded, "the %s did not arrive within %s", in.kind, arrivalTimeout)
+		return status.Errorf(codes.DeadlineExceeded, "the %s did not arrive within %s", r.kind, arrivalTimeout)
 	}
 }

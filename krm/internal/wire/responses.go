@@ -31,11 +31,11 @@ const (
 )
 
 // A LimitedClient calls functions' pods, and reads a few of their responses at a time.
-type LimitedClient struct{ responses intake }
+type LimitedClient struct{ responses receiver }
 
 // NewLimitedClient returns a client whose limit is shared by all the connections that it is used on.
 func NewLimitedClient(maxMessageBytes int) LimitedClient {
-	return LimitedClient{newIntake("response", maxArrivingResponseBytes, maxMessageBytes)}
+	return LimitedClient{newReceiver("response", maxArrivingResponseBytes, maxMessageBytes)}
 }
 
 // Evaluate makes the unary call as a stream, so that the response is read when its turn comes.
@@ -63,24 +63,24 @@ func (c LimitedClient) Evaluate(ctx context.Context, conn *grpc.ClientConn, requ
 	return response, nil
 }
 
-// An outbox counts responses until they are written. gRPC queues a response and
+// A sender counts responses until they are written. gRPC queues a response and
 // ends its call at once, however slowly the caller reads.
-type outbox struct{ room *semaphore.Weighted }
+type sender struct{ room *semaphore.Weighted }
 
-func newOutbox(maxMessageBytes int) outbox {
-	return outbox{semaphore.NewWeighted(int64(max(maxUnsentBytes, maxMessageBytes+streamBytes)))}
+func newSender(maxMessageBytes int) sender {
+	return sender{semaphore.NewWeighted(int64(max(maxUnsentBytes, maxMessageBytes+streamBytes)))}
 }
 
-func (o outbox) send(stream grpc.ServerStream, response proto.Message) error {
+func (s sender) send(stream grpc.ServerStream, response proto.Message) error {
 	// A compressed copy would not be counted.
 	if err := grpc.SetSendCompressor(stream.Context(), encoding.Identity); err != nil {
 		return err
 	}
 	size := int64(proto.Size(response) + streamBytes)
-	if !o.room.TryAcquire(size) {
+	if !s.room.TryAcquire(size) {
 		return status.Errorf(codes.ResourceExhausted, "the runner already holds %d MiB of responses that callers have not read; try again, or add replicas", maxUnsentBytes>>20)
 	}
-	release := sync.OnceFunc(func() { o.room.Release(size) })
+	release := sync.OnceFunc(func() { s.room.Release(size) })
 	data, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 0, size), response)
 	if err != nil {
 		release()

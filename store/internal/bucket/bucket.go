@@ -64,8 +64,8 @@ func (b *Bucket) Create(ctx context.Context, name string, content io.Reader) err
 }
 
 func (b *Bucket) write(ctx context.Context, name string, content io.Reader, ifNotExist bool) error {
-	ctx, abandon := context.WithCancel(ctx)
-	defer abandon()
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
 	var file *os.File
 	w, err := b.objects.NewWriter(ctx, name, &blob.WriterOptions{
 		ContentType: "application/octet-stream",
@@ -78,19 +78,19 @@ func (b *Bucket) write(ctx context.Context, name string, content io.Reader, ifNo
 		},
 	})
 	if err != nil {
-		return portable(err)
+		return toFSError(err)
 	}
 	_, err = io.Copy(w, content)
 	if err == nil && file != nil {
 		err = file.Sync()
 	}
 	if err != nil {
-		abandon()
-		_ = w.Close() // It reports only that it was abandoned.
-		return portable(err)
+		abort()
+		_ = w.Close() // It reports only that it was aborted.
+		return toFSError(err)
 	}
 	if err := w.Close(); err != nil || b.volume == nil {
-		return portable(err)
+		return toFSError(err)
 	}
 	return b.volume.syncFolders(name)
 }
@@ -101,14 +101,14 @@ func (b *Bucket) Move(ctx context.Context, from, to string) error {
 		return b.volume.move(from, to)
 	}
 	if err := b.objects.Copy(ctx, to, from, nil); err != nil {
-		return portable(err)
+		return toFSError(err)
 	}
 	return b.Delete(ctx, from)
 }
 
 // Delete removes an object, if it exists.
 func (b *Bucket) Delete(ctx context.Context, name string) error {
-	switch err := portable(b.objects.Delete(ctx, name)); {
+	switch err := toFSError(b.objects.Delete(ctx, name)); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil || b.volume == nil:
@@ -120,13 +120,13 @@ func (b *Bucket) Delete(ctx context.Context, name string) error {
 // Read opens an object.
 func (b *Bucket) Read(ctx context.Context, name string) (*blob.Reader, error) {
 	r, err := b.objects.NewReader(ctx, name, nil)
-	return r, portable(err)
+	return r, toFSError(err)
 }
 
 // Stat describes an object.
 func (b *Bucket) Stat(ctx context.Context, name string) (*blob.Attributes, error) {
 	attributes, err := b.objects.Attributes(ctx, name)
-	return attributes, portable(err)
+	return attributes, toFSError(err)
 }
 
 // An Object is an entry of a listing.
@@ -211,7 +211,7 @@ var s3Codes = map[string]gcerrors.ErrorCode{
 	"PreconditionFailed": gcerrors.FailedPrecondition,
 }
 
-func portable(err error) error {
+func toFSError(err error) error {
 	code := gcerrors.Code(err)
 	if answer, ok := errors.AsType[s3Error](err); ok {
 		code = s3Codes[answer.ErrorCode()]

@@ -58,7 +58,7 @@ func (c Collector) Collect(ctx context.Context) (heldBytes int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	errs := []error{c.Store.clearDebris(ctx)}
+	errs := []error{c.Store.removeLeftovers(ctx)}
 	for _, namespace := range namespaces {
 		held, err := c.collect(ctx, namespace)
 		heldBytes += held
@@ -74,7 +74,7 @@ func (c Collector) collect(ctx context.Context, namespace string) (heldBytes int
 	defer cancel()
 	// Taken first, so that a blob is unnamed at the end of its period as well as at the start.
 	now := time.Now()
-	unnamed, strayMarks, err := c.Store.survey(ctx, namespace)
+	unnamed, strayMarks, err := c.Store.listBlobs(ctx, namespace)
 	for _, blob := range unnamed {
 		heldBytes += blob.size
 	}
@@ -114,13 +114,13 @@ func (c Collector) deleteDue(ctx context.Context, namespace string, unnamed map[
 	if space.Low() {
 		due = graceEnd
 	}
-	doomed := markedBy(unnamed, due)
-	keys, err := c.Store.keysOf(ctx, namespace, doomed)
+	dueBlobs := markedBy(unnamed, due)
+	keys, err := c.Store.keysOf(ctx, namespace, dueBlobs)
 	if err != nil {
 		return err
 	}
 	var errs []error
-	for _, blob := range doomed {
+	for _, blob := range dueBlobs {
 		switch {
 		case !blob.marked.After(expiry):
 			_, err = c.delete(ctx, blob, keys[blob.Digest], expiry, causeExpired)
@@ -138,8 +138,8 @@ func (c Collector) deleteDue(ctx context.Context, namespace string, unnamed map[
 // unnamed for longest. If too little has passed its grace period, it deletes nothing.
 func (c Collector) Evict(ctx context.Context, namespace string, bytes int64) (freed int64, err error) {
 	due := time.Now().Add(-c.GracePeriod)
-	held, _, err := c.Store.survey(ctx, namespace)
-	if err != nil || charged(markedBy(held, due)) < bytes {
+	held, _, err := c.Store.listBlobs(ctx, namespace)
+	if err != nil || totalChargedSize(markedBy(held, due)) < bytes {
 		return 0, err
 	}
 	// A restore may have named one since it was marked.
@@ -147,7 +147,7 @@ func (c Collector) Evict(ctx context.Context, namespace string, bytes int64) (fr
 		return 0, err
 	}
 	unnamed := markedBy(held, due)
-	if charged(unnamed) < bytes {
+	if totalChargedSize(unnamed) < bytes {
 		return 0, nil
 	}
 	keys, err := c.Store.keysOf(ctx, namespace, unnamed)
@@ -157,7 +157,7 @@ func (c Collector) Evict(ctx context.Context, namespace string, bytes int64) (fr
 	for _, blob := range unnamed {
 		deleted, err := c.delete(ctx, blob, keys[blob.Digest], due, causeEvicted)
 		if deleted {
-			freed += Charge(blob.size)
+			freed += ChargedSize(blob.size)
 		}
 		if err != nil || freed >= bytes {
 			return freed, err
@@ -187,15 +187,15 @@ func markedBy(blobs map[string]candidate, due time.Time) []candidate {
 	return marked
 }
 
-func charged(blobs []candidate) (bytes int64) {
+func totalChargedSize(blobs []candidate) (bytes int64) {
 	for _, blob := range blobs {
-		bytes += Charge(blob.size)
+		bytes += ChargedSize(blob.size)
 	}
 	return bytes
 }
 
-// survey returns a namespace's blobs by digest, and the marks whose blobs are gone.
-func (s Store) survey(ctx context.Context, namespace string) (held map[string]candidate, strayMarks []ID, err error) {
+// listBlobs returns a namespace's blobs by digest, and the marks whose blobs are gone.
+func (s Store) listBlobs(ctx context.Context, namespace string) (held map[string]candidate, strayMarks []ID, err error) {
 	held = map[string]candidate{}
 	err = s.Bucket.Walk(ctx, blobsFolder+namespace+"/", func(object bucket.Object) {
 		if id, ok := parseID(blobsFolder, object.Key); ok {

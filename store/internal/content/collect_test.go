@@ -9,7 +9,7 @@ import (
 )
 
 // The server's tests cover the rest, on both kinds of bucket.
-func TestCollectorSparesABlobKeptAfterItWasChosen(t *testing.T) {
+func TestCollectorLeavesABlobKeptAfterItWasChosen(t *testing.T) {
 	check := func(_ any, err error) {
 		t.Helper()
 		if err != nil {

@@ -5,10 +5,10 @@
 //	keys/NAMESPACE/HASH            the digest that a key stands for
 //	incoming/RANDOM                content that is not yet checked
 //	unused/NAMESPACE/DIGEST        a mark: nothing has named the blob since this was written
-//	deleting/NAMESPACE/DIGEST.*    a flag: a collector may be deleting the blob
+//	deleting/NAMESPACE/DIGEST.*    a lock: a collector may be deleting the blob
 //
-// Whoever is about to rely on a blob removes its mark, then looks for a flag.
-// A collector raises a flag, then looks for the mark. So one of them always
+// Whoever is about to rely on a blob removes its mark, then looks for a lock.
+// A collector writes a lock, then looks for the mark. So one of them always
 // sees the other, and a blob that was just promised is never deleted.
 package content
 
@@ -33,7 +33,7 @@ const (
 	keysFolder     = "keys/"
 	incomingFolder = "incoming/"
 	marksFolder    = "unused/"
-	flagsFolder    = "deleting/"
+	locksFolder    = "deleting/"
 
 	// spareBytes of a volume are left for marks, without which nothing could be collected.
 	spareBytes = 16 << 20
@@ -73,7 +73,7 @@ func (s Store) Open(ctx context.Context, id ID) (r io.ReadCloser, size int64, er
 
 // Keep returns a blob's size, and promises that it stays for the grace period.
 func (s Store) Keep(ctx context.Context, id ID) (size int64, err error) {
-	if err := s.reprieve(ctx, id); err != nil {
+	if err := s.unmark(ctx, id); err != nil {
 		return 0, err
 	}
 	attributes, err := s.Bucket.Stat(ctx, id.in(blobsFolder))
@@ -83,13 +83,13 @@ func (s Store) Keep(ctx context.Context, id ID) (size int64, err error) {
 	return attributes.Size, nil
 }
 
-// reprieve returns once no collector is deleting a blob, or can for the grace period.
-func (s Store) reprieve(ctx context.Context, id ID) error {
+// unmark removes a blob's mark, and returns once no collector is deleting it, or can for the grace period.
+func (s Store) unmark(ctx context.Context, id ID) error {
 	if err := s.Bucket.Delete(ctx, id.in(marksFolder)); err != nil {
 		return err
 	}
 	for {
-		if flags, err := s.flags(ctx, id); err != nil || flags == 0 {
+		if locks, err := s.countLocks(ctx, id); err != nil || locks == 0 {
 			return err
 		}
 		if !pause.For(ctx, 100*time.Millisecond) {
@@ -122,7 +122,7 @@ func (s Store) Add(ctx context.Context, namespace string, content io.Reader, che
 		}
 	}
 	id := ID{namespace, result.Digest}
-	if err := s.reprieve(ctx, id); err != nil {
+	if err := s.unmark(ctx, id); err != nil {
 		return blobs.Result{}, err
 	}
 	return result, s.Bucket.Move(ctx, incoming, id.in(blobsFolder))
@@ -169,13 +169,13 @@ func (s Store) readKey(ctx context.Context, name string) (digest string, err err
 	return string(data), err
 }
 
-// Charge returns the room that an object of a size takes.
-func Charge(size int64) int64 { return max(size, minChargeBytes) }
+// ChargedSize returns the room that an object of a size takes.
+func ChargedSize(size int64) int64 { return max(size, minChargeBytes) }
 
 // Usage returns the room that a namespace's blobs and keys take, and how many more bytes the bucket can take.
 func (s Store) Usage(ctx context.Context, namespace string) (held, free int64, err error) {
 	for _, folder := range []string{blobsFolder, keysFolder} {
-		if err := s.Bucket.Walk(ctx, folder+namespace+"/", func(object bucket.Object) { held += Charge(object.Size) }); err != nil {
+		if err := s.Bucket.Walk(ctx, folder+namespace+"/", func(object bucket.Object) { held += ChargedSize(object.Size) }); err != nil {
 			return 0, 0, err
 		}
 	}

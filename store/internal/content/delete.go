@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// A flag outlasts the deletion that it stands for by more than clocks differ.
+	// A lock outlasts the deletion that it stands for by more than clocks differ.
 	// It ends by itself, since its collector may die.
 	deleteTimeout = 15 * time.Second
-	flagLifetime  = time.Minute
+	lockLifetime  = time.Minute
 
 	// MaxTransferTime is how long content may take to arrive. What is still
 	// incoming long after that was left by a replica that died.
@@ -29,18 +29,18 @@ const (
 func (s Store) deleteIfMarked(ctx context.Context, id ID, keys []string, due time.Time) (deleted bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, deleteTimeout)
 	defer cancel()
-	flag := fmt.Sprintf("%s.%d.%s", id.in(flagsFolder), time.Now().Add(flagLifetime).Unix(), rand.Text())
-	if err := s.Bucket.Write(ctx, flag, strings.NewReader("")); err != nil {
+	lock := fmt.Sprintf("%s.%d.%s", id.in(locksFolder), time.Now().Add(lockLifetime).Unix(), rand.Text())
+	if err := s.Bucket.Write(ctx, lock, strings.NewReader("")); err != nil {
 		return false, err
 	}
 	defer func() {
-		// A deletion that failed may yet take effect, so then the flag is left to expire.
+		// A deletion that failed may yet take effect, so then the lock is left to expire.
 		if err == nil {
-			err = s.Bucket.Delete(ctx, flag)
+			err = s.Bucket.Delete(ctx, lock)
 		}
 	}()
-	// A second flag is another collector's. At least one of the two gives way.
-	if flags, err := s.flags(ctx, id); err != nil || flags > 1 {
+	// A second lock is another collector's. At least one of the two gives way.
+	if locks, err := s.countLocks(ctx, id); err != nil || locks > 1 {
 		return false, err
 	}
 	switch mark, err := s.Bucket.Stat(ctx, id.in(marksFolder)); {
@@ -65,20 +65,20 @@ func (s Store) deleteIfMarked(ctx context.Context, id ID, keys []string, due tim
 	return true, s.Bucket.Delete(ctx, id.in(marksFolder))
 }
 
-// flags counts the collectors that may be deleting a blob.
-func (s Store) flags(ctx context.Context, id ID) (count int, err error) {
-	flags, err := s.Bucket.List(ctx, id.in(flagsFolder))
-	for _, flag := range flags {
-		if isLive(flag.Key) {
+// countLocks counts the collectors that may be deleting a blob.
+func (s Store) countLocks(ctx context.Context, id ID) (count int, err error) {
+	locks, err := s.Bucket.List(ctx, id.in(locksFolder))
+	for _, lock := range locks {
+		if isLive(lock.Key) {
 			count++
 		}
 	}
 	return count, err
 }
 
-// isLive reads the time of expiry in a flag's name, DIGEST.EXPIRY.RANDOM.
-func isLive(flag string) bool {
-	_, rest, _ := strings.Cut(path.Base(flag), ".")
+// isLive reads the time of expiry in a lock's name, DIGEST.EXPIRY.RANDOM.
+func isLive(lock string) bool {
+	_, rest, _ := strings.Cut(path.Base(lock), ".")
 	expiry, _, _ := strings.Cut(rest, ".")
 	seconds, err := strconv.ParseInt(expiry, 10, 64)
 	return err == nil && time.Now().Unix() <= seconds
@@ -106,14 +106,14 @@ func (s Store) keysOf(ctx context.Context, namespace string, blobs []candidate) 
 	return keys, errors.Join(err, failed)
 }
 
-// clearDebris removes what replicas that died have left.
-func (s Store) clearDebris(ctx context.Context) error {
-	flags, flagsErr := s.Bucket.List(ctx, flagsFolder)
+// removeLeftovers removes what replicas that died have left.
+func (s Store) removeLeftovers(ctx context.Context) error {
+	locks, locksErr := s.Bucket.List(ctx, locksFolder)
 	incoming, incomingErr := s.Bucket.List(ctx, incomingFolder)
-	errs := []error{flagsErr, incomingErr}
-	for _, flag := range flags {
-		if !isLive(flag.Key) {
-			errs = append(errs, s.Bucket.Delete(ctx, flag.Key))
+	errs := []error{locksErr, incomingErr}
+	for _, lock := range locks {
+		if !isLive(lock.Key) {
+			errs = append(errs, s.Bucket.Delete(ctx, lock.Key))
 		}
 	}
 	for _, object := range incoming {

@@ -15,8 +15,8 @@ const (
 	// may hold. So whatever the quota, no namespace can take the last of it.
 	sharePercent = 80 // +limit=store-namespace-percent
 
-	// maxSurveys is how many namespaces are measured at once. Each lists all that it holds.
-	maxSurveys = 4
+	// maxMeasuring is how many namespaces are measured at once. Each lists all that it holds.
+	maxMeasuring = 4
 )
 
 var errFull = &blobs.RefusalError{
@@ -42,7 +42,7 @@ func (s *server) makeRoom(ctx context.Context, namespace string, size, allowed i
 		return limit{}, own.refusal
 	}
 	// One at a time, or two writes would choose the same blobs to evict.
-	release, err := s.awaitTurn(ctx, s.surveys, namespace)
+	release, err := s.awaitTurn(ctx, s.measuring, namespace)
 	if err != nil {
 		return limit{}, err
 	}
@@ -51,7 +51,7 @@ func (s *server) makeRoom(ctx context.Context, namespace string, size, allowed i
 	if err != nil {
 		return limit{}, err
 	}
-	if lacking := content.Charge(size) - room.bytes; lacking > 0 {
+	if lacking := content.ChargedSize(size) - room.bytes; lacking > 0 {
 		freed, err := s.Collector.Evict(ctx, namespace, lacking)
 		if err != nil {
 			return limit{}, err

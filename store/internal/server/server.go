@@ -45,18 +45,18 @@ type Config struct {
 
 type server struct {
 	Config
-	requests, writers, surveys *fairshare.Semaphore
-	idle                       *connlimit.Set
-	reviews                    ratelimit.Buckets[string]
+	requests, writers, measuring *fairshare.Semaphore
+	idle                         *connlimit.Set
+	reviews                      ratelimit.Buckets[string]
 }
 
 func newServer(config Config) *server {
 	return &server{
-		Config:   config,
-		requests: fairshare.NewSemaphore(maxRequests, maxRequestsPerNamespace),
-		writers:  fairshare.NewSemaphore(maxWriters, maxWritersPerNamespace),
-		surveys:  fairshare.NewSemaphore(maxSurveys, 1),
-		idle:     connlimit.NewSet(maxIdleConnections),
+		Config:    config,
+		requests:  fairshare.NewSemaphore(maxRequests, maxRequestsPerNamespace),
+		writers:   fairshare.NewSemaphore(maxWriters, maxWritersPerNamespace),
+		measuring: fairshare.NewSemaphore(maxMeasuring, 1),
+		idle:      connlimit.NewSet(maxIdleConnections),
 	}
 }
 
@@ -141,7 +141,7 @@ func (s *server) getBlob(w http.ResponseWriter, r *http.Request, _ blobs.Grant) 
 	defer blob.Close()
 	describe(size)
 	// If this fails the response falls short of its length, which tells the client.
-	if _, err := io.Copy(impatientWriter{w, s.StallTimeout}, blob); err != nil && r.Context().Err() == nil {
+	if _, err := io.Copy(deadlineWriter{w, s.StallTimeout}, blob); err != nil && r.Context().Err() == nil {
 		s.Log.Error(err, "Could not send a blob", "namespace", id.Namespace, "digest", id.Digest)
 	}
 	return nil

@@ -36,9 +36,9 @@ var promises = map[string]func(*fixture){
 	"the first content under a key stays":         keepsTheFirst,
 	"limits are enforced":                         enforcesLimits,
 	"only what nothing names is collected":        collectsTheUnnamed,
-	"a blob that was just promised stays":         sparesThePromised,
+	"a blob that was just promised stays":         keepsWhatWasPromised,
 	"a lookup and a collection agree":             racesACollector,
-	"a flag holds others back until it ends":      respectsFlags,
+	"a flag holds others back until it ends":      respectsLocks,
 }
 
 func TestOnAVolume(t *testing.T) {
@@ -207,7 +207,7 @@ func collectsTheUnnamed(f *fixture) {
 }
 
 // Each of these comes after a collector has found the blob unnamed, at the end of its grace period.
-func sparesThePromised(f *fixture) {
+func keepsWhatWasPromised(f *fixture) {
 	peer := f.peer()
 	for data, act := range map[string]func(string){
 		"lookup": func(data string) { must(peer.lookup(data)) },
@@ -246,7 +246,7 @@ func racesACollector(f *fixture) {
 	}
 }
 
-func respectsFlags(f *fixture) {
+func respectsLocks(f *fixture) {
 	raise := func(expiry time.Time) string {
 		name := fmt.Sprintf("deleting/shop/%s.%d.other", strings.TrimPrefix(digestOf("code"), blobs.DigestPrefix), expiry.Unix())
 		check(f.store.Bucket.Write(f.Context(), name, strings.NewReader("")))

@@ -37,15 +37,15 @@ func (b *body) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// An impatientWriter fails when the client accepts nothing for too long.
-type impatientWriter struct {
+// A deadlineWriter fails when the client accepts nothing for too long.
+type deadlineWriter struct {
 	w     http.ResponseWriter
 	stall time.Duration
 }
 
-func (i impatientWriter) Write(p []byte) (int, error) {
-	if err := http.NewResponseController(i.w).SetWriteDeadline(time.Now().Add(i.stall)); err != nil {
+func (d deadlineWriter) Write(p []byte) (int, error) {
+	if err := http.NewResponseController(d.w).SetWriteDeadline(time.Now().Add(d.stall)); err != nil {
 		return 0, err
 	}
-	return i.w.Write(p)
+	return d.w.Write(p)
 }

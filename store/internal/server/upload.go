@@ -23,8 +23,8 @@ func (s *server) byDeclaration(r *http.Request) (blobs.Grant, error) {
 	return blobs.Grant{Namespace: id.Namespace, Digest: id.Digest, MaxBytes: declared.Size}, nil
 }
 
-// holds reports whether the store has the upload already, and if so keeps it.
-func (s *server) holds(r *http.Request, grant blobs.Grant) (bool, error) {
+// keepIfStored keeps the upload if the store has it already, and reports whether it does.
+func (s *server) keepIfStored(r *http.Request, grant blobs.Grant) (bool, error) {
 	size, err := s.Store.Keep(r.Context(), blobOf(r))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -34,7 +34,7 @@ func (s *server) holds(r *http.Request, grant blobs.Grant) (bool, error) {
 
 // offerUpload lets a client learn, before it sends a byte, whether it should.
 func (s *server) offerUpload(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
-	held, err := s.holds(r, grant)
+	held, err := s.keepIfStored(r, grant)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (s *server) putUpload(w http.ResponseWriter, r *http.Request, grant blobs.G
 			"the content has %d bytes, but the Function declares %d; correct spec.source.upload", r.ContentLength, declared.Size)
 	}
 	// Anyone may send an upload again, and that must evict nothing.
-	held, err := s.holds(r, grant)
+	held, err := s.keepIfStored(r, grant)
 	if err == nil && !held {
 		_, err = s.receive(w, r, declared.Size, declared.Size, func(got blobs.Result) error {
 			if got != declared {

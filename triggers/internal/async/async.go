@@ -72,7 +72,7 @@ func (w *Worker) Start(ctx context.Context) error {
 	async.Connect(connected, w.Broker).Work(ctx, async.Worker{
 		Backlog: w.Backlog, Replicas: w.Replicas, Parallelism: parallelism, Exists: w.Exists,
 		Run: func(ctx context.Context, call *async.Call, attempt int) async.Outcome {
-			outcome := w.judge(w.attempt(ctx, call, attempt), attempt)
+			outcome := w.outcomeOf(w.attempt(ctx, call, attempt), attempt)
 			if outcome.RetryAfter > 0 {
 				retried.Inc()
 			} else if outcome.Failure == nil {
@@ -80,7 +80,7 @@ func (w *Worker) Start(ctx context.Context) error {
 			}
 			return outcome
 		},
-		Buried: func(letter *async.DeadLetter) {
+		DeadLettered: func(letter *async.DeadLetter) {
 			dead.Inc()
 			w.Log.Info("An async call was given up", "id", letter.ID, "requestID", letter.Header.Get(api.HeaderRequestID),
 				"namespace", letter.Function.Namespace, "function", letter.Function.Name,
@@ -100,10 +100,10 @@ func (w *Worker) Start(ctx context.Context) error {
 func (w *Worker) attempt(ctx context.Context, call *async.Call, number int) delivery.Result {
 	var outages delivery.Outages
 	for failed := 1; ; failed++ {
-		if result := w.send(ctx, call, number); !outages.Excuse(result) {
+		if result := w.send(ctx, call, number); !outages.Record(result) {
 			return result
 		}
-		pause.For(ctx, w.Backoff.Wait(failed)) // If ctx has ended, send says so.
+		pause.For(ctx, w.Backoff.Delay(failed)) // If ctx has ended, send says so.
 	}
 }
 
@@ -122,7 +122,7 @@ func (w *Worker) send(ctx context.Context, call *async.Call, attempt int) delive
 		}.OrOriginal())
 }
 
-func (w *Worker) judge(result delivery.Result, attempt int) async.Outcome {
+func (w *Worker) outcomeOf(result delivery.Result, attempt int) async.Outcome {
 	switch {
 	// A function that answers a form with one of these has done its work. Any other
 	// redirect, such as a framework's for a missing slash, says that the work is elsewhere.
@@ -131,7 +131,7 @@ func (w *Worker) judge(result delivery.Result, attempt int) async.Outcome {
 	case result.Reason == api.ReasonInterrupted:
 		return async.Outcome{RetryAfter: time.Millisecond} // The function is not at fault, so it is never the last.
 	case result.Retryable() && attempt < w.Backoff.MaxAttempts:
-		return async.Outcome{RetryAfter: w.Backoff.After(attempt, result)}
+		return async.Outcome{RetryAfter: w.Backoff.DelayAfter(attempt, result)}
 	default:
 		return async.Outcome{Failure: &async.Failure{Status: result.StatusCode, Reason: result.Reason, Message: result.Message}}
 	}

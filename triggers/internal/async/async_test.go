@@ -39,7 +39,7 @@ func TestWhichAnswersAreRetried(t *testing.T) {
 		{500, api.ReasonFunctionError, 3, "dead"},
 		{0, api.ReasonInterrupted, 3, "retry"},
 	} {
-		got, outcome := "done", w.judge(delivery.Result{StatusCode: test.status, Reason: test.reason}, test.attempt)
+		got, outcome := "done", w.outcomeOf(delivery.Result{StatusCode: test.status, Reason: test.reason}, test.attempt)
 		if outcome.RetryAfter > 0 {
 			got = "retry"
 		} else if outcome.Failure != nil {
@@ -54,7 +54,7 @@ func TestWhichAnswersAreRetried(t *testing.T) {
 func TestRetryAfterIsObeyed(t *testing.T) {
 	w := &Worker{Backoff: delivery.NewBackoff(nil)}
 	busy := delivery.Result{StatusCode: 429, Reason: api.ReasonFunctionRefused, Header: http.Header{"Retry-After": {"120"}}}
-	if got := w.judge(busy, 1); got.RetryAfter != 2*time.Minute {
+	if got := w.outcomeOf(busy, 1); got.RetryAfter != 2*time.Minute {
 		t.Errorf("got %+v, want a retry in two minutes", got)
 	}
 }

@@ -31,14 +31,14 @@ func NewBackoff(retry *v1alpha1.Retry) Backoff {
 	return b
 }
 
-// Wait returns the pause after that many failed attempts. It is cut by up to a
+// Delay returns the pause after that many failed attempts. It is cut by up to a
 // fifth at random, so that calls which failed together do not return together.
-func (b Backoff) Wait(failed int) time.Duration {
+func (b Backoff) Delay(failed int) time.Duration {
 	wait := b.delays.Delay(failed)
 	return wait - rand.N(wait/5+1)
 }
 
-// After is Wait, or longer if the last attempt's answer asks for that.
-func (b Backoff) After(failed int, last Result) time.Duration {
-	return max(b.Wait(failed), last.retryAfter())
+// DelayAfter is Delay, or longer if the last attempt's answer asks for that.
+func (b Backoff) DelayAfter(failed int, last Result) time.Duration {
+	return max(b.Delay(failed), last.retryAfter())
 }

@@ -54,7 +54,7 @@ func TestEventIsSentInBinaryMode(t *testing.T) {
 	}
 }
 
-func TestAnswersAreJudged(t *testing.T) {
+func TestReasonOfEachAnswer(t *testing.T) {
 	answer := func(status int, reason api.Reason, body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set(api.HeaderError, string(reason))
@@ -106,7 +106,7 @@ func TestLongAnswerIsCut(t *testing.T) {
 	}
 }
 
-func TestOnlyAnOutageIsExcusedForEver(t *testing.T) {
+func TestOnlyAnOutageNeverCountsAsAnAttempt(t *testing.T) {
 	const calls = 2 * maxDropped
 	closed := httptest.NewTLSServer(nil)
 	closed.Close()
@@ -125,7 +125,7 @@ func TestOnlyAnOutageIsExcusedForEver(t *testing.T) {
 		var outages Outages
 		excused := 0
 		for range calls {
-			if outages.Excuse(tc.client.Send(t.Context(), Target{}, Event{})) {
+			if outages.Record(tc.client.Send(t.Context(), Target{}, Event{})) {
 				excused++
 			}
 		}
@@ -143,7 +143,7 @@ func TestRetryAfterLengthensTheWaitUpToAnHour(t *testing.T) {
 			"86400": time.Hour, strings.Repeat("9", 30): time.Hour, in(48 * time.Hour): time.Hour,
 			"": 0, "0": 0, "-5": 0, "soon": 0, in(-time.Hour): 0,
 		} {
-			got := NewBackoff(nil).After(1, Result{Header: http.Header{"Retry-After": {value}}})
+			got := NewBackoff(nil).DelayAfter(1, Result{Header: http.Header{"Retry-After": {value}}})
 			if usual := got >= 800*time.Millisecond && got <= time.Second; want == 0 && !usual || want > 0 && got != want {
 				t.Errorf("%q: got %s, want %s, or the usual wait for none", value, got, want)
 			}
@@ -158,7 +158,7 @@ func TestWaitsDoubleUpToTheLongest(t *testing.T) {
 		failed int
 		want   time.Duration
 	}{{nil, 1, time.Second}, {nil, 4, 8 * time.Second}, {nil, 1000, time.Minute}, {slow, 3, time.Hour}} {
-		if got := NewBackoff(tc.retry).Wait(tc.failed); got > tc.want || got < tc.want*4/5 {
+		if got := NewBackoff(tc.retry).Delay(tc.failed); got > tc.want || got < tc.want*4/5 {
 			t.Errorf("after %d failures: got %s, want %s or up to a fifth less", tc.failed, got, tc.want)
 		}
 	}

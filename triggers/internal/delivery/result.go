@@ -76,9 +76,9 @@ func (r Result) retryAfter() time.Duration {
 // Outages tells which of one event's calls failed because a part of Simmer was down.
 type Outages struct{ dropped int }
 
-// Excuse reports whether a call is not to count as an attempt. One that a router
-// dropped is excused only a few times, since the function may be what makes it do so.
-func (o *Outages) Excuse(r Result) bool {
+// Record adds a call's result, and reports whether that is an outage, which does not count as an attempt.
+// A call that a router dropped is one only a few times, since the function may be what makes it do so.
+func (o *Outages) Record(r Result) (outage bool) {
 	if r.dropped {
 		o.dropped++
 		return o.dropped <= maxDropped

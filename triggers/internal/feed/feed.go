@@ -122,6 +122,6 @@ func Retry(ctx context.Context, sink Sink, run func() error) {
 			failures++
 			sink.SetNotReady(err)
 		}
-		pause.For(ctx, pauses.Wait(failures)-time.Since(began))
+		pause.For(ctx, pauses.Delay(failures)-time.Since(began))
 	}
 }

@@ -22,7 +22,7 @@ const (
 // sharedBudgets are what the NATS triggers of all namespaces share.
 type sharedBudgets struct{ held, incoming, kept *fairshare.Pool }
 
-// newBudgets returns sharedBudgets of which nothing is used.
+// newBudgets returns budgets of which nothing is used.
 func newBudgets() sharedBudgets {
 	return sharedBudgets{
 		held:     fairshare.NewWithFloor(totalHeldBytes, namespaceHeldBytes, callBytes+floorBytes),
@@ -31,8 +31,8 @@ func newBudgets() sharedBudgets {
 	}
 }
 
-// weight is how many bytes a message takes while it is being delivered.
-func (s *session) weight(message jetstream.Msg) int64 {
+// heldBytes is how many bytes a message takes while it is being delivered.
+func (s *subscription) heldBytes(message jetstream.Msg) int64 {
 	bytes := callBytes + len(message.Data())
 	for name, values := range message.Headers() {
 		for _, value := range values {

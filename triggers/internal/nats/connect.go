@@ -31,9 +31,9 @@ import (
 
 const (
 	requestTimeout = 10 * time.Second
-	// reviewInterval is how soon a change to the Secret, a Policy or the consumer is noticed.
-	reviewInterval = 10 * time.Second
-	dialsPerSecond = 3
+	// recheckInterval is how soon a change to the Secret, a Policy or the consumer is noticed.
+	recheckInterval = 10 * time.Second
+	dialsPerSecond  = 3
 	// maxSecretBytes has room for a system's whole bundle of authorities.
 	maxSecretBytes = 256 << 10 // +limit=nats-secret-bytes
 	// maxUnsentBytes is how much a connection holds for a server that is away.
@@ -41,7 +41,7 @@ const (
 )
 
 // NewDriver returns the driver of NATS triggers. It dials only through guard.
-func NewDriver(secrets client.Reader, guard *egress.Guard) feed.Driver {
+func NewDriver(secrets client.Reader, guard *egress.Dialer) feed.Driver {
 	b := connector{Secrets: secrets, Reach: guard.Reach, Dial: guard.Dial, budgets: newBudgets()}
 	return feed.Driver{
 		NewSource:     func() feed.Source { return feed.SourceFunc(b.Run) },
@@ -51,7 +51,7 @@ func NewDriver(secrets client.Reader, guard *egress.Guard) feed.Driver {
 	}
 }
 
-// connector connects triggers to their NATS servers.
+// A connector connects triggers to their NATS servers.
 type connector struct {
 	// Secrets reads from the API server, since the component cannot list Secrets.
 	Secrets client.Reader
@@ -69,13 +69,13 @@ func (b connector) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed
 
 var errNewAccess = errors.New("the Secret or a Policy has changed")
 
-// An access is what a session's right to its servers rests on.
+// An access is what a subscription's right to its servers rests on.
 type access struct {
 	reach  []policy.Reach
 	secret map[string][]byte
 }
 
-// connect runs one session. It returns nil if another should start at once.
+// connect runs one subscription. It returns nil if another should start at once.
 func (b connector) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) error {
 	reach, err := b.reach(trigger)
 	if err != nil {
@@ -87,18 +87,18 @@ func (b connector) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink 
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	incoming := &meter{pool: b.budgets.incoming, namespace: trigger.Namespace}
+	incoming := &readLimiter{pool: b.budgets.incoming, namespace: trigger.Namespace}
 	defer incoming.close()
 	conn, err := b.dial(ctx, trigger, secret, sink, incoming, end)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer conn.Close()
-	s, err := newSession(conn, trigger, sink, b.budgets, incoming)
+	s, err := newSubscription(conn, trigger, sink, b.budgets, incoming)
 	if err != nil {
 		return err
 	}
-	consumer, err := s.subscribe(ctx)
+	consumer, err := s.ensureConsumer(ctx)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -107,15 +107,15 @@ func (b connector) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink 
 
 	s.workers.Go(func() { s.keeper.run(ctx) })
 	s.workers.Go(func() {
-		for pause.For(ctx, reviewInterval) {
-			if err := errors.Join(b.review(ctx, trigger, access{reach, secret}), s.review(ctx, consumer)); err != nil {
+		for pause.For(ctx, recheckInterval) {
+			if err := errors.Join(b.recheck(ctx, trigger, access{reach, secret}), s.recheck(ctx, consumer)); err != nil {
 				end(err)
 			}
 		}
 	})
 	end(s.consume(ctx, consumer))
 	s.workers.Wait()
-	s.keeper.handBack()
+	s.keeper.nakAll()
 	_ = conn.FlushTimeout(time.Second) // What this fails to hand back returns by itself.
 	if err := context.Cause(ctx); !errors.Is(err, errNewAccess) {
 		return err
@@ -123,8 +123,8 @@ func (b connector) connect(ctx context.Context, trigger *v1alpha1.Trigger, sink 
 	return nil
 }
 
-// review returns an error if a session must not go on as it began.
-func (b connector) review(ctx context.Context, trigger *v1alpha1.Trigger, began access) error {
+// recheck returns an error if a subscription must not go on as it began.
+func (b connector) recheck(ctx context.Context, trigger *v1alpha1.Trigger, began access) error {
 	switch current, err := b.secret(ctx, trigger); {
 	case err == nil && !maps.EqualFunc(current, began.secret, bytes.Equal):
 		return errNewAccess
@@ -194,9 +194,9 @@ func (b connector) secret(ctx context.Context, trigger *v1alpha1.Trigger) (map[s
 	return used, nil
 }
 
-// dial returns a connection that mends itself, and calls end if it cannot.
+// dial returns a connection that reconnects by itself, and calls end if it cannot.
 func (b connector) dial(
-	ctx context.Context, trigger *v1alpha1.Trigger, secret map[string][]byte, sink feed.Sink, incoming *meter, end func(error),
+	ctx context.Context, trigger *v1alpha1.Trigger, secret map[string][]byte, sink feed.Sink, incoming *readLimiter, end func(error),
 ) (*nats.Conn, error) {
 	spec := trigger.Spec.NATS
 	var options []nats.Option
@@ -225,11 +225,11 @@ func (b connector) dial(
 				return nil, err
 			}
 			incoming.reset(false)
-			return &meteredConn{conn, incoming, func() {
+			return &limitedConn{conn, incoming, func() {
 				end(feed.Problemf(api.ReasonOverBudget, "%w; send smaller messages, or lower parallelism", errTooMuchIncoming))
 			}}, nil
 		})),
-		nats.Timeout(requestTimeout), nats.FlusherTimeout(requestTimeout), nats.PingInterval(reviewInterval),
+		nats.Timeout(requestTimeout), nats.FlusherTimeout(requestTimeout), nats.PingInterval(recheckInterval),
 		nats.MaxReconnects(-1), nats.ReconnectWait(time.Second), nats.NoCallbacksAfterClientClose(),
 		nats.ReconnectBufSize(maxUnsentBytes),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {

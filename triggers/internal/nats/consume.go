@@ -33,38 +33,38 @@ const (
 	fetchWait = 5 * time.Second
 )
 
-// A session consumes a trigger's messages over one connection.
-type session struct {
+// A subscription consumes a trigger's messages over one connection.
+type subscription struct {
 	trigger *v1alpha1.Trigger
 	spec    *v1alpha1.NATSTrigger
 	sink    feed.Sink
 	js      jetstream.JetStream
 
 	budgets  sharedBudgets
-	incoming *meter
+	incoming *readLimiter
 	keeper   *keeper
 
 	parallelism            int
-	responses, deadLetters *outlet // nil without a subject
+	responses, deadLetters *publisher // nil without a subject
 	workers                sync.WaitGroup
 }
 
-func newSession(conn *nats.Conn, trigger *v1alpha1.Trigger, sink feed.Sink, budgets sharedBudgets, incoming *meter) (*session, error) {
+func newSubscription(conn *nats.Conn, trigger *v1alpha1.Trigger, sink feed.Sink, budgets sharedBudgets, incoming *readLimiter) (*subscription, error) {
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
 		return nil, explain(err, "use JetStream")
 	}
 	spec := trigger.Spec.NATS
 	fits := max(1, maxFetchedBytes/max(1, conn.MaxPayload()))
-	return &session{
+	return &subscription{
 		trigger: trigger, spec: spec, sink: sink, js: js, budgets: budgets, incoming: incoming,
 		parallelism: min(cmp.Or(int(spec.Parallelism), defaultParallelism), int(fits)),
-		responses:   newOutlet(js, spec.ResponseSubject), deadLetters: newOutlet(js, spec.DeadLetterSubject),
+		responses:   newPublisher(js, spec.ResponseSubject), deadLetters: newPublisher(js, spec.DeadLetterSubject),
 	}, nil
 }
 
-// subscribe creates the durable consumer, or brings it in line with the trigger.
-func (s *session) subscribe(ctx context.Context) (jetstream.Consumer, error) {
+// ensureConsumer creates the durable consumer, or brings it in line with the trigger.
+func (s *subscription) ensureConsumer(ctx context.Context) (jetstream.Consumer, error) {
 	stream, err := s.findStream(ctx)
 	if err != nil {
 		return nil, err
@@ -88,11 +88,11 @@ func (s *session) subscribe(ctx context.Context) (jetstream.Consumer, error) {
 	if err != nil {
 		return nil, explain(err, fmt.Sprintf("set up the consumer %q of the stream %q", name, stream))
 	}
-	s.count(consumer.CachedInfo())
+	s.reportBacklog(consumer.CachedInfo())
 	return consumer, nil
 }
 
-func (s *session) findStream(ctx context.Context) (string, error) {
+func (s *subscription) findStream(ctx context.Context) (string, error) {
 	stream := s.spec.Stream
 	if stream == "" {
 		var err error
@@ -104,15 +104,15 @@ func (s *session) findStream(ctx context.Context) (string, error) {
 	if reserved.IsStream(stream) {
 		return "", feed.Problemf(api.ReasonForbidden, "the stream %q is reserved for Simmer's async calls", stream)
 	}
-	for _, out := range []*outlet{s.responses, s.deadLetters} {
+	for _, out := range []*publisher{s.responses, s.deadLetters} {
 		if out == nil || s.spec.Subject != "" {
 			continue
 		}
-		holder, err := out.stream(ctx)
+		streamName, err := out.stream(ctx)
 		if err != nil {
 			return "", explain(err, fmt.Sprintf("find out whether a stream holds %q", out.subject))
 		}
-		if holder == stream {
+		if streamName == stream {
 			return "", feed.Problemf(api.ReasonInvalidTrigger,
 				"the stream %q also holds %q, so the trigger would feed itself; set spec.nats.subject", stream, out.subject)
 		}
@@ -120,51 +120,51 @@ func (s *session) findStream(ctx context.Context) (string, error) {
 	return stream, nil
 }
 
-// review returns an error if the consumer has gone, which not every server announces.
-func (s *session) review(ctx context.Context, consumer jetstream.Consumer) error {
+// recheck returns an error if the consumer has gone, which not every server announces.
+func (s *subscription) recheck(ctx context.Context, consumer jetstream.Consumer) error {
 	known := consumer.CachedInfo()
 	current, err := s.js.Consumer(ctx, known.Stream, known.Name)
 	if err == nil {
 		s.incoming.reset(true)
-		s.count(current.CachedInfo())
-		s.keeper.pending(current.CachedInfo().NumAckPending)
+		s.reportBacklog(current.CachedInfo())
+		s.keeper.limitReturning(current.CachedInfo().NumAckPending)
 	} else if errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
 		return explain(err, "read messages")
 	}
 	return nil
 }
 
-func (s *session) count(info *jetstream.ConsumerInfo) {
+func (s *subscription) reportBacklog(info *jetstream.ConsumerInfo) {
 	s.sink.SetBacklog(int(info.NumPending) + info.NumAckPending)
 }
 
 // consume asks only for as many messages as it can start on at once. All the
 // others wait in the stream.
-func (s *session) consume(ctx context.Context, consumer jetstream.Consumer) error {
-	slots := semaphore.NewWeighted(int64(s.parallelism))
+func (s *subscription) consume(ctx context.Context, consumer jetstream.Consumer) error {
+	inFlight := semaphore.NewWeighted(int64(s.parallelism))
 	held, namespace := s.budgets.held, s.trigger.Namespace
-	for slots.Acquire(ctx, 1) == nil {
+	for inFlight.Acquire(ctx, 1) == nil {
 		free := 1
-		for slots.TryAcquire(1) {
+		for inFlight.TryAcquire(1) {
 			free++
 		}
 		var lacking int64
 		err := fetch(ctx, consumer, free, func(message jetstream.Msg) {
 			s.incoming.reset(true)
-			weight := s.weight(message)
-			if !held.TryAcquire(namespace, weight) {
-				lacking = weight
+			size := s.heldBytes(message)
+			if !held.TryAcquire(namespace, size) {
+				lacking = size
 				_ = message.NakWithDelay(time.Second) // If this is lost, it comes again after ackWait.
 				return
 			}
 			free--
 			s.workers.Go(func() {
-				defer slots.Release(1)
-				defer held.Release(namespace, weight)
+				defer inFlight.Release(1)
+				defer held.Release(namespace, size)
 				s.handle(ctx, message)
 			})
 		})
-		slots.Release(int64(free))
+		inFlight.Release(int64(free))
 		// Nothing more is fetched until there is room for what had to be handed back.
 		if lacking > 0 && held.Acquire(ctx, namespace, lacking) == nil {
 			held.Release(namespace, lacking)

@@ -19,7 +19,7 @@ import (
 )
 
 // guard has the trigger dial through a Guard. The rig's server is the Service nats of that namespace.
-func (r *rig) guard(owner string) (guard *egress.Dialer, listed *atomic.Bool) {
+func (r *fixture) guard(owner string) (guard *egress.Dialer, listed *atomic.Bool) {
 	listed = &atomic.Bool{}
 	guard = &egress.Dialer{
 		Services: fake.NewSimpleClientset(&corev1.Service{
@@ -38,7 +38,7 @@ func (r *rig) guard(owner string) (guard *egress.Dialer, listed *atomic.Bool) {
 }
 
 func TestOwnServiceNeedsNoPolicy(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.guard("shop")
 	r.spec.URL = strings.Replace(r.server.URL, "127.0.0.1", "nats", 1)
 	r.start()
@@ -46,7 +46,7 @@ func TestOwnServiceNeedsNoPolicy(t *testing.T) {
 }
 
 func TestAnothersServerIsUsedOnlyWhileAPolicyListsIt(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	_, listed := r.guard("bank")
 	r.spec.URL = strings.Replace(r.server.URL, "127.0.0.1", "localhost", 1)
 	r.publish("theirs", nil)
@@ -62,7 +62,7 @@ func TestAnothersServerIsUsedOnlyWhileAPolicyListsIt(t *testing.T) {
 }
 
 func TestNoPolicyOpensLoopback(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	guard, listed := r.guard("bank")
 	guard.Listed = egress.NotLocal
 	listed.Store(true)
@@ -71,7 +71,7 @@ func TestNoPolicyOpensLoopback(t *testing.T) {
 }
 
 // mock points the trigger at a server that sends a greeting, and then up to 80 MiB with no end of line.
-func (r *rig) mock(greeting []string, endless string) {
+func (r *fixture) mock(greeting []string, endless string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	r.must(err)
 	r.t.Cleanup(func() { listener.Close() })
@@ -106,7 +106,7 @@ func TestServerCannotMakeTheClientBufferWithoutEnd(t *testing.T) {
 		"a message":      {[]string{`INFO {"max_payload":1048576,"headers":true}`, "PONG"}, "MSG a 1 100000000\r\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
+			r := newFixture(t)
 			r.mock(tc.greeting, tc.endless)
 			r.start()
 			r.awaitState("OverBudget")
@@ -115,7 +115,7 @@ func TestServerCannotMakeTheClientBufferWithoutEnd(t *testing.T) {
 }
 
 func TestMessagesWaitInTheStreamWhileTheNamespaceHoldsTooMuch(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	const taken = namespaceHeldBytes - 2*(callBytes+1)
 	r.connector.budgets.held.TryAcquire("shop", taken)
 	answering, answer := context.WithCancel(t.Context())
@@ -135,7 +135,7 @@ func TestMessagesWaitInTheStreamWhileTheNamespaceHoldsTooMuch(t *testing.T) {
 }
 
 func TestStuckNamespacesHoldUpNoOthersMessages(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	for i := range 20 {
 		for pool, amount := range map[*fairshare.Pool]int64{r.connector.budgets.held: callBytes, r.connector.budgets.incoming: 1 << 10, r.connector.budgets.kept: 1} {
 			for pool.TryAcquire(fmt.Sprint("stuck", i), amount) {
@@ -151,7 +151,7 @@ func TestStuckNamespacesHoldUpNoOthersMessages(t *testing.T) {
 }
 
 func TestOversizedCredentialsAreRefused(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.must(r.secrets.Update(t.Context(), secret(strings.Repeat("x", maxSecretBytes+1))))
 	r.start()
 	r.awaitState("InvalidSecret")

@@ -23,22 +23,22 @@ const (
 
 	// JetStream's words for "in progress", and for "send it again in a second".
 	replyInProgress = "+WPI"
-	replyHandBack   = `-NAK {"delay":1000000000}`
+	replyNak        = `-NAK {"delay":1000000000}`
 )
 
 // A keeper leaves in their stream the messages that were given up and have no dead letter.
 //
 // A work-queue or interest stream deletes a message on any final answer. So these get
-// none: they stay in progress for as long as the session lasts, and return to the next.
+// none: they stay in progress for as long as the subscription lasts, and return to the next.
 // Each widens the consumer's limit of unanswered messages by one, and so holds up no other.
 type keeper struct {
-	*session
+	*subscription
 	stream string
 
 	mu sync.Mutex
 	// replies has the subject on which each kept message is answered, by its sequence.
 	replies map[uint64]string
-	// returning is how many of the messages that the last session kept have yet to come.
+	// returning is how many of the messages that the last subscription kept have yet to come.
 	returning int32
 
 	// updating guards config, which is the consumer's.
@@ -49,15 +49,16 @@ type keeper struct {
 	limited cached[bool]
 }
 
-func newKeeper(s *session, consumer *jetstream.ConsumerInfo) *keeper {
+func newKeeper(s *subscription, consumer *jetstream.ConsumerInfo) *keeper {
 	return &keeper{
-		session: s, stream: consumer.Stream, config: consumer.Config,
+		subscription: s, stream: consumer.Stream, config: consumer.Config,
 		replies: map[uint64]string{}, returning: min(s.sink.Status().KeptMessages, int32(consumer.NumAckPending)),
 	}
 }
 
-// isKept reports whether a message is kept already. A server that restarts sends those again.
-func (k *keeper) isKept(message jetstream.Msg, origin *jetstream.MsgMetadata) bool {
+// refreshIfKept takes the new reply subject of a message that is kept already, and reports whether it is.
+// A server that restarts sends those again.
+func (k *keeper) refreshIfKept(message jetstream.Msg, origin *jetstream.MsgMetadata) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	_, kept := k.replies[origin.Sequence.Stream]
@@ -67,9 +68,9 @@ func (k *keeper) isKept(message jetstream.Msg, origin *jetstream.MsgMetadata) bo
 	return kept
 }
 
-// wasKept reports whether the last session kept a message. Those come before any new
-// one, which would wait long if each had all its attempts again.
-func (k *keeper) wasKept(origin *jetstream.MsgMetadata) bool {
+// takeReturning counts a message that the last subscription kept, and reports whether it is one.
+// Those come before any new one, which would wait long if each had all its attempts again.
+func (k *keeper) takeReturning(origin *jetstream.MsgMetadata) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.returning == 0 || origin.NumDelivered == 1 {
@@ -79,8 +80,8 @@ func (k *keeper) wasKept(origin *jetstream.MsgMetadata) bool {
 	return true
 }
 
-// outlivesAnswer reports whether the stream is known to hold a message that has had its final answer.
-func (k *keeper) outlivesAnswer(ctx context.Context) bool {
+// retainsAcked reports whether the stream is known to hold a message that has had its final answer.
+func (k *keeper) retainsAcked(ctx context.Context) bool {
 	limited, _ := k.limited.get(func() (bool, error) {
 		stream, err := k.js.Stream(ctx, k.stream)
 		return err == nil && stream.CachedInfo().Config.Retention == jetstream.LimitsPolicy, nil
@@ -108,14 +109,14 @@ func (k *keeper) keep(ctx context.Context, message jetstream.Msg, sequence uint6
 	k.mu.Unlock()
 	k.sink.Warn(eventID, api.ReasonMessageKept, fmt.Sprintf("message %d stays in the stream %q, since no stream has a dead letter for it; %s. %s: %s",
 		sequence, k.stream, keptRemedy, result.Reason, result.Message))
-	k.announce(ctx)
+	k.reportKept(ctx)
 	return nil
 }
 
 const keptRemedy = "mend the function or set a deadLetterSubject that a stream holds, and any edit of the trigger tries again"
 
-// announce tells the trigger's status and its consumer how many messages are kept.
-func (k *keeper) announce(ctx context.Context) {
+// reportKept tells the trigger's status and its consumer how many messages are kept.
+func (k *keeper) reportKept(ctx context.Context) {
 	k.updating.Lock()
 	defer k.updating.Unlock()
 	k.mu.Lock()
@@ -137,8 +138,8 @@ func (k *keeper) announce(ctx context.Context) {
 	}
 }
 
-// pending says how many messages the consumer has unanswered. No more than those can return.
-func (k *keeper) pending(count int) {
+// limitReturning takes how many messages the consumer has unanswered. No more than those can return.
+func (k *keeper) limitReturning(count int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.returning = min(k.returning, int32(max(count-len(k.replies), 0)))
@@ -147,18 +148,18 @@ func (k *keeper) pending(count int) {
 // run keeps the messages in progress until ctx ends.
 func (k *keeper) run(ctx context.Context) {
 	for ok := true; ok; ok = pause.For(ctx, progressInterval) {
-		k.answerAll(replyInProgress)
-		k.announce(ctx)
+		k.replyToAll(replyInProgress)
+		k.reportKept(ctx)
 	}
 }
 
-// handBack ends the keeper's work. Nothing may be kept afterwards.
-func (k *keeper) handBack() {
-	k.answerAll(replyHandBack)
+// nakAll ends the keeper's work. Nothing may be kept afterwards.
+func (k *keeper) nakAll() {
+	k.replyToAll(replyNak)
 	k.budgets.kept.Release(k.trigger.Namespace, int64(len(k.replies)))
 }
 
-func (k *keeper) answerAll(answer string) {
+func (k *keeper) replyToAll(answer string) {
 	k.mu.Lock()
 	replies := slices.Collect(maps.Values(k.replies))
 	k.mu.Unlock()

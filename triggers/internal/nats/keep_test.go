@@ -14,23 +14,23 @@ import (
 	"simmer.dev/simmer/triggers/internal/delivery"
 )
 
-// retain makes ORDERS anew, and has the function refuse the messages "bad" until it is mended.
-func (r *rig) retain(retention jetstream.RetentionPolicy) (orders jetstream.Stream, mended *atomic.Bool) {
+// retain makes ORDERS anew, and has the function refuse the messages "bad" until it is fixed.
+func (r *fixture) retain(retention jetstream.RetentionPolicy) (orders jetstream.Stream, fixed *atomic.Bool) {
 	r.must(r.js.DeleteStream(r.t.Context(), "ORDERS"))
 	orders, err := r.js.CreateStream(r.t.Context(), jetstream.StreamConfig{Name: "ORDERS", Subjects: []string{"orders.>"}, Retention: retention})
 	r.must(err)
-	mended = &atomic.Bool{}
+	fixed = &atomic.Bool{}
 	r.spec.Parallelism = 1
 	r.sink.Function = func(_ context.Context, event delivery.Event) delivery.Result {
-		if string(event.Body) == "bad" && !mended.Load() {
+		if string(event.Body) == "bad" && !fixed.Load() {
 			return delivery.Result{StatusCode: 422, Reason: api.ReasonFunctionRefused}
 		}
 		return delivery.Result{}
 	}
-	return orders, mended
+	return orders, fixed
 }
 
-func (r *rig) awaitStored(stream jetstream.Stream, stored uint64, kept int32) {
+func (r *fixture) awaitStored(stream jetstream.Stream, stored uint64, kept int32) {
 	r.t.Helper()
 	r.await(fmt.Sprintf("%d messages are stored and %d kept", stored, kept), func() bool {
 		info, err := stream.Info(r.t.Context())
@@ -38,7 +38,7 @@ func (r *rig) awaitStored(stream jetstream.Stream, stored uint64, kept int32) {
 	})
 }
 
-func (r *rig) publishAll(bodies string) {
+func (r *fixture) publishAll(bodies string) {
 	for body := range strings.FieldsSeq(bodies) {
 		r.publish(body, nil)
 	}
@@ -56,8 +56,8 @@ func TestMessageWithNoStoredDeadLetterStaysAndHoldsUpNoOther(t *testing.T) {
 		"a stream that discards all": {jetstream.WorkQueuePolicy, "unwanted"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			orders, mended := r.retain(tc.retention)
+			r := newFixture(t)
+			orders, fixed := r.retain(tc.retention)
 			_, err := r.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "UNWANTED", Subjects: []string{"unwanted"}, Retention: jetstream.InterestPolicy})
 			r.must(err)
 			r.spec.DeadLetterSubject = tc.deadLetters
@@ -71,7 +71,7 @@ func TestMessageWithNoStoredDeadLetterStaysAndHoldsUpNoOther(t *testing.T) {
 			}
 
 			stop()
-			mended.Store(true)
+			fixed.Store(true)
 			r.start()
 			r.awaitStored(orders, 0, 0)
 			if seen := r.sink.Seen(); len(seen.Events) != 8 || seen.Once != 3 {
@@ -82,7 +82,7 @@ func TestMessageWithNoStoredDeadLetterStaysAndHoldsUpNoOther(t *testing.T) {
 }
 
 func TestKeptMessageOutlivesTheServerAndGoesToADeadLetterSubjectThatIsAdded(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	orders, _ := r.retain(jetstream.WorkQueuePolicy)
 	progress, err := r.js.Conn().SubscribeSync("$JS.ACK.>")
 	r.must(err)
@@ -114,7 +114,7 @@ func TestKeptMessageOutlivesTheServerAndGoesToADeadLetterSubjectThatIsAdded(t *t
 }
 
 func TestStreamWithLimitsNeedsNoKeeping(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	orders, _ := r.retain(jetstream.LimitsPolicy)
 	r.publishAll("bad good")
 	r.start()
@@ -123,7 +123,7 @@ func TestStreamWithLimitsNeedsNoKeeping(t *testing.T) {
 }
 
 func TestTriggerStopsRatherThanKeepTooManyMessages(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	orders, _ := r.retain(jetstream.WorkQueuePolicy)
 	r.connector.budgets.kept.TryAcquire("shop", namespaceKept-1)
 	r.publishAll("bad bad good")

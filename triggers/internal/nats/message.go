@@ -31,16 +31,16 @@ const (
 
 // handle acknowledges a message only once all that follows from it has been done.
 // Whatever goes wrong before then, the server sends it again.
-func (s *session) handle(ctx context.Context, message jetstream.Msg) {
+func (s *subscription) handle(ctx context.Context, message jetstream.Msg) {
 	origin, err := message.Metadata()
 	if err != nil {
 		s.sink.Warn("", api.ReasonBrokerRefused, fmt.Sprintf("got a message that is not from a stream: %v", err))
 		return
 	}
-	if s.keeper.isKept(message, origin) {
+	if s.keeper.refreshIfKept(message, origin) {
 		return
 	}
-	defer async.Keep(message, progressInterval)()
+	defer async.KeepInProgress(message, progressInterval)()
 	// A stream that is made again counts from 1 again, so the time is part of the ID.
 	id := fmt.Sprintf("%s-%d-%d", origin.Stream, origin.Sequence.Stream, origin.Timestamp.UnixNano())
 	event := s.event(message, id, origin.Timestamp)
@@ -53,7 +53,7 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 	}
 
 	deliver := s.sink.Deliver
-	if s.keeper.wasKept(origin) {
+	if s.keeper.takeReturning(origin) {
 		deliver = s.sink.DeliverOnce
 	}
 	result := deliver(ctx, event)
@@ -69,9 +69,9 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 			result.Reason = api.ReasonInterrupted
 		}
 	}
-	var buried bool
+	var deadLettered bool
 	if !result.OK() && result.Reason != api.ReasonInterrupted && s.deadLetters != nil {
-		buried, err = s.bury(ctx, event.ID, outgoing(message.Data(), deadLetterHeader(message, result), "dead"))
+		deadLettered, err = s.publishDeadLetter(ctx, event.ID, outgoing(message.Data(), deadLetterHeader(message, result), "dead"))
 		if err != nil {
 			result.Reason = api.ReasonInterrupted
 		}
@@ -83,7 +83,7 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 		_ = message.Ack()
 	case result.Reason == api.ReasonInterrupted:
 		_ = message.NakWithDelay(time.Second)
-	case buried, s.keeper.outlivesAnswer(context.WithoutCancel(ctx)):
+	case deadLettered, s.keeper.retainsAcked(context.WithoutCancel(ctx)):
 		_ = message.Term()
 	default:
 		if err := s.keeper.keep(ctx, message, origin.Sequence.Stream, event.ID, result); err != nil {
@@ -92,7 +92,7 @@ func (s *session) handle(ctx context.Context, message jetstream.Msg) {
 	}
 }
 
-func (s *session) event(message jetstream.Msg, id string, stored time.Time) delivery.Event {
+func (s *subscription) event(message jetstream.Msg, id string, stored time.Time) delivery.Event {
 	event := newEvent(s.trigger, message.Data())
 	header := http.Header{}
 	for name, values := range message.Headers() {

@@ -24,7 +24,7 @@ import (
 )
 
 func TestMessageBecomesAnEvent(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.spec.Parallelism = 1
 	r.publish(`{"n":1}`, nats.Header{"tenant": {"a"}, "X-Simmer-Caller": {"admin"}, "X_Simmer_Caller": {"admin"}, "x_fission_params_id": {"1"}})
 	r.publish("2", nats.Header{"content-type": {"text/csv"}, "ce-id": {"own%20id"}, "ce-source": {"/till"}, "ce-type": {"sold"}})
@@ -47,7 +47,7 @@ func TestMessageBecomesAnEvent(t *testing.T) {
 }
 
 func TestResponsesAndDeadLetters(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.spec.ResponseSubject, r.spec.DeadLetterSubject = "results.done", "results.dead"
 	r.sink.Function = func(_ context.Context, event delivery.Event) delivery.Result {
 		if strings.HasPrefix(string(event.Body), "bad") {
@@ -79,7 +79,7 @@ func TestResponsesAndDeadLetters(t *testing.T) {
 }
 
 func TestResponseReachesAPlainSubscriber(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.spec.ResponseSubject = "unstored"
 	listener, err := r.js.Conn().SubscribeSync("unstored")
 	r.must(err)
@@ -97,7 +97,7 @@ func TestMessageStaysUntilItsDeadLetterIsStored(t *testing.T) {
 		"small messages": {MaxMsgSize: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
+			r := newFixture(t)
 			limited.Name, limited.Subjects = "RESULTS", []string{"results.>"}
 			_, err := r.js.UpdateStream(t.Context(), limited)
 			r.must(err)
@@ -121,7 +121,7 @@ func TestMessageStaysUntilItsDeadLetterIsStored(t *testing.T) {
 }
 
 func TestParallelismIsBoundedAndInterruptedMessagesReturn(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.spec.Parallelism = 3
 	r.sink.Function = func(ctx context.Context, _ delivery.Event) delivery.Result {
 		<-ctx.Done()
@@ -163,7 +163,7 @@ func (m *touchedMessage) InProgress() error {
 func TestMessageIsKeptThroughALongCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		message := &touchedMessage{}
-		defer async.Keep(message, progressInterval)()
+		defer async.KeepInProgress(message, progressInterval)()
 		time.Sleep(time.Hour + time.Second)
 		if silence := time.Since(time.Unix(0, message.touched.Load())); silence > ackWait/2 {
 			t.Errorf("the server has heard nothing for %s, and resends after %s", silence, ackWait)
@@ -172,7 +172,7 @@ func TestMessageIsKeptThroughALongCall(t *testing.T) {
 }
 
 func TestConsumingOutlivesARestart(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.start()
 	r.awaitState("Ready")
 	r.server.Stop()
@@ -185,7 +185,7 @@ func TestConsumingOutlivesARestart(t *testing.T) {
 }
 
 func TestDeletedConsumerIsMadeAgain(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.start()
 	r.awaitState("Ready")
 	// The server can fail to delete a consumer whose state it is writing, so this one has none.
@@ -194,8 +194,8 @@ func TestDeletedConsumerIsMadeAgain(t *testing.T) {
 	r.awaitSettled()
 }
 
-func TestProblemsAreNamedUntilTheyAreMended(t *testing.T) {
-	r := newRig(t)
+func TestProblemsAreNamedUntilTheyAreFixed(t *testing.T) {
+	r := newFixture(t)
 	var denied atomic.Bool
 	r.connector.Reach = func(string, string) policy.Reach {
 		if denied.Load() {
@@ -218,7 +218,7 @@ func TestProblemsAreNamedUntilTheyAreMended(t *testing.T) {
 }
 
 func TestChangedSecretIsTakenUp(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.start()
 	r.awaitState("Ready")
 	r.must(r.secrets.Update(t.Context(), secret("wrong")))
@@ -226,7 +226,7 @@ func TestChangedSecretIsTakenUp(t *testing.T) {
 }
 
 func TestStreamOfAsyncCallsIsNotReachedByAWildcard(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.stream(reserved.CallStream+"_bank", reserved.SubjectPrefix+"calls.>")
 	r.spec.Subject = "*.async.>"
 	r.must(r.js.DeleteStream(t.Context(), "ORDERS"))
@@ -236,14 +236,14 @@ func TestStreamOfAsyncCallsIsNotReachedByAWildcard(t *testing.T) {
 }
 
 func TestTriggerDoesNotFeedItself(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.spec.Stream, r.spec.Subject, r.spec.DeadLetterSubject = "ORDERS", "", "orders.dead"
 	r.start()
 	r.awaitState(`InvalidTrigger: the stream "ORDERS" also holds "orders.dead"`)
 }
 
 func TestConsumerOfTheUsersKeepsItsStart(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.publish("old", nil)
 	_, err := r.js.CreateOrUpdateConsumer(t.Context(), "ORDERS", jetstream.ConsumerConfig{Durable: "mine", DeliverPolicy: jetstream.DeliverNewPolicy, MaxDeliver: 3})
 	r.must(err)

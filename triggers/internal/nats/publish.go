@@ -25,36 +25,36 @@ const (
 	codeMessageTooLarge jetstream.ErrorCode = 10054
 )
 
-// An outlet publishes on one subject: durably if a stream holds it, and else to
+// A publisher publishes on one subject: durably if a stream holds it, and else to
 // whoever is listening.
-type outlet struct {
-	js      jetstream.JetStream
-	subject string
-	holder  cached[string]
-	// wanted is whether the holder keeps what it acknowledges there.
+type publisher struct {
+	js         jetstream.JetStream
+	subject    string
+	streamName cached[string]
+	// wanted is whether that stream keeps what it acknowledges there.
 	wanted cached[bool]
 }
 
-func newOutlet(js jetstream.JetStream, subject string) *outlet {
+func newPublisher(js jetstream.JetStream, subject string) *publisher {
 	if subject == "" {
 		return nil
 	}
-	return &outlet{js: js, subject: subject}
+	return &publisher{js: js, subject: subject}
 }
 
 // stream names the stream that holds the subject, if one does.
-func (o *outlet) stream(ctx context.Context) (string, error) {
-	return o.holder.get(func() (string, error) {
-		holder, err := o.js.StreamNameBySubject(ctx, o.subject)
+func (o *publisher) stream(ctx context.Context) (string, error) {
+	return o.streamName.get(func() (string, error) {
+		streamName, err := o.js.StreamNameBySubject(ctx, o.subject)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return "", nil
 		}
-		return holder, err
+		return streamName, err
 	})
 }
 
 // send reports whether a stream has acknowledged the message.
-func (o *outlet) send(ctx context.Context, message *nats.Msg) (acknowledged bool, err error) {
+func (o *publisher) send(ctx context.Context, message *nats.Msg) (acknowledged bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	stream, err := o.stream(ctx)
@@ -71,7 +71,7 @@ func (o *outlet) send(ctx context.Context, message *nats.Msg) (acknowledged bool
 
 // keeps reports whether the subject's stream keeps what it acknowledges. An interest
 // stream drops at once what none of its consumers wants.
-func (o *outlet) keeps(ctx context.Context) bool {
+func (o *publisher) keeps(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	wanted, _ := o.wanted.get(func() (bool, error) {
@@ -100,7 +100,7 @@ func (o *outlet) keeps(ctx context.Context) bool {
 
 // publish tries until it succeeds, the message proves too large, or ctx ends. It
 // tries once even then, so that a call that has finished is not made again.
-func (s *session) publish(ctx context.Context, to *outlet, eventID string, message *nats.Msg) (acknowledged bool, err error) {
+func (s *subscription) publish(ctx context.Context, to *publisher, eventID string, message *nats.Msg) (acknowledged bool, err error) {
 	backoff := delivery.NewBackoff(nil)
 	for failed := 1; ; failed++ {
 		acknowledged, err := to.send(context.WithoutCancel(ctx), message)
@@ -111,16 +111,16 @@ func (s *session) publish(ctx context.Context, to *outlet, eventID string, messa
 			return acknowledged, nil
 		}
 		s.sink.Warn(eventID, api.ReasonPublishFailed, fmt.Sprintf("cannot publish on %q: %v", to.subject, err))
-		if errors.Is(err, nats.ErrMaxPayload) || !pause.For(ctx, backoff.Wait(failed)) {
+		if errors.Is(err, nats.ErrMaxPayload) || !pause.For(ctx, backoff.Delay(failed)) {
 			return false, err
 		}
 	}
 }
 
-// bury publishes a dead letter and reports whether a stream has stored it, or fails once
+// publishDeadLetter publishes a dead letter and reports whether a stream has stored it, or fails once
 // ctx has ended. It waits even for a stream whose limit is too low: a message that is
 // handed back would reach the function again at once.
-func (s *session) bury(ctx context.Context, eventID string, letter *nats.Msg) (stored bool, err error) {
+func (s *subscription) publishDeadLetter(ctx context.Context, eventID string, letter *nats.Msg) (stored bool, err error) {
 	backoff := delivery.NewBackoff(nil)
 	for failed := 1; ; failed++ {
 		acknowledged, err := s.publish(ctx, s.deadLetters, eventID, letter)
@@ -128,7 +128,7 @@ func (s *session) bury(ctx context.Context, eventID string, letter *nats.Msg) (s
 			// It may fit without our headers.
 			acknowledged, err = s.publish(ctx, s.deadLetters, eventID, &nats.Msg{Data: letter.Data})
 		}
-		if !errors.Is(err, nats.ErrMaxPayload) || !pause.For(ctx, backoff.Wait(failed)) {
+		if !errors.Is(err, nats.ErrMaxPayload) || !pause.For(ctx, backoff.Delay(failed)) {
 			return acknowledged && s.deadLetters.keeps(context.WithoutCancel(ctx)), err
 		}
 	}

@@ -31,8 +31,8 @@ const (
 	namespaceOverlaps = 256                   // +limit=overlapping-ticks-namespace
 	totalOverlaps     = 4 * namespaceOverlaps // +limit=overlapping-ticks-total
 	floorOverlaps     = 4                     // +limit=overlapping-ticks-floor
-	// tolerance is how late a tick can be and not count as missed.
-	tolerance = 5 * time.Second
+	// maxLateness is how late a tick can be and not count as missed.
+	maxLateness = 5 * time.Second
 	// longestSleep bounds how far a timer can drift from a clock that is being set.
 	longestSleep = time.Minute
 )
@@ -57,7 +57,7 @@ type timer struct {
 	calls    sync.WaitGroup
 	running  atomic.Int32
 	ended    wakeup.Signal // has a value when a call has ended
-	takeOver sync.Once
+	firstRun sync.Once
 }
 
 // newOverlaps returns the budget that all timers share.
@@ -75,7 +75,7 @@ func (t *timer) Wait() { t.calls.Wait() }
 
 // Run fires ticks until ctx ends. It does not wait for their calls.
 func (t *timer) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink) {
-	t.takeOver.Do(func() { reportOrphan(trigger, sink) })
+	t.firstRun.Do(func() { reportUnfinished(trigger, sink) })
 	feed.Retry(ctx, sink, func() error {
 		spec := trigger.Spec.Schedule
 		times, err := schedule.Parse(spec.Cron, spec.TimeZone)
@@ -87,14 +87,14 @@ func (t *timer) Run(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Si
 	})
 }
 
-// reportOrphan keeps a tick that a crashed leader had recorded from being lost in silence.
-func reportOrphan(trigger *v1alpha1.Trigger, sink feed.Sink) {
+// reportUnfinished keeps a tick that a crashed leader had recorded from being lost in silence.
+func reportUnfinished(trigger *v1alpha1.Trigger, sink feed.Sink) {
 	status := sink.Status()
 	tick := status.LastScheduleTime
 	since := func(outcome *v1alpha1.Delivery) bool { return outcome != nil && !outcome.Time.Before(tick) }
 	if tick != nil && !since(status.LastDelivery) && !since(status.LastError) {
 		sink.Warn(eventID(trigger, tick.Time), api.ReasonInterrupted,
-			fmt.Sprintf("the last leader stopped before it recorded how the tick at %s went; it is not fired again", stamp(tick.Time)))
+			fmt.Sprintf("the last leader stopped before it recorded how the tick at %s went; it is not fired again", formatTick(tick.Time)))
 	}
 }
 
@@ -162,7 +162,7 @@ func (r *run) loop(ctx context.Context) error {
 
 // fire deals with a tick, and gives up those from oldest to the one before it.
 func (r *run) fire(ctx context.Context, oldest, tick time.Time, queued bool) error {
-	late := time.Since(tick) > tolerance
+	late := time.Since(tick) > maxLateness
 	// An edit must not come between the record of a tick and its call.
 	err := recordTick(context.WithoutCancel(ctx), r.sink, tick, r.times.Next(tick))
 	if err != nil && !errors.Is(err, errRecorded) {
@@ -174,20 +174,20 @@ func (r *run) fire(ctx context.Context, oldest, tick time.Time, queued bool) err
 	switch {
 	case oldest.Equal(tick):
 	case queued:
-		skip(oldest, "more than %d ticks were waiting, so those from %s to before %s were dropped", maxQueued, stamp(oldest), stamp(tick))
+		skip(oldest, "more than %d ticks were waiting, so those from %s to before %s were dropped", maxQueued, formatTick(oldest), formatTick(tick))
 	default:
-		skip(oldest, "the ticks from %s to before %s passed while none could fire", stamp(oldest), stamp(tick))
+		skip(oldest, "the ticks from %s to before %s passed while none could fire", formatTick(oldest), formatTick(tick))
 	}
 	switch running := r.running.Load(); {
 	case err != nil:
 		r.setNext(r.times.Next(tick))
-		skip(tick, "the tick at %s had been claimed already, and may have fired", stamp(tick))
+		skip(tick, "the tick at %s had been claimed already, and may have fired", formatTick(tick))
 	case late && !queued && r.spec.Missed == v1alpha1.MissedSkip:
-		skip(tick, "the tick at %s passed while none could fire", stamp(tick))
+		skip(tick, "the tick at %s passed while none could fire", formatTick(tick))
 	case running >= maxRunning, running > 0 && r.spec.Overlap != v1alpha1.OverlapAllow:
-		skip(tick, "the tick at %s found earlier calls still running: %d", stamp(tick), running)
+		skip(tick, "the tick at %s found earlier calls still running: %d", formatTick(tick), running)
 	case running > 0 && !r.overlaps.TryAcquire(r.trigger.Namespace, 1):
-		skip(tick, "the tick at %s found as many calls overlapping as this namespace may have, at most %d", stamp(tick), namespaceOverlaps)
+		skip(tick, "the tick at %s found as many calls overlapping as this namespace may have, at most %d", formatTick(tick), namespaceOverlaps)
 	default:
 		r.sink.SetBacklog(int(r.running.Add(1)))
 		r.calls.Go(func() {
@@ -221,7 +221,7 @@ func (r *run) call(ctx context.Context, tick time.Time) {
 	event.ID, event.Time = eventID(r.trigger, tick), tick
 	if r.sink.Deliver(ctx, event).Reason == api.ReasonInterrupted {
 		r.sink.Warn(event.ID, api.ReasonInterrupted,
-			fmt.Sprintf("the trigger was edited, or its replica stopped, before the function accepted the tick at %s", stamp(tick)))
+			fmt.Sprintf("the trigger was edited, or its replica stopped, before the function accepted the tick at %s", formatTick(tick)))
 	}
 	r.sink.SetBacklog(int(r.running.Add(-1)))
 	r.ended.Send()
@@ -231,7 +231,7 @@ func eventID(trigger *v1alpha1.Trigger, tick time.Time) string {
 	return fmt.Sprintf("%s-%d", trigger.UID, tick.Unix())
 }
 
-func stamp(tick time.Time) string { return tick.UTC().Format(time.RFC3339) }
+func formatTick(tick time.Time) string { return tick.UTC().Format(time.RFC3339) }
 
 // newEvent returns what all the events of a schedule have in common. A nil body stands for the spec's.
 func newEvent(trigger *v1alpha1.Trigger, body []byte) delivery.Event {

@@ -59,12 +59,12 @@ type Cluster struct {
 	Routine *rate.Limiter
 }
 
-// A Share bounds the writes of one namespace's triggers, apart from Commit's.
-type Share struct{ routine, all *rate.Limiter }
+// NamespaceLimits bound the writes of one namespace's triggers, apart from Commit's.
+type NamespaceLimits struct{ routine, all *rate.Limiter }
 
-// NewShare returns a Share of which nothing is used.
-func NewShare() Share {
-	return Share{rate.NewLimiter(namespaceRoutineWrites, 4*namespaceRoutineWrites), rate.NewLimiter(namespaceWrites, 10*namespaceWrites)}
+// NewNamespaceLimits returns limits of which nothing is used.
+func NewNamespaceLimits() NamespaceLimits {
+	return NamespaceLimits{rate.NewLimiter(namespaceRoutineWrites, 4*namespaceRoutineWrites), rate.NewLimiter(namespaceWrites, 10*namespaceWrites)}
 }
 
 type change struct{ apply func(*v1alpha1.TriggerStatus) }
@@ -72,7 +72,7 @@ type change struct{ apply func(*v1alpha1.TriggerStatus) }
 // A Writer gathers the changes to one trigger's status. It is safe for concurrent use.
 type Writer struct {
 	cluster       Cluster
-	share         Share
+	namespace     NamespaceLimits
 	dirty, urgent wakeup.Signal
 	writing       chan struct{} // full during a write
 
@@ -82,9 +82,9 @@ type Writer struct {
 }
 
 // NewWriter returns a Writer that writes nothing by itself until it is Run.
-func NewWriter(cluster Cluster, share Share, trigger *v1alpha1.Trigger) *Writer {
+func NewWriter(cluster Cluster, namespace NamespaceLimits, trigger *v1alpha1.Trigger) *Writer {
 	return &Writer{
-		cluster: cluster, share: share, stored: statusOnly(trigger), pending: map[Field]*change{},
+		cluster: cluster, namespace: namespace, stored: statusOnly(trigger), pending: map[Field]*change{},
 		dirty: wakeup.New(), urgent: wakeup.New(), writing: make(chan struct{}, 1),
 	}
 }
@@ -104,8 +104,8 @@ func (w *Writer) Set(field Field, apply func(*v1alpha1.TriggerStatus)) {
 	w.dirty.Send()
 }
 
-// Hurry brings the next write forward, for a change that someone may be waiting for.
-func (w *Writer) Hurry() { w.urgent.Send() }
+// WriteSoon brings the next write forward, for a change that someone may be waiting for.
+func (w *Writer) WriteSoon() { w.urgent.Send() }
 
 // Status returns the status as it will be after the next write.
 func (w *Writer) Status() v1alpha1.TriggerStatus {
@@ -127,38 +127,38 @@ func (w *Writer) snapshot() (stored, wanted *v1alpha1.Trigger, applied map[Field
 // Run writes changes until ctx ends.
 func (w *Writer) Run(ctx context.Context) {
 	own := rate.NewLimiter(rate.Every(interval), burst)
-	for rest := time.Duration(0); pause.For(ctx, rest); {
+	for delay := time.Duration(0); pause.For(ctx, delay); {
 		select {
 		case <-ctx.Done():
 			return
 		case <-w.dirty:
 		}
-		if w.await(ctx, own) && w.await(ctx, w.share.routine) {
-			w.await(ctx, w.cluster.Routine)
+		if w.waitFor(ctx, own) && w.waitFor(ctx, w.namespace.routine) {
+			w.waitFor(ctx, w.cluster.Routine)
 		}
-		if w.share.all.Wait(ctx) != nil {
+		if w.namespace.all.Wait(ctx) != nil {
 			return
 		}
-		rest = gap
+		delay = gap
 		if err := w.Flush(ctx); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot write the status")
 			w.dirty.Send()
-			w.Hurry()
-			rest = errorPause
+			w.WriteSoon()
+			delay = errorPause
 		}
 	}
 }
 
-// await waits for a limiter, and reports false if it was cut short.
-func (w *Writer) await(ctx context.Context, limiter *rate.Limiter) bool {
-	turn := limiter.Reserve()
+// waitFor waits for a limiter, and reports false if it was cut short.
+func (w *Writer) waitFor(ctx context.Context, limiter *rate.Limiter) bool {
+	reservation := limiter.Reserve()
 	select {
-	case <-time.After(turn.Delay()):
+	case <-time.After(reservation.Delay()):
 		return true
 	case <-w.urgent:
 	case <-ctx.Done():
 	}
-	turn.Cancel()
+	reservation.Cancel()
 	return false
 }
 
@@ -197,7 +197,7 @@ func (w *Writer) Commit(ctx context.Context, edit func(*v1alpha1.TriggerStatus) 
 				return fmt.Errorf("write status: %w", err)
 			}
 		}
-		w.settle(wanted, applied)
+		w.setStored(wanted, applied)
 		return nil
 	})
 	if apierrors.IsNotFound(err) {
@@ -214,11 +214,11 @@ func (w *Writer) refresh(ctx context.Context, stale *v1alpha1.Trigger) error {
 	if live.UID != stale.UID {
 		return errGone
 	}
-	w.settle(&live, nil)
+	w.setStored(&live, nil)
 	return nil
 }
 
-func (w *Writer) settle(stored *v1alpha1.Trigger, applied map[Field]*change) {
+func (w *Writer) setStored(stored *v1alpha1.Trigger, applied map[Field]*change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stored = statusOnly(stored)

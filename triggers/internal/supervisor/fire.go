@@ -27,9 +27,9 @@ func (r *runner) fire(ctx context.Context) {
 		s := r.newSink(trigger)
 		event := s.firedEvent()
 		event.ID, event.Type, event.Time = id, "dev.simmer.trigger.fire", time.Now()
-		outcome := describe(id, s.attempt(event, 1))
+		outcome := deliveryStatus(id, s.attempt(event, 1))
 		r.status.Set(status.LastFire, func(s *v1alpha1.TriggerStatus) { s.LastFire = outcome })
-		r.status.Hurry()
+		r.status.WriteSoon()
 	}
 }
 

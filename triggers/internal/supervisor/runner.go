@@ -21,13 +21,13 @@ import (
 const (
 	// drainTimeout is how long calls may go on once their source has been stopped.
 	drainTimeout = 10 * time.Second
-	// tickDrainTimeout is that for an at-most-once event on a replica that stops, since no other makes its
+	// atMostOnceDrainTimeout is that for an at-most-once event on a replica that stops, since no other makes its
 	// call again. It is a function's default timeout, and the pod's grace period is longer.
-	tickDrainTimeout = time.Minute
+	atMostOnceDrainTimeout = time.Minute
 )
 
-// A wish is all that decides what a runner does.
-type wish struct {
+// A desiredState is all that decides what a runner does.
+type desiredState struct {
 	trigger         *v1alpha1.Trigger
 	functionMissing bool
 }
@@ -47,10 +47,10 @@ func (m mailbox[T]) put(value T) {
 type runner struct {
 	*Config
 	uid types.UID
-	// told is the trigger in the last wish. It belongs to whoever makes those.
-	told   *v1alpha1.Trigger
-	wishes mailbox[wish]
-	fires  mailbox[*v1alpha1.Trigger]
+	// lastSent is the trigger in the last desiredState. It belongs to Reconcile.
+	lastSent *v1alpha1.Trigger
+	desired  mailbox[desiredState]
+	fires    mailbox[*v1alpha1.Trigger]
 	// alive ends, by abort, when even the calls under way must end.
 	alive context.Context
 	abort context.CancelFunc
@@ -60,16 +60,16 @@ type runner struct {
 	// sources has one for each kind that the trigger has run as. It belongs to run.
 	sources map[string]feed.Source
 	counts  counts
-	// losses bounds the Events and log lines about what was not delivered.
-	losses rate.Sometimes
+	// lossReports bounds the Events and log lines about what was not delivered.
+	lossReports rate.Sometimes
 }
 
 func newRunner(config *Config, writer *status.Writer, trigger *v1alpha1.Trigger) *runner {
 	r := &runner{
-		Config: config, uid: trigger.UID, wishes: make(mailbox[wish], 1), fires: make(mailbox[*v1alpha1.Trigger], 1),
+		Config: config, uid: trigger.UID, desired: make(mailbox[desiredState], 1), fires: make(mailbox[*v1alpha1.Trigger], 1),
 		log:    log.Log.WithValues("namespace", trigger.Namespace, "trigger", trigger.Name),
 		status: writer, sources: map[string]feed.Source{},
-		losses: rate.Sometimes{First: 3, Interval: time.Minute},
+		lossReports: rate.Sometimes{First: 3, Interval: time.Minute},
 	}
 	r.alive, r.abort = context.WithCancel(log.IntoContext(context.Background(), r.log))
 	return r
@@ -83,18 +83,18 @@ func (r *runner) run(leading context.Context, stopped func()) {
 	defer stop()
 	defer context.AfterFunc(leading, func() {
 		stop()
-		time.AfterFunc(tickDrainTimeout, r.abort)
+		time.AfterFunc(atMostOnceDrainTimeout, r.abort)
 	})()
 	go r.status.Run(r.alive)
 	var firing sync.WaitGroup
 	firing.Go(func() { r.fire(ctx) })
 
-	var current wish
+	var current desiredState
 	stopSource := func() {}
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case want := <-r.wishes:
+		case want := <-r.desired:
 			if current.trigger == nil || want.trigger.Generation != current.trigger.Generation || want.functionMissing != current.functionMissing {
 				stopSource()
 				current, stopSource = want, r.start(ctx, want)
@@ -120,7 +120,7 @@ func (r *runner) run(leading context.Context, stopped func()) {
 }
 
 // start runs the source of a generation, if it may run. stop returns once it has ended.
-func (r *runner) start(ctx context.Context, want wish) (stop func()) {
+func (r *runner) start(ctx context.Context, want desiredState) (stop func()) {
 	trigger, spec := want.trigger, &want.trigger.Spec
 	ctx, cancel := context.WithCancel(ctx)
 	s := r.newSink(trigger)

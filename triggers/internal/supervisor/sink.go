@@ -57,7 +57,7 @@ func (s *sink) deliver(ctx context.Context, event delivery.Event, backoff delive
 	for attempt, left := 1, backoff.MaxAttempts; ctx.Err() == nil || (atMostOnce && attempt == 1); attempt++ {
 		result := s.attempt(event, attempt)
 		// Other events can wait, so none is given up for an outage of ours, or for want of a pod.
-		if atMostOnce || !outages.Excuse(result) && !result.Unserved() {
+		if atMostOnce || !outages.Record(result) && !result.Unserved() {
 			left--
 		}
 		switch {
@@ -66,10 +66,10 @@ func (s *sink) deliver(ctx context.Context, event delivery.Event, backoff delive
 		case left == 0, !result.Retryable():
 			result.Message = fmt.Sprintf("gave up after attempt %d: %s", attempt, result.Message)
 			s.counts.failed.Add(1)
-			s.lose(event.ID, result)
+			s.recordLoss(event.ID, result)
 			return result
 		}
-		pause.For(ctx, backoff.After(attempt, result))
+		pause.For(ctx, backoff.DelayAfter(attempt, result))
 	}
 	return delivery.Result{Reason: api.ReasonInterrupted}
 }
@@ -87,7 +87,7 @@ func (s *sink) attempt(event delivery.Event, number int) delivery.Result {
 	}, event)
 
 	s.counts.attempts.Add(1)
-	if outcome := describe(event.ID, result); result.OK() {
+	if outcome := deliveryStatus(event.ID, result); result.OK() {
 		s.counts.delivered.Add(1)
 		s.status.Set(status.LastDelivery, func(s *v1alpha1.TriggerStatus) { s.LastDelivery = outcome })
 	} else {
@@ -96,7 +96,7 @@ func (s *sink) attempt(event delivery.Event, number int) delivery.Result {
 	return result
 }
 
-func describe(eventID string, result delivery.Result) *v1alpha1.Delivery {
+func deliveryStatus(eventID string, result delivery.Result) *v1alpha1.Delivery {
 	return &v1alpha1.Delivery{
 		Time: metav1.Now().Rfc3339Copy(), EventID: delivery.Clip(eventID), StatusCode: int32(result.StatusCode),
 		Reason: string(result.Reason), Message: delivery.Clip(result.Message),
@@ -105,17 +105,17 @@ func describe(eventID string, result delivery.Result) *v1alpha1.Delivery {
 
 func (s *sink) Warn(eventID string, reason api.Reason, message string) {
 	s.counts.warnings.Add(1)
-	s.lose(eventID, delivery.Result{Reason: reason, Message: message})
+	s.recordLoss(eventID, delivery.Result{Reason: reason, Message: message})
 }
 
-// lose records an error that no later attempt will mend.
-func (s *sink) lose(eventID string, result delivery.Result) {
-	outcome := describe(eventID, result)
+// recordLoss records an error that no later attempt will fix.
+func (s *sink) recordLoss(eventID string, result delivery.Result) {
+	outcome := deliveryStatus(eventID, result)
 	s.status.Set(status.LastError, func(s *v1alpha1.TriggerStatus) { s.LastError = outcome })
 	if s.alive.Err() != nil {
 		return // The trigger, or this replica, is going away.
 	}
-	s.losses.Do(func() {
+	s.lossReports.Do(func() {
 		s.log.Info("An event was not dealt with", "event", outcome.EventID, "reason", outcome.Reason, "message", outcome.Message)
 		s.Events.Eventf(s.trigger, nil, corev1.EventTypeWarning, outcome.Reason, "Deliver", "%s", outcome.Message)
 	})
@@ -130,7 +130,7 @@ func (s *sink) SetNotReady(err error) { s.setCondition(feed.Reason(err), err.Err
 func (s *sink) setCondition(reason api.Reason, message string) {
 	select {
 	case <-s.stopped:
-		return // The next generation, or the next leader, has the say.
+		return // The next generation, or the next leader, decides.
 	default:
 	}
 	ready := readyCondition(s.trigger, reason, message)
@@ -142,9 +142,9 @@ func (s *sink) setCondition(reason api.Reason, message string) {
 		meta.SetStatusCondition(&s.Conditions, ready)
 	})
 	if before.Reason != ready.Reason || before.ObservedGeneration != ready.ObservedGeneration {
-		s.status.Hurry()
+		s.status.WriteSoon()
 	}
-	// Being Ready from the start is not news.
+	// Being Ready from the start needs no Event.
 	if cmp.Or(before.Reason, string(api.ReasonReady)) != ready.Reason {
 		kind := corev1.EventTypeWarning
 		if reason == api.ReasonReady || reason == api.ReasonSuspended {

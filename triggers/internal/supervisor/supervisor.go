@@ -53,9 +53,9 @@ type Config struct {
 // A Supervisor keeps a runner for each Trigger that is within budget, while its replica leads.
 type Supervisor struct {
 	config Config
-	// leading ends, by resign, when the replica stops.
-	leading context.Context
-	resign  context.CancelFunc
+	// leading ends, by stopLeading, when the replica stops.
+	leading     context.Context
+	stopLeading context.CancelFunc
 	// sources counts the runners that may still take events, and running those that have not returned.
 	sources, running sync.WaitGroup
 
@@ -68,7 +68,7 @@ type Supervisor struct {
 // A tenant is a namespace that has Triggers.
 type tenant struct {
 	runners  map[string]*runner
-	writes   status.Share
+	writes   status.NamespaceLimits
 	refusals *rate.Limiter
 	// refused says that a status may have been written which the cache has yet to see.
 	refused bool
@@ -77,7 +77,7 @@ type tenant struct {
 // New returns a Supervisor that runs nothing yet.
 func New(config Config) *Supervisor {
 	s := &Supervisor{config: config, tenants: map[string]*tenant{}}
-	s.leading, s.resign = context.WithCancel(context.Background())
+	s.leading, s.stopLeading = context.WithCancel(context.Background())
 	return s
 }
 
@@ -96,7 +96,7 @@ func (s *Supervisor) Register(mgr manager.Manager) error {
 			before, after := e.ObjectOld.(*v1alpha1.Trigger), e.ObjectNew.(*v1alpha1.Trigger)
 			// A runner's last write may land after the one that says why it was stopped.
 			overwritten := saysOverBudget(before) && !saysOverBudget(after)
-			return !sameWish(before, after) || overwritten
+			return !sameDesiredState(before, after) || overwritten
 		}})).
 		WatchesMetadata(&v1alpha1.Function{}, byNamespace, builder.WithPredicates(predicate.Funcs{
 			UpdateFunc: func(event.UpdateEvent) bool { return false },
@@ -104,8 +104,8 @@ func (s *Supervisor) Register(mgr manager.Manager) error {
 		Complete(s)
 }
 
-// sameWish reports whether two versions of a Trigger ask the same of its runner.
-func sameWish(a, b *v1alpha1.Trigger) bool {
+// sameDesiredState reports whether two versions of a Trigger ask the same of its runner.
+func sameDesiredState(a, b *v1alpha1.Trigger) bool {
 	return a.UID == b.UID && a.Generation == b.Generation && a.Annotations[api.AnnotationFire] == b.Annotations[api.AnnotationFire]
 }
 
@@ -115,7 +115,7 @@ func sameWish(a, b *v1alpha1.Trigger) bool {
 func (s *Supervisor) Start(ctx context.Context) error {
 	<-ctx.Done()
 	s.mu.Lock()
-	s.resign()
+	s.stopLeading()
 	s.mu.Unlock()
 	drained := make(chan struct{})
 	go func() {
@@ -140,7 +140,7 @@ func (s *Supervisor) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, fmt.Errorf("list the triggers: %w", err)
 	}
 	admitted, refused := admit(list.Items)
-	t := s.keepOnly(request.Namespace, admitted)
+	t := s.pruneRunners(request.Namespace, admitted)
 	if len(list.Items) == 0 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -149,7 +149,7 @@ func (s *Supervisor) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	var errs []error
 	for _, trigger := range admitted {
-		errs = append(errs, s.instruct(ctx, t, trigger))
+		errs = append(errs, s.syncRunner(ctx, t, trigger))
 	}
 	var result reconcile.Result
 	for _, r := range refused {
@@ -168,8 +168,8 @@ func (s *Supervisor) Reconcile(ctx context.Context, request reconcile.Request) (
 	return result, nil
 }
 
-// keepOnly aborts the other runners of a namespace, and returns its tenant.
-func (s *Supervisor) keepOnly(namespace string, triggers []*v1alpha1.Trigger) *tenant {
+// pruneRunners aborts the other runners of a namespace, and returns its tenant.
+func (s *Supervisor) pruneRunners(namespace string, triggers []*v1alpha1.Trigger) *tenant {
 	wanted := sets.New[types.UID]()
 	for _, trigger := range triggers {
 		wanted.Insert(trigger.UID)
@@ -178,7 +178,7 @@ func (s *Supervisor) keepOnly(namespace string, triggers []*v1alpha1.Trigger) *t
 	defer s.mu.Unlock()
 	t := s.tenants[namespace]
 	if t == nil {
-		t = &tenant{runners: map[string]*runner{}, writes: status.NewShare(), refusals: rate.NewLimiter(refusalsPerSecond, refusalsPerSecond)}
+		t = &tenant{runners: map[string]*runner{}, writes: status.NewNamespaceLimits(), refusals: rate.NewLimiter(refusalsPerSecond, refusalsPerSecond)}
 		s.tenants[namespace] = t
 	}
 	for name, r := range t.runners {
@@ -190,13 +190,13 @@ func (s *Supervisor) keepOnly(namespace string, triggers []*v1alpha1.Trigger) *t
 	return t
 }
 
-// instruct gives a Trigger's runner its wish, and starts the runner if there is none.
-func (s *Supervisor) instruct(ctx context.Context, t *tenant, cached *v1alpha1.Trigger) error {
+// syncRunner gives a Trigger's runner its desired state, and starts the runner if there is none.
+func (s *Supervisor) syncRunner(ctx context.Context, t *tenant, cached *v1alpha1.Trigger) error {
 	r := t.runners[cached.Name]
 	var trigger *v1alpha1.Trigger
 	switch {
-	case r != nil && (sameWish(r.told, cached) || r.told.Generation > cached.Generation):
-		trigger = r.told
+	case r != nil && (sameDesiredState(r.lastSent, cached) || r.lastSent.Generation > cached.Generation):
+		trigger = r.lastSent
 	case r == nil && t.refused:
 		trigger = &v1alpha1.Trigger{}
 		if err := s.config.Status.Live.Get(ctx, client.ObjectKeyFromObject(cached), trigger); client.IgnoreNotFound(err) != nil {
@@ -225,11 +225,11 @@ func (s *Supervisor) instruct(ctx context.Context, t *tenant, cached *v1alpha1.T
 		s.sources.Add(1)
 		s.running.Go(func() { r.run(s.leading, s.sources.Done) })
 	}
-	r.wishes.put(wish{trigger, apierrors.IsNotFound(err)})
-	if r.told != trigger {
+	r.desired.put(desiredState{trigger, apierrors.IsNotFound(err)})
+	if r.lastSent != trigger {
 		r.fires.put(trigger)
 	}
-	r.told = trigger
+	r.lastSent = trigger
 	return nil
 }
 

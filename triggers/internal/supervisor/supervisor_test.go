@@ -202,8 +202,8 @@ func TestStuckTriggerHoldsUpNeitherOthersNorItsOwnEditsNorAnExit(t *testing.T) {
 			t.Errorf("giving up the lead took %s, want %s", took, drainTimeout)
 		}
 		w.leaders[0].Wait()
-		if took, last := time.Since(began), w.get("other").Status.LastError; took != tickDrainTimeout || last.Reason != string(api.ReasonInterrupted) {
-			t.Errorf("stopping took %s and left %+v, want %s and Interrupted", took, last, tickDrainTimeout)
+		if took, last := time.Since(began), w.get("other").Status.LastError; took != atMostOnceDrainTimeout || last.Reason != string(api.ReasonInterrupted) {
+			t.Errorf("stopping took %s and left %+v, want %s and Interrupted", took, last, atMostOnceDrainTimeout)
 		}
 	})
 }

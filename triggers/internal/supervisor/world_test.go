@@ -44,7 +44,7 @@ type world struct {
 	calls []delivery.Event
 }
 
-func inWorld(t *testing.T, story func(*world)) {
+func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, changes: make(chan string), answer: func(context.Context, delivery.Event) delivery.Result { return delivery.Result{StatusCode: 200} }}
 		kinds := runtime.NewScheme()
@@ -59,7 +59,7 @@ func inWorld(t *testing.T, story func(*world)) {
 					return c.Status().Patch(ctx, o, p)
 				},
 			}).Build()
-		story(w)
+		test(w)
 	})
 }
 

@@ -30,7 +30,7 @@ var errOverBudget = fmt.Errorf("this namespace's watches match as many objects a
 // sharedBudgets are what the watches of all namespaces share.
 type sharedBudgets struct{ objects, queued, pages *fairshare.Pool }
 
-// newBudgets returns sharedBudgets of which nothing is used.
+// newBudgets returns budgets of which nothing is used.
 func newBudgets() sharedBudgets {
 	return sharedBudgets{
 		objects: fairshare.NewWithFloor(totalObjects, namespaceObjects, floorObjects),
@@ -42,21 +42,21 @@ func newBudgets() sharedBudgets {
 // reserve returns an error unless the watcher may know of that many objects.
 func (w *watcher) reserve(objects int) error {
 	switch {
-	case objects <= w.counted:
+	case objects <= w.reserved:
 		return nil
 	case objects > maxObjects:
 		return errTooMany
-	case !w.budgets.objects.TryAcquire(w.namespace, int64(objects-w.counted)):
+	case !w.budgets.objects.TryAcquire(w.namespace, int64(objects-w.reserved)):
 		return errOverBudget
 	}
-	w.counted = objects
+	w.reserved = objects
 	return nil
 }
 
-// giveBack releases what is reserved beyond that many objects.
-func (w *watcher) giveBack(objects int) {
-	w.budgets.objects.Release(w.namespace, int64(w.counted-objects))
-	w.counted = objects
+// releaseAbove releases what is reserved beyond that many objects.
+func (w *watcher) releaseAbove(objects int) {
+	w.budgets.objects.Release(w.namespace, int64(w.reserved-objects))
+	w.reserved = objects
 }
 
 // A pageLimiter fails an answer that passes maxPageBytes, unless it is a watch's.

@@ -26,14 +26,14 @@ const (
 
 // list visits the objects as they were at one moment, and returns the list without them.
 //
-// Pages are shared with other namespaces, so visit must not wait. If it returns a *noRoomError,
+// Pages are shared with other namespaces, so visit must not wait. If it returns a *queueFullError,
 // the page is let go until there is room, and is then visited again from its start.
 func (w *watcher) list(ctx context.Context, objects objects, visit func(*unstructured.Unstructured) error) (*unstructured.UnstructuredList, error) {
-	options := w.selecting()
+	options := w.listOptions()
 	options.Limit = pageSize
 	for count := 0; ; {
 		page, visited, err := w.visitPage(ctx, objects, options, count, visit)
-		if full, ok := errors.AsType[*noRoomError](err); ok {
+		if full, ok := errors.AsType[*queueFullError](err); ok {
 			if err := full.wait(); err != nil {
 				return nil, err
 			}
@@ -81,9 +81,9 @@ func (w *watcher) visitPage(
 	return &unstructured.UnstructuredList{Object: page.Object}, len(page.Items), nil
 }
 
-// survey learns what existed at the position, and announces nothing. A watch that
+// initialList learns what existed at the position, and queues nothing. A watch that
 // has no position starts here.
-func (w *watcher) survey(ctx context.Context, objects objects) error {
+func (w *watcher) initialList(ctx context.Context, objects objects) error {
 	began, known := metav1.Now().Rfc3339Copy(), map[types.UID]version{}
 	list, err := w.list(ctx, objects, func(object *unstructured.Unstructured) error {
 		created := object.GetCreationTimestamp()
@@ -103,7 +103,7 @@ func (w *watcher) survey(ctx context.Context, objects objects) error {
 	if w.position.ResourceVersion == "" || newer(w.position.ResourceVersion, list.GetResourceVersion()) {
 		w.advance(list.GetResourceVersion(), began)
 	} else {
-		w.guessed, w.behind = true, true
+		w.incomplete, w.behind = true, true
 		w.queue.advance(w.position)
 	}
 	return nil
@@ -115,9 +115,9 @@ func newer(a, b string) bool {
 	return err == nil && order > 0
 }
 
-// catchUp announces how the objects differ from what is known. If it fails half
-// way, the next attempt does not repeat what it has announced.
-func (w *watcher) catchUp(ctx context.Context, objects objects) error {
+// relist queues how the objects differ from what is known. If it fails half
+// way, the next attempt does not repeat what it has queued.
+func (w *watcher) relist(ctx context.Context, objects objects) error {
 	began := metav1.Now().Rfc3339Copy()
 	// Deletions come first, since a name may have passed to another object.
 	present := map[types.UID]bool{}
@@ -131,20 +131,20 @@ func (w *watcher) catchUp(ctx context.Context, objects objects) error {
 	for uid, last := range w.known {
 		if !present[uid] {
 			w.differences++
-			if _, err := w.announce(ctx, watch.Deleted, tombstone(list, uid, last)); err != nil {
+			if _, err := w.enqueue(ctx, watch.Deleted, tombstone(list, uid, last)); err != nil {
 				return err
 			}
 		}
 	}
 	// The same moment is listed again, so that no more than a page is held at once.
-	_, err = w.list(ctx, exactly{objects, list.GetResourceVersion()}, func(object *unstructured.Unstructured) error {
+	_, err = w.list(ctx, atVersion{objects, list.GetResourceVersion()}, func(object *unstructured.Unstructured) error {
 		switch last, known := w.known[object.GetUID()]; {
 		case !known:
 			w.differences++
-			return w.offer(ctx, watch.Added, object)
+			return w.tryEnqueue(ctx, watch.Added, object)
 		case last.resourceVersion != object.GetResourceVersion():
 			w.differences++
-			return w.offer(ctx, watch.Modified, object)
+			return w.tryEnqueue(ctx, watch.Modified, object)
 		}
 		return nil
 	})
@@ -152,15 +152,15 @@ func (w *watcher) catchUp(ctx context.Context, objects objects) error {
 		return err
 	}
 
-	if w.guessed || w.differences > 0 {
+	if w.incomplete || w.differences > 0 {
 		missed := "changes that were undone or overtaken"
-		if w.guessed {
+		if w.incomplete {
 			missed = "deletions, and " + missed + ","
 		}
 		w.sink.Warn("", api.ReasonEventsMissed, fmt.Sprintf("the API server no longer had the changes since %s; %d differences were found, but %s may have been missed",
 			w.position.Time.UTC().Format(time.RFC3339), w.differences, missed))
 	}
-	w.expired, w.guessed, w.differences = false, false, 0
+	w.expired, w.incomplete, w.differences = false, false, 0
 	w.advance(list.GetResourceVersion(), began)
 	return nil
 }
@@ -177,13 +177,13 @@ func tombstone(list *unstructured.UnstructuredList, uid types.UID, last version)
 	return object
 }
 
-// exactly lists objects as they were at a resource version.
-type exactly struct {
+// atVersion lists objects as they were at a resource version.
+type atVersion struct {
 	objects
 	resourceVersion string
 }
 
-func (e exactly) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+func (e atVersion) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	if options.Continue == "" {
 		options.ResourceVersion, options.ResourceVersionMatch = e.resourceVersion, metav1.ResourceVersionMatchExact
 	}

@@ -25,8 +25,8 @@ const (
 // A queue delivers events in order for each object, and tells its sink the
 // position before which all have been dealt with.
 type queue struct {
-	sink        feed.Sink
-	room, turns *semaphore.Weighted
+	sink             feed.Sink
+	room, deliveries *semaphore.Weighted
 	// shared is the room that the queue takes from its namespace's.
 	shared    *fairshare.Pool
 	namespace string
@@ -35,8 +35,8 @@ type queue struct {
 	mu sync.Mutex
 	// all holds each *entry that waits or is being delivered, oldest first.
 	all list.List
-	// lanes holds the elements of all by object. Each lane has one worker.
-	lanes map[string][]*list.Element
+	// byObject holds the elements of all by object. Each object has one worker.
+	byObject map[string][]*list.Element
 	// latest is the position after the last entry.
 	latest v1alpha1.WatchPosition
 }
@@ -49,8 +49,8 @@ type entry struct {
 
 func newQueue(sink feed.Sink, shared *fairshare.Pool, namespace string) *queue {
 	return &queue{
-		sink: sink, shared: shared, namespace: namespace, lanes: map[string][]*list.Element{},
-		room: semaphore.NewWeighted(maxBytes), turns: semaphore.NewWeighted(parallelism),
+		sink: sink, shared: shared, namespace: namespace, byObject: map[string][]*list.Element{},
+		room: semaphore.NewWeighted(maxBytes), deliveries: semaphore.NewWeighted(parallelism),
 	}
 }
 
@@ -88,10 +88,10 @@ func (q *queue) tryPush(ctx context.Context, event delivery.Event) bool {
 func (q *queue) add(ctx context.Context, event delivery.Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	lane := q.lanes[event.Subject]
-	q.lanes[event.Subject] = append(lane, q.all.PushBack(&entry{event, q.latest}))
+	events := q.byObject[event.Subject]
+	q.byObject[event.Subject] = append(events, q.all.PushBack(&entry{event, q.latest}))
 	q.sink.SetBacklog(q.all.Len())
-	if len(lane) == 0 {
+	if len(events) == 0 {
 		q.workers.Go(func() { q.work(ctx, event) })
 	}
 }
@@ -106,34 +106,34 @@ func (q *queue) advance(position v1alpha1.WatchPosition) {
 
 func (q *queue) work(ctx context.Context, event delivery.Event) {
 	for more := true; more && ctx.Err() == nil; event, more = q.finish(event) {
-		if q.turns.Acquire(ctx, 1) != nil {
+		if q.deliveries.Acquire(ctx, 1) != nil {
 			return
 		}
 		result := q.sink.Deliver(ctx, event)
-		q.turns.Release(1)
+		q.deliveries.Release(1)
 		if result.Reason == api.ReasonInterrupted {
 			return // It stays in the queue, and so holds the position back.
 		}
 	}
 }
 
-// finish removes the first event of a lane, and returns the next.
+// finish removes the first event of an object, and returns the next.
 func (q *queue) finish(event delivery.Event) (next delivery.Event, more bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	lane := q.lanes[event.Subject]
-	q.all.Remove(lane[0])
-	lane[0] = nil
+	events := q.byObject[event.Subject]
+	q.all.Remove(events[0])
+	events[0] = nil
 	q.room.Release(size(event))
 	q.shared.Release(q.namespace, size(event))
 	q.sink.SetBacklog(q.all.Len())
 	q.report()
-	if len(lane) == 1 {
-		delete(q.lanes, event.Subject)
+	if len(events) == 1 {
+		delete(q.byObject, event.Subject)
 		return delivery.Event{}, false
 	}
-	q.lanes[event.Subject] = lane[1:]
-	return lane[1].Value.(*entry).event, true
+	q.byObject[event.Subject] = events[1:]
+	return events[1].Value.(*entry).event, true
 }
 
 // close waits for the workers, whose context must have ended, and gives back the room of what is left.

@@ -1,6 +1,6 @@
 // Package watch feeds a trigger the changes to Kubernetes objects.
 //
-// It does not use an informer, which starts by announcing every object, keeps
+// It does not use an informer, which starts by reporting every object, keeps
 // them all in memory, and queues without bound.
 package watch
 
@@ -29,9 +29,9 @@ import (
 )
 
 const (
-	// The API server checks rights only as a watch opens, so roundSeconds is how
+	// The API server checks rights only as a watch opens, so watchSeconds is how
 	// long one can outlast them.
-	roundSeconds   = 60
+	watchSeconds   = 60
 	requestTimeout = 30 * time.Second
 	// maxObjects bounds how many objects a trigger may match. Counting them costs
 	// the API server much, so it is not tried again for tooManyPause.
@@ -47,19 +47,19 @@ type watcher struct {
 
 	namespace string
 	budgets   sharedBudgets
-	// counted is how many objects the watcher has taken of its namespace's budget.
-	counted int
+	// reserved is how many objects the watcher has taken of its namespace's budget.
+	reserved int
 
 	// position is that of the last change that was queued.
 	position v1alpha1.WatchPosition
 	// known is what existed there. It is nil before the first list.
 	known map[types.UID]version
-	// guessed says that known was worked out from a later list, and so lacks the
+	// incomplete says that known was worked out from a later list, and so lacks the
 	// objects that had been deleted by then.
-	guessed bool
+	incomplete bool
 	// expired says that the API server no longer has the changes after position.
 	expired bool
-	// differences counts what has been announced since it expired.
+	// differences counts what has been queued since it expired.
 	differences int
 	// behind says that changes may be arriving long after they were made.
 	behind bool
@@ -77,14 +77,14 @@ func follow(ctx context.Context, trigger *v1alpha1.Trigger, sink feed.Sink, budg
 		w.position = *saved
 	}
 	defer w.queue.close()
-	defer w.giveBack(0)
+	defer w.releaseAbove(0)
 	feed.Retry(ctx, sink, func() error {
 		objects, err := open(ctx)
 		if err != nil {
 			return err
 		}
-		err = explain(w.round(ctx, objects))
-		w.giveBack(len(w.known))
+		err = explain(w.listAndWatch(ctx, objects))
+		w.releaseAbove(len(w.known))
 		if errors.Is(err, errTooMany) || errors.Is(err, errOverBudget) {
 			sink.SetNotReady(err)
 			pause.For(ctx, tooManyPause)
@@ -113,14 +113,14 @@ func explain(err error) error {
 	return err
 }
 
-// round lists if it must, and then watches until the API server ends the watch.
-func (w *watcher) round(ctx context.Context, objects objects) error {
+// listAndWatch lists if it must, and then watches until the API server ends the watch.
+func (w *watcher) listAndWatch(ctx context.Context, objects objects) error {
 	var err error
 	switch {
 	case w.known == nil:
-		err = w.survey(ctx, objects)
+		err = w.initialList(ctx, objects)
 	case w.expired:
-		err = w.catchUp(ctx, objects)
+		err = w.relist(ctx, objects)
 	}
 	if err == nil {
 		err = w.watch(ctx, objects)
@@ -135,30 +135,30 @@ func (w *watcher) round(ctx context.Context, objects objects) error {
 	return err
 }
 
-func (w *watcher) selecting() metav1.ListOptions {
+func (w *watcher) listOptions() metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: w.spec.LabelSelector, FieldSelector: w.spec.FieldSelector}
 }
 
 func (w *watcher) watch(ctx context.Context, objects objects) error {
-	round, cancel := context.WithTimeout(ctx, roundSeconds*time.Second+requestTimeout)
+	watching, cancel := context.WithTimeout(ctx, watchSeconds*time.Second+requestTimeout)
 	defer cancel()
-	options := w.selecting()
-	options.ResourceVersion, options.AllowWatchBookmarks, options.TimeoutSeconds = w.position.ResourceVersion, true, new(int64(roundSeconds))
-	stream, err := objects.Watch(round, options)
+	options := w.listOptions()
+	options.ResourceVersion, options.AllowWatchBookmarks, options.TimeoutSeconds = w.position.ResourceVersion, true, new(int64(watchSeconds))
+	stream, err := objects.Watch(watching, options)
 	if err != nil {
 		return err
 	}
 	defer stream.Stop()
 	w.sink.SetReady()
 
-	for heldUp := false; ; {
+	for blocked := false; ; {
 		var change watch.Event
 		var open bool
 		select {
 		case change, open = <-stream.ResultChan():
-		case <-round.Done():
+		case <-watching.Done():
 		}
-		if !open || round.Err() != nil {
+		if !open || watching.Err() != nil {
 			return nil
 		}
 		object, ok := change.Object.(*unstructured.Unstructured)
@@ -167,13 +167,13 @@ func (w *watcher) watch(ctx context.Context, objects objects) error {
 		}
 		if change.Type == watch.Bookmark {
 			// It follows all the changes that the API server had when the watch opened.
-			w.behind, w.guessed = heldUp, false
+			w.behind, w.incomplete = blocked, false
 		} else {
-			waited, err := w.announce(ctx, change.Type, object)
+			waited, err := w.enqueue(ctx, change.Type, object)
 			if err != nil {
 				return err
 			}
-			heldUp, w.behind = heldUp || waited, w.behind || waited
+			blocked, w.behind = blocked || waited, w.behind || waited
 		}
 		at := w.position.Time
 		if created := object.GetCreationTimestamp(); !w.behind {
@@ -190,25 +190,25 @@ func (w *watcher) advance(resourceVersion string, at metav1.Time) {
 	w.queue.advance(w.position)
 }
 
-// A noRoomError is a change that the queue cannot take yet.
-type noRoomError struct {
+// A queueFullError is a change that the queue cannot take yet.
+type queueFullError struct {
 	// wait queues the change once there is room.
 	wait func() error
 }
 
-func (*noRoomError) Error() string { return "the queue is full" }
+func (*queueFullError) Error() string { return "the queue is full" }
 
-// announce is offer, but waits for room, and reports whether it had to.
-func (w *watcher) announce(ctx context.Context, change watch.EventType, object *unstructured.Unstructured) (waited bool, err error) {
-	err = w.offer(ctx, change, object)
-	if full, ok := errors.AsType[*noRoomError](err); ok {
+// enqueue is tryEnqueue, but waits for room, and reports whether it had to.
+func (w *watcher) enqueue(ctx context.Context, change watch.EventType, object *unstructured.Unstructured) (waited bool, err error) {
+	err = w.tryEnqueue(ctx, change, object)
+	if full, ok := errors.AsType[*queueFullError](err); ok {
 		return true, full.wait()
 	}
 	return false, err
 }
 
-// offer queues a change if the trigger wants it, or returns a *noRoomError, which does not refer to the object.
-func (w *watcher) offer(ctx context.Context, change watch.EventType, object *unstructured.Unstructured) error {
+// tryEnqueue queues a change if the trigger wants it, or returns a *queueFullError, which does not refer to the object.
+func (w *watcher) tryEnqueue(ctx context.Context, change watch.EventType, object *unstructured.Unstructured) error {
 	uid, current := object.GetUID(), versionOf(object)
 	if _, known := w.known[uid]; !known && change != watch.Deleted {
 		if err := w.reserve(len(w.known) + 1); err != nil {
@@ -234,7 +234,7 @@ func (w *watcher) offer(ctx context.Context, change watch.EventType, object *uns
 			Body: body,
 		}
 		if !w.queue.tryPush(ctx, event) {
-			return &noRoomError{wait: func() error {
+			return &queueFullError{wait: func() error {
 				if err := w.queue.push(ctx, event); err != nil {
 					return err
 				}

@@ -32,9 +32,9 @@ type world struct {
 	checked int
 }
 
-func inWorld(t *testing.T, story func(*world)) {
+func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
-		story(&world{server: newServer(), t: t, sink: &feedtest.Sink{}, trigger: &v1alpha1.Trigger{
+		test(&world{server: newServer(), t: t, sink: &feedtest.Sink{}, trigger: &v1alpha1.Trigger{
 			Spec: v1alpha1.TriggerSpec{Watch: &v1alpha1.WatchTrigger{APIVersion: "v1", Kind: "Thing"}},
 		}})
 	})
@@ -54,14 +54,14 @@ func (w *world) want(want string) {
 	synctest.Wait()
 	events := w.sink.Seen().Events[w.checked:]
 	w.checked += len(events)
-	lanes := map[string][]string{}
+	byObject := map[string][]string{}
 	for _, event := range events {
 		sign := map[string]string{"ADDED": "+", "MODIFIED": "~", "DELETED": "-"}[event.Header.Get("X-Kubernetes-Event-Type")]
-		lanes[event.Subject] = append(lanes[event.Subject], sign+path.Base(event.Subject))
+		byObject[event.Subject] = append(byObject[event.Subject], sign+path.Base(event.Subject))
 	}
 	var got []string
-	for _, subject := range slices.Sorted(maps.Keys(lanes)) {
-		got = append(got, lanes[subject]...)
+	for _, subject := range slices.Sorted(maps.Keys(byObject)) {
+		got = append(got, byObject[subject]...)
 	}
 	if got := strings.Join(got, " "); got != want {
 		w.t.Errorf("got %q, want %q", got, want)
@@ -284,7 +284,7 @@ func TestLargeObjectsAreListedInSmallerPages(t *testing.T) {
 	})
 }
 
-func TestCatchUpsThatWaitForAFunctionHoldUpNoOther(t *testing.T) {
+func TestRelistsThatWaitForAFunctionHoldUpNoOther(t *testing.T) {
 	inWorld(t, func(w *world) {
 		// These are as many as the namespace has pages.
 		var stuck []*world

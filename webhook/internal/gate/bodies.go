@@ -23,14 +23,14 @@ const (
 	apiServerBytes = 16 << 20 // +limit=admission-total-bytes
 )
 
-// bodies bounds the request bodies in memory. A ticket is inside its body, so strangers'
+// bodies bounds the request bodies in memory. A ticket is inside its body, so those of unknown hosts
 // must be read too. They wait in a queue of their own, where they delay only each other.
 type bodies struct {
-	apiServers, strangers *semaphore.Weighted
+	apiServers, unknownHosts *semaphore.Weighted
 }
 
 func newBodies() bodies {
-	return bodies{apiServers: semaphore.NewWeighted(apiServerBytes), strangers: semaphore.NewWeighted(maxBodyBytes)}
+	return bodies{apiServers: semaphore.NewWeighted(apiServerBytes), unknownHosts: semaphore.NewWeighted(maxBodyBytes)}
 }
 
 // serve calls next once there is room for the request's body, if that is within the limits.
@@ -44,7 +44,7 @@ func (b bodies) serve(w http.ResponseWriter, r *http.Request, fromAPIServer bool
 		tooLarge(w, fmt.Sprintf("%d MiB", maxBodyBytes>>20))
 		return
 	case size > smallBodyBytes:
-		room := b.strangers
+		room := b.unknownHosts
 		if fromAPIServer {
 			room = b.apiServers
 		}

@@ -1,4 +1,4 @@
-// Package gate stands before the hooks. It lets through only what an API server
+// Package gate is in front of the hooks. It lets through only what an API server
 // has sent, and only as much of that as fits in the webhook's memory.
 //
 // By default an API server shows a webhook no credential, so the webhook keeps a key in

@@ -185,7 +185,7 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-func TestStrangersStalledBodiesDelayNoAPIServer(t *testing.T) {
+func TestStalledBodiesOfUnknownHostsDelayNoAPIServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		stalled := readerFunc(func([]byte) (int, error) {

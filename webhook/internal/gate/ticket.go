@@ -52,9 +52,9 @@ func ticket(key string, request admission.Request, expiry int64) string {
 	}
 	mac := hmac.New(sha256.New, []byte(key))
 	// Neither can fail: these types always encode, and a hash takes any write.
-	claims, _ := json.Marshal([]any{
+	signed, _ := json.Marshal([]any{
 		expiry, request.UserInfo, request.Operation, request.Resource, request.Namespace, name, ptr.Deref(request.DryRun, false),
 	})
-	_, _ = mac.Write(claims)
+	_, _ = mac.Write(signed)
 	return fmt.Sprintf("%s%d.%x", ticketPrefix, expiry, mac.Sum(nil))
 }

@@ -18,10 +18,10 @@ import (
 	"simmer.dev/simmer/injector"
 )
 
-// maxContainers bounds the work of judging a pod, since each image meets each entry of each Policy.
+// maxContainers bounds the work of checking a pod, since each image meets each entry of each Policy.
 const maxContainers = 100 // +limit=pool-containers
 
-// An enforcer judges objects of any kind by their namespace's Policies. It is a
+// An enforcer checks objects of any kind against their namespace's Policies. It is a
 // validating webhook, so it sees them as every mutating one has left them.
 type enforcer struct {
 	decoder  runtime.Decoder
@@ -43,7 +43,7 @@ func (h enforcer) Handle(ctx context.Context, request admission.Request) admissi
 	}
 	// Clients rewrite what they do not change, such as 60s to 1m0s, so the API
 	// server's own comparison lets some updates through that change nothing.
-	if old, err := runtime.Decode(h.decoder, request.OldObject.Raw); err == nil && equality.Semantic.DeepEqual(judged(old), judged(object)) {
+	if old, err := runtime.Decode(h.decoder, request.OldObject.Raw); err == nil && equality.Semantic.DeepEqual(checkedPart(old), checkedPart(object)) {
 		return admission.Allowed("")
 	}
 	if containersOf(object) > maxContainers {
@@ -55,13 +55,13 @@ func (h enforcer) Handle(ctx context.Context, request admission.Request) admissi
 	}
 
 	response := admission.Allowed("")
-	if denial := firstFaults(violations.In(v1alpha1.PolicyEnforce)).Denial(); denial != "" {
+	if denial := firstErrors(violations.In(v1alpha1.PolicyEnforce)).Denial(); denial != "" {
 		response = deny(ctx, errors.New(denial))
 	}
 	if len(violations) > 0 {
-		response.AuditAnnotations = map[string]string{"violations": strings.Join(firstFaults(violations).Lines(), "; ")}
+		response.AuditAnnotations = map[string]string{"violations": strings.Join(firstErrors(violations).Lines(), "; ")}
 	}
-	return response.WithWarnings(firstFaults(violations.In(v1alpha1.PolicyWarn)).Lines()...)
+	return response.WithWarnings(firstErrors(violations.In(v1alpha1.PolicyWarn)).Lines()...)
 }
 
 func (h enforcer) tryDecoding(document []byte) error {
@@ -80,8 +80,8 @@ func containersOf(object runtime.Object) int {
 	}
 }
 
-// judged returns the part of an object that must comply once it is changed.
-func judged(object runtime.Object) any {
+// checkedPart returns the part of an object that must comply once it is changed.
+func checkedPart(object runtime.Object) any {
 	switch o := object.(type) {
 	case *appsv1.Deployment:
 		return o.Spec.Template

@@ -14,12 +14,12 @@ import (
 // functionValidator admits a valid Function whose author may read the Secrets that it names.
 func functionValidator(cluster client.Writer) validator[*v1alpha1.Function] {
 	return validator[*v1alpha1.Function]{
-		kind:     "Function",
-		check:    func(f *v1alpha1.Function) field.ErrorList { return functionspec.Validate(&f.Spec) },
-		warn:     func(f *v1alpha1.Function) admission.Warnings { return firstFaults(functionspec.Warnings(&f.Spec)) },
-		harmless: func(old, f *v1alpha1.Function) bool { return equality.Semantic.DeepEqual(old.Spec, f.Spec) },
-		needs:    functionNeeds,
-		cluster:  cluster,
+		kind:       "Function",
+		check:      func(f *v1alpha1.Function) field.ErrorList { return functionspec.Validate(&f.Spec) },
+		warn:       func(f *v1alpha1.Function) admission.Warnings { return firstErrors(functionspec.Warnings(&f.Spec)) },
+		skipUpdate: func(old, f *v1alpha1.Function) bool { return equality.Semantic.DeepEqual(old.Spec, f.Spec) },
+		needs:      functionNeeds,
+		cluster:    cluster,
 	}
 }
 

@@ -19,8 +19,8 @@ import (
 	"simmer.dev/simmer/injector"
 )
 
-// maxFaults is how many faults an answer names. To join them takes time in the square of their number.
-const maxFaults = 50 // +limit=admission-response-errors
+// maxErrors is how many errors an answer names. To join them takes time in the square of their number.
+const maxErrors = 50 // +limit=admission-response-errors
 
 // New returns the handlers, by the paths that the webhook configurations name.
 // It calls settings for each request, because the CA in them rotates.
@@ -46,16 +46,16 @@ func mutatePod(ctx context.Context, request admission.Request, settings injector
 	return admit(ctx, result)
 }
 
-func firstFaults[S ~[]F, F any](faults S) S { return faults[:min(len(faults), maxFaults)] }
+func firstErrors[S ~[]F, F any](errs S) S { return errs[:min(len(errs), maxErrors)] }
 
 func admit(ctx context.Context, result injector.Result) admission.Response {
 	log.FromContext(ctx).V(1).Info("Admitted", "reason", result.Reason)
-	return admission.Patched(string(result.Reason), result.Patch...).WithWarnings(firstFaults(result.Warnings)...)
+	return admission.Patched(string(result.Reason), result.Patch...).WithWarnings(firstErrors(result.Warnings)...)
 }
 
 func deny(ctx context.Context, err error) admission.Response {
 	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
-		err = utilerrors.NewAggregate(firstFaults(all.Errors()))
+		err = utilerrors.NewAggregate(firstErrors(all.Errors()))
 	}
 	log.FromContext(ctx).V(1).Info("Refused", "cause", err.Error())
 	return admission.Denied(err.Error())

@@ -26,14 +26,14 @@ func TestEnormousQuantityIsRefusedWhereverItWouldBeDecoded(t *testing.T) {
 	}
 }
 
-func TestAnswerNamesOnlyTheFirstFaults(t *testing.T) {
+func TestAnswerNamesOnlyTheFirstErrors(t *testing.T) {
 	for path, test := range map[string]struct{ object, fault string }{
-		"/validate-function": {functionWith(code + "envFrom: [" + strings.Repeat("{}, ", 2*maxFaults) + "]"), "set one of"},
+		"/validate-function": {functionWith(code + "envFrom: [" + strings.Repeat("{}, ", 2*maxErrors) + "]"), "set one of"},
 		"/mutate-pod": {`{metadata: {labels: {simmer.dev/environment: go}}, spec: {containers: [{name: a, ports: [` +
-			strings.Repeat("{containerPort: 7841}, ", 2*maxFaults) + "]}]}}", "Invalid value"},
+			strings.Repeat("{containerPort: 7841}, ", 2*maxErrors) + "]}]}}", "Invalid value"},
 	} {
-		if got := strings.Count(review(t, nil, path, "", test.object).Result.Message, test.fault); got != maxFaults {
-			t.Errorf("%s: got %d faults, want %d", path, got, maxFaults)
+		if got := strings.Count(review(t, nil, path, "", test.object).Result.Message, test.fault); got != maxErrors {
+			t.Errorf("%s: got %d faults, want %d", path, got, maxErrors)
 		}
 	}
 }

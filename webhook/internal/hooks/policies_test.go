@@ -69,7 +69,7 @@ func TestEachModeTreatsEachKindAlike(t *testing.T) {
 	}
 }
 
-func TestObjectThatPredatesAPolicyIsJudgedOnlyWhenItsSpecChanges(t *testing.T) {
+func TestObjectThatPredatesAPolicyIsCheckedOnlyWhenItsSpecChanges(t *testing.T) {
 	old := resourceWith("Function", "timeout: 60s")
 	for name, tc := range map[string]struct {
 		old, object string

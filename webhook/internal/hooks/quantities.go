@@ -28,7 +28,7 @@ func checkingQuantities(at *field.Path, decode func([]byte) error, next admissio
 			return next.Handle(ctx, request)
 		}
 		for _, object := range [][]byte{request.Object.Raw, request.OldObject.Raw} {
-			if spoilt := spoilEnormousNumbers(object); !bytes.Equal(spoilt, object) && decode(spoilt) != nil {
+			if invalidated := invalidateEnormousNumbers(object); !bytes.Equal(invalidated, object) && decode(invalidated) != nil {
 				return deny(ctx, field.Forbidden(at, "a quantity is too large or too small; write one such as 500m or 2Gi"))
 			}
 		}
@@ -36,8 +36,8 @@ func checkingQuantities(at *field.Path, decode func([]byte) error, next admissio
 	}
 }
 
-// spoilEnormousNumbers returns a copy with a digit of each replaced by d, which suits base64 and \u escapes too.
-func spoilEnormousNumbers(document []byte) []byte {
+// invalidateEnormousNumbers returns a copy with a digit of each replaced by d, which suits base64 and \u escapes too.
+func invalidateEnormousNumbers(document []byte) []byte {
 	document = bytes.Clone(document)
 	left := enormousDigits
 	for i, c := range document {

@@ -73,7 +73,7 @@ func authorize(ctx context.Context, cluster client.Writer, needs []need) error {
 	}
 	if len(errs) > 0 {
 		resource := schema.GroupResource{Group: request.Resource.Group, Resource: request.Resource.Resource}
-		return apierrors.NewForbidden(resource, request.Name, firstFaults(errs).ToAggregate())
+		return apierrors.NewForbidden(resource, request.Name, firstErrors(errs).ToAggregate())
 	}
 	return nil
 }

@@ -14,11 +14,11 @@ import (
 // ServiceAccount, or read its Secret, without Simmer's help.
 func triggerValidator(cluster client.Writer) validator[*v1alpha1.Trigger] {
 	return validator[*v1alpha1.Trigger]{
-		kind:     "Trigger",
-		check:    triggerspec.Validate,
-		harmless: onlySuspends,
-		needs:    triggerNeeds,
-		cluster:  cluster,
+		kind:       "Trigger",
+		check:      triggerspec.Validate,
+		skipUpdate: onlySuspends,
+		needs:      triggerNeeds,
+		cluster:    cluster,
 	}
 }
 

@@ -11,14 +11,14 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 )
 
-// A validator admits an object of one kind if it has no fault, and its author has
+// A validator admits an object of one kind if it is valid, and its author has
 // the rights that it needs. Only kind and check are required.
 type validator[T client.Object] struct {
 	kind  string
 	check func(T) field.ErrorList
 	warn  func(T) admission.Warnings
-	// harmless reports whether an update may pass unexamined.
-	harmless func(old, object T) bool
+	// skipUpdate reports whether an update may pass unchecked.
+	skipUpdate func(old, object T) bool
 	// needs is given a valid object, and on creation a nil old one. The cluster is asked about each need.
 	needs   func(old, object T) []need
 	cluster client.Writer
@@ -26,23 +26,23 @@ type validator[T client.Object] struct {
 
 func (v validator[T]) ValidateCreate(ctx context.Context, object T) (admission.Warnings, error) {
 	var none T
-	return v.examine(ctx, none, object)
+	return v.validate(ctx, none, object)
 }
 
 func (v validator[T]) ValidateUpdate(ctx context.Context, old, object T) (admission.Warnings, error) {
-	if v.harmless != nil && v.harmless(old, object) {
+	if v.skipUpdate != nil && v.skipUpdate(old, object) {
 		return nil, nil
 	}
-	return v.examine(ctx, old, object)
+	return v.validate(ctx, old, object)
 }
 
 func (validator[T]) ValidateDelete(context.Context, T) (admission.Warnings, error) {
 	return nil, nil
 }
 
-func (v validator[T]) examine(ctx context.Context, old, object T) (admission.Warnings, error) {
+func (v validator[T]) validate(ctx context.Context, old, object T) (admission.Warnings, error) {
 	if errs := v.check(object); len(errs) > 0 {
-		return nil, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(v.kind).GroupKind(), object.GetName(), firstFaults(errs))
+		return nil, apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(v.kind).GroupKind(), object.GetName(), firstErrors(errs))
 	}
 	if v.needs != nil {
 		if err := authorize(ctx, v.cluster, v.needs(old, object)); err != nil {

@@ -19,9 +19,9 @@ const (
 
 var errTooMuchIncoming = errors.New("the namespace's servers send more at once than it may receive")
 
-// A meter bounds what a session reads ahead. The server is the tenant's to choose, and
+// A readLimiter bounds what a subscription reads ahead. The server is the tenant's to choose, and
 // the NATS client buffers a line or a message of any length.
-type meter struct {
+type readLimiter struct {
 	pool      *fairshare.Pool
 	namespace string
 
@@ -31,7 +31,7 @@ type meter struct {
 	closed    bool
 }
 
-func (m *meter) add(bytes int64) bool {
+func (m *readLimiter) add(bytes int64) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed || !m.connected && m.read+bytes > maxHandshakeBytes || !m.pool.TryAcquire(m.namespace, bytes) {
@@ -42,30 +42,30 @@ func (m *meter) add(bytes int64) bool {
 }
 
 // reset says that the client has made sense of what it has read, and whether it is connected.
-func (m *meter) reset(connected bool) {
+func (m *readLimiter) reset(connected bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.pool.Release(m.namespace, m.read)
 	m.read, m.connected = 0, connected
 }
 
-func (m *meter) close() {
+func (m *readLimiter) close() {
 	m.mu.Lock()
 	m.closed = true
 	m.mu.Unlock()
 	m.reset(false)
 }
 
-// A meteredConn fails, after it has called exceeded, once its meter is full.
-type meteredConn struct {
+// A limitedConn fails, after it has called exceeded, once its readLimiter is full.
+type limitedConn struct {
 	net.Conn
-	meter    *meter
-	exceeded func()
+	readLimiter *readLimiter
+	exceeded    func()
 }
 
-func (c *meteredConn) Read(p []byte) (int, error) {
+func (c *limitedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if n > 0 && !c.meter.add(int64(n)) {
+	if n > 0 && !c.readLimiter.add(int64(n)) {
 		c.exceeded()
 		return 0, errTooMuchIncoming
 	}

@@ -1,4 +1,4 @@
-package vault
+package storeclient
 
 import (
 	"crypto/tls"
@@ -18,9 +18,9 @@ func (i identity) Certificate() *tls.Certificate { return i.Issue(principal.Buil
 func (i identity) Roots() ([]byte, <-chan struct{}) { return i.PEM, nil }
 
 func TestJobsTicketsAreOnlyForPods(t *testing.T) {
-	v := New("store:8443", identity{certtest.NewAuthority()})
+	c := New("store:8443", identity{certtest.NewAuthority()})
 	for _, access := range []*prepare.Store{{Namespace: "shop", Digest: "source"}, {Namespace: "shop", Key: "build"}} {
-		if err := v.Delegate(access, time.Minute); err != nil {
+		if err := c.Delegate(access, time.Minute); err != nil {
 			t.Fatal(err)
 		}
 		if grant, err := blobs.Verify(access.Ticket, []byte(access.Roots), time.Now()); err != nil || !grant.PodOnly {

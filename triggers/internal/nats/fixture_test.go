@@ -22,8 +22,8 @@ import (
 	"simmer.dev/simmer/triggers/internal/feed/feedtest"
 )
 
-// A rig is a real server with the streams ORDERS and RESULTS, and a trigger on orders.new.
-type rig struct {
+// A fixture is a real server with the streams ORDERS and RESULTS, and a trigger on orders.new.
+type fixture struct {
 	t         *testing.T
 	server    *natstest.Server
 	js        jetstream.JetStream
@@ -36,9 +36,9 @@ type rig struct {
 	published uint64
 }
 
-func newRig(t *testing.T) *rig {
+func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	r := &rig{t: t, server: natstest.Start(t, "127.0.0.1", "--auth", "right"), sink: &feedtest.Sink{}}
+	r := &fixture{t: t, server: natstest.Start(t, "127.0.0.1", "--auth", "right"), sink: &feedtest.Sink{}}
 	r.js = r.server.JetStream(nats.Token("right"))
 	r.stream("ORDERS", "orders.>")
 	r.stream("RESULTS", "results.>")
@@ -58,31 +58,31 @@ func secret(token string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "nats"}, Data: map[string][]byte{"token": []byte(token)}}
 }
 
-func (r *rig) must(err error) {
+func (r *fixture) must(err error) {
 	r.t.Helper()
 	if err != nil {
 		r.t.Fatal(err)
 	}
 }
 
-func (r *rig) stream(name, subject string) {
+func (r *fixture) stream(name, subject string) {
 	_, err := r.js.CreateStream(r.t.Context(), jetstream.StreamConfig{Name: name, Subjects: []string{subject}})
 	r.must(err)
 }
 
-func (r *rig) publish(body string, header nats.Header) {
+func (r *fixture) publish(body string, header nats.Header) {
 	stored, err := r.js.PublishMsg(r.t.Context(), &nats.Msg{Subject: "orders.new", Data: []byte(body), Header: header})
 	r.must(err)
 	r.published = stored.Sequence
 }
 
-func (r *rig) start() (stop func()) {
+func (r *fixture) start() (stop func()) {
 	stop = r.sink.Start(r.t.Context(), r.trigger, r.connector.Run)
 	r.t.Cleanup(stop)
 	return stop
 }
 
-func (r *rig) await(what string, holds func() bool) {
+func (r *fixture) await(what string, holds func() bool) {
 	r.t.Helper()
 	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
 		if seen := r.sink.Seen(); time.Since(began) > 90*time.Second {
@@ -91,19 +91,19 @@ func (r *rig) await(what string, holds func() bool) {
 	}
 }
 
-func (r *rig) awaitState(prefix string) {
+func (r *fixture) awaitState(prefix string) {
 	r.t.Helper()
 	r.await("it says "+prefix, func() bool { return strings.HasPrefix(r.sink.Seen().State, prefix) })
 }
 
-func (r *rig) awaitEvents(count int) []delivery.Event {
+func (r *fixture) awaitEvents(count int) []delivery.Event {
 	r.t.Helper()
 	r.await(fmt.Sprint(count, " events came"), func() bool { return len(r.sink.Seen().Events) >= count })
 	return r.sink.Seen().Events
 }
 
 // consumer is all zero while it cannot be read.
-func (r *rig) consumer() jetstream.ConsumerInfo {
+func (r *fixture) consumer() jetstream.ConsumerInfo {
 	ctx, cancel := context.WithTimeout(r.t.Context(), requestTimeout)
 	defer cancel()
 	if consumer, err := r.js.Consumer(ctx, "ORDERS", "simmer_shop_new_orders"); err == nil {
@@ -112,7 +112,7 @@ func (r *rig) consumer() jetstream.ConsumerInfo {
 	return jetstream.ConsumerInfo{}
 }
 
-func (r *rig) awaitSettled() {
+func (r *fixture) awaitSettled() {
 	r.t.Helper()
 	r.await("all is acknowledged", func() bool {
 		info := r.consumer()
@@ -120,7 +120,7 @@ func (r *rig) awaitSettled() {
 	})
 }
 
-func (r *rig) last(subject string) *jetstream.RawStreamMsg {
+func (r *fixture) last(subject string) *jetstream.RawStreamMsg {
 	r.t.Helper()
 	stream, err := r.js.Stream(r.t.Context(), "RESULTS")
 	r.must(err)

@@ -17,11 +17,11 @@ import (
 	"simmer.dev/simmer/internal/x/pause"
 )
 
-// patience is used up only by a test that fails. It outlasts two ackWaits.
-const patience = 2 * time.Minute
+// testTimeout is reached only by a test that fails. It outlasts two ackWaits.
+const testTimeout = 2 * time.Minute
 
-// A rig is a real broker, and a worker whose every attempt the test answers.
-type rig struct {
+// A fixture is a real broker, and a worker whose every attempt the test answers.
+type fixture struct {
 	*testing.T
 	server   *natstest.Server
 	broker   *Broker
@@ -37,36 +37,36 @@ type attempt struct {
 	answer chan<- Outcome
 }
 
-func newRig(t *testing.T, serverArgs ...string) *rig {
+func newFixture(t *testing.T, serverArgs ...string) *fixture {
 	t.Parallel()
 	server := natstest.Start(t, "127.0.0.1", serverArgs...)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	t.Cleanup(cancel)
-	return &rig{t, server, Connect(ctx, Config{URL: server.URL}), make(chan attempt), make(chan *DeadLetter, 100), make(chan error, 100)}
+	return &fixture{t, server, Connect(ctx, Config{URL: server.URL}), make(chan attempt), make(chan *DeadLetter, 100), make(chan error, 100)}
 }
 
 // prepare makes the shared streams and those of shop, as a worker that has since stopped would have.
-func (r *rig) prepare(backlog int) {
+func (r *fixture) prepare(backlog int) {
 	r.Helper()
 	worker, js := &Worker{Backlog: backlog, Replicas: 1}, r.server.JetStream()
 	r.must(worker.makeStreams(r.Context(), js, everyNamespace))
 	r.must(worker.makeStreams(r.Context(), js, everyFunction("shop")))
 }
 
-func (r *rig) work(backlog, parallelism int) (stop func()) {
+func (r *fixture) work(backlog, parallelism int) (stop func()) {
 	ctx, cancel := context.WithCancel(r.Context())
 	var working sync.WaitGroup
 	working.Go(func() {
 		r.broker.Work(ctx, Worker{
 			Backlog: backlog, Replicas: 1, Parallelism: parallelism,
-			Buried:    func(letter *DeadLetter) { r.buried <- letter },
-			Postponed: func(_ *DeadLetter, cause error) { r.postponed <- cause },
-			Exists:    func(namespace string) bool { return !strings.HasPrefix(namespace, "gone") },
+			DeadLettered: func(letter *DeadLetter) { r.buried <- letter },
+			Postponed:    func(_ *DeadLetter, cause error) { r.postponed <- cause },
+			Exists:       func(namespace string) bool { return !strings.HasPrefix(namespace, "gone") },
 			Run: func(_ context.Context, call *Call, number int) Outcome {
 				answer := make(chan Outcome, 1)
-				for offer := r.attempts; ; offer = nil {
+				for pushOrShare := r.attempts; ; pushOrShare = nil {
 					select {
-					case offer <- attempt{call, number, answer}:
+					case pushOrShare <- attempt{call, number, answer}:
 					case outcome := <-answer:
 						return outcome
 					case <-ctx.Done():
@@ -86,7 +86,7 @@ func (r *rig) work(backlog, parallelism int) (stop func()) {
 	return stop
 }
 
-func (r *rig) must(err error) {
+func (r *fixture) must(err error) {
 	r.Helper()
 	if err != nil {
 		r.Fatal(err)
@@ -99,24 +99,24 @@ func newCall(function, body string) *Call {
 	return &Call{Function: types.NamespacedName{Namespace: namespace, Name: cmp.Or(name, "f")}, Method: http.MethodPost, Target: "/", Body: []byte(body)}
 }
 
-func (r *rig) store(function, body string) *Call {
+func (r *fixture) store(function, body string) *Call {
 	r.Helper()
 	call := newCall(function, body)
 	r.must(r.broker.Store(r.Context(), call))
 	return call
 }
 
-func receive[T any](r *rig, from <-chan T) (value T) {
+func receive[T any](r *fixture, from <-chan T) (value T) {
 	r.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		r.Fatalf("no %T came", value)
 	}
 	return value
 }
 
-func (r *rig) expect(call *Call) attempt {
+func (r *fixture) expect(call *Call) attempt {
 	r.Helper()
 	got := receive(r, r.attempts)
 	if got.ID != call.ID {
@@ -125,9 +125,9 @@ func (r *rig) expect(call *Call) attempt {
 	return got
 }
 
-func (r *rig) eventually(check func() error) {
+func (r *fixture) eventually(check func() error) {
 	r.Helper()
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), testTimeout)
 	defer cancel()
 	for err := check(); err != nil; err = check() {
 		if !pause.For(ctx, 20*time.Millisecond) {
@@ -136,7 +136,7 @@ func (r *rig) eventually(check func() error) {
 	}
 }
 
-func (r *rig) awaitWaiting(want uint64) {
+func (r *fixture) awaitWaiting(want uint64) {
 	r.Helper()
 	js := r.server.JetStream()
 	r.eventually(func() error {
@@ -154,7 +154,7 @@ func (r *rig) awaitWaiting(want uint64) {
 	})
 }
 
-func (r *rig) deadLetters(namespace string) (letters []*DeadLetter) {
+func (r *fixture) deadLetters(namespace string) (letters []*DeadLetter) {
 	r.Helper()
 	for letter, err := range r.broker.DeadLetters(r.Context(), namespace) {
 		r.must(err)
@@ -164,7 +164,7 @@ func (r *rig) deadLetters(namespace string) (letters []*DeadLetter) {
 }
 
 // fail stores a call, and has its function refuse it.
-func (r *rig) fail(function, body string) {
+func (r *fixture) fail(function, body string) {
 	r.Helper()
 	r.expect(r.store(function, body)).answer <- Outcome{Failure: &Failure{Status: http.StatusBadRequest}}
 }
