@@ -42,7 +42,7 @@ func TestCallsAreRefusedBeforeAnyRegistryIsAsked(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := newRunner(names, nil, nil, nil)
+	r := newRunner(names, nil, nil)
 	r.held.TryAcquire(maxHeldBytes + 1)
 	for image, want := range map[string]codes.Code{
 		"":                    codes.InvalidArgument,

@@ -64,7 +64,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		return fmt.Errorf("connect to the cluster: %w", err)
 	}
 	source, runner := assemble(core, config, names)
-	if err := metrics.Registry.Register(runner.metrics); err != nil {
+	if err := runner.registerMetrics(metrics.Registry, source); err != nil {
 		return err
 	}
 
@@ -134,5 +134,5 @@ func assemble(core corev1client.CoreV1Interface, config Config, names images.Nam
 		MaxImages:  config.MaxImages,
 		QueueDepth: config.QueueDepth, QueueTimeout: config.QueueTimeout, Timeout: config.Timeout,
 	})
-	return source, newRunner(names, images.NewResolver(credentials.Access, time.Now), pods, source)
+	return source, newRunner(names, images.NewResolver(credentials.Access, time.Now), pods)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -36,24 +37,24 @@ const warmInterval = 30 * time.Second
 type runner struct {
 	evaluator.UnimplementedFunctionEvaluatorServer
 
-	names    images.Names
-	resolver *images.Resolver
-	pool     *pool.Pool
-	held     *semaphore.Weighted
-	metrics  *collector
+	names     images.Names
+	resolver  *images.Resolver
+	pool      *pool.Pool
+	held      *semaphore.Weighted
+	durations *prometheus.HistogramVec
 }
 
-func newRunner(names images.Names, resolver *images.Resolver, pods *pool.Pool, source *templates.Source) *runner {
+func newRunner(names images.Names, resolver *images.Resolver, pods *pool.Pool) *runner {
 	return &runner{
 		names: names, resolver: resolver, pool: pods,
-		held: semaphore.NewWeighted(maxHeldBytes + callBytes), metrics: newCollector(pods, source),
+		held: semaphore.NewWeighted(maxHeldBytes + callBytes), durations: newCallDurations(),
 	}
 }
 
 func (r *runner) EvaluateFunction(ctx context.Context, request *evaluator.EvaluateFunctionRequest) (*evaluator.EvaluateFunctionResponse, error) {
 	start := time.Now()
 	response, err := r.evaluate(ctx, request)
-	r.metrics.calls.WithLabelValues(status.Code(err).String()).Observe(time.Since(start).Seconds())
+	r.durations.WithLabelValues(status.Code(err).String()).Observe(time.Since(start).Seconds())
 	return response, err
 }
 

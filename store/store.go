@@ -10,9 +10,9 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -95,26 +95,20 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	collector := content.Collector{
 		Store: store, Names: names, Retention: config.Retention, GracePeriod: config.GracePeriod, Log: log.FromContext(ctx), Deleted: deletedBlobs.Inc,
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		collect(ctx, collector)
-		return nil
-	})
-	group.Go(func() error {
-		names.Watch(ctx)
-		return nil
-	})
-	group.Go(func() error {
-		return serve(ctx, listener, server.New(server.Config{
-			Store: store, Collector: collector, Declared: names.Upload, NamespaceQuota: config.NamespaceQuota.Value(), StallTimeout: stallTimeout,
-			Log: log.FromContext(ctx), Reviews: clientset.AuthenticationV1().TokenReviews(),
-			Roots: func() []byte {
-				roots, _ := identity.Roots()
-				return roots
-			},
-		}))
-	})
-	return group.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	background.Go(func() { collect(ctx, collector) })
+	background.Go(func() { names.Watch(ctx) })
+	return serve(ctx, listener, server.New(server.Config{
+		Store: store, Collector: collector, Declared: names.Upload, NamespaceQuota: config.NamespaceQuota.Value(), StallTimeout: stallTimeout,
+		Log: log.FromContext(ctx), Reviews: clientset.AuthenticationV1().TokenReviews(),
+		Roots: func() []byte {
+			roots, _ := identity.Roots()
+			return roots
+		},
+	}))
 }
 
 func connect(cluster *rest.Config, namespaces []string) (*kubernetes.Clientset, *references.Cluster, error) {

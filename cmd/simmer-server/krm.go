@@ -27,8 +27,8 @@ func krmCommand() *cobra.Command {
 		useLoginsFile, useRoots bool
 		command                 *cobra.Command
 	)
-	command = component("krm", "Run KRM functions, as Porch's function runner does", common{&c.Namespace, &unwatched, &c.AdminPort},
-		func(ctx context.Context, cluster *rest.Config) error {
+	command = component("krm", "Run KRM functions, as Porch's function runner does", common{&c.Namespace, &unwatched, &c.AdminPort}, &c,
+		func(ctx context.Context, cluster *rest.Config, c krm.Config) error {
 			if slices.Contains(disabled, "pod") {
 				return errors.New("--disable-runtimes: every function runs in a pod here")
 			}

@@ -28,10 +28,8 @@ func main() {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(deadLettersCommand())
-	root.AddCommand(webhookCommand(), poolctlCommand(), routerCommand(), storeCommand(), builderCommand(), triggersCommand())
-	root.AddCommand(uninstallCommand(), probeCommand())
-	root.AddCommand(krmCommand())
+	root.AddCommand(webhookCommand(), poolctlCommand(), routerCommand(), storeCommand(), builderCommand(), triggersCommand(), krmCommand())
+	root.AddCommand(uninstallCommand(), probeCommand(), deadLettersCommand())
 	root.SetArgs(arguments())
 	if root.ExecuteContext(signals.SetupSignalHandler()) != nil {
 		os.Exit(1)
@@ -45,8 +43,8 @@ type common struct {
 	adminPort       *int
 }
 
-// component makes a command with the flags that every component has.
-func component(name, short string, settings common, run func(context.Context, *rest.Config) error) *cobra.Command {
+// component makes a command with the flags that every component has. It runs with what the flags have put in c.
+func component[C any](name, short string, settings common, c *C, run func(context.Context, *rest.Config, C) error) *cobra.Command {
 	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
 	command.Flags().StringVar(settings.namespace, "namespace", "simmer-system", "namespace in which Simmer is installed")
 	command.Flags().StringSliceVar(settings.watchNamespaces, "watch-namespaces", nil, "the only namespaces to serve; the default is all")
@@ -74,7 +72,7 @@ func component(name, short string, settings common, run func(context.Context, *r
 		if err != nil {
 			return err
 		}
-		return run(ctx, cluster)
+		return run(ctx, cluster, *c)
 	}
 	return command
 }

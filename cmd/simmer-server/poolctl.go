@@ -1,19 +1,16 @@
 package main
 
 import (
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/poolctl"
 )
 
 func poolctlCommand() *cobra.Command {
 	var c poolctl.Config
-	command := component("poolctl", "Claim, scale and reap the pods of functions", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort},
-		func(ctx context.Context, cluster *rest.Config) error { return poolctl.Run(ctx, cluster, c) })
+	command := component("poolctl", "Claim, scale and reap the pods of functions", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort}, &c, poolctl.Run)
 	flags := command.Flags()
 	flags.IntVar(&c.Port, "port", 9090, "port on which routers connect")
 	flags.StringVar(&c.StoreAddress, "store-address", "", "host and port of the store's Service")

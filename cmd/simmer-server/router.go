@@ -1,20 +1,17 @@
 package main
 
 import (
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 	_ "golang.org/x/crypto/x509roots/fallback" // For JWT issuers: the image has no certificates of its own.
-	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/router"
 )
 
 func routerCommand() *cobra.Command {
 	var c router.Config
-	command := component("router", "Proxy HTTP requests to functions", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort},
-		func(ctx context.Context, cluster *rest.Config) error { return router.Run(ctx, cluster, c) })
+	command := component("router", "Proxy HTTP requests to functions", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort}, &c, router.Run)
 	flags := command.Flags()
 	flags.IntVar(&c.Port, "port", 8080, "port on which functions are called")
 	flags.IntVar(&c.InternalPort, "internal-port", 8082, "port on which internal routes are called")

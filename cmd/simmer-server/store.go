@@ -1,20 +1,17 @@
 package main
 
 import (
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/store"
 )
 
 func storeCommand() *cobra.Command {
 	c := store.Config{NamespaceQuota: resource.MustParse("10Gi")}
-	command := component("store", "Keep uploads and the results of builds", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort},
-		func(ctx context.Context, cluster *rest.Config) error { return store.Run(ctx, cluster, c) })
+	command := component("store", "Keep uploads and the results of builds", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort}, &c, store.Run)
 	flags := command.Flags()
 	flags.IntVar(&c.Port, "port", 10250, "port on which blobs are sent and fetched")
 	flags.StringVar(&c.Bucket, "bucket", "", "where blobs are kept: file:///FOLDER or s3://BUCKET")

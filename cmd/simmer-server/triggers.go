@@ -1,18 +1,14 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/triggers"
 )
 
 func triggersCommand() *cobra.Command {
 	var c triggers.Config
-	command := component("triggers", "Call functions on schedules, watches and messages", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort},
-		func(ctx context.Context, cluster *rest.Config) error { return triggers.Run(ctx, cluster, c) })
+	command := component("triggers", "Call functions on schedules, watches and messages", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort}, &c, triggers.Run)
 	flags := command.Flags()
 	flags.StringVar(&c.RouterAddress, "router-address", "", "host and port at which the routers take deliveries")
 	brokerFlags(flags, &c.Async.Broker.URL, &c.Async.Broker.Credentials)

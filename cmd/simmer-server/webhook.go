@@ -1,18 +1,14 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/webhook"
 )
 
 func webhookCommand() *cobra.Command {
 	var c webhook.Config
-	command := component("webhook", "Inject pool pods, validate resources and issue certificates", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort},
-		func(ctx context.Context, cluster *rest.Config) error { return webhook.Run(ctx, cluster, c) })
+	command := component("webhook", "Inject pool pods, validate resources and issue certificates", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort}, &c, webhook.Run)
 	flags := command.Flags()
 	flags.IntVar(&c.Port, "port", 10250, "port on which the API server calls")
 	flags.StringVar(&c.Injection.FetcherImage, "fetcher-image", "", "image of the fetcher sidecar")

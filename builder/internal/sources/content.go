@@ -98,11 +98,10 @@ func (p *pass) storeContent(ctx context.Context, content []byte, fileName string
 	if err := p.checkSize(blob.Size); err != nil {
 		return err
 	}
-	end, err := p.transfers.begin(p.function.Namespace)
-	if err != nil {
-		return err
+	if !p.transfers.TryAcquire(p.function.Namespace, 1) {
+		return errBusy
 	}
-	defer end()
+	defer p.transfers.Release(p.function.Namespace, 1)
 	ctx, cancel := context.WithTimeout(ctx, putTimeout)
 	defer cancel()
 	if _, err := p.Store.Put(ctx, p.function.Namespace, jobs.Hash("content", blob.Digest), bytes.NewReader(content)); err != nil {
@@ -117,11 +116,10 @@ func (p *pass) useStored(ctx context.Context, resolved string, blob v1alpha1.Blo
 	if err := p.checkStoredSize(ctx, blob.Digest); err != nil {
 		return err
 	}
-	end, err := p.transfers.begin(p.function.Namespace)
-	if err != nil {
-		return err
+	if !p.transfers.TryAcquire(p.function.Namespace, 1) {
+		return errBusy
 	}
-	defer end()
+	defer p.transfers.Release(p.function.Namespace, 1)
 	content, err := p.Store.Get(ctx, p.function.Namespace, blob.Digest)
 	if errors.Is(err, blobs.ErrNotFound) {
 		return err

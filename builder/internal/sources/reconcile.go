@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -26,10 +27,18 @@ import (
 	"simmer.dev/simmer/internal/source/blobs"
 	"simmer.dev/simmer/internal/source/prepare"
 	"simmer.dev/simmer/internal/x/clip"
+	"simmer.dev/simmer/internal/x/fairshare"
 )
 
 // recheckInterval is how soon it is noticed that the store has lost a function's code.
 const recheckInterval = 5 * time.Minute
+
+// maxTransfers is how many of the workers may copy and look through one namespace's
+// sources. Each can take many seconds, and the other workers stay free for others.
+const maxTransfers = 2 // +limit=builder-namespace-transfers
+
+// errBusy ends a pass, since to wait for a transfer would hold a worker just the same.
+var errBusy = errors.New("the namespace has as many transfers as it may")
 
 // Store is what the builder needs of the store. What is missing is blobs.ErrNotFound.
 type Store interface {
@@ -55,7 +64,13 @@ type Reconciler struct {
 
 	// requeueBackoff spaces out the passes that wait for what cannot be watched.
 	requeueBackoff workqueue.TypedRateLimiter[reconcile.Request]
-	transfers      transfers
+	transfers      *fairshare.Pool
+}
+
+func (r *Reconciler) initLimits() {
+	// It retries often for half a minute, in which most uploads end and most pods start.
+	r.requeueBackoff = workqueue.NewTypedItemFastSlowRateLimiter[reconcile.Request](500*time.Millisecond, 5*time.Second, 60)
+	r.transfers = fairshare.New(math.MaxInt64, maxTransfers) // The number of workers bounds the total.
 }
 
 // A pass is one reconciliation of one Function.

@@ -17,7 +17,8 @@ func TestOneNamespacesTransfersLeaveWorkersForOthers(t *testing.T) {
 		w := newWorld(t)
 		sum := strings.TrimPrefix(w.store.add([]byte("code")).Digest, blobs.DigestPrefix)
 		w.add("a", v1alpha1.Source{Upload: &v1alpha1.UploadSource{SHA256: sum}})
-		r := &Reconciler{Client: w.Client, Live: w.Client, Store: w.store, Policies: w, Now: time.Now, requeueBackoff: newRequeueBackoff()}
+		r := &Reconciler{Client: w.Client, Live: w.Client, Store: w.store, Policies: w, Now: time.Now}
+		r.initLimits()
 		ready := func() bool {
 			var function v1alpha1.Function
 			result, err := r.Reconcile(t.Context(), reconcile.Request{NamespacedName: key("a")})
@@ -28,14 +29,11 @@ func TestOneNamespacesTransfersLeaveWorkersForOthers(t *testing.T) {
 			}
 			return function.Status.Source != nil && function.Status.Source.Reason == string(api.ReasonReady)
 		}
-		var end func()
-		for range maxTransfers {
-			end, _ = r.transfers.begin(busy)
-		}
+		r.transfers.TryAcquire(busy, maxTransfers)
 		if got := ready(); got != want {
 			t.Errorf("while %s has all its transfers, ready = %t", busy, got)
 		}
-		end()
+		r.transfers.Release(busy, 1)
 		if !ready() {
 			t.Errorf("the function is not ready after a transfer of %s has ended", busy)
 		}

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -120,14 +119,9 @@ func nonEmpty(value string) []string {
 	return []string{value}
 }
 
-// newRequeueBackoff retries often for half a minute, in which most uploads end and most pods start.
-func newRequeueBackoff() workqueue.TypedRateLimiter[reconcile.Request] {
-	return workqueue.NewTypedItemFastSlowRateLimiter[reconcile.Request](500*time.Millisecond, 5*time.Second, 60)
-}
-
 // Register adds the reconciler to a manager that was made with CacheOptions.
 func (r *Reconciler) Register(ctx context.Context, mgr manager.Manager) error {
-	r.requeueBackoff = newRequeueBackoff()
+	r.initLimits()
 	indexer := mgr.GetFieldIndexer()
 	if err := errors.Join(
 		indexer.IndexField(ctx, &appsv1.Deployment{}, byEnvironment, poolEnvironment),

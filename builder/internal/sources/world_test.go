@@ -155,7 +155,8 @@ func (w *world) expect(name string, reason api.Reason) *v1alpha1.SourceStatus {
 	w.Helper()
 	var function v1alpha1.Function
 	for range 2 {
-		r := &Reconciler{Client: w.Client, Live: w.Client, Events: w.events, Store: w.store, Policies: w, Now: func() time.Time { return w.now }, requeueBackoff: newRequeueBackoff()}
+		r := &Reconciler{Client: w.Client, Live: w.Client, Events: w.events, Store: w.store, Policies: w, Now: func() time.Time { return w.now }}
+		r.initLimits()
 		result, err := r.Reconcile(w.Context(), reconcile.Request{NamespacedName: key(name)})
 		w.must(errors.Join(err, w.Get(w.Context(), key(name), &function)))
 		w.wait = result.RequeueAfter
