@@ -96,14 +96,19 @@ func (p *Pool) syncPod(ctx context.Context, f *function, pd *pod) {
 	if pd.deleted || pd.retiring || pd.serving() {
 		return
 	}
+	deadline := pd.downSince.Add(startLimit)
+	if pd.grants > 0 {
+		deadline = pd.downSince.Add(outageLimit)
+	}
+	p.wakeAt(deadline)
 	switch failure := failureOf(pd.Pod); {
-	case pd.grants > 0 && (failure != "" || p.due(pd.downSince.Add(outageLimit))):
+	case pd.grants > 0 && (failure != "" || p.reached(deadline)):
 		// It did start, so its successor may too.
 		p.retire(ctx, f, pd, "it has stopped serving: it "+progress(pd.Pod))
 	case failure != "":
 		p.retire(ctx, f, pd, "it "+failure)
 		p.fail(ctx, f, "pod "+pd.Name+" "+failure)
-	case p.due(pd.downSince.Add(startLimit)):
+	case p.reached(deadline):
 		p.retire(ctx, f, pd, "it did not start in time")
 		p.fail(ctx, f, fmt.Sprintf("after %s, pod %s %s", startLimit, pd.Name, progress(pd.Pod)))
 	}

@@ -237,11 +237,8 @@ func (p *Pool) ensureFunction(image images.Image) *function {
 	return p.functions[id]
 }
 
-// due reports whether a time has come, and plans again then if it has not.
-func (p *Pool) due(at time.Time) bool {
-	p.wakeAt(at)
-	return !at.After(p.now)
-}
+// reached reports whether a time has come. Whoever waits for one calls wakeAt.
+func (p *Pool) reached(at time.Time) bool { return !at.After(p.now) }
 
 // wakeAt has the pool planned again at a time, unless that has come.
 func (p *Pool) wakeAt(at time.Time) {

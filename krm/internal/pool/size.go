@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// settle is how long calls wait on busy pods before one is added. Most
+	// scaleUpDelay is how long calls wait on busy pods before one is added. Most
 	// queues have cleared long before a new pod could start.
-	settle = 250 * time.Millisecond
+	scaleUpDelay = 250 * time.Millisecond
 	// After a pod fails, the next comes after retryForCalls if calls have no other.
 	retryForCalls     = time.Second
 	retryInBackground = 30 * time.Second
@@ -44,7 +44,9 @@ func (p *Pool) size(ctx context.Context, f *function) {
 	target := max(min(f.history.Keep(limits), len(live)), limits.Floor())
 	wanted := limits.Instances(f.active)
 	f.history.TrackShortage(wanted, len(live), f.waiting, p.now)
-	if since, short := f.history.Shortage(); short && (len(live) == 0 || p.due(since.Add(settle))) {
+	since, short := f.history.Shortage()
+	p.wakeAt(since.Add(scaleUpDelay))
+	if short && (len(live) == 0 || p.reached(since.Add(scaleUpDelay))) {
 		target = max(target, wanted)
 		f.history.Need(wanted, p.now)
 	}
@@ -70,7 +72,9 @@ func (p *Pool) size(ctx context.Context, f *function) {
 		if f.waiting > 0 && !f.hasLivePods() {
 			pause = retryForCalls
 		}
-		if p.due(f.failedAt.Add(pause)) && p.makeRoom(ctx, f) {
+		retryAt := f.failedAt.Add(pause)
+		p.wakeAt(retryAt)
+		if p.reached(retryAt) && p.makeRoom(ctx, f) {
 			p.create(ctx, f)
 		}
 	}
@@ -83,8 +87,10 @@ func (p *Pool) keep(ctx context.Context, f *function, pd *pod, wanted bool) {
 		p.hold(ctx, f, pd)
 	case pd.superseded:
 		p.retire(ctx, f, pd, "its template has changed")
-	case p.due(pd.heldUntil):
+	case p.reached(pd.heldUntil):
 		p.retire(ctx, f, pd, "it has not been needed for "+p.config.Limits.IdleTimeout.String())
+	default:
+		p.wakeAt(pd.heldUntil)
 	}
 }
 
@@ -94,7 +100,8 @@ func (p *Pool) holdPeriod() time.Duration {
 }
 
 func (p *Pool) hold(ctx context.Context, f *function, pd *pod) {
-	if !p.due(pd.heldUntil.Add(-p.holdPeriod() / 2)) {
+	if renewAt := pd.heldUntil.Add(-p.holdPeriod() / 2); !p.reached(renewAt) {
+		p.wakeAt(renewAt)
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
@@ -163,7 +170,8 @@ func (p *Pool) retire(ctx context.Context, f *function, pd *pod, why string) {
 }
 
 func (p *Pool) remove(ctx context.Context, f *function, pd *pod) {
-	if !p.due(pd.retryRemoval) {
+	if !p.reached(pd.retryRemoval) {
+		p.wakeAt(pd.retryRemoval)
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
