@@ -39,7 +39,7 @@ linters:
     - usetesting
     - wastedassign
   settings:
-    # The import directions of docs/architecture.md. An import must pass every rule that covers its file, and the
+    # The import directions of docs/internals/architecture.md. An import must pass every rule that covers its file, and the
     # longest prefix that matches it decides. What is not listed is refused, so a new package is covered from the start.
     depguard:
       rules:

@@ -1,6 +1,6 @@
 // Package runtimes has the table of runtimes, and embeds the files of each: the
 // loader that runs a function inside the user's image, and a new project.
-// docs/loader-protocol.md describes how loaders talk to the fetcher and the router.
+// docs/internals/loader-protocol.md describes how loaders talk to the fetcher and the router.
 //
 // The fetcher and the injector read the table, so this package does no I/O and
 // links no Kubernetes library.

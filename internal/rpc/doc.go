@@ -6,7 +6,7 @@ package rpc
 // fixed one, gRPC sizes it by pinging after each lone message, so three cross for one.
 const SlotsWindow = 4 << 20
 
-// Headers between the router and a loader. docs/loader-protocol.md says how
+// Headers between the router and a loader. docs/internals/loader-protocol.md says how
 // they are used.
 const (
 	HeaderToken     = "X-Simmer-Token"

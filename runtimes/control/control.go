@@ -1,5 +1,5 @@
 // Package control is the commanding end of a loader's control connection, for
-// the fetcher and simmer run. docs/loader-protocol.md describes the messages.
+// the fetcher and simmer run. docs/internals/loader-protocol.md describes the messages.
 package control
 
 import (

@@ -1,6 +1,6 @@
 // Package exec is the loader that runs any executable as a function:
-// once for each call, or once as a server. docs/loader-protocol.md is its
-// contract with the fetcher and the router, and docs/runtimes.md that with the
+// once for each call, or once as a server. docs/internals/loader-protocol.md is its
+// contract with the fetcher and the router, and docs/reference/runtimes.md that with the
 // function.
 //
 // It is copied into every pod of its pools, so it links little. That is why it

@@ -158,7 +158,7 @@ func TestDrainLetsRunningCallsFinish(t *testing.T) {
 	})
 }
 
-// These are the forms that docs/reliability.md gives.
+// These are the forms that docs/reference/reliability.md gives.
 func TestDisruptionBudgetsCountClaimedPods(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)

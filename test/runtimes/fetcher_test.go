@@ -1,4 +1,4 @@
-// Package runtimes_test holds each loader to docs/loader-protocol.md, with no cluster.
+// Package runtimes_test holds each loader to docs/internals/loader-protocol.md, with no cluster.
 package runtimes_test
 
 // This file plays the kubelet and the fetcher to a real loader process.
