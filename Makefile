@@ -84,7 +84,7 @@ soak: up ## Run the long and the disruptive tests, and a minute of fuzzing; RUN=
 	@test/tools/install soak
 	@test/cluster/last-release
 	@test/cluster/package
-	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -vet=off -count 1 -timeout 120m -v -run 'Soak.*($(value RUN))' ./test/e2e
+	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -vet=off -count 1 -timeout 120m -v -run '$(if $(findstring Soak,$(value RUN)),$(value RUN),Soak.*($(value RUN)))' ./test/e2e
 	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 1m ./internal/source/archive
 
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some

@@ -67,11 +67,13 @@ func makeEncodable(node *yaml.Node) {
 	}
 }
 
+// Kubernetes and many functions read YAML 1.1, in which "no", "22:22" and the like are not strings.
+var needsQuotes = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|<<|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$`)
+
 // useBlockStyle makes data that was read from JSON look like YAML.
 func useBlockStyle(root *yaml.Node) {
 	manifest.Walk(root, func(node *yaml.Node) {
-		// Kubernetes reads YAML 1.1, in which "no" and the like need their quotes.
-		if node.Value != "<<" && !yaml.IsYaml1_1NonString(node) {
+		if !needsQuotes.MatchString(node.Value) {
 			node.Style = 0
 		}
 	})

@@ -30,7 +30,7 @@ func clearReaderAnnotations(item *yaml.Node) error {
 	if given := lookup(item, "metadata", "annotations"); given != nil && given.Kind != yaml.MappingNode && given.Tag != yaml.NodeTagNull {
 		return errors.New("metadata.annotations is not a mapping")
 	}
-	for _, key := range readerAnnotations {
+	for _, key := range append(readerAnnotations, kioutil.SeqIndentAnnotation) {
 		if err := yaml.NewRNode(item).PipeE(yaml.ClearAnnotation(key)); err != nil {
 			return err
 		}

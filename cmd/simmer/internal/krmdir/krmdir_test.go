@@ -354,3 +354,13 @@ func TestListsAndJSONStreamsAreEditedInPlace(t *testing.T) {
 		"5.yaml": configMap("moved"),
 	})
 }
+
+func TestStringsFromJSONStayStringsForAnyParser(t *testing.T) {
+	root := newRoot(t, files{"a.json": `{"apiVersion":"v1","kind":"A","metadata":{"name":"a"},"ports":["22:22","no"]}`})
+	evaluate(t, root, func(input string) string {
+		if !strings.Contains(input, `- "22:22"`) || !strings.Contains(input, `- "no"`) {
+			t.Errorf("the input lacks their quotes:\n%s", input)
+		}
+		return input
+	})
+}

@@ -2,7 +2,7 @@ package krmdir
 
 import (
 	"cmp"
-	"reflect"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -60,6 +60,12 @@ func sameData(a, b *yaml.Node) bool {
 	if a.Value == b.Value && (a.ShortTag() == b.ShortTag() || a.ShortTag() == "!!timestamp" || b.ShortTag() == "!!timestamp") {
 		return true
 	}
-	var x, y any
-	return a.Decode(&x) == nil && b.Decode(&y) == nil && reflect.DeepEqual(x, y)
+	return dataOf(a) == dataOf(b)
+}
+
+// dataOf returns a text that is equal for nodes with equal data. fmt sorts a map's keys.
+func dataOf(node *yaml.Node) string {
+	var data any
+	_ = node.Decode(&data) // manifest.Expand has decoded it before.
+	return fmt.Sprintf("%#v", data)
 }

@@ -1,7 +1,6 @@
 package krmdir
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -51,13 +50,15 @@ func restore(node, original *yaml.Node, comments map[string]int) {
 		}
 		yaml.SyncMapNodesOrder(yaml.NewRNode(original), yaml.NewRNode(node))
 	case node.Kind == yaml.SequenceNode:
-		name := func(item *yaml.Node) string { return cmp.Or(item.Value, scalar(item, "name")) }
+		name := func(item *yaml.Node) string { return scalar(item, "name") }
 		inOrder := func(*yaml.Node) string { return "any" }
-		for i, j := range pairUp(node.Content, original.Content, name, inOrder) {
+		for i, j := range pairUp(node.Content, original.Content, dataOf, name, inOrder) {
 			restore(node.Content[i], original.Content[j], comments)
 		}
 	case sameData(node, original):
 		node.Value, node.Tag, node.Style = original.Value, original.Tag, original.Style
+	case node.Style == 0 && needsQuotes.MatchString(node.Value):
+		node.Style = original.Style // Without its quotes, Kubernetes would take "on" for true.
 	}
 	// An empty collection is in flow style only because it has no other.
 	if node.Kind != yaml.ScalarNode && (len(original.Content) > 0 || len(node.Content) == 0 || original.LineComment != "") {

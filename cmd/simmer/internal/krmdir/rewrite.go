@@ -1,6 +1,7 @@
 package krmdir
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,7 +40,8 @@ func (f *file) change() (*Change, error) {
 	if !slices.ContainsFunc(f.documents, func(d *document) bool { return d.changed }) {
 		return nil, nil
 	}
-	content, hasData := "", false
+	var joined bytes.Buffer
+	hasData := false
 	for _, d := range f.documents {
 		text, err := d.rewrite(isJSON(f.path))
 		if err != nil {
@@ -48,13 +50,14 @@ func (f *file) change() (*Change, error) {
 		if d.added && hasData && isJSON(f.path) {
 			return nil, fmt.Errorf("%s would hold several resources, which JSON cannot", f.path)
 		}
-		if d.added && content != "" {
-			content = strings.TrimSuffix(content, "\n") + "\n---\n"
+		if d.added && joined.Len() > 0 {
+			joined.Truncate(len(bytes.TrimSuffix(joined.Bytes(), []byte("\n"))))
+			joined.WriteString("\n---\n")
 		}
-		content += text
+		joined.WriteString(text)
 		hasData = hasData || d.root != nil || !d.changed && d.Text != ""
 	}
-	switch {
+	switch content := joined.String(); {
 	case f.original == "":
 		return &Change{f.path, Created, content}, nil
 	case !hasData && !strings.Contains(content, "#"):

@@ -30,6 +30,8 @@ func parseYAMLNode(text string) (*yaml.RNode, error) {
 	if err := decodeOnlyValue(yaml.NewDecoder(strings.NewReader(text)).Decode); err != nil {
 		return nil, err
 	}
+	// It would also take a certificate's dashes for a marker. Inside quotes, an indent means nothing.
+	text = strings.ReplaceAll(text, "\n-----", "\n -----")
 	reader := kio.ByteReader{Reader: strings.NewReader(text), OmitReaderAnnotations: true, DisableUnwrapping: true}
 	roots, err := reader.Read()
 	if err != nil || len(roots) == 0 {
