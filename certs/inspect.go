@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A Fault is something wrong with an installation's certificates.
-type Fault struct {
+// A Finding is something wrong with an installation's certificates.
+type Finding struct {
 	// Namespace and Object say where it is, as in secret/simmer-ca.
 	Namespace, Object string
 	Problem, Remedy   string
@@ -28,7 +28,7 @@ type Fault struct {
 
 // Inspect returns the faults in what a Manager with that namespace and serving
 // Secret keeps. It writes nothing. With an error it returns those found so far.
-func Inspect(ctx context.Context, reader client.Reader, namespace, servingSecret string, now time.Time) ([]Fault, error) {
+func Inspect(ctx context.Context, reader client.Reader, namespace, servingSecret string, now time.Time) ([]Finding, error) {
 	i := inspection{reader: reader, namespace: namespace, now: now,
 		ownRemedy: fmt.Sprintf("The webhook mends this by itself; see why it has not with 'kubectl logs -n %s deployment/%s'.", namespace, webhookService)}
 	serving, err := i.checkIssued(ctx)
@@ -46,11 +46,11 @@ type inspection struct {
 	namespace string
 	now       time.Time
 	ownRemedy string // for what the Manager writes
-	faults    []Fault
+	faults    []Finding
 }
 
 func (i *inspection) report(object, problem, remedy string, warning bool) {
-	i.faults = append(i.faults, Fault{Namespace: i.namespace, Object: object, Problem: problem, Remedy: remedy, Warning: warning})
+	i.faults = append(i.faults, Finding{Namespace: i.namespace, Object: object, Problem: problem, Remedy: remedy, Warning: warning})
 }
 
 // get reads an object, and reports whether it exists.
@@ -161,7 +161,7 @@ func (i *inspection) checkCABundles(ctx context.Context, serving *credential) er
 			err = (&credential{pair: serving.pair, roots: roots}).verify(servingNameIn(i.namespace), i.now)
 		}
 		if err != nil {
-			i.faults = append(i.faults, Fault{
+			i.faults = append(i.faults, Finding{
 				Object:  kind + "/" + webhookConfiguration,
 				Problem: fmt.Sprintf("the caBundle of %s does not trust the webhook's certificate: %v", webhook, err),
 				Remedy:  "Let no CA injector or GitOps tool write the caBundle. " + i.ownRemedy,

@@ -32,7 +32,7 @@ func (l *leader) claimRequest(ctx context.Context, action core.Claim) (*rpc.Clai
 		return request, nil
 	}
 	artifact := action.Revision.Source.Artifact
-	ticket, err := blobs.Ticket(l.identity.Certificate(), blobs.Grant{
+	ticket, err := blobs.Ticket(l.identity.Certificate(), blobs.Scope{
 		Namespace: namespace, Digest: artifact.Digest, Expires: time.Now().Add(spec.LoadTimeout.Duration + ticketMargin),
 	})
 	if err != nil {

@@ -62,7 +62,7 @@ type dispatcher struct {
 	*Broker
 	Worker
 	running                      sync.WaitGroup
-	firstPermits, furtherPermits *fairshare.Pool
+	firstPermits, furtherPermits *fairshare.Budget
 	// runners holds the *queueRunner of each queue that has one open.
 	runners sync.Map
 

@@ -869,7 +869,7 @@ type Notice struct {
 	// Waiting is no use: fail the calls that wait now.
 	Refuse bool `protobuf:"varint,3,opt,name=refuse,proto3" json:"refuse,omitempty"`
 	// The function is loading, so calls may wait this much longer.
-	Patience      *durationpb.Duration `protobuf:"bytes,4,opt,name=patience,proto3" json:"patience,omitempty"`
+	ExtraWait     *durationpb.Duration `protobuf:"bytes,4,opt,name=extra_wait,json=extraWait,proto3" json:"extra_wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -925,9 +925,9 @@ func (x *Notice) GetRefuse() bool {
 	return false
 }
 
-func (x *Notice) GetPatience() *durationpb.Duration {
+func (x *Notice) GetExtraWait() *durationpb.Duration {
 	if x != nil {
-		return x.Patience
+		return x.ExtraWait
 	}
 	return nil
 }
@@ -998,12 +998,13 @@ const file_slots_proto_rawDesc = "" +
 	"single_use\x18\x06 \x01(\bR\tsingleUse\x12+\n" +
 	"\x11runtime_container\x18\a \x01(\tR\x10runtimeContainer\x12)\n" +
 	"\x10runtime_restarts\x18\b \x01(\x05R\x0fruntimeRestarts\x12 \n" +
-	"\vconcurrency\x18\t \x01(\x05R\vconcurrency\"\x89\x01\n" +
+	"\vconcurrency\x18\t \x01(\x05R\vconcurrency\"\x8c\x01\n" +
 	"\x06Notice\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
-	"\x06refuse\x18\x03 \x01(\bR\x06refuse\x125\n" +
-	"\bpatience\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bpatience*8\n" +
+	"\x06refuse\x18\x03 \x01(\bR\x06refuse\x128\n" +
+	"\n" +
+	"extra_wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\textraWait*8\n" +
 	"\bSlotKind\x12\x12\n" +
 	"\x0eSLOT_KIND_CALL\x10\x00\x12\x18\n" +
 	"\x14SLOT_KIND_CONNECTION\x10\x01*`\n" +
@@ -1061,7 +1062,7 @@ var file_slots_proto_depIdxs = []int32{
 	0,  // 10: simmer.rpc.v1.Allotment.kind:type_name -> simmer.rpc.v1.SlotKind
 	10, // 11: simmer.rpc.v1.Grant.instance:type_name -> simmer.rpc.v1.Instance
 	12, // 12: simmer.rpc.v1.Instance.timeout:type_name -> google.protobuf.Duration
-	12, // 13: simmer.rpc.v1.Notice.patience:type_name -> google.protobuf.Duration
+	12, // 13: simmer.rpc.v1.Notice.extra_wait:type_name -> google.protobuf.Duration
 	2,  // 14: simmer.rpc.v1.Slots.Exchange:input_type -> simmer.rpc.v1.Report
 	7,  // 15: simmer.rpc.v1.Slots.Exchange:output_type -> simmer.rpc.v1.Update
 	15, // [15:16] is the sub-list for method output_type

@@ -126,7 +126,7 @@ func (c *Call[B]) Wait(ctx context.Context, since time.Time) error {
 		case <-timer.C:
 		}
 		c.table.mu.Lock()
-		extraWait := c.function.notice.GetPatience().AsDuration()
+		extraWait := c.function.notice.GetExtraWait().AsDuration()
 		refusal := c.table.waitReason(c.function)
 		c.table.mu.Unlock()
 		if extended || extraWait == 0 {

@@ -126,7 +126,7 @@ func TestQueueIsBoundedAndInOrderButForRetries(t *testing.T) {
 func TestWaitEndsInTimeWithTheCause(t *testing.T) {
 	notice := func(reason api.Reason, extraWait time.Duration, refuse bool) func(fixture) {
 		return func(f fixture) {
-			f.allot(&rpc.Allotment{Notice: &rpc.Notice{Reason: string(reason), Patience: durationpb.New(extraWait), Refuse: refuse}})
+			f.allot(&rpc.Allotment{Notice: &rpc.Notice{Reason: string(reason), ExtraWait: durationpb.New(extraWait), Refuse: refuse}})
 		}
 	}
 	for name, test := range map[string]struct {

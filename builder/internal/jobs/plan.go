@@ -81,7 +81,7 @@ func newPlan(kind, namespace string, pool *Pool, deadline time.Duration) *Plan {
 func Fetch(function *v1alpha1.Function, source *v1alpha1.Source, known string, hosts []prepare.HostList, pool *Pool, image string) *Plan {
 	p := newPlan(api.JobFetch, function.Namespace, pool, transferTimeout)
 	task := &prepare.Task{Source: source, Known: known, Hosts: hosts, Store: &prepare.Store{Namespace: p.namespace}}
-	container := p.container(api.JobFetch, image, task)
+	container := p.addStep(api.JobFetch, image, task)
 	container.Env = append(slices.Clone(pool.proxies), corev1.EnvVar{Name: "GOMEMLIMIT", Value: "400MiB"})
 	for _, name := range credentials(source) {
 		p.mount(&container, corev1.SecretVolumeSource{SecretName: name}, "")
@@ -112,7 +112,7 @@ func credentials(source *v1alpha1.Source) (names []string) {
 func Build(namespace, digest, key string, spec *v1alpha1.Build, work prepare.Build, pool *Pool, image string) *Plan {
 	work.Timeout = prepare.BuildTimeout(spec)
 	p := newPlan(api.JobBuild, namespace, pool, work.Timeout+transferTimeout)
-	build := p.container(api.JobBuild, cmp.Or(spec.Image, pool.Image), &prepare.Task{Build: &work})
+	build := p.addStep(api.JobBuild, cmp.Or(spec.Image, pool.Image), &prepare.Task{Build: &work})
 	build.Command[0] = path.Join(workDir, prepare.Program)
 	if spec.Image == "" {
 		build.ImagePullPolicy = pool.pullPolicy
@@ -125,10 +125,10 @@ func Build(namespace, digest, key string, spec *v1alpha1.Build, work prepare.Bui
 	})
 	p.configure(&build, spec)
 	p.pod.InitContainers = []corev1.Container{
-		p.container("download", image, &prepare.Task{Store: &prepare.Store{Namespace: namespace, Digest: digest}}),
+		p.addStep("download", image, &prepare.Task{Store: &prepare.Store{Namespace: namespace, Digest: digest}}),
 		build,
 	}
-	p.pod.Containers = []corev1.Container{p.container("upload", image, &prepare.Task{Store: &prepare.Store{Namespace: namespace, Key: key}})}
+	p.pod.Containers = []corev1.Container{p.addStep("upload", image, &prepare.Task{Store: &prepare.Store{Namespace: namespace, Key: key}})}
 	p.Name = "simmer-build-" + Hash(p.pod, p.tasks)[:16]
 	return p
 }
@@ -169,9 +169,9 @@ func (p *Plan) mount(container *corev1.Container, secret corev1.SecretVolumeSour
 	task.Secrets = append(task.Secrets, at)
 }
 
-// container runs the step of simmer-source that it is named after. It passes Pod
+// addStep records a task, and returns the container that runs that step of simmer-source. It passes Pod
 // Security "restricted", and has all the values that a quota asks for.
-func (p *Plan) container(name, image string, task *prepare.Task) corev1.Container {
+func (p *Plan) addStep(name, image string, task *prepare.Task) corev1.Container {
 	task.Dir = workDir
 	p.tasks[name] = task
 	mounts := []corev1.VolumeMount{{Name: workVolume, MountPath: workDir}}

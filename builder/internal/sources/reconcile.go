@@ -64,7 +64,7 @@ type Reconciler struct {
 
 	// requeueBackoff spaces out the passes that wait for what cannot be watched.
 	requeueBackoff workqueue.TypedRateLimiter[reconcile.Request]
-	transfers      *fairshare.Pool
+	transfers      *fairshare.Budget
 }
 
 func (r *Reconciler) initLimits() {

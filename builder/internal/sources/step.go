@@ -8,25 +8,13 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/x/backoff"
 )
-
-// A backoff is the wait after a first failure, which each further one multiplies, up to a limit.
-type backoff struct{ first, limit time.Duration }
-
-const backoffFactor = 3
 
 var (
-	fetchBackoff = backoff{10 * time.Second, 10 * time.Minute}
-	buildBackoff = backoff{time.Minute, 6 * time.Hour}
+	fetchBackoff = backoff.Exponential{Initial: 10 * time.Second, Max: 10 * time.Minute, Factor: 3}
+	buildBackoff = backoff.Exponential{Initial: time.Minute, Max: 6 * time.Hour, Factor: 3}
 )
-
-func (b backoff) after(failures int32) time.Duration {
-	wait := b.first
-	for ; failures > 1 && wait < b.limit; failures-- {
-		wait *= backoffFactor
-	}
-	return min(wait, b.limit)
-}
 
 // resume returns the step to go on with: the old one, or a fresh one if the key
 // has changed. Any edit of the spec clears past failures.
@@ -61,13 +49,13 @@ func (p *pass) due(step *v1alpha1.SourceStep, done bool) bool {
 func succeed(step *v1alpha1.SourceStep) { *step = v1alpha1.SourceStep{Key: step.Key} }
 
 // fail records a failed attempt, and plans the next unless that would fail alike.
-func (p *pass) fail(step *v1alpha1.SourceStep, failure *prepare.Error, wait backoff) {
+func (p *pass) fail(step *v1alpha1.SourceStep, failure *prepare.Error, wait backoff.Exponential) {
 	*step = v1alpha1.SourceStep{Key: step.Key, Failures: step.Failures + 1, Reason: string(failure.Reason), Message: failure.Message}
 	switch failure.Reason {
 	case api.ReasonInvalidSource, api.ReasonChecksumMismatch, api.ReasonBuildTimeout:
 	case api.ReasonStoreUnavailable:
-		step.NextTime = p.timeAfter(fetchBackoff.after(step.Failures))
+		step.NextTime = p.timeAfter(fetchBackoff.Delay(int(step.Failures)))
 	default:
-		step.NextTime = p.timeAfter(wait.after(step.Failures))
+		step.NextTime = p.timeAfter(wait.Delay(int(step.Failures)))
 	}
 }

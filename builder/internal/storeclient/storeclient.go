@@ -40,7 +40,7 @@ func (c *Client) roots() []byte {
 	return pem
 }
 
-func (c *Client) ticket(g blobs.Grant, lifetime time.Duration) (string, error) {
+func (c *Client) ticket(g blobs.Scope, lifetime time.Duration) (string, error) {
 	g.Expires = time.Now().Add(lifetime)
 	return blobs.Ticket(c.identity.Certificate(), g)
 }
@@ -48,14 +48,14 @@ func (c *Client) ticket(g blobs.Grant, lifetime time.Duration) (string, error) {
 // Delegate fills in what a Job needs to read access.Digest, or to write access.Key.
 func (c *Client) Delegate(access *prepare.Store, lifetime time.Duration) (err error) {
 	access.Address, access.Roots = c.address, string(c.roots())
-	grant := blobs.Grant{Namespace: access.Namespace, Digest: access.Digest, Key: access.Key, Write: access.Key != "", PodOnly: true}
+	grant := blobs.Scope{Namespace: access.Namespace, Digest: access.Digest, Key: access.Key, Write: access.Key != "", PodOnly: true}
 	access.Ticket, err = c.ticket(grant, lifetime+ticketLifetime)
 	return err
 }
 
 // Get is blobs.Client.Get.
 func (c *Client) Get(ctx context.Context, namespace, digest string) (io.ReadCloser, error) {
-	ticket, err := c.ticket(blobs.Grant{Namespace: namespace, Digest: digest}, ticketLifetime)
+	ticket, err := c.ticket(blobs.Scope{Namespace: namespace, Digest: digest}, ticketLifetime)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (c *Client) Get(ctx context.Context, namespace, digest string) (io.ReadClos
 
 // Stat is blobs.Client.Stat.
 func (c *Client) Stat(ctx context.Context, namespace, digest string) (int64, error) {
-	ticket, err := c.ticket(blobs.Grant{Namespace: namespace, Digest: digest}, ticketLifetime)
+	ticket, err := c.ticket(blobs.Scope{Namespace: namespace, Digest: digest}, ticketLifetime)
 	if err != nil {
 		return 0, err
 	}
@@ -73,7 +73,7 @@ func (c *Client) Stat(ctx context.Context, namespace, digest string) (int64, err
 
 // Put is blobs.Client.Put.
 func (c *Client) Put(ctx context.Context, namespace, key string, content io.Reader) (blobs.Result, error) {
-	ticket, err := c.ticket(blobs.Grant{Namespace: namespace, Key: key, Write: true}, ticketLifetime)
+	ticket, err := c.ticket(blobs.Scope{Namespace: namespace, Key: key, Write: true}, ticketLifetime)
 	if err != nil {
 		return blobs.Result{}, err
 	}
@@ -82,7 +82,7 @@ func (c *Client) Put(ctx context.Context, namespace, key string, content io.Read
 
 // Lookup is blobs.Client.Lookup.
 func (c *Client) Lookup(ctx context.Context, namespace, key string) (blobs.Result, error) {
-	ticket, err := c.ticket(blobs.Grant{Namespace: namespace, Key: key}, ticketLifetime)
+	ticket, err := c.ticket(blobs.Scope{Namespace: namespace, Key: key}, ticketLifetime)
 	if err != nil {
 		return blobs.Result{}, err
 	}

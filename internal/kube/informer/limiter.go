@@ -31,14 +31,14 @@ type Budget struct {
 	// Reported is for a kind whose status tells of an excess. It says whether an
 	// object's status does so already.
 	Reported func(client.Object) bool
-	// Vital, if it is set, picks the objects whose absence must be known. While any of a namespace's
-	// is left out, the cache has an empty object there that is named StandIn.
-	Vital func(client.Object) bool
+	// Required, if it is set, picks the objects whose absence must be known. While any of a namespace's
+	// is left out, the cache has an empty object there that is named Placeholder.
+	Required func(client.Object) bool
 }
 
-// StandIn is a name that no stored object can have. Within one watch, the object comes before the first
-// Vital one leaves the cache, and goes after the last is back.
-const StandIn = "%left-out"
+// Placeholder is a name that no stored object can have. Within one watch, the object comes before the first
+// Required one leaves the cache, and goes after the last is back.
+const Placeholder = "%left-out"
 
 // Scaled returns budgets that are factor times as large.
 func Scaled(factor int, budgets []Budget) []Budget {

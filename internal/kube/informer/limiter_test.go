@@ -174,7 +174,7 @@ func TestStandInIsThereWheneverAVitalObjectIsNot(t *testing.T) {
 			s.set("b/vital", 1, 0)
 			s.set("b/new", 2, 0)
 			limiter := &Limiter{live: s, budgets: []Budget{{
-				Kind: &corev1.ConfigMap{}, Objects: 1, Bytes: 1 << 20, Vital: func(o client.Object) bool { return o.GetName() == "vital" },
+				Kind: &corev1.ConfigMap{}, Objects: 1, Bytes: 1 << 20, Required: func(o client.Object) bool { return o.GetName() == "vital" },
 			}}}
 			cached := limiter.newInformer(&toolscache.ListWatch{ListWithContextFunc: s.page, WatchFuncWithContext: s.watch}, &corev1.ConfigMap{}, 0, nil)
 			seen := make(chan string, 100)
@@ -199,15 +199,15 @@ func TestStandInIsThereWheneverAVitalObjectIsNot(t *testing.T) {
 					t.Fatalf("streams = %t: got %v, want %v", streams, got, want)
 				}
 			}
-			expect(slices.Sorted(slices.Values(events())), "+a/"+StandIn, "+a/old", "+b/vital")
+			expect(slices.Sorted(slices.Values(events())), "+a/"+Placeholder, "+a/old", "+b/vital")
 			s.set("a/vital", 2, 1)
 			expect(events())
 			s.remove("a/old")
-			expect(events(), "-a/old", "+a/vital", "-a/"+StandIn)
+			expect(events(), "-a/old", "+a/vital", "-a/"+Placeholder)
 			s.set("a/old", 1, 0)
-			expect(events(), "+a/"+StandIn, "-a/vital", "+a/old")
+			expect(events(), "+a/"+Placeholder, "-a/vital", "+a/old")
 			s.remove("a/vital")
-			expect(events(), "-a/"+StandIn)
+			expect(events(), "-a/"+Placeholder)
 		})
 	}
 }

@@ -59,7 +59,7 @@ func (t *tracker) apply(change watch.EventType, object client.Object) (events []
 	next := &entry{
 		key: key, uid: object.GetUID(), created: object.GetCreationTimestamp().Unix(), generation: object.GetGeneration(),
 		version: object.GetResourceVersion(), bytes: footprint(object), reported: t.budget.Reported != nil && t.budget.Reported(object),
-		vital: t.budget.Vital != nil && t.budget.Vital(object),
+		vital: t.budget.Required != nil && t.budget.Required(object),
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -113,14 +113,14 @@ func (e *entry) absence() int {
 	return 0
 }
 
-// withStandIn adds to the events that cause has brought about the coming or going of its namespace's StandIn.
+// withStandIn adds to the events that cause has brought about the coming or going of its namespace's Placeholder.
 func (t *tracker) withStandIn(events []watch.Event, cause client.Object, wasAbsent, absent int) []watch.Event {
 	if (wasAbsent == 0) == (absent == 0) {
 		return events
 	}
 	standIn := withVersion(t.budget.Kind, cause.GetResourceVersion())
 	standIn.SetNamespace(cause.GetNamespace())
-	standIn.SetName(StandIn)
+	standIn.SetName(Placeholder)
 	if absent == 0 {
 		return append(events, watch.Event{Type: watch.Deleted, Object: standIn})
 	}

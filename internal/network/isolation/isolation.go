@@ -17,13 +17,14 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/spec/pooltemplate"
+	"simmer.dev/simmer/runtimes"
 )
 
 // Needed reports whether a pod, or a pod template, is a pool's and can be called past a loader.
 // An image that speaks Fission's protocol has none, and an exec function's server has a port of its own.
 func Needed(pod *metav1.ObjectMeta) bool {
-	runtime := pod.Annotations[api.AnnotationRuntime]
-	return pod.Labels[api.LabelEnvironment] != "" && (runtime == "" || runtime == api.RuntimeExec)
+	runtime, _ := runtimes.Lookup(pod.Annotations[api.AnnotationRuntime])
+	return pod.Labels[api.LabelEnvironment] != "" && !runtime.Interpreted()
 }
 
 // RuntimePort returns the port on which a pool's pod serves calls.

@@ -17,8 +17,8 @@ import (
 	"simmer.dev/simmer/internal/rpc/principal"
 )
 
-// A Grant is what a ticket allows, in one namespace.
-type Grant struct {
+// A Scope is what a ticket allows, in one namespace.
+type Scope struct {
 	Namespace string `json:"namespace"`
 	// Digest may be read.
 	Digest string `json:"digest,omitempty"`
@@ -35,7 +35,7 @@ type Grant struct {
 
 // Ticket signs a grant with a component's own key. poolctl may grant reads, and
 // the builder reads and writes. A ticket ends no later than its signer's certificate.
-func Ticket(signer *tls.Certificate, g Grant) (string, error) {
+func Ticket(signer *tls.Certificate, g Scope) (string, error) {
 	key, ok := signer.PrivateKey.(crypto.Signer)
 	if !ok || len(signer.Certificate) == 0 {
 		return "", errors.New("sign a ticket: the signer has no key pair")
@@ -54,31 +54,31 @@ func Ticket(signer *tls.Certificate, g Grant) (string, error) {
 
 // Verify returns the grant in a ticket, if a component that may give it signed
 // it, under the roots in PEM, and it has not expired.
-func Verify(ticket string, roots []byte, now time.Time) (Grant, error) {
+func Verify(ticket string, roots []byte, now time.Time) (Scope, error) {
 	fields := strings.SplitN(ticket, ".", 3)
 	if len(fields) != 3 {
-		return Grant{}, errors.New("there is no ticket")
+		return Scope{}, errors.New("there is no ticket")
 	}
 	grant, grantErr := base64.RawURLEncoding.DecodeString(fields[0])
 	signature, signatureErr := base64.RawURLEncoding.DecodeString(fields[1])
 	der, derErr := base64.RawURLEncoding.DecodeString(fields[2])
 	signer, signerErr := x509.ParseCertificate(der)
-	var g Grant
+	var g Scope
 	if errors.Join(grantErr, signatureErr, derErr, signerErr, json.Unmarshal(grant, &g)) != nil {
-		return Grant{}, errors.New("the ticket is damaged")
+		return Scope{}, errors.New("the ticket is damaged")
 	}
 	options := x509.VerifyOptions{Roots: poolOf(roots), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	if _, err := signer.Verify(options); err != nil {
-		return Grant{}, fmt.Errorf("the ticket's signer is not trusted: %w", err)
+		return Scope{}, fmt.Errorf("the ticket's signer is not trusted: %w", err)
 	}
 	is := func(identity string) bool { return signer.VerifyHostname(identity) == nil }
 	switch key, ok := signer.PublicKey.(*ecdsa.PublicKey); {
 	case !ok || !ecdsa.VerifyASN1(key, signedHash(grant), signature):
-		return Grant{}, errors.New("the ticket's signature is wrong")
+		return Scope{}, errors.New("the ticket's signature is wrong")
 	case !is(principal.Builder) && (g.Write || !is(principal.Poolctl)):
-		return Grant{}, errors.New("the ticket's signer may not grant this")
+		return Scope{}, errors.New("the ticket's signer may not grant this")
 	case !now.Before(g.Expires):
-		return Grant{}, errors.New("the ticket has expired")
+		return Scope{}, errors.New("the ticket has expired")
 	}
 	return g, nil
 }

@@ -86,7 +86,7 @@ func TestWhatTheLoaderReplacesIsNamed(t *testing.T) {
 	const intro = `container "web" will run Simmer's python loader and not its own program; replaced in its pods: `
 	for want, change := range map[string]func(*appsv1.Deployment, *corev1.Container){
 		intro + "the image's entrypoint": func(d *appsv1.Deployment, _ *corev1.Container) { d.Status.ObservedGeneration = 1 },
-		intro + `command "sh -c", args "a\n` + strings.Repeat("é", 29) + `…", readinessProbe, livenessProbe, preStop hook`: func(_ *appsv1.Deployment, c *corev1.Container) {
+		intro + `command "sh -c", args "a\n` + strings.Repeat("é", 59) + `…", readinessProbe, livenessProbe, preStop hook`: func(_ *appsv1.Deployment, c *corev1.Container) {
 			c.Command, c.Args = []string{"sh", "-c"}, []string{"a\n" + strings.Repeat("é", 100)}
 			c.ReadinessProbe, c.LivenessProbe = &corev1.Probe{}, &corev1.Probe{}
 			c.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{}}

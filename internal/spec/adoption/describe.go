@@ -83,7 +83,7 @@ func replacements(deployment *appsv1.Deployment) string {
 // excerpt quotes the start of a command, which may be a whole script. The API
 // server drops a warning that has a line break in it.
 func excerpt(words []string) string {
-	return fmt.Sprintf("%q", clip.To(strings.Join(words, " "), 64))
+	return fmt.Sprintf("%q", clip.To(strings.Join(words, " "), 123))
 }
 
 func describeService(service *corev1.Service, spare, claimed labels.Set) string {

@@ -55,15 +55,15 @@ type Values struct {
 	Version string
 }
 
-// A Fault says why a function cannot be configured. It quotes no value.
-type Fault struct {
+// A Problem says why a function cannot be configured. It quotes no value.
+type Problem struct {
 	Reason  api.Reason
 	Message string
 }
 
 // Resolve returns the values of a valid spec. find returns nil for an object
 // that does not exist.
-func Resolve(namespace string, spec *v1alpha1.FunctionSpec, find func(Object) *Content) (Values, *Fault) {
+func Resolve(namespace string, spec *v1alpha1.FunctionSpec, find func(Object) *Content) (Values, *Problem) {
 	r := resolver{find: find, env: map[string]variable{}, salt: map[types.UID]bool{}}
 	for _, from := range spec.EnvFrom {
 		r.setAll(from)
@@ -110,7 +110,7 @@ type resolver struct {
 	salt map[types.UID]bool
 	// keys counts those that readAll has seen.
 	keys  int
-	fault *Fault
+	fault *Problem
 }
 
 type variable struct {
@@ -123,7 +123,7 @@ type variable struct {
 
 func (r *resolver) fail(reason api.Reason, format string, args ...any) {
 	if r.fault == nil {
-		r.fault = &Fault{reason, fmt.Sprintf(format, args...)}
+		r.fault = &Problem{reason, fmt.Sprintf(format, args...)}
 	}
 }
 

@@ -44,7 +44,7 @@ func newCluster() cluster {
 	}
 }
 
-func (c cluster) resolve(t *testing.T, fields string) (Values, *Fault) {
+func (c cluster) resolve(t *testing.T, fields string) (Values, *Problem) {
 	t.Helper()
 	var spec v1alpha1.FunctionSpec
 	if err := yaml.UnmarshalStrict([]byte("{"+fields+"}"), &spec); err != nil {
@@ -99,7 +99,7 @@ func TestVersionFollowsOnlyTheValuesInUse(t *testing.T) {
 
 func TestFaultsNameTheirCauseAndQuoteNoValue(t *testing.T) {
 	const invalid = api.ReasonInvalidConfig
-	for fields, want := range map[string]Fault{
+	for fields, want := range map[string]Problem{
 		`secrets: [{name: site}]`:                                            {api.ReasonSecretNotFound, `no Secret "site"`},
 		`envFrom: [{configMapRef: {name: db}}]`:                              {api.ReasonConfigMapNotFound, `no ConfigMap "db"`},
 		`env: [{name: A, valueFrom: {secretKeyRef: {name: db, key: k}}}]`:    {api.ReasonSecretNotFound, `Secret "db" has no key "k"`},

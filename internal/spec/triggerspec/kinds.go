@@ -19,7 +19,7 @@ type Kind struct {
 	IsSet func(*v1alpha1.TriggerSpec) bool
 	// Parsed returns the texts that are parsed. Admission bounds their length before that.
 	Parsed func(*v1alpha1.TriggerSpec) []string
-	Quota  Quota
+	Budget Budget
 
 	// Secret and ServiceAccount return the fields secretName and serviceAccountName, if the
 	// kind has them. Whoever writes the Trigger needs the right to use what they name.
@@ -32,8 +32,8 @@ type Kind struct {
 	servers func(spec *v1alpha1.TriggerSpec, at *field.Path) []Server
 }
 
-// A Quota bounds what the running Triggers of one kind add up to in a namespace.
-type Quota struct {
+// A Budget bounds what the running Triggers of one kind add up to in a namespace.
+type Budget struct {
 	Max int
 	// Unit says what is counted, and Remedy how to use less.
 	Unit, Remedy string

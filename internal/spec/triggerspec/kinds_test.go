@@ -26,8 +26,13 @@ func TestEachRowMatchesItsFieldInTheAPI(t *testing.T) {
 			continue
 		}
 		kind := kinds[0]
-		if kind.Parsed == nil || kind.validate == nil || kind.summary == nil || kind.Quota.Max == 0 {
-			t.Errorf("the row %s lacks Parsed, validate, summary or Quota", name)
+		if kind.Parsed == nil || kind.validate == nil || kind.summary == nil || kind.Budget.Max == 0 {
+			t.Errorf("the row %s lacks Parsed, validate, summary or Budget", name)
+		}
+		for inner := range field.Type.Elem().Fields() {
+			if (strings.HasSuffix(inner.Name, "URL") || inner.Name == "Brokers") && kind.servers == nil {
+				t.Errorf("the row %s lacks servers, so no Policy would bound its %s", name, inner.Name)
+			}
 		}
 		_, hasSecret := field.Type.Elem().FieldByName("SecretName")
 		_, hasAccount := field.Type.Elem().FieldByName("ServiceAccountName")

@@ -30,7 +30,7 @@ var natsKind = &Kind{
 	Name:     "nats",
 	IsSet:    func(s *v1alpha1.TriggerSpec) bool { return s.NATS != nil },
 	Parsed:   func(s *v1alpha1.TriggerSpec) []string { return []string{s.NATS.URL} },
-	Quota:    Quota{Max: maxNATSTriggers, Unit: "NATS triggers", Remedy: "suspend or delete some"},
+	Budget:   Budget{Max: maxNATSTriggers, Unit: "NATS triggers", Remedy: "suspend or delete some"},
 	Secret:   func(s *v1alpha1.TriggerSpec) string { return s.NATS.SecretName },
 	validate: validateNATS,
 	summary:  func(s *v1alpha1.TriggerSpec) string { return cmp.Or(s.NATS.Subject, s.NATS.Stream) },

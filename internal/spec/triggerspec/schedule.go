@@ -16,7 +16,7 @@ var scheduleKind = &Kind{
 	Name:     "schedule",
 	IsSet:    func(s *v1alpha1.TriggerSpec) bool { return s.Schedule != nil },
 	Parsed:   func(s *v1alpha1.TriggerSpec) []string { return []string{s.Schedule.Cron} },
-	Quota:    Quota{Max: maxTicksPerMinute, Unit: "ticks in a minute", Remedy: "slow down, suspend or delete some schedules", Cost: ticksPerMinute},
+	Budget:   Budget{Max: maxTicksPerMinute, Unit: "ticks in a minute", Remedy: "slow down, suspend or delete some schedules", Cost: ticksPerMinute},
 	validate: validateSchedule,
 	summary:  summarizeSchedule,
 }

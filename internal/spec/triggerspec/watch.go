@@ -20,7 +20,7 @@ var watchKind = &Kind{
 	Name:           "watch",
 	IsSet:          func(s *v1alpha1.TriggerSpec) bool { return s.Watch != nil },
 	Parsed:         func(s *v1alpha1.TriggerSpec) []string { return []string{s.Watch.LabelSelector, s.Watch.FieldSelector} },
-	Quota:          Quota{Max: maxWatches, Unit: "watches", Remedy: "suspend or delete some"},
+	Budget:         Budget{Max: maxWatches, Unit: "watches", Remedy: "suspend or delete some"},
 	ServiceAccount: func(s *v1alpha1.TriggerSpec) string { return ServiceAccount(s.Watch) },
 	validate:       validateWatch,
 	summary:        func(s *v1alpha1.TriggerSpec) string { return s.Watch.Kind },

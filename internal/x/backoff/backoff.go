@@ -3,16 +3,26 @@
 // serves the fetcher, poolctl's core, and a message whose attempts a broker counts.
 package backoff
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
-// Exponential doubles a delay, from Initial up to Max.
-type Exponential struct{ Initial, Max time.Duration }
+// Exponential multiplies a delay, from Initial up to Max.
+type Exponential struct {
+	Initial, Max time.Duration
+	// Factor is 2 by default.
+	Factor int
+}
 
 // Delay returns the pause after that many failures in a row, the first of which earns Initial.
 func (e Exponential) Delay(failures int) time.Duration {
-	doublings := max(failures-1, 0)
-	if e.Initial > e.Max>>doublings {
-		return e.Max
+	delay, factor := e.Initial, time.Duration(cmp.Or(e.Factor, 2))
+	for ; failures > 1 && delay > 0; failures-- {
+		if delay > e.Max/factor {
+			return e.Max
+		}
+		delay *= factor
 	}
-	return e.Initial << doublings
+	return min(delay, e.Max)
 }

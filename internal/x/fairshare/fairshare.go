@@ -7,10 +7,10 @@ import (
 	"sync"
 )
 
-// A Pool lets a namespace hold no more than its share, and no more than it leaves
+// A Budget lets a namespace hold no more than its share, and no more than it leaves
 // free. So shares shrink as the pool fills, and those who hold much cannot take the
 // last of it from those who hold little. It is safe for concurrent use.
-type Pool struct {
+type Budget struct {
 	share, floor int64
 
 	mu sync.Mutex // guards the fields below
@@ -26,18 +26,18 @@ type waiter struct {
 	granted chan struct{}
 }
 
-// New returns a Pool of that total, in which one namespace may hold share, which
+// New returns a Budget of that total, in which one namespace may hold share, which
 // is at most half of it. No single amount may be above the share.
-func New(total, share int64) *Pool { return NewWithFloor(total, share, 0) }
+func New(total, share int64) *Budget { return NewWithFloor(total, share, 0) }
 
 // NewWithFloor is New for what may be held for ever, so that enough namespaces could leave
 // nothing. Each may hold floor however full the pool is, and the total can be passed by that much.
-func NewWithFloor(total, share, floor int64) *Pool {
-	return &Pool{share: share, floor: floor, free: total, held: map[string]int64{}, waiting: map[string]*list.List{}}
+func NewWithFloor(total, share, floor int64) *Budget {
+	return &Budget{share: share, floor: floor, free: total, held: map[string]int64{}, waiting: map[string]*list.List{}}
 }
 
 // TryAcquire takes an amount if it can do so at once, and reports whether it did.
-func (p *Pool) TryAcquire(namespace string, amount int64) bool {
+func (p *Budget) TryAcquire(namespace string, amount int64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.waiting[namespace] == nil && p.take(namespace, amount)
@@ -45,7 +45,7 @@ func (p *Pool) TryAcquire(namespace string, amount int64) bool {
 
 // Acquire takes an amount, after those of the namespace that asked earlier. If ctx
 // ends first, it takes nothing.
-func (p *Pool) Acquire(ctx context.Context, namespace string, amount int64) error {
+func (p *Budget) Acquire(ctx context.Context, namespace string, amount int64) error {
 	w := &waiter{amount, make(chan struct{})}
 	p.mu.Lock()
 	if p.waiting[namespace] == nil {
@@ -73,7 +73,7 @@ func (p *Pool) Acquire(ctx context.Context, namespace string, amount int64) erro
 }
 
 // Release gives an amount back.
-func (p *Pool) Release(namespace string, amount int64) {
+func (p *Budget) Release(namespace string, amount int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.free += amount
@@ -86,7 +86,7 @@ func (p *Pool) Release(namespace string, amount int64) {
 	}
 }
 
-func (p *Pool) take(namespace string, amount int64) bool {
+func (p *Budget) take(namespace string, amount int64) bool {
 	if p.held[namespace]+amount > max(p.floor, min(p.share, p.free-amount)) {
 		return false
 	}
@@ -96,7 +96,7 @@ func (p *Pool) take(namespace string, amount int64) bool {
 }
 
 // grant serves the waiters of a namespace for as long as they fit.
-func (p *Pool) grant(namespace string) {
+func (p *Budget) grant(namespace string) {
 	queue := p.waiting[namespace]
 	for queue.Len() > 0 {
 		w := queue.Front().Value.(*waiter)

@@ -9,7 +9,7 @@ import (
 )
 
 // takeInTurn has so many namespaces take all that they can, and returns what each got.
-func takeInTurn(pool *Pool, namespaces int) []int {
+func takeInTurn(pool *Budget, namespaces int) []int {
 	taken := make([]int, namespaces)
 	for i := range taken {
 		for pool.TryAcquire(fmt.Sprint(i), 1) {

@@ -9,7 +9,7 @@ import (
 
 // A Semaphore is a weighted one, of which a namespace may hold only a share. A namespace's
 // excess waits in a queue of its own, so no more than one share of it is ahead of the others.
-// Unlike a Pool it can be used up, so it suits work that is soon over.
+// Unlike a Budget it can be used up, so it suits work that is soon over.
 type Semaphore struct {
 	total *semaphore.Weighted
 	share int64

@@ -35,7 +35,7 @@ type Resolver struct {
 	access  Access
 	now     func() time.Time
 	lookups singleflight.Group
-	turns   *turns
+	limiter *lookupLimiter
 
 	mu    sync.Mutex // makes Seed's check and addition one step
 	known *lru.Cache // of answers, by full name
@@ -48,7 +48,7 @@ type answer struct {
 
 // NewResolver returns a Resolver that knows no image.
 func NewResolver(access Access, now func() time.Time) *Resolver {
-	return &Resolver{access: access, now: now, turns: newTurns(), known: lru.New(rememberedNames)}
+	return &Resolver{access: access, now: now, limiter: newLookupLimiter(), known: lru.New(rememberedNames)}
 }
 
 // Seed takes what an earlier runner resolved, for use if the registry is down.
@@ -95,7 +95,7 @@ func (r *Resolver) refresh(ctx context.Context, ref name.Reference, last Image) 
 	if last.Pinned != "" {
 		r.remember(last) // One caller's wait for a slow registry is enough.
 	}
-	image, err := r.turns.run(ctx, ref.Context().RegistryStr(), func() (Image, error) { return describe(ctx, ref, r.access) })
+	image, err := r.limiter.run(ctx, ref.Context().RegistryStr(), func() (Image, error) { return describe(ctx, ref, r.access) })
 	if err == nil {
 		r.remember(image)
 		return image, nil

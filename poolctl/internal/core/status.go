@@ -160,9 +160,9 @@ func (c *Core) notice(f *function) *rpc.Notice {
 	r := c.target(f)
 	if n.serving == 0 && n.loading > 0 {
 		return &rpc.Notice{
-			Reason:   string(api.ReasonLoading),
-			Message:  "the function is still loading; try again, or set its minInstances",
-			Patience: durationpb.New(max(r.Spec.LoadTimeout.Duration, f.latest.Spec.LoadTimeout.Duration)),
+			Reason:    string(api.ReasonLoading),
+			Message:   "the function is still loading; try again, or set its minInstances",
+			ExtraWait: durationpb.New(max(r.Spec.LoadTimeout.Duration, f.latest.Spec.LoadTimeout.Duration)),
 		}
 	}
 	pl := c.pools[r.pool]

@@ -43,7 +43,7 @@ func (o *Observer) followPods(ctx context.Context) error {
 	return informer.Follow(ctx, o.Cache, &corev1.Pod{}, func(pod *corev1.Pod) {
 		o.podsMu.Lock()
 		defer o.podsMu.Unlock()
-		o.checkPolicies(ctx, pod)
+		o.recordPolicyVerdict(ctx, pod)
 		o.setPod(ctx, pod)
 	}, func(pod *corev1.Pod) {
 		o.podsMu.Lock()
@@ -57,15 +57,15 @@ func (o *Observer) recheckPods(ctx context.Context) {
 	o.podsMu.Lock()
 	defer o.podsMu.Unlock()
 	for _, before := range o.checked {
-		changed := o.checkPolicies(ctx, before.pod)
+		changed := o.recordPolicyVerdict(ctx, before.pod)
 		if changed {
 			o.setPod(ctx, before.pod)
 		}
 	}
 }
 
-// checkPolicies records the verdict on a pod, and reports whether it has changed.
-func (o *Observer) checkPolicies(ctx context.Context, pod *corev1.Pod) bool {
+// recordPolicyVerdict records the verdict on a pod, and reports whether it has changed.
+func (o *Observer) recordPolicyVerdict(ctx context.Context, pod *corev1.Pod) bool {
 	var denial string
 	if rules, err := o.Policies.Rules(ctx, pod.Namespace); err != nil {
 		denial = err.Error() // The namespace's arrival in the cache has it checked again.

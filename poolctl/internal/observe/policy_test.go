@@ -30,14 +30,14 @@ func TestCachedPodIsDeniedOnlyByAnEnforcedPolicyAndToldOnce(t *testing.T) {
 	pod.Spec.Containers, pod.Spec.RuntimeClassName = []corev1.Container{{Name: "runtime", Image: "python"}}, new("runc")
 	pod = cached(pod)
 
-	if !o.checkPolicies(t.Context(), pod) || o.checkPolicies(t.Context(), pod) || len(recorder.Events) != 1 {
+	if !o.recordPolicyVerdict(t.Context(), pod) || o.recordPolicyVerdict(t.Context(), pod) || len(recorder.Events) != 1 {
 		t.Errorf("got %d Events, want one change and one Event", len(recorder.Events))
 	}
 	if got := o.policyProblem(pod); got == nil || !strings.Contains(got.Detail, `"python"`) || !strings.Contains(got.Detail, `"runc"`) {
 		t.Errorf("got the problem %+v, want the image and the runtime class", got)
 	}
 	rules.Spec.Mode = v1alpha1.PolicyWarn
-	if !o.checkPolicies(t.Context(), pod) || o.policyProblem(pod) != nil {
+	if !o.recordPolicyVerdict(t.Context(), pod) || o.policyProblem(pod) != nil {
 		t.Errorf("a Policy that only warns gives the problem %+v", o.policyProblem(pod))
 	}
 }

@@ -16,7 +16,7 @@ func (c *call) serveRoute() *failure {
 	if c.answerPreflight() {
 		return nil
 	}
-	match, failed := c.findRoute()
+	match, failed := c.resolveRoute()
 	if failed != nil {
 		if c.fallsBack(failed) {
 			return c.fallBack()
@@ -51,7 +51,7 @@ func (c *call) serveRoute() *failure {
 	return c.dispatch(function, request)
 }
 
-func (c *call) findRoute() (routes.Match, *failure) {
+func (c *call) resolveRoute() (routes.Match, *failure) {
 	match := c.match(c.r.Method)
 	if match.Route != nil {
 		c.record.Route = match.Route.Route

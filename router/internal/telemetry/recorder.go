@@ -62,7 +62,7 @@ func (r *Recorder) removeFunction(function *metav1.PartialObjectMetadata) {
 }
 
 func (r *Recorder) setRoute(route *v1alpha1.Route) {
-	if route.Name == informer.StandIn {
+	if route.Name == informer.Placeholder {
 		return
 	}
 	r.routes.add(route.UID)

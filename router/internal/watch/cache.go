@@ -25,7 +25,7 @@ const (
 
 // Budgets covers every kind that a router caches. Like poolctl's, they grow with the memory limit.
 func Budgets() []informer.Budget {
-	budgets := []informer.Budget{{Kind: &v1alpha1.Route{}, Objects: maxRoutes, Bytes: maxRouteBytes, Vital: func(route client.Object) bool {
+	budgets := []informer.Budget{{Kind: &v1alpha1.Route{}, Objects: maxRoutes, Bytes: maxRouteBytes, Required: func(route client.Object) bool {
 		return guard.Needed(&route.(*v1alpha1.Route).Spec)
 	}}}
 	for _, kind := range []client.Object{functionMetadata(), &corev1.Pod{}, &v1alpha1.Invocation{}} {

@@ -212,7 +212,7 @@ func (v *View) refresh(ctx context.Context, guardsChanged bool) {
 func takeStandIns(changes map[types.NamespacedName]*v1alpha1.Route) map[types.NamespacedName]*routes.Route {
 	standIns := map[types.NamespacedName]*routes.Route{}
 	for name, route := range changes {
-		if name.Name != informer.StandIn {
+		if name.Name != informer.Placeholder {
 			continue
 		}
 		delete(changes, name)

@@ -159,7 +159,7 @@ func TestVerdictsFollowTargetsAndSecrets(t *testing.T) {
 func TestGuardedRoutesThatTheCacheLeavesOutCloseTheirNamespace(t *testing.T) {
 	guarded := route("a", "/x", 1)
 	guarded.Spec.Auth = &v1alpha1.RouteAuth{}
-	if vital := Budgets()[0].Vital; !vital(guarded) || vital(route("a", "/x", 1)) {
+	if vital := Budgets()[0].Required; !vital(guarded) || vital(route("a", "/x", 1)) {
 		t.Error("the cache must tell of guarded Routes, and of no others")
 	}
 	run(t, func(c *cluster) {
@@ -176,7 +176,7 @@ func TestGuardedRoutesThatTheCacheLeavesOutCloseTheirNamespace(t *testing.T) {
 		c.routes.Add(theirs)
 		c.wantVerdicts(false, "a:uid:1:Ready", "b:uid:1:Ready")
 
-		standIn := &v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: informer.StandIn}}
+		standIn := &v1alpha1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: informer.Placeholder}}
 		c.routes.Add(standIn)
 		c.wantVerdicts(false, "a:uid:1:AuthUnavailable")
 		if !closed("/x") || closed("/y") {

@@ -15,10 +15,10 @@ const (
 )
 
 // A handler serves a request that grant allows.
-type handler func(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error
+type handler func(w http.ResponseWriter, r *http.Request, grant blobs.Scope) error
 
 // An authorizer returns what a request may do, or refuses it.
-type authorizer func(*http.Request) (blobs.Grant, error)
+type authorizer func(*http.Request) (blobs.Scope, error)
 
 // admit serves a request within its namespace's budget. It counts only once it is
 // authorized, so that nobody can use up another's.
@@ -46,8 +46,8 @@ func (s *server) admit(w http.ResponseWriter, r *http.Request, authorize authori
 }
 
 // byTicket accepts a ticket for the request's namespace, if allows says so.
-func (s *server) byTicket(allows func(*http.Request, blobs.Grant) bool) authorizer {
-	return func(r *http.Request) (blobs.Grant, error) {
+func (s *server) byTicket(allows func(*http.Request, blobs.Scope) bool) authorizer {
+	return func(r *http.Request) (blobs.Scope, error) {
 		grant, err := blobs.Verify(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), s.Roots(), time.Now())
 		switch {
 		case err != nil:
@@ -59,6 +59,6 @@ func (s *server) byTicket(allows func(*http.Request, blobs.Grant) bool) authoriz
 	}
 }
 
-func readsBlob(r *http.Request, g blobs.Grant) bool { return g.Digest == r.PathValue("digest") }
-func readsKey(r *http.Request, g blobs.Grant) bool  { return g.Key == r.PathValue("key") }
-func writesKey(r *http.Request, g blobs.Grant) bool { return readsKey(r, g) && g.Write }
+func readsBlob(r *http.Request, g blobs.Scope) bool { return g.Digest == r.PathValue("digest") }
+func readsKey(r *http.Request, g blobs.Scope) bool  { return g.Key == r.PathValue("key") }
+func writesKey(r *http.Request, g blobs.Scope) bool { return readsKey(r, g) && g.Write }

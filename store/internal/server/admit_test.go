@@ -36,7 +36,7 @@ func TestNamespaceWithTooManyRequestsIsRefusedAlone(t *testing.T) {
 func TestNamespaceCannotUseUpTheTokenReviews(t *testing.T) {
 	f := newFixture(t, "file://"+t.TempDir())
 	lookUp := func(namespace string) error {
-		ticket := f.ticket(principal.Builder, blobs.Grant{Namespace: namespace, Key: "key", PodOnly: true})
+		ticket := f.ticket(principal.Builder, blobs.Scope{Namespace: namespace, Key: "key", PodOnly: true})
 		_, err := f.AsPod("good").Lookup(t.Context(), ticket, namespace, "key")
 		return err
 	}

@@ -100,7 +100,7 @@ func (f *fixture) peer() *fixture {
 	return f.replica(time.Minute)
 }
 
-func (f *fixture) ticket(signer string, g blobs.Grant) string {
+func (f *fixture) ticket(signer string, g blobs.Scope) string {
 	if g.Expires.IsZero() {
 		g.Expires = time.Now().Add(time.Hour)
 	}
@@ -129,7 +129,7 @@ func uploadPath(namespace, function, data string) string {
 }
 
 func (f *fixture) put(key string, data io.Reader, maxBytes int64) (blobs.Result, error) {
-	return f.Put(f.Context(), f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Key: key, Write: true, MaxBytes: maxBytes}), "shop", key, data)
+	return f.Put(f.Context(), f.ticket(principal.Builder, blobs.Scope{Namespace: "shop", Key: key, Write: true, MaxBytes: maxBytes}), "shop", key, data)
 }
 
 // add stores data under itself as the key.
@@ -138,12 +138,12 @@ func (f *fixture) add(data string) {
 }
 
 func (f *fixture) lookup(key string) (blobs.Result, error) {
-	return f.Lookup(f.Context(), f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Key: key}), "shop", key)
+	return f.Lookup(f.Context(), f.ticket(principal.Builder, blobs.Scope{Namespace: "shop", Key: key}), "shop", key)
 }
 
 // holds reports whether a namespace has data, without prolonging its life.
 func (f *fixture) holds(namespace, data string) bool {
-	r, err := f.Get(f.Context(), f.ticket(principal.Poolctl, blobs.Grant{Namespace: namespace, Digest: digestOf(data)}), namespace, digestOf(data))
+	r, err := f.Get(f.Context(), f.ticket(principal.Poolctl, blobs.Scope{Namespace: namespace, Digest: digestOf(data)}), namespace, digestOf(data))
 	if errors.Is(err, blobs.ErrNotFound) {
 		return false
 	}

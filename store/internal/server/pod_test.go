@@ -39,7 +39,7 @@ func (reviewer) Create(_ context.Context, review *authenticationv1.TokenReview, 
 func TestJobsTicketNeedsAPodInItsNamespace(t *testing.T) {
 	f := newFixture(t, "file://"+t.TempDir())
 	f.add("source")
-	ticket := f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Digest: digestOf("source"), Key: "build", Write: true, PodOnly: true})
+	ticket := f.ticket(principal.Builder, blobs.Scope{Namespace: "shop", Digest: digestOf("source"), Key: "build", Write: true, PodOnly: true})
 	for token, want := range map[string]int{
 		"": http.StatusForbidden, "expired": http.StatusForbidden, "another audience": http.StatusForbidden,
 		"another namespace": http.StatusForbidden, "no pod": http.StatusForbidden, "outage": http.StatusServiceUnavailable,

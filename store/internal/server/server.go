@@ -123,7 +123,7 @@ func blobOf(r *http.Request) content.ID {
 	return content.ID{Namespace: r.PathValue("namespace"), Digest: r.PathValue("digest")}
 }
 
-func (s *server) getBlob(w http.ResponseWriter, r *http.Request, _ blobs.Grant) error {
+func (s *server) getBlob(w http.ResponseWriter, r *http.Request, _ blobs.Scope) error {
 	id := blobOf(r)
 	describe := func(size int64) {
 		w.Header().Set("Content-Type", "application/octet-stream")
@@ -147,7 +147,7 @@ func (s *server) getBlob(w http.ResponseWriter, r *http.Request, _ blobs.Grant) 
 	return nil
 }
 
-func (s *server) getKey(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
+func (s *server) getKey(w http.ResponseWriter, r *http.Request, grant blobs.Scope) error {
 	result, err := s.Store.Lookup(r.Context(), grant.Namespace, grant.Key)
 	if err != nil {
 		return missing(r, err, "the key "+grant.Key)
@@ -155,7 +155,7 @@ func (s *server) getKey(w http.ResponseWriter, r *http.Request, grant blobs.Gran
 	return json.NewEncoder(w).Encode(result)
 }
 
-func (s *server) putKey(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
+func (s *server) putKey(w http.ResponseWriter, r *http.Request, grant blobs.Scope) error {
 	result, err := s.Store.Lookup(r.Context(), grant.Namespace, grant.Key)
 	if errors.Is(err, fs.ErrNotExist) {
 		result, err = s.receive(w, r, r.ContentLength, grant.MaxBytes, nil)

@@ -62,7 +62,7 @@ func keepsUploads(f *fixture) {
 
 	next := f.replica(time.Minute)
 	next.answers(http.MethodPost, uploadPath("shop", "cart", code), nil, http.StatusNoContent, "")
-	size, err := next.Stat(f.Context(), f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Digest: digestOf(code)}), "shop", digestOf(code))
+	size, err := next.Stat(f.Context(), f.ticket(principal.Builder, blobs.Scope{Namespace: "shop", Digest: digestOf(code)}), "shop", digestOf(code))
 	if err != nil || size != int64(len(code)) || !next.holds("shop", code) {
 		f.Errorf("the next replica has %d bytes (%v), want the upload", size, err)
 	}
@@ -91,18 +91,18 @@ func acceptsOnlyTheDeclared(f *fixture) {
 func checksTickets(f *fixture) {
 	f.add("code")
 	digest := digestOf("code")
-	read := blobs.Grant{Namespace: "shop", Digest: digest, Expires: time.Now().Add(time.Hour)}
-	write := blobs.Grant{Namespace: "shop", Key: "new", Write: true}
+	read := blobs.Scope{Namespace: "shop", Digest: digest, Expires: time.Now().Add(time.Hour)}
+	write := blobs.Scope{Namespace: "shop", Key: "new", Write: true}
 	grant, _, _ := strings.Cut(f.ticket(principal.Poolctl, read), ".")
-	_, signature, _ := strings.Cut(f.ticket(principal.Poolctl, blobs.Grant{Namespace: "rival"}), ".")
+	_, signature, _ := strings.Cut(f.ticket(principal.Poolctl, blobs.Scope{Namespace: "rival"}), ".")
 	for name, ticket := range map[string]string{
 		"none":              "",
 		"damaged":           "a.b.c",
 		"altered":           grant + "." + signature,
-		"expired":           f.ticket(principal.Poolctl, blobs.Grant{Namespace: "shop", Digest: digest, Expires: time.Now()}),
-		"another namespace": f.ticket(principal.Builder, blobs.Grant{Namespace: "rival", Digest: digest, Key: "new", Write: true}),
-		"another blob":      f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Digest: digestOf("x"), Key: "x", Write: true}),
-		"only a lookup":     f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Key: "new"}),
+		"expired":           f.ticket(principal.Poolctl, blobs.Scope{Namespace: "shop", Digest: digest, Expires: time.Now()}),
+		"another namespace": f.ticket(principal.Builder, blobs.Scope{Namespace: "rival", Digest: digest, Key: "new", Write: true}),
+		"another blob":      f.ticket(principal.Builder, blobs.Scope{Namespace: "shop", Digest: digestOf("x"), Key: "x", Write: true}),
+		"only a lookup":     f.ticket(principal.Builder, blobs.Scope{Namespace: "shop", Key: "new"}),
 		"poolctl's write":   f.ticket(principal.Poolctl, write),
 		"a router's":        f.ticket(principal.Router, read),
 		"a foreign CA's":    must(blobs.Ticket(certtest.NewAuthority().Issue(principal.Builder), read)),
@@ -213,7 +213,7 @@ func keepsWhatWasPromised(f *fixture) {
 		"lookup": func(data string) { must(peer.lookup(data)) },
 		"put":    func(data string) { must(peer.put("another key", strings.NewReader(data), 0)) },
 		"rollback": func(data string) {
-			must(peer.Stat(f.Context(), f.ticket(principal.Builder, blobs.Grant{Namespace: "shop", Digest: digestOf(data)}), "shop", digestOf(data)))
+			must(peer.Stat(f.Context(), f.ticket(principal.Builder, blobs.Scope{Namespace: "shop", Digest: digestOf(data)}), "shop", digestOf(data)))
 		},
 		"upload": func(data string) {
 			f.declare("shop", "cart", data, len(data))

@@ -9,22 +9,22 @@ import (
 )
 
 // byDeclaration accepts an upload that its Function declares. The grant's MaxBytes is its exact size.
-func (s *server) byDeclaration(r *http.Request) (blobs.Grant, error) {
+func (s *server) byDeclaration(r *http.Request) (blobs.Scope, error) {
 	id, function := blobOf(r), r.PathValue("function")
 	declared, err := s.Declared(r.Context(), id.Namespace, function, id.Digest)
 	if err != nil {
-		return blobs.Grant{}, err
+		return blobs.Scope{}, err
 	}
 	// One answer for every case, so that it does not tell which Functions exist.
 	if declared == nil {
-		return blobs.Grant{}, blobs.Refuse(http.StatusForbidden,
+		return blobs.Scope{}, blobs.Refuse(http.StatusForbidden,
 			"no Function %s in namespace %s declares %s; set its spec.source.upload first", function, id.Namespace, id.Digest)
 	}
-	return blobs.Grant{Namespace: id.Namespace, Digest: id.Digest, MaxBytes: declared.Size}, nil
+	return blobs.Scope{Namespace: id.Namespace, Digest: id.Digest, MaxBytes: declared.Size}, nil
 }
 
 // keepIfStored keeps the upload if the store has it already, and reports whether it does.
-func (s *server) keepIfStored(r *http.Request, grant blobs.Grant) (bool, error) {
+func (s *server) keepIfStored(r *http.Request, grant blobs.Scope) (bool, error) {
 	size, err := s.Store.Keep(r.Context(), blobOf(r))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -33,7 +33,7 @@ func (s *server) keepIfStored(r *http.Request, grant blobs.Grant) (bool, error) 
 }
 
 // offerUpload lets a client learn, before it sends a byte, whether it should.
-func (s *server) offerUpload(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
+func (s *server) offerUpload(w http.ResponseWriter, r *http.Request, grant blobs.Scope) error {
 	held, err := s.keepIfStored(r, grant)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (s *server) offerUpload(w http.ResponseWriter, r *http.Request, grant blobs
 	return nil
 }
 
-func (s *server) putUpload(w http.ResponseWriter, r *http.Request, grant blobs.Grant) error {
+func (s *server) putUpload(w http.ResponseWriter, r *http.Request, grant blobs.Scope) error {
 	declared := blobs.Result{Digest: grant.Digest, Size: grant.MaxBytes}
 	if r.ContentLength >= 0 && r.ContentLength != declared.Size {
 		return blobs.Refuse(http.StatusUnprocessableEntity,

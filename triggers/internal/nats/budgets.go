@@ -20,7 +20,7 @@ const (
 )
 
 // sharedBudgets are what the NATS triggers of all namespaces share.
-type sharedBudgets struct{ held, incoming, kept *fairshare.Pool }
+type sharedBudgets struct{ held, incoming, kept *fairshare.Budget }
 
 // newBudgets returns budgets of which nothing is used.
 func newBudgets() sharedBudgets {

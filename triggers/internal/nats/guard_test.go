@@ -137,7 +137,7 @@ func TestMessagesWaitInTheStreamWhileTheNamespaceHoldsTooMuch(t *testing.T) {
 func TestStuckNamespacesHoldUpNoOthersMessages(t *testing.T) {
 	r := newFixture(t)
 	for i := range 20 {
-		for pool, amount := range map[*fairshare.Pool]int64{r.connector.budgets.held: callBytes, r.connector.budgets.incoming: 1 << 10, r.connector.budgets.kept: 1} {
+		for pool, amount := range map[*fairshare.Budget]int64{r.connector.budgets.held: callBytes, r.connector.budgets.incoming: 1 << 10, r.connector.budgets.kept: 1} {
 			for pool.TryAcquire(fmt.Sprint("stuck", i), amount) {
 			}
 		}

@@ -22,7 +22,7 @@ var errTooMuchIncoming = errors.New("the namespace's servers send more at once t
 // A readLimiter bounds what a subscription reads ahead. The server is the tenant's to choose, and
 // the NATS client buffers a line or a message of any length.
 type readLimiter struct {
-	pool      *fairshare.Pool
+	pool      *fairshare.Budget
 	namespace string
 
 	mu        sync.Mutex

@@ -53,7 +53,7 @@ func NewDriver() feed.Driver {
 // A timer runs the schedule of one trigger. It outlives edits to the trigger, as
 // the calls that it has started do, so that the overlap policy holds across them.
 type timer struct {
-	overlaps *fairshare.Pool
+	overlaps *fairshare.Budget
 	calls    sync.WaitGroup
 	running  atomic.Int32
 	ended    wakeup.Signal // has a value when a call has ended
@@ -61,12 +61,12 @@ type timer struct {
 }
 
 // newOverlaps returns the budget that all timers share.
-func newOverlaps() *fairshare.Pool {
+func newOverlaps() *fairshare.Budget {
 	return fairshare.NewWithFloor(totalOverlaps, namespaceOverlaps, floorOverlaps)
 }
 
 // newTimer returns a timer with no call under way.
-func newTimer(overlaps *fairshare.Pool) *timer {
+func newTimer(overlaps *fairshare.Budget) *timer {
 	return &timer{overlaps: overlaps, ended: wakeup.New()}
 }
 

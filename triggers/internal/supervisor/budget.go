@@ -30,7 +30,7 @@ func admit(triggers []v1alpha1.Trigger) (admitted []*v1alpha1.Trigger, refused [
 	used := map[*triggerspec.Kind]int{}
 	for _, trigger := range byAge {
 		if kind := triggerspec.KindOf(&trigger.Spec); kind != nil && !trigger.Spec.Suspend {
-			quota, cost := kind.Quota, 1
+			quota, cost := kind.Budget, 1
 			if quota.Cost != nil {
 				cost = quota.Cost(&trigger.Spec)
 			}

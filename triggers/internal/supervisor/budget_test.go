@@ -36,7 +36,7 @@ func TestTriggerOverBudgetSaysSoAndRunsOnceThereIsRoom(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.lead()
 		spec := watching()
-		for i := range triggerspec.KindOf(&spec).Quota.Max {
+		for i := range triggerspec.KindOf(&spec).Budget.Max {
 			w.create(fmt.Sprint(i), watching())
 		}
 		w.create("late", watching())

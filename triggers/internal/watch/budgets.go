@@ -28,7 +28,7 @@ const (
 var errOverBudget = fmt.Errorf("this namespace's watches match as many objects as they may, at most %d in all; narrow or delete some", namespaceObjects)
 
 // sharedBudgets are what the watches of all namespaces share.
-type sharedBudgets struct{ objects, queued, pages *fairshare.Pool }
+type sharedBudgets struct{ objects, queued, pages *fairshare.Budget }
 
 // newBudgets returns budgets of which nothing is used.
 func newBudgets() sharedBudgets {

@@ -28,7 +28,7 @@ type queue struct {
 	sink             feed.Sink
 	room, deliveries *semaphore.Weighted
 	// shared is the room that the queue takes from its namespace's.
-	shared    *fairshare.Pool
+	shared    *fairshare.Budget
 	namespace string
 	workers   sync.WaitGroup
 
@@ -47,7 +47,7 @@ type entry struct {
 	before v1alpha1.WatchPosition
 }
 
-func newQueue(sink feed.Sink, shared *fairshare.Pool, namespace string) *queue {
+func newQueue(sink feed.Sink, shared *fairshare.Budget, namespace string) *queue {
 	return &queue{
 		sink: sink, shared: shared, namespace: namespace, byObject: map[string][]*list.Element{},
 		room: semaphore.NewWeighted(maxBytes), deliveries: semaphore.NewWeighted(parallelism),

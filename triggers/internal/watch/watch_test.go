@@ -321,7 +321,7 @@ func TestRelistsThatWaitForAFunctionHoldUpNoOther(t *testing.T) {
 }
 
 // exhaust has many namespaces take all that they can of a pool.
-func exhaust(pool *fairshare.Pool, amount int64) {
+func exhaust(pool *fairshare.Budget, amount int64) {
 	for i := range 100 {
 		for pool.TryAcquire(fmt.Sprint("heavy", i), amount) {
 		}

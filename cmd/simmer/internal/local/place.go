@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/source"
 	"simmer.dev/simmer/runtimes"
 	"simmer.dev/simmer/runtimes/control"
@@ -41,7 +40,7 @@ func (s *supervisor) place(ctx context.Context, dir string) (control.Load, error
 // loadInPlace points load at the source itself, unless a loader would change
 // that: exec rewrites scripts, and the others rename a lone file with no extension.
 func (s *supervisor) loadInPlace(load *control.Load) bool {
-	if s.Runtime == api.RuntimeExec {
+	if runtime, _ := runtimes.Lookup(s.Runtime); !runtime.Interpreted() {
 		return false
 	}
 	if entries, err := os.ReadDir(s.Source); err == nil {

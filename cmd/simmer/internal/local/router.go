@@ -19,7 +19,7 @@ import (
 )
 
 // loading makes calls wait for the supervisor, which ends a load that takes too long.
-var loading = &rpc.Notice{Reason: string(api.ReasonLoading), Message: "the function is loading", Patience: durationpb.New(24 * time.Hour)}
+var loading = &rpc.Notice{Reason: string(api.ReasonLoading), Message: "the function is loading", ExtraWait: durationpb.New(24 * time.Hour)}
 
 // A router holds calls until it is granted an instance.
 type router struct {

@@ -19,26 +19,26 @@ const (
 // ErrBusy says that an image had no turn to be looked up.
 var ErrBusy = errors.New("too many other images are being looked up; try again")
 
-// turns limits the lookups that run, and those that run or wait, by registry.
-type turns struct {
+// A lookupLimiter limits the lookups that run, and those that run or wait, by registry.
+type lookupLimiter struct {
 	running, admitted *fairshare.Semaphore
 }
 
-func newTurns() *turns {
-	return &turns{
+func newLookupLimiter() *lookupLimiter {
+	return &lookupLimiter{
 		running:  fairshare.NewSemaphore(maxLookups, maxLookupsPerRegistry),
 		admitted: fairshare.NewSemaphore(maxLookups+maxWaiting, maxLookupsPerRegistry+maxWaitingPerRegistry),
 	}
 }
 
 // run calls lookUp when it is its turn.
-func (t *turns) run(ctx context.Context, registry string, lookUp func() (Image, error)) (Image, error) {
-	leave, ok := t.admitted.TryAcquire(registry, 1)
+func (l *lookupLimiter) run(ctx context.Context, registry string, lookUp func() (Image, error)) (Image, error) {
+	leave, ok := l.admitted.TryAcquire(registry, 1)
 	if !ok {
 		return Image{}, ErrBusy
 	}
 	defer leave()
-	release, ok := t.running.Acquire(ctx, registry, 1)
+	release, ok := l.running.Acquire(ctx, registry, 1)
 	if !ok {
 		return Image{}, fmt.Errorf("%w (%w)", ErrBusy, ctx.Err())
 	}
