@@ -1,62 +1,32 @@
-// Package install puts Simmer on a cluster from the embedded chart, and takes it off.
+// Package install puts Simmer on a cluster as a Helm release of the embedded chart, and takes it off.
 package install
 
 import (
-	"bytes"
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
-	"path"
-	"slices"
+	"log/slog"
 	"strings"
 	"sync"
 
+	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/chart/common"
-	"helm.sh/helm/v4/pkg/chart/common/util"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	"helm.sh/helm/v4/pkg/engine"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 	"simmer.dev/simmer/manifests"
 )
 
-// The chart's objects are of many kinds, some of which the CLI has no types for.
-type object = unstructured.Unstructured
+// chartName also names a new release.
+const chartName = "simmer"
 
-const (
-	labelName      = "app.kubernetes.io/name"
-	labelManagedBy = "app.kubernetes.io/managed-by"
-	annotationHook = "helm.sh/hook"
-	// annotationPolicy marks what holds users' data, and so outlives an uninstall.
-	annotationPolicy = "helm.sh/resource-policy"
-)
-
-// embeddedChart can fail only if the chart is broken, which no test would let pass.
-var embeddedChart = sync.OnceValue(func() *chart.Chart {
-	var files []*archive.BufferedFile
-	utilruntime.Must(fs.WalkDir(manifests.Files, "chart", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := manifests.Files.ReadFile(name)
-		files = append(files, &archive.BufferedFile{Name: strings.TrimPrefix(name, "chart/"), Data: data})
-		return err
-	}))
-	loaded, err := loader.LoadFiles(files)
-	utilruntime.Must(err)
-	return loaded
-})
+// ErrNoRegistry means that the values do not say where the images are. The chart's default is only a placeholder.
+var ErrNoRegistry = errors.New("missing --registry: say where you pushed Simmer's images, as with 'make images REGISTRY=...'")
 
 // SourceVersion returns the version that the embedded chart gives. Every command asks, so it reads no more than Chart.yaml.
 var SourceVersion = sync.OnceValue(func() string {
@@ -69,141 +39,81 @@ var SourceVersion = sync.OnceValue(func() string {
 // A Target is where, and as what, the chart is rendered.
 type Target struct {
 	Namespace string
-	// Version is this program's release, and the images' tag unless the values name another.
+	// Version is this program's, and the images' tag unless the values name another.
 	Version string
-	// KubernetesVersion and APIVersions describe the cluster, if there is one.
-	KubernetesVersion string
-	APIVersions       []string
-}
-
-// Discover fills in what describes the cluster.
-func (t *Target) Discover(ctx context.Context, server *discovery.DiscoveryClient) error {
-	running, err := server.ServerVersionWithContext(ctx)
-	if err != nil {
-		return fmt.Errorf("reach the cluster: %w", err)
-	}
-	groups, err := server.ServerGroupsWithContext(ctx)
-	if err != nil {
-		return fmt.Errorf("list the cluster's APIs: %w", err)
-	}
-	t.KubernetesVersion, t.APIVersions = running.GitVersion, metav1.ExtractGroupVersions(groups)
-	return nil
+	// capabilities describe the cluster, if there is one.
+	capabilities *common.Capabilities
 }
 
 // Manifests returns what a first install would make, without asking a cluster.
 func (t Target) Manifests(given Values) ([]*unstructured.Unstructured, error) {
-	objects, err := t.renderForInstall(given)
+	values, err := given.over(nil)
 	if err != nil {
 		return nil, err
 	}
-	namespace, err := t.namespace()
-	return append([]*object{namespace}, objects...), err
+	objects, err := t.render(values)
+	if err != nil {
+		return nil, err
+	}
+	return append([]*object{t.namespace()}, objects...), nil
 }
 
-func (t Target) renderForInstall(values Values) ([]*object, error) {
-	least := strings.TrimPrefix(embeddedChart().Metadata.KubeVersion, ">=")
-	if running, err := version.ParseGeneric(t.KubernetesVersion); err == nil && !running.AtLeast(version.MustParseGeneric(least)) {
-		return nil, fmt.Errorf("the cluster runs Kubernetes %s, and Simmer needs %s or later", running, version.MustParseGeneric(least))
+// render returns the chart's objects, without its hooks, in the order in which Helm applies them.
+func (t Target) render(values map[string]any) ([]*object, error) {
+	template := action.NewInstall(action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler)))
+	template.DryRunStrategy = action.DryRunClient
+	template.ReleaseName = chartName
+	template.Namespace = t.Namespace
+	embedded := t.chart()
+	if t.capabilities == nil {
+		embedded.Metadata.KubeVersion = "" // Helm would check it against a version of its own choosing.
+	} else {
+		template.KubeVersion = &t.capabilities.KubeVersion
+		template.APIVersions = t.capabilities.APIVersions
 	}
-	merged, err := values.merged()
+	rendered, err := template.Run(embedded, values)
 	if err != nil {
-		return nil, err
+		// Helm ends a list of wrong values with blank lines.
+		return nil, errors.New(strings.TrimSpace(err.Error()))
 	}
-	if _, found, _ := unstructured.NestedFieldNoCopy(merged, "image", "registry"); !found {
-		return nil, ErrNoRegistry
-	}
-	return t.render(values)
+	return objectsOf(rendered.(*release.Release))
 }
 
-// ErrNoRegistry means that the values do not say where the images are. The chart's default is only a placeholder.
-var ErrNoRegistry = errors.New("missing --registry: say where you pushed Simmer's images, as with 'make images REGISTRY=...'")
-
-// render returns the chart's objects, without Helm's hooks, in the order in which to apply them.
-func (t Target) render(values Values) ([]*object, error) {
-	stamped, metadata := *embeddedChart(), *embeddedChart().Metadata
-	metadata.AppVersion, stamped.Metadata = t.Version, &metadata
-	merged, err := values.merged()
-	if err != nil {
-		return nil, err
-	}
-	const skipValidation = true // Helm's would not say which line is wrong.
-	scope, err := util.ToRenderValuesWithSchemaValidation(&stamped, merged,
-		common.ReleaseOptions{Name: "simmer", Namespace: t.Namespace}, &common.Capabilities{APIVersions: t.APIVersions}, skipValidation)
-	if err != nil {
-		return nil, fmt.Errorf("merge the values: %w", err)
-	}
-	if err := values.validate(scope["Values"].(common.Values), stamped.Schema); err != nil {
-		return nil, err
-	}
-	files, err := engine.Render(&stamped, scope)
-	if err != nil {
-		return nil, fmt.Errorf("render the chart: %w", err)
-	}
-	var objects []*object
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if path.Ext(name) != ".yaml" {
-			continue
+// chart can fail only if the embedded chart is broken, which no test would let pass.
+func (t Target) chart() *chart.Chart {
+	var files []*archive.BufferedFile
+	utilruntime.Must(fs.WalkDir(manifests.Files, "chart", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
 		}
-		found, err := manifest.Read(strings.NewReader(files[name]), name)
-		if err != nil && !errors.Is(err, manifest.ErrEmpty) {
-			return nil, fmt.Errorf("read the rendered chart: %w", err)
-		}
-		for _, each := range found {
-			if obj := (&object{Object: each.Content}); obj.GetAnnotations()[annotationHook] == "" {
-				objects = append(objects, obj)
-			}
-		}
-	}
-	slices.SortStableFunc(objects, func(a, b *object) int { return cmp.Compare(stageOf(a.GetKind()), stageOf(b.GetKind())) })
-	return objects, nil
+		data, err := manifests.Files.ReadFile(name)
+		files = append(files, &archive.BufferedFile{Name: strings.TrimPrefix(name, "chart/"), Data: data})
+		return err
+	}))
+	loaded, err := loader.LoadFiles(files)
+	utilruntime.Must(err)
+	loaded.Metadata.Version = t.Version
+	loaded.Metadata.AppVersion = t.Version
+	return loaded
 }
 
 // namespace returns Simmer's own, which the chart leaves to whoever installs it.
-func (t Target) namespace() (*object, error) {
+func (t Target) namespace() *object {
 	data, err := manifests.Files.ReadFile("namespace.yaml")
-	if err != nil {
-		return nil, err
-	}
-	found, err := manifest.Read(bytes.NewReader(data), "namespace.yaml")
-	if err != nil {
-		return nil, err
-	}
-	namespace := &object{Object: found[0].Content}
+	namespace := &object{}
+	utilruntime.Must(errors.Join(err, yaml.Unmarshal(data, namespace)))
 	namespace.SetName(t.Namespace)
-	return namespace, nil
+	return namespace
 }
 
-// A stage orders kinds so that each object finds what it needs. They are deleted in reverse.
-type stage int
-
-const (
-	stageNamespaces stage = iota
-	stageLimits
-	stageSupport
-	stageBindings
-	stageWorkloads
-	stageWebhooks
-)
-
-func stageOf(kind string) stage {
-	switch kind {
-	case "Namespace":
-		return stageNamespaces
-	case "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "NetworkPolicy":
-		return stageLimits
-	case "RoleBinding", "ClusterRoleBinding":
-		return stageBindings
-	case "Deployment":
-		return stageWorkloads
-	case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
-		return stageWebhooks
+func objectsOf(revision *release.Release) ([]*object, error) {
+	found, err := manifest.Read(strings.NewReader(revision.Manifest), "the manifest of release "+revision.Name)
+	if err != nil {
+		return nil, err
 	}
-	return stageSupport
-}
-
-func isSimmers(obj *object) bool { return obj.GetLabels()[labelName] == "simmer" }
-
-// holdsData needs the label too, since people put the annotation on whatever they hold dear.
-func holdsData(obj *object) bool {
-	return isSimmers(obj) && obj.GetAnnotations()[annotationPolicy] == "keep"
+	objects := make([]*object, len(found))
+	for i, each := range found {
+		objects[i] = &object{Object: each.Content}
+	}
+	return objects, nil
 }

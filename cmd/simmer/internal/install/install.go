@@ -10,10 +10,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+// installer is the managed-by label of a namespace that an install made.
+const installer = "simmer-install"
 
 // Options say how an install treats the one before it.
 type Options struct {
@@ -21,84 +26,74 @@ type Options struct {
 	AllowDowngrade bool
 }
 
-// A plan is what an install will do.
-type plan struct {
-	// objects are applied in order, and then those of dropped that are live are deleted.
-	objects []*object
-	dropped []reference
-	live    map[reference]*object
-	// record does not list what is dropped.
-	record record
+// A change is what an install will do to one object.
+type change struct {
+	desired *object
+	// live is nil if the object is yet to be created.
+	live    *object
+	outcome Outcome
 }
 
 // Install makes the cluster match the chart, with the given values laid over those of the last
 // install, and returns the objects. The server checks every one before any is saved.
 func (c *Cluster) Install(ctx context.Context, given Values, options Options) ([]*unstructured.Unstructured, error) {
-	p, err := c.plan(ctx, given, options)
-	if err != nil {
-		return nil, err
-	}
-	outcomes, err := c.rehearse(ctx, p)
-	if err != nil {
-		return nil, fmt.Errorf("%w\nNothing was changed", err)
-	}
-	if err := c.carryOut(ctx, p, outcomes); apierrors.IsInvalid(err) {
-		// A dry run allocates nothing, and so does not try a node port.
-		return nil, fmt.Errorf("%w\nThe install is not finished. Run the command again with that value corrected", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("%w\nRun the command again to finish", err)
-	}
-	return p.objects, nil
-}
-
-func (c *Cluster) plan(ctx context.Context, values Values, options Options) (*plan, error) {
 	last, err := c.readRecord(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// Whoever has another installation should hear of that before all else.
-	if _, err := c.survey(ctx, last); err != nil {
+	installed, err := c.findInstalled(ctx, last)
+	if err != nil {
 		return nil, err
 	}
-	installed, installedErr := version.ParseSemantic(last.version)
-	own, ownErr := version.ParseSemantic(c.Version)
-	if errors.Join(installedErr, ownErr) == nil && own.LessThan(installed) && !options.AllowDowngrade {
-		return nil, fmt.Errorf("the last install, which ConfigMap %s records, was of Simmer %s; this program installs %s, which would drop the fields that it does not know from your resources\nUse a newer one, or pass --allow-downgrade", recordName, installed, own)
+	if isDowngrade(last.version, c.Version) && !options.AllowDowngrade {
+		return nil, fmt.Errorf("the last install was of Simmer %s; this program installs %s, which would drop the fields that it does not know from your resources\nUse a newer one, or pass --allow-downgrade", last.version, c.Version)
 	}
+	var remembered map[string]any
 	if !options.ResetValues {
-		values.remembered = c.reusable(last)
+		remembered = c.reusableValues(last)
 	}
-	p := &plan{record: record{version: c.Version}}
-	p.objects, err = c.renderForInstall(values)
+	values, err := given.over(remembered)
 	if err != nil {
 		return nil, err
 	}
-	p.record.values, err = values.merged()
-	if err != nil {
+	objects, err := c.render(values)
+	if err != nil && len(remembered) > 0 {
+		return nil, fmt.Errorf("%w\nIf that value is from the last install, give all your values again, with --reset-values", err)
+	} else if err != nil {
 		return nil, err
 	}
-	p.record.objects = referencesTo(p.objects)
-	p.dropped = without(last.objects, p.record.objects)
-	p.live, err = c.findAll(ctx, slices.Concat(p.record.objects, p.dropped))
+	changes, err := c.plan(ctx, last.releaseName(), objects)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w\nNothing was changed", err)
 	}
-	for _, r := range p.record.objects {
-		// An uninstall would delete it, and krm.podNamespace can name any namespace.
-		if live := p.live[r]; live != nil && !isSimmers(live) {
-			return nil, fmt.Errorf("%s exists and is not Simmer's, so nothing was changed", r)
-		}
+	dropped := sets.New(last.objects...).Delete(referencesTo(objects)...)
+	obsolete := slices.DeleteFunc(installed, func(live *object) bool {
+		return !dropped.Has(referenceTo(live)) || live.GetDeletionTimestamp() != nil
+	})
+
+	if err := c.apply(ctx, last, values, changes, obsolete); apierrors.IsInvalid(err) {
+		// A dry run allocates nothing, and so does not try a node port.
+		return nil, fmt.Errorf("%w\nThe install is not finished. Run the command again with that value corrected", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w\nRun the command again to finish", err)
 	}
-	return p, c.planNamespace(ctx, p)
+	return objects, nil
 }
 
-// reusable returns the values of the last install that suit this one.
-func (c *Cluster) reusable(last record) map[string]any {
-	if last.version == c.Version || last.values == nil {
-		return last.values
+func isDowngrade(from, to string) bool {
+	installed, installedErr := version.ParseSemantic(from)
+	own, ownErr := version.ParseSemantic(to)
+	return errors.Join(installedErr, ownErr) == nil && own.LessThan(installed)
+}
+
+// reusableValues returns a copy of the last install's values that suit this one.
+func (c *Cluster) reusableValues(last record) map[string]any {
+	values := runtime.DeepCopyJSON(last.values)
+	if last.version == c.Version {
+		return values
 	}
 	// Another version's programs may not know this chart's flags.
-	values := runtime.DeepCopyJSON(last.values)
 	for _, image := range []string{"server", "fetcher"} {
 		if _, found, _ := unstructured.NestedFieldNoCopy(values, "image", image); found {
 			unstructured.RemoveNestedField(values, "image", image)
@@ -108,56 +103,62 @@ func (c *Cluster) reusable(last record) map[string]any {
 	return values
 }
 
-// planNamespace adds Simmer's namespace if there is none. One that the user made stays as it is, and stays theirs.
-func (c *Cluster) planNamespace(ctx context.Context, p *plan) error {
-	namespace, err := c.namespace()
-	if err != nil {
-		return err
+// plan has the server check each object, which Helm's own dry run does not.
+// Simmer's namespace comes first if there is none. One that the user made stays as it is, and stays theirs.
+func (c *Cluster) plan(ctx context.Context, releaseName string, objects []*object) ([]change, error) {
+	// These are the marks that Helm will add.
+	for _, obj := range objects {
+		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{labelManagedBy: "Helm"}))
+		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{annotationReleaseName: releaseName, annotationReleaseNamespace: c.Namespace}))
 	}
-	live, err := c.find(ctx, referenceTo(namespace))
-	switch {
-	case err != nil:
-		return err
-	case live == nil:
-		p.objects = slices.Insert(p.objects, 0, namespace)
-		return unstructured.SetNestedField(namespace.Object, manager, "metadata", "labels", labelManagedBy)
-	case live.GetDeletionTimestamp() != nil:
-		return stillDeleting(live)
-	}
-	return nil
-}
+	namespace := c.namespace()
+	namespace.SetLabels(labels.Merge(namespace.GetLabels(), labels.Set{labelManagedBy: installer}))
 
-func stillDeleting(live *object) error {
-	return fmt.Errorf("%s is still being deleted; try again when it is gone", referenceTo(live))
-}
-
-// rehearse has the server check each object, and returns what would become of it.
-func (c *Cluster) rehearse(ctx context.Context, p *plan) ([]Outcome, error) {
-	outcomes := make([]Outcome, len(p.objects))
-	newNamespaces := map[string]bool{}
-	for i, obj := range p.objects {
-		live := p.live[referenceTo(obj)]
-		if live != nil && live.GetDeletionTimestamp() != nil {
-			return nil, stillDeleting(live)
+	var changes []change
+	newNamespaces := sets.New[string]()
+	for _, obj := range slices.Concat([]*object{namespace}, objects) {
+		live, err := c.find(ctx, referenceTo(obj))
+		switch {
+		case err != nil:
+			return nil, err
+		case live == nil:
+			if obj.GetKind() == "Namespace" {
+				newNamespaces.Insert(obj.GetName())
+			}
+		case live.GetDeletionTimestamp() != nil:
+			return nil, fmt.Errorf("%s is still being deleted; try again when it is gone", referenceTo(live))
+		case obj == namespace:
+			continue
+		case !isSimmers(live):
+			// An uninstall would delete it, and krm.podNamespace can name any namespace.
+			return nil, fmt.Errorf("%s exists and is not Simmer's", referenceTo(live))
 		}
-		result, err := c.apply(ctx, obj, client.DryRunAll)
+		outcome, err := c.dryRun(ctx, obj, live)
 		// The server cannot judge what goes in a namespace that is yet to be made.
-		if err != nil && (!apierrors.IsNotFound(err) || !newNamespaces[obj.GetNamespace()]) {
+		if apierrors.IsNotFound(err) && newNamespaces.Has(obj.GetNamespace()) {
+			outcome = Created
+		} else if err != nil {
 			return nil, err
 		}
-		switch {
-		case live == nil:
-			outcomes[i] = Created
-			if obj.GetKind() == "Namespace" {
-				newNamespaces[obj.GetName()] = true
-			}
-		case equality.Semantic.DeepEqual(intent(live), intent(result)):
-			outcomes[i] = Unchanged
-		default:
-			outcomes[i] = Updated
-		}
+		changes = append(changes, change{obj, live, outcome})
 	}
-	return outcomes, nil
+	return changes, nil
+}
+
+func (c *Cluster) dryRun(ctx context.Context, desired, live *object) (Outcome, error) {
+	result := desired.DeepCopy()
+	err := c.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(result), client.DryRunAll, client.FieldOwner(managerOf(live)), client.ForceOwnership)
+	switch {
+	case meta.IsNoMatchError(err):
+		return "", fmt.Errorf("the values ask for a %s, but the cluster has no such kind in %s", desired.GetKind(), desired.GetAPIVersion())
+	case err != nil:
+		return "", fmt.Errorf("apply %s: %w", referenceTo(desired), err)
+	case live == nil:
+		return Created, nil
+	case equality.Semantic.DeepEqual(intent(live), intent(result)):
+		return Unchanged, nil
+	}
+	return Updated, nil
 }
 
 // intent returns obj without what the server and the controllers keep in it.
@@ -170,53 +171,44 @@ func intent(obj *object) map[string]any {
 	return obj.Object
 }
 
-func (c *Cluster) carryOut(ctx context.Context, p *plan, outcomes []Outcome) error {
-	recorded := false
-	for i, obj := range p.objects {
-		// As soon as it has a namespace, the record lists all that an interrupted install could leave.
-		if !recorded && referenceTo(obj) != (reference{Kind: "Namespace", Name: c.Namespace}) {
-			if err := c.save(ctx, p.record, p.dropped); err != nil {
-				return err
-			}
-			recorded = true
+func (c *Cluster) apply(ctx context.Context, last record, values map[string]any, changes []change, obsolete []*object) error {
+	if !c.DryRun {
+		if err := c.prepare(ctx, changes); err != nil {
+			return err
 		}
-		// Even an unchanged one, so that its fields are this manager's when a later version drops them.
-		if !c.DryRun {
-			if _, err := c.apply(ctx, obj); err != nil {
-				return err
-			}
+		if err := c.applyRelease(ctx, last, values); err != nil {
+			return err
 		}
-		c.Report(referenceTo(obj).String(), outcomes[i])
 	}
-	var kept []reference
-	for _, live := range inOrderOfDeletion(p.live, p.dropped) {
+	for _, each := range changes {
+		c.Report(referenceTo(each.desired).String(), each.outcome)
+	}
+	// Helm prunes only what the deployed revision had, and not what a failed or a legacy install made.
+	for _, live := range obsolete {
 		if holdsData(live) {
-			kept = append(kept, referenceTo(live))
 			c.Report(referenceTo(live).String(), Kept)
 		} else if err := c.remove(ctx, live); err != nil {
 			return err
 		}
 	}
-	return c.save(ctx, p.record, kept)
-}
-
-// save writes r, with more objects, unless this is a dry run.
-func (c *Cluster) save(ctx context.Context, r record, more []reference) error {
 	if c.DryRun {
 		return nil
 	}
-	r.objects = slices.Concat(r.objects, more)
-	return c.writeRecord(ctx, r)
+	return c.deleteLegacyRecord(ctx)
 }
 
-// apply forces ownership, so that installing again undoes an edit by hand.
-func (c *Cluster) apply(ctx context.Context, obj *object, options ...client.ApplyOption) (*object, error) {
-	result := obj.DeepCopy()
-	err := c.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(result), append(options, fieldOwner, client.ForceOwnership)...)
-	if meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("the values ask for a %s, but the cluster has no such kind in %s", obj.GetKind(), obj.GetAPIVersion())
-	} else if err != nil {
-		return nil, fmt.Errorf("apply %s: %w", referenceTo(obj), err)
+// prepare does what must come before Helm.
+func (c *Cluster) prepare(ctx context.Context, changes []change) error {
+	for _, each := range changes {
+		var err error
+		if referenceTo(each.desired) == (reference{Kind: "Namespace", Name: c.Namespace}) {
+			err = c.Client.Create(ctx, each.desired)
+		} else {
+			err = c.transferLegacyFields(ctx, each.live)
+		}
+		if err != nil {
+			return fmt.Errorf("prepare %s: %w", referenceTo(each.desired), err)
+		}
 	}
-	return result, nil
+	return nil
 }

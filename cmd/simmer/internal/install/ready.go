@@ -21,7 +21,7 @@ import (
 func (c *Cluster) Pending(ctx context.Context, installed []*unstructured.Unstructured) (string, error) {
 	var starting []string
 	for _, obj := range installed {
-		if stageOf(obj.GetKind()) != stageWorkloads {
+		if obj.GetKind() != "Deployment" {
 			continue
 		}
 		var d appsv1.Deployment
@@ -100,8 +100,8 @@ func diagnosePod(pod *corev1.Pod) string {
 // tryWebhook sends a Route through admission, which the API server can reach only some time after the pods are Ready.
 func (c *Cluster) tryWebhook(ctx context.Context) string {
 	err := c.Client.Create(ctx, &v1alpha1.Route{
-		ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, GenerateName: manager + "-"},
-		Spec:       v1alpha1.RouteSpec{Path: "/" + manager, Function: manager},
+		ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, GenerateName: installer + "-"},
+		Spec:       v1alpha1.RouteSpec{Path: "/" + installer, Function: installer},
 	}, client.DryRunAll)
 	// A Policy's refusal is an answer too.
 	if err == nil || apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"helm.sh/helm/v4/pkg/chart/common"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,8 +48,9 @@ func TestPendingSaysWhyAComponentDoesNotStart(t *testing.T) {
 func TestOldKubernetesIsRefused(t *testing.T) {
 	var values Values
 	values.SetImages("registry.example", "")
-	if _, err := (Target{Namespace: "system", Version: "1.0.0", KubernetesVersion: "v1.29.4-gke.1"}).Manifests(values); err == nil ||
-		!strings.Contains(err.Error(), "needs 1.30.0 or later") {
+	old := &common.Capabilities{KubeVersion: common.KubeVersion{Version: "v1.29.4-gke.1"}}
+	if _, err := (Target{Namespace: "system", Version: "1.0.0", capabilities: old}).Manifests(values); err == nil ||
+		!strings.Contains(err.Error(), "requires kubeVersion: >=1.30.0") {
 		t.Errorf("got %v, want the least version named", err)
 	}
 }

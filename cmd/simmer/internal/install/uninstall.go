@@ -31,28 +31,28 @@ func (c *Cluster) Uninstall(ctx context.Context, deleteData bool) (*Removal, err
 	if err != nil {
 		return nil, err
 	}
-	objects, err := c.survey(ctx, last)
+	installed, err := c.findInstalled(ctx, last)
 	if err != nil {
 		return nil, err
 	}
-	removal := &Removal{cluster: c}
 	var errs []error
-	remove := func(objects []*object) {
-		for _, live := range objects {
-			errs = append(errs, c.remove(ctx, live))
-			removal.objects = append(removal.objects, live)
+	// The history stays with the volume, whose class and size the next install must repeat.
+	if last.isLive() {
+		errs = append(errs, c.uninstallRelease(last.release.Name, true))
+	}
+	// This reports what Helm deleted, and deletes what it does not know of.
+	removal := &Removal{cluster: c}
+	var data []*object
+	for _, live := range installed {
+		if holdsData(live) {
+			data = append(data, live)
+		} else {
+			errs = append(errs, removal.remove(ctx, live))
 		}
 	}
-	// The webhooks lead: once their pods are gone, they would refuse every pool's pod.
-	running, rest := partition(objects, func(obj *object) bool { return stageOf(obj.GetKind()) >= stageWorkloads })
-	data, rest := partition(rest, holdsData)
-	remove(running)
 	errs = append(errs, c.deleteClaimedPods(ctx, removal))
-	remove(rest)
-
 	if deleteData {
-		remove(data)
-		errs = append(errs, c.deleteHistory(ctx))
+		errs = append(errs, removal.remove(ctx, data...), c.deleteHistory(ctx))
 	} else {
 		for _, live := range data {
 			c.Report(referenceTo(live).String(), Kept)
@@ -62,54 +62,19 @@ func (c *Cluster) Uninstall(ctx context.Context, deleteData bool) (*Removal, err
 	if err := cmp.Or(ctx.Err(), errors.Join(errs...)); err != nil {
 		return nil, fmt.Errorf("%w\nRun the command again to finish", err)
 	}
-	if deleteData {
-		state, err := c.findState(ctx)
-		remove(state)
-		return removal, errors.Join(append(errs, err)...)
-	}
-	if last.version == "" {
+	if !deleteData {
 		return removal, nil
 	}
-	// The values stay with the volume, whose class and size the next install must repeat.
-	return removal, c.save(ctx, record{version: last.version, values: last.values}, referencesTo(data))
-}
-
-// survey returns what exists of the installation, in the order in which to delete it. The chart's default objects
-// count too, since there is no record after kubectl applied install.yaml, or once the namespace has been deleted.
-func (c *Cluster) survey(ctx context.Context, last record) ([]*object, error) {
-	defaults, err := c.render(Values{})
-	if err != nil {
-		return nil, err
-	}
-	references := slices.Concat(last.objects, without(referencesTo(defaults), last.objects))
-	live, err := c.findAll(ctx, references)
-	return inOrderOfDeletion(live, references), err
-}
-
-// inOrderOfDeletion leaves out a namesake that is not Simmer's.
-func inOrderOfDeletion(live map[reference]*object, references []reference) []*object {
-	var objects []*object
-	for _, r := range references {
-		if obj := live[r]; obj != nil && isSimmers(obj) {
-			objects = append(objects, obj)
+	if last.release != nil {
+		if err := c.uninstallRelease(last.release.Name, false); err != nil {
+			return nil, err
 		}
 	}
-	slices.SortStableFunc(objects, func(a, b *object) int { return cmp.Compare(stageOf(b.GetKind()), stageOf(a.GetKind())) })
-	return objects
+	state, err := c.findState(ctx)
+	return removal, errors.Join(err, removal.remove(ctx, state...))
 }
 
-func partition(objects []*object, matches func(*object) bool) (matching, others []*object) {
-	for _, obj := range objects {
-		if matches(obj) {
-			matching = append(matching, obj)
-		} else {
-			others = append(others, obj)
-		}
-	}
-	return matching, others
-}
-
-// deleteClaimedPods does the work of the chart's hook, and notes every pod that is to go.
+// deleteClaimedPods calls what the chart's hook does, and notes every pod that is to go.
 func (c *Cluster) deleteClaimedPods(ctx context.Context, removal *Removal) error {
 	own, err := c.list(ctx, "Pod", client.InNamespace(c.Namespace), client.MatchingLabels{labelName: "simmer"})
 	if err != nil {
@@ -120,7 +85,7 @@ func (c *Cluster) deleteClaimedPods(ctx context.Context, removal *Removal) error
 		return err
 	}
 	if !c.DryRun {
-		if err := leftovers.Delete(ctx, c.Clientset, c.Namespace, nil); err != nil {
+		if err := leftovers.Delete(ctx, c.clientset, c.Namespace, nil); err != nil {
 			return err
 		}
 	}
@@ -161,7 +126,7 @@ func (c *Cluster) findState(ctx context.Context) ([]*object, error) {
 	if namespace == nil {
 		return nil, err
 	}
-	if namespace.GetLabels()[labelManagedBy] == manager {
+	if namespace.GetLabels()[labelManagedBy] == installer {
 		return []*object{namespace}, nil
 	}
 	c.Report(referenceTo(namespace).String(), Kept)
@@ -184,6 +149,15 @@ func (c *Cluster) list(ctx context.Context, kind string, options ...client.ListO
 		objects[i] = &list.Items[i]
 	}
 	return objects, nil
+}
+
+func (r *Removal) remove(ctx context.Context, objects ...*object) error {
+	var errs []error
+	for _, live := range objects {
+		errs = append(errs, r.cluster.remove(ctx, live))
+	}
+	r.objects = append(r.objects, objects...)
+	return errors.Join(errs...)
 }
 
 // Empty reports whether there was nothing to delete.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/kubernetes"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/cli"
@@ -38,8 +37,8 @@ func NewInstallCommand(a *cli.App) *cobra.Command {
 works. The server checks every object before any is saved.
 
 Run it again to upgrade, or to change a value. The values of the last install are
-remembered, and what the new ones no longer ask for is deleted. A Helm release is left
-to Helm.`,
+remembered, and what the new ones no longer ask for is deleted. The install is a Helm
+release, so this command and helm can each carry on from the other.`,
 		Example: `  simmer install --registry registry.example/team
 
   # Change values, and keep the others
@@ -170,19 +169,16 @@ func connectToInstall(ctx context.Context, a *cli.App, mode cluster.DryRun) (*in
 	if err := a.Connect(); err != nil {
 		return nil, err
 	}
-	clientset, err := kubernetes.NewForConfig(a.Config)
-	if err != nil {
-		return nil, err
-	}
-	if err := target.Discover(ctx, clientset.DiscoveryClient); err != nil {
-		return nil, err
-	}
-	return &install.Cluster{
-		Target: target, Client: a.Client, Clientset: clientset, DryRun: mode != cluster.DryRunNone, Warn: a.Warn,
+	installation := &install.Cluster{
+		Target: target, Client: a.Client, DryRun: mode != cluster.DryRunNone, Warn: a.Warn,
 		Report: func(object string, outcome install.Outcome) {
 			fmt.Fprintf(a.Stdout, "%s %s%s\n", object, outcome, mode.Suffix())
 		},
-	}, nil
+	}
+	if err := installation.Connect(ctx, a.Config); err != nil {
+		return nil, err
+	}
+	return installation, nil
 }
 
 // awaitNothingPending waits until pending has nothing more to name.

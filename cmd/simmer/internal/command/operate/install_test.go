@@ -44,6 +44,8 @@ func TestInstallReadsValuesHoweverSaved(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"BOM and CRLF": "\ufeffrouter:\r\n  replicas: 7\r\npoolctl:\r\n  replicas: 7\r\n",
+		"UTF-16":       "\xff\xfe" + strings.Join(strings.Split("router: {replicas: 7}\r\npoolctl: {replicas: 7}\r\n", ""), "\x00") + "\x00",
+		"a directive":  "%YAML 1.1\n--- {router: {replicas: 7}, poolctl: {replicas: 7}}\n...\n",
 		"documents":    "---\n# none\n---\nrouter: {replicas: 1}\npoolctl: {replicas: 7}\n---\nrouter: {replicas: 7}\n---\n",
 		"JSON":         "{\n\t\"router\": {\"replicas\": 7},\n\t\"poolctl\": {\"replicas\": 7}\n}",
 		"anchors":      "router: &many {replicas: 7}\npoolctl: {<<: *many}\n",
@@ -58,12 +60,12 @@ func TestInstallReadsValuesHoweverSaved(t *testing.T) {
 	}
 }
 
-func TestInstallNamesAWrongValueWithItsLine(t *testing.T) {
+func TestInstallNamesAWrongValue(t *testing.T) {
 	f := commandtest.New(t)
 	f.Write("values.yaml", "logLevel: info\n---\nrouter:\n  replicsa: 3\n  service:\n    type: Balancer\n")
 	f.Run(clierr.ExitFailure, printInstall+" -f values.yaml").Prints().Says(
-		"values.yaml:4: router.replicsa: the chart has no such value", "values.yaml:6: router.service.type: ")
-	f.Run(clierr.ExitFailure, printInstall+" --set router.replicas=many").Prints().Says("error: router.replicas: ")
+		"at '/router': additional properties 'replicsa' not allowed", "at '/router/service/type': ")
+	f.Run(clierr.ExitFailure, printInstall+" --set router.replicas=many").Prints().Says("at '/router/replicas': ")
 	f.Run(clierr.ExitFailure, printInstall+" -f", f.Write("tab.yaml", "router:\n\treplicas: 3\n")).Prints().Says("Line 2 is indented with a tab")
 	f.Run(clierr.ExitFailure, printInstall+" -f absent.yaml").Prints().Says("absent.yaml")
 	f.Run(clierr.ExitFailure, printInstall+" -f", f.Write("twice.yaml", "logLevel: info\nlogLevel: debug\n")).Prints().Says("twice.yaml", "line 2")
