@@ -3,10 +3,9 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -14,18 +13,17 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// test/cluster/package makes these, below the repository's root.
-const (
-	releaseDir     = ".dev/build/release"
-	releaseVersion = "999.0.0"
-	cliFromGit     = ".dev/build/simmer-from-git"
-)
-
-// An installedCLI is a copy of simmer outside the checkout. It is given a kubeconfig and nothing else.
+// An installedCLI is the simmer in dir. It is given a kubeconfig and nothing else.
 type installedCLI struct {
 	*harness.Harness
 	t   *testing.T
 	dir string
+}
+
+func cliOnPath(t *testing.T, h *harness.Harness) installedCLI {
+	program, err := exec.LookPath("simmer")
+	h.Must(err)
+	return installedCLI{h, t, filepath.Dir(program)}
 }
 
 func (c installedCLI) try(args ...string) (harness.Output, error) {
@@ -46,67 +44,62 @@ func (c installedCLI) refuses(want string, args ...string) {
 	}
 }
 
-func (c installedCLI) runsHelloWorld(name string, flags ...string) {
+// changes installs, and expects the report to be want, apart from what is unchanged.
+func (c installedCLI) changes(want string, flags ...string) {
 	c.t.Helper()
-	c.run("init", name, "--runtime=python")
-	function := slices.Concat(flags, []string{"--namespace", c.Namespace, "function"})
-	c.run(slices.Concat(function, []string{"create", name, "--env=python", "--code", name})...)
-	mustHold(c.t, c.run(slices.Concat(function, []string{"invoke", name})...), "Hello, world!")
+	lines := slices.Collect(strings.Lines(c.run(append([]string{"install"}, flags...)...)))
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, " unchanged") })
+	if got := strings.Join(lines, ""); got != want {
+		c.t.Errorf("simmer install %q reported %q, want only %q", flags, got, want)
+	}
 }
 
-func TestInstallFromAReleaseAndFromGit(t *testing.T) {
-	admin := harness.New(t)
-	values := saveValues(t, admin)
-	t.Cleanup(func() { installSimmer(admin, values) })
-	h := harness.New(t)
-	released, built := installedCLI{h, t, t.TempDir()}, installedCLI{h, t, t.TempDir()}
-
-	pack := fmt.Sprintf("simmer_%s_linux_%s.tar.gz", releaseVersion, runtime.GOARCH)
-	mustHold(t, h.Run("env", "--chdir", releaseDir, "sha256sum", "--check", "SHA256SUMS"),
-		pack+": OK", "install.yaml: OK", "simmer-"+releaseVersion+".tgz: OK", "simmer-server_"+releaseVersion+".oci.tar: OK")
-	mustHold(t, h.Run("cat", filepath.Join(releaseDir, "install.yaml")), "localhost/simmer-server:"+releaseVersion, "localhost/simmer-fetcher:"+releaseVersion)
-	h.Run("tar", "--extract", "--directory", released.dir, "--file", filepath.Join(releaseDir, pack))
-	h.Run("cp", cliFromGit, filepath.Join(built.dir, "simmer"))
-	mustHold(t, released.run("version"), "simmer "+releaseVersion+" (go")
-	mustHold(t, built.run("version"), "(from source")
-
-	released.refuses("belongs to the Helm release simmer", "install", "--registry=localhost")
-	released.refuses("belongs to the Helm release simmer", "uninstall")
-	h.Helm("uninstall", "simmer", "--no-hooks")
-	// An uninstall keeps its record, which would outrank the next install's version and values.
-	forget := func() {
-		h.Kubectl("delete", "configmap/simmer-install", "--namespace", harness.SystemNamespace, "--ignore-not-found")
+// diagnoses installs something that cannot start, and expects to be told why.
+func (c installedCLI) diagnoses(want string, flags ...string) {
+	c.t.Helper()
+	if output, err := c.try(append([]string{"install"}, flags...)...); err == nil || !strings.Contains(output.Stderr, want) {
+		c.t.Errorf("simmer install %q: got %v, want a failure with %q", flags, err, want)
 	}
-	forget()
+}
+
+func TestInstallAndHelmCarryOnFromEachOther(t *testing.T) {
+	h := harness.New(t)
+	cli := cliOnPath(t, h)
+	values, pods := h.Helm("get", "values", "simmer"), podsOfSimmer(h)
+	revision := strings.TrimSpace(h.Helm("get", "all", "simmer", "--template={{.Release.Version}}"))
 	t.Cleanup(func() {
-		released.run("uninstall")
-		forget()
+		h.Helm("rollback", "simmer", revision)
+		h.Kubectl("rollout", "status", "deployment/simmer-builder", "--namespace", harness.SystemNamespace)
+		mustKeepPods(t, h, pods)
+		if got := h.Helm("get", "values", "simmer"); got != values {
+			t.Errorf("after a rollback the values are\n%s\nwant\n%s", got, values)
+		}
 	})
 
-	released.refuses("missing --registry", "install")
-	released.refuses("the cluster has no such kind", "install", "--registry=localhost", "--set=monitoring.serviceMonitor.enabled=true")
+	cli.refuses("a cluster can have only one", "install", "--registry=localhost", "--simmer-namespace", h.Namespace)
+	cli.refuses("the cluster has no such kind", "install", "--set=monitoring.serviceMonitor.enabled=true")
 	h.Kubectl("annotate", "namespace", h.Namespace, "helm.sh/resource-policy=keep")
-	released.refuses("namespace/"+h.Namespace+" exists and is not Simmer's", "install", "--registry=localhost", "--set=krm.enabled=true,krm.podNamespace="+h.Namespace)
-	small := "--set=readinessPeriodSeconds=1,router.shutdownDelay=0s,webhook.replicas=1,poolctl.replicas=1,router.replicas=1,triggers.replicas=1,builder.replicas=1"
-	mustHold(t, released.run("install", "--registry=localhost", small, "--set=router.ingress.enabled=true"),
-		"deployment.apps/simmer-router in simmer-system created", "ingress.networking.k8s.io/simmer-router in simmer-system created")
+	cli.refuses("namespace/"+h.Namespace+" exists and is not Simmer's", "install", "--set=krm.podNamespace="+h.Namespace)
 
-	released.run("--namespace", h.Namespace, "env", "create", "python", "--image", h.Image(harness.Python), "--runtime=python", "--replicas=2")
-	released.runsHelloWorld("released")
-	built.runsHelloWorld("built")
-	mustHold(t, h.Kubectl("get", "pods", "--output=jsonpath={.items[*].spec.initContainers[*].image}"), "localhost/simmer-fetcher:"+releaseVersion)
+	// Each program changes a field that the other has set, and helm does not force conflicts.
+	const ingress = "ingress.networking.k8s.io/simmer-router in simmer-system"
+	cli.changes(ingress+" created\n", "--set=router.ingress.enabled=true,router.ingress.annotations.by=simmer")
+	h.Helm("upgrade", "simmer", "manifests/chart", "--reuse-values", "--set=router.ingress.annotations.by=helm")
+	cli.changes(ingress+" updated (server dry run)\n", "--set=router.ingress.annotations.by=simmer", "--dry-run=server")
 
-	// The other values are remembered, so this changes one thing.
-	changes := slices.DeleteFunc(slices.Collect(strings.Lines(released.run("install", "--set=router.ingress.enabled=false"))),
-		func(line string) bool { return strings.HasSuffix(line, " unchanged\n") })
-	if want := "ingress.networking.k8s.io/simmer-router in simmer-system deleted\n"; strings.Join(changes, "") != want {
-		t.Errorf("installing again reported %q, want only %q", changes, want)
+	// The builder's old pods stay, since the new one never starts.
+	cli.diagnoses("simmer-builder cannot be scheduled", "--wait-timeout=2s",
+		"--set-string=builder.resources.requests.cpu=1000,builder.resources.limits.cpu=1000")
+	mustHold(t, h.Helm("get", "values", "simmer"), "by: helm")
+}
+
+func podsOfSimmer(h *harness.Harness) []string {
+	return strings.Fields(h.Kubectl("get", "pods", "--namespace", harness.SystemNamespace, "--field-selector=status.phase=Running", "--output=name"))
+}
+
+func mustKeepPods(t *testing.T, h *harness.Harness, before []string) {
+	t.Helper()
+	if now := podsOfSimmer(h); !slices.Equal(now, before) {
+		t.Errorf("Simmer's pods were %q, and are now %q", before, now)
 	}
-	built.refuses("--allow-downgrade", "install")
-	built.refuses("a cluster can have only one", "install", "--registry=localhost", "--simmer-namespace", h.Namespace)
-
-	mustHold(t, built.run("uninstall", "--delete-data", "--dry-run"), "functions.simmer.dev deleted (dry run)", "namespace/simmer-system kept")
-	mustHold(t, built.run("uninstall"), "deployment.apps/simmer-router in simmer-system deleted", "persistentvolumeclaim/simmer-store in simmer-system kept")
-	awaitNoSimmer(h, "--namespace="+h.Namespace)
-	mustHold(t, h.Kubectl("get", "functions", "--output=name"), "/released", "/built")
 }

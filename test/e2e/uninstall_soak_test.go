@@ -80,6 +80,7 @@ func TestSoakInstallInANewNamespaceAndLeaveNothing(t *testing.T) {
 		freeStoreVolume(h)
 	})
 	mustHold(t, cli.run("install", own, "--values", values, "--set=async.url=,async.secretName="), "namespace/functions-platform created")
+	mustHold(t, h.Helm("list", "--namespace=functions-platform"), "deployed")
 	cli.run("--namespace", h.Namespace, "env", "create", "python", "--image", h.Image(harness.Python), "--runtime=python", "--replicas=1")
 	cli.runsHelloWorld("hello", own)
 	mustHold(t, cli.run("uninstall", "--delete-data", own), "namespace/functions-platform deleted")

@@ -89,7 +89,8 @@ func TestSoakUpgradeFromTheLastRelease(t *testing.T) {
 	h.EnforcePolicies()
 	// The dev cluster's broker has the working tree's streams.
 	broker := h.NATS()
-	u.released.run("install", "--values=images.yaml", "--set=readinessPeriodSeconds=1,poolctl.shrinkDelay=1h,async.url="+broker.URL)
+	u.released.run("install", "--values=images.yaml", "--set=readinessPeriodSeconds=1,poolctl.shrinkDelay=1h,async.url="+broker.URL,
+		"--set=router.ingress.enabled=true,router.service.annotations.dropped=soon")
 	progress("the last release is installed")
 
 	u.createPool("python", harness.Python, "--replicas=2")
@@ -105,7 +106,8 @@ func TestSoakUpgradeFromTheLastRelease(t *testing.T) {
 	pool, route := h.NewPool("probe", harness.Python, 0), h.NewRoute("probe")
 	stopAdmissions := u.repeat(func(int) error { return errors.Join(tryInjection(h, pool), createDry(h, route)) })
 	// The other values must come from the record of the last install.
-	h.Simmer("install", inSystem, "--values", workingTree, "--set=poolctl.shrinkDelay=1s")
+	h.Simmer("install", inSystem, "--values", workingTree, "--set=poolctl.shrinkDelay=1s",
+		"--set=router.ingress.enabled=false,router.service.annotations=null")
 	awaitOnlyNewPods(t, h)
 	u.stepsAfter()
 	u.done.Store(true)
@@ -137,14 +139,30 @@ func TestSoakUpgradeFromTheLastRelease(t *testing.T) {
 			return nil
 		})
 	})
-	t.Run("the record of the install", func(t *testing.T) {
+	t.Run("the install has become a Helm release", func(t *testing.T) {
 		h := h.For(t)
-		mustHold(t, h.Kubectl("get", "configmap/simmer-install", "--namespace", harness.SystemNamespace, "--output=yaml"), broker.URL)
-		for line := range strings.Lines(h.Simmer("install", inSystem, "--dry-run=server")) {
-			if !strings.Contains(line, " unchanged") {
-				t.Errorf("installing again reports %s", line)
+		mustBeOnlyHelms(t, h)
+		mustHold(t, h.Helm("get", "values", "simmer"), broker.URL)
+		if left := h.Kubectl("get", "ingresses", inSystem, "--output=name"); left != "" {
+			t.Errorf("the values no longer ask for %s", left)
+		}
+		if annotations := h.Kubectl("get", "service/simmer-router", inSystem, "--output=jsonpath={.metadata.annotations}"); strings.Contains(annotations, "dropped") {
+			t.Errorf("the router's Service still has the annotations %s", annotations)
+		}
+		for _, revision := range strings.Fields(h.Kubectl("get", "deployments", inSystem, `--output=jsonpath={..annotations.deployment\.kubernetes\.io/revision}`)) {
+			if revision != "2" {
+				t.Errorf("a component is at revision %s, want one rollout", revision)
 			}
 		}
+	})
+	t.Run("helm carries on", func(t *testing.T) {
+		h := h.For(t)
+		pods := podsOfSimmer(h)
+		// The last release set the Service's type too, so this would conflict with its field manager.
+		h.Helm("upgrade", "simmer", "manifests/chart", "--reset-then-reuse-values", "--set=router.service.type=NodePort")
+		h.Helm("rollback", "simmer")
+		cliOnPath(t, h).changes("")
+		mustKeepPods(t, h, pods)
 	})
 	progress("all that it stored is checked")
 
@@ -172,16 +190,35 @@ func vacateCluster(t *testing.T) (images string) {
 	text, err := json.Marshal(own)
 	h.Must(err)
 
-	deleteAll := func() {
-		h.Simmer("uninstall", inSystem, "--delete-data")
-		awaitNoSimmer(h, "--all-namespaces")
-		freeStoreVolume(h)
-	}
 	uninstallSimmer(h, "--all-namespaces")
 	t.Cleanup(func() { installSimmer(h, values) })
-	t.Cleanup(deleteAll)
-	deleteAll()
+	t.Cleanup(func() { deleteSimmerAndData(h) })
+	deleteSimmerAndData(h)
 	return origintest.Write(t, t.TempDir(), harness.Files{"images.json": string(text)}) + "/images.json"
+}
+
+func deleteSimmerAndData(h *harness.Harness) {
+	h.Simmer("uninstall", inSystem, "--delete-data")
+	awaitNoSimmer(h, "--all-namespaces")
+	if left := h.Helm("list", "--short") + h.Kubectl("get", "configmap/simmer-install", inSystem, "--ignore-not-found"); left != "" {
+		h.Must(fmt.Errorf("there is still a record of the install: %s", left))
+	}
+	freeStoreVolume(h)
+}
+
+// mustBeOnlyHelms fails if the last release's record, or its field manager, is left.
+func mustBeOnlyHelms(t *testing.T, h *harness.Harness) {
+	t.Helper()
+	mustHold(t, h.Helm("list"), "simmer", "deployed")
+	objects := h.Kubectl("get", "crds,mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterroles,clusterrolebindings,"+
+		"roles,rolebindings,serviceaccounts,configmaps,persistentvolumeclaims,services,deployments,poddisruptionbudgets",
+		"--all-namespaces", "--selector=app.kubernetes.io/name=simmer", "--show-managed-fields",
+		`--output=jsonpath={range .items[*]}{.kind} {.metadata.name} {.metadata.managedFields[*].manager}{"\n"}{end}`)
+	for line := range strings.Lines(objects) {
+		if strings.Contains(line, "simmer-install") {
+			t.Errorf("the last release has left %s", line)
+		}
+	}
 }
 
 // freeStoreVolume lets a new claim bind. The dev cluster may have one volume, and no provisioner.
