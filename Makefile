@@ -9,6 +9,7 @@ export SIMMER_TEST_FLASK_PYTHON := $(CURDIR)/.dev/python/bin/python3
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.dev/lint-cache
 
 RUN ?= .
+SOAK_RUN = $(if $(findstring Soak,$(value RUN)),$(value RUN),Soak.*($(value RUN)))
 TAG ?= $(shell awk '$$1 == "appVersion:" { print $$2 }' manifests/chart/Chart.yaml)
 PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 
@@ -83,8 +84,8 @@ e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
 soak: up ## Run the long and the disruptive tests, and a minute of fuzzing; RUN=regexp picks some
 	@test/tools/install soak
 	@test/cluster/last-release
-	@test/cluster/package
-	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -vet=off -count 1 -timeout 120m -v -run '$(if $(findstring Soak,$(value RUN)),$(value RUN),Soak.*($(value RUN)))' ./test/e2e
+	@test/cluster/package '$(SOAK_RUN)'
+	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -vet=off -count 1 -timeout 120m -v -run '$(SOAK_RUN)' ./test/e2e
 	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 1m ./internal/source/archive
 
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some
