@@ -28,7 +28,7 @@ func TestCommitThatIsTooLargeLeavesTheLastOneServing(t *testing.T) {
 	w.finish(w.expect("a", api.ReasonFetching).Job, outcome{Resolved: "large"}, []byte("123456"))
 	w.expectText(w.expect("a", api.ReasonPolicyViolation).Message, `policy "p": spec.source: 6 bytes is too large (allowed: at most 5)`)
 
-	w.expectWait(fetchBackoff.first)
+	w.expectWait(fetchBackoff.Initial)
 	w.finish(w.expect("a", api.ReasonPolicyViolation).Job, outcome{Resolved: "small"}, []byte("12345"))
 	w.expect("a", api.ReasonReady)
 	w.now = w.now.Add(time.Hour)
