@@ -86,7 +86,7 @@ func TestSlowRegistryHoldsFewLookupsAndStopsNoOther(t *testing.T) {
 		}
 		time.Sleep(lookupTimeout)
 		synctest.Wait()
-		if left := max(resolver.turns.admitted.Len(), resolver.limiter.running.Len()); left > 0 {
+		if left := max(resolver.limiter.admitted.Len(), resolver.limiter.running.Len()); left > 0 {
 			t.Errorf("%d registries are still counted", left)
 		}
 	})
