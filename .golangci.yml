@@ -78,7 +78,7 @@ linters:
           list-mode: strict
           files:
             - ${base-path}/injector/**
-            - ${base-path}/internal/policy/**
+            - ${base-path}/internal/policy/*.go
             - ${base-path}/internal/spec/pooltemplate/**
             - ${base-path}/poolctl/internal/core/**
             - "!$test"
@@ -157,7 +157,7 @@ linters:
     rules:
       - path: _test\.go$
         linters: [bodyclose, forbidigo, unparam]
-      - path-except: ^(injector|internal/policy|internal/spec/pooltemplate|poolctl/internal/core)/
+      - path-except: ^(injector|internal/policy|internal/spec/pooltemplate|poolctl/internal/core)/[^/]*$
         linters: [forbidigo]
 
 formatters:

@@ -71,15 +71,15 @@ verify: ## Check that generated files are current and go.mod is tidy
 	test/tools/generate --check
 	go mod tidy -diff
 
-# golangci-lint has run vet, so the tests do not.
+# golangci-lint runs vet, so the tests do not. Several packages mostly wait for servers, so more run at once than there are cores.
 unit: runtimes/node_modules ## Run the unit tests with the race detector
 	@test/tools/install unit
-	CGO_ENABLED=1 go test -race -vet=off ./...
+	CGO_ENABLED=1 go test -race -vet=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 2)) ./...
 	@# The race detector replaces its system calls with portable ones.
 	go test -vet=off ./router/internal/socket
 
 e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
-	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -parallel 4 -timeout 40m -v -run '$(value RUN)' ./test/e2e
+	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -parallel 8 -timeout 40m -v -run '$(value RUN)' ./test/e2e
 
 soak: up ## Run the long and the disruptive tests, and a minute of fuzzing; RUN=regexp picks some
 	@test/tools/install soak

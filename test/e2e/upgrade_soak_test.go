@@ -149,7 +149,7 @@ func TestSoakUpgradeFromTheLastRelease(t *testing.T) {
 		if annotations := h.Kubectl("get", "service/simmer-router", inSystem, "--output=jsonpath={.metadata.annotations}"); strings.Contains(annotations, "dropped") {
 			t.Errorf("the router's Service still has the annotations %s", annotations)
 		}
-		for _, revision := range strings.Fields(h.Kubectl("get", "deployments", inSystem, `--output=jsonpath={..annotations.deployment\.kubernetes\.io/revision}`)) {
+		for revision := range strings.FieldsSeq(h.Kubectl("get", "deployments", inSystem, `--output=jsonpath={..annotations.deployment\.kubernetes\.io/revision}`)) {
 			if revision != "2" {
 				t.Errorf("a component is at revision %s, want one rollout", revision)
 			}

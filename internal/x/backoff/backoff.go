@@ -17,12 +17,12 @@ type Exponential struct {
 
 // Delay returns the pause after that many failures in a row, the first of which earns Initial.
 func (e Exponential) Delay(failures int) time.Duration {
-	delay, factor := e.Initial, time.Duration(cmp.Or(e.Factor, 2))
+	delay, factor := e.Initial, int64(cmp.Or(e.Factor, 2))
 	for ; failures > 1 && delay > 0; failures-- {
-		if delay > e.Max/factor {
+		if delay > e.Max/time.Duration(factor) {
 			return e.Max
 		}
-		delay *= factor
+		delay *= time.Duration(factor)
 	}
 	return min(delay, e.Max)
 }

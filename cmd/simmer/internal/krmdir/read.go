@@ -106,7 +106,7 @@ func (f *Folder) readFile(name string, mode fs.FileMode) error {
 	text, err := charset.Decode(content)
 	if err != nil || slices.Contains(text, 0) {
 		f.warn(name, "it is not UTF-8, or UTF-16 with a byte order mark")
-		return nil
+		return nil //nolint:nilerr // Such a file may be no manifest at all.
 	}
 	read := &file{path: name, mode: mode, original: string(content)}
 	var found []*resource

@@ -21,8 +21,8 @@ import (
 	"simmer.dev/simmer/internal/source/prepare"
 )
 
-// A revision is a spec that a function has had.
-type revision struct {
+// A Revision is a spec that a function has had.
+type Revision struct {
 	ID     string
 	Spec   v1alpha1.FunctionSpec
 	Stored *appsv1.ControllerRevision
@@ -31,17 +31,17 @@ type revision struct {
 }
 
 // List lists the revisions of fn, oldest first.
-func List(ctx context.Context, c *cluster.Connection, fn *v1alpha1.Function) ([]revision, error) {
+func List(ctx context.Context, c *cluster.Connection, fn *v1alpha1.Function) ([]Revision, error) {
 	var list appsv1.ControllerRevisionList
 	if err := c.Client.List(ctx, &list, client.InNamespace(fn.Namespace), client.MatchingLabels{api.LabelFunction: fn.Name}); err != nil {
 		return nil, fmt.Errorf("list revisions: %w", err)
 	}
-	var revisions []revision
+	var revisions []Revision
 	for _, stored := range list.Items {
 		if v1alpha1.RevisionOwner(&stored) != fn.UID {
 			continue // left by a deleted function of the same name, or restored and not yet adopted
 		}
-		r := revision{ID: stored.Labels[api.LabelRevision], Stored: &stored}
+		r := Revision{ID: stored.Labels[api.LabelRevision], Stored: &stored}
 		if err := json.Unmarshal(stored.Data.Raw, &r.Spec); err != nil {
 			return nil, fmt.Errorf("read revision %s: %w", stored.Name, err)
 		}
@@ -52,7 +52,7 @@ func List(ctx context.Context, c *cluster.Connection, fn *v1alpha1.Function) ([]
 		}
 		revisions = append(revisions, r)
 	}
-	slices.SortFunc(revisions, func(x, y revision) int { return cmp.Compare(x.Stored.Revision, y.Stored.Revision) })
+	slices.SortFunc(revisions, func(x, y Revision) int { return cmp.Compare(x.Stored.Revision, y.Stored.Revision) })
 	return revisions, nil
 }
 
@@ -77,14 +77,14 @@ func Rollback(ctx context.Context, c *cluster.Connection, mode cluster.DryRun, f
 	return result, err
 }
 
-func choose(revisions []revision, fn *v1alpha1.Function, to string) (revision, error) {
+func choose(revisions []Revision, fn *v1alpha1.Function, to string) (Revision, error) {
 	if to != "" {
 		for _, r := range revisions {
 			if to == r.ID || to == strconv.FormatInt(r.Stored.Revision, 10) {
 				return r, nil
 			}
 		}
-		return revision{}, fmt.Errorf("the function has no revision %q", to)
+		return Revision{}, fmt.Errorf("the function has no revision %q", to)
 	}
 	// Status and the history may not have caught up with the latest change, so
 	// the current revision is known by its content.
@@ -93,11 +93,11 @@ func choose(revisions []revision, fn *v1alpha1.Function, to string) (revision, e
 			return r, nil
 		}
 	}
-	return revision{}, errors.New("the function has no earlier revision")
+	return Revision{}, errors.New("the function has no earlier revision")
 }
 
 // isCurrent reports whether a rollback to the revision would change nothing that runs.
-func (r revision) isCurrent(fn *v1alpha1.Function) bool {
+func (r Revision) isCurrent(fn *v1alpha1.Function) bool {
 	spec, status := r.restoredOver(&fn.Spec), cluster.SourceStatus(fn)
 	sameCode := status == nil || r.Source == nil || equality.Semantic.DeepEqual(status.Artifact, r.Source.Artifact)
 	return sameCode && equality.Semantic.DeepEqual(spec, fn.Spec) || equality.Semantic.DeepEqual(pinned(spec, r.Source), pinned(fn.Spec, status))
@@ -110,7 +110,7 @@ func pinned(spec v1alpha1.FunctionSpec, status *v1alpha1.SourceStatus) v1alpha1.
 
 // restoredOver returns the revision's spec, with the fields that are no part of
 // a revision taken from current.
-func (r revision) restoredOver(current *v1alpha1.FunctionSpec) v1alpha1.FunctionSpec {
+func (r Revision) restoredOver(current *v1alpha1.FunctionSpec) v1alpha1.FunctionSpec {
 	spec := *r.Spec.DeepCopy()
 	spec.Lazy = current.Lazy
 	spec.Scaling.MinInstances = current.Scaling.MinInstances

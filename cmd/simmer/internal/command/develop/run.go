@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// ExecLoaderName, as the first argument, has the CLI stand in for simmer-exec, which is not installed beside it.
+	// ExecLoaderName is the first argument that has the CLI stand in for simmer-exec, which is not installed beside it.
 	ExecLoaderName = "exec-loader"
 	// debugTimeout is for a function that may stand at a breakpoint.
 	debugTimeout = 24 * time.Hour
