@@ -144,14 +144,14 @@ func (s *devSession) show(ctx context.Context, err error) {
 
 // save creates or updates the function, and does not wait for it.
 func (s *devSession) save(ctx context.Context) error {
-	// Each save reads the code into a copy of its own.
-	options, flags := s.options.Options, s.options.specFlags
+	// Each save reads the code into a copy of the options, which is made once the flags are set.
+	flags := s.options.specFlags
 	if err := flags.Set("code", s.options.path); err != nil {
 		return err
 	}
 	switch err := s.Client.Get(ctx, s.Key(s.name), &v1alpha1.Function{}); {
 	case err == nil:
-		return function.Update(ctx, s.App, s.name, &options)
+		return function.Update(ctx, s.App, s.name, new(s.options.Options))
 	case !apierrors.IsNotFound(err):
 		return err
 	}
@@ -172,7 +172,7 @@ func (s *devSession) save(ctx context.Context) error {
 		}
 	}
 	var err error
-	s.created, _, err = function.Create(ctx, s.App, s.name, &options)
+	s.created, _, err = function.Create(ctx, s.App, s.name, new(s.options.Options))
 	return err
 }
 
