@@ -79,7 +79,7 @@ unit: runtimes/node_modules ## Run the unit tests with the race detector
 	go test -vet=off ./router/internal/socket
 
 e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
-	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -parallel 8 -timeout 40m -v -run '$(value RUN)' ./test/e2e
+	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -parallel 5 -timeout 40m -v -run '$(value RUN)' ./test/e2e
 
 soak: up ## Run the long and the disruptive tests, and a minute of fuzzing; RUN=regexp picks some
 	@test/tools/install soak

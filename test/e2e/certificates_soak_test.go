@@ -8,7 +8,7 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// TestSoakCertificatesRotateByTheClock waits for the rotations that TestCertificates brings on.
+// TestSoakCertificatesRotateByTheClock waits for the rotations that TestSoakCertificateModes brings on.
 func TestSoakCertificatesRotateByTheClock(t *testing.T) {
 	for _, mode := range []struct {
 		name     string

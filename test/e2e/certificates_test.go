@@ -4,81 +4,33 @@ package e2e
 
 import (
 	"bytes"
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"testing"
 	"time"
 
-	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/internal/rpc/principal"
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// TestCertificates takes one installation through the three modes. Each step
-// starts where the last one ended, so that the webhook rolls only twice.
+const (
+	webhookHost   = "simmer-webhook." + harness.SystemNamespace + ".svc"
+	caSecret      = "simmer-ca"
+	webhookSecret = "simmer-webhook-tls"
+)
+
 func TestCertificates(t *testing.T) {
 	h := harness.New(t)
-	release := keepRelease(t, h)
-	step := func(t *testing.T, name string, run func(*testing.T, *harness.Harness)) {
-		if !t.Run(name, func(t *testing.T) { run(t, h.For(t)) }) {
-			t.FailNow()
-		}
+	if t.Run("a wiped caBundle and deleted Secrets heal", func(t *testing.T) { damageHeals(t, h.For(t)) }) {
+		t.Run("replicas that start together make one root", func(t *testing.T) { replicasMakeOneRoot(t, h.For(t)) })
 	}
-
-	step(t, "a wiped caBundle and deleted Secrets heal", damageHeals)
-	step(t, "rotation fails no admission and strands no pod", func(t *testing.T, h *harness.Harness) {
-		r := startRotation(t, h)
-		step(t, "self-managed", func(_ *testing.T, h *harness.Harness) {
-			r.rotateOwnCA(h, func() { r.awaitServing(h, webhookSecret) })
-		})
-		step(t, "cert-manager, self-signed", func(_ *testing.T, h *harness.Harness) {
-			release.set(h, "mode=cert-manager")
-			issueSelfSigned(h) // which the new replicas wait for
-			h.AwaitRollout(harness.Webhook.Deployment())
-			r.awaitServing(h, servingSecret)
-			issueSelfSigned(h)
-			r.awaitServing(h, servingSecret)
-		})
-		step(t, "cert-manager, the team's issuer", func(t *testing.T, h *harness.Harness) {
-			release.apply(h, "mode=cert-manager", "certManager.issuerRef.kind=ClusterIssuer", "certManager.issuerRef.name=company", "certManager.duration=24h")
-			if got := awaitCertificate(h, cmapi.ClusterIssuerKind, "company").Spec.Duration; got == nil || got.Duration != 24*time.Hour {
-				t.Errorf("the Certificate asks for %v, want 24h", got)
-			}
-			runCheck(t, h, "--omit=permissions").names("certificates", "failed", "certificate/simmer-webhook", "ClusterIssuer company has not issued")
-			r.rotateExternal(h, func(ca *keyPair) { issueCertificate(h, awaitCertificate(h, cmapi.ClusterIssuerKind, "company"), ca) })
-			r.rotateOwnCA(h, func() {})
-			runCheck(t, h).has("passed", "certificates", "permissions")
-		})
-		step(t, "secret", func(_ *testing.T, h *harness.Harness) {
-			release.apply(h, "mode=secret", "secretName="+servingSecret)
-			h.Delete(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: "simmer-cert-manager"}})
-			r.rotateExternal(h, func(ca *keyPair) { supplyCertificate(h, ca) })
-			r.rotateOwnCA(h, func() {})
-		})
-		step(t, "self-managed again, under a new leader", func(t *testing.T, h *harness.Harness) {
-			release.set(h)
-			r.finish(t, h)
-		})
-	})
-	step(t, "replicas that start together make one root", replicasMakeOneRoot)
-	// Last, since the garbage collector takes up to half a minute to learn of a new kind.
-	step(t, "cert-manager's objects go with the mode", func(_ *testing.T, h *harness.Harness) {
-		for _, object := range []client.Object{&cmapi.Certificate{ObjectMeta: requested}, &cmapi.Issuer{ObjectMeta: requested}} {
-			h.Eventually(fmt.Sprintf("the %T is gone", object), func() error {
-				if err := h.Refresh(object); !apierrors.IsNotFound(err) {
-					return errors.Join(err, errors.New("it is there"))
-				}
-				return nil
-			})
-		}
-	})
 }
 
 func damageHeals(t *testing.T, h *harness.Harness) {
@@ -129,4 +81,48 @@ func replicasMakeOneRoot(t *testing.T, h *harness.Harness) {
 	h.Must(replicasServe(h, readSystemSecret(h, webhookSecret)[corev1.TLSCertKey], added))
 	pool := h.NewPool("dry-run", harness.Python, 0)
 	h.Eventually("pods are admitted", func() error { return tryInjection(h, pool) })
+}
+
+func systemSecret(name string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: name}}
+}
+
+func readSystemSecret(h *harness.Harness, name string) map[string][]byte {
+	secret := systemSecret(name)
+	h.Must(h.Refresh(secret))
+	return secret.Data
+}
+
+// replicasServe checks that each webhook replica shows the chain's leaf, and that it is good under the roots.
+func replicasServe(h *harness.Harness, chain, roots []byte) error {
+	want, chainErr := certutil.ParseCertsPEM(chain)
+	pool, rootsErr := certutil.NewPoolFromBytes(roots)
+	if err := errors.Join(chainErr, rootsErr); err != nil {
+		return err
+	}
+	replicas := h.Replicas(harness.Webhook)
+	if len(replicas) == 0 {
+		return errors.New("no replica is Ready")
+	}
+	for _, pod := range replicas {
+		conn, err := dialTLS(h, pod, 10250, &tls.Config{RootCAs: pool, ServerName: webhookHost})
+		if err != nil {
+			return err
+		}
+		conn.Close()
+		if !conn.ConnectionState().PeerCertificates[0].Equal(want[0]) {
+			return fmt.Errorf("%s serves another certificate", pod.Name)
+		}
+	}
+	return nil
+}
+
+func dialTLS(h *harness.Harness, pod *corev1.Pod, port int, config *tls.Config) (*tls.Conn, error) {
+	ctx, cancel := context.WithTimeout(h.Context(), 10*time.Second)
+	defer cancel()
+	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", string(harness.At(pod, port)))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", pod.Name, err)
+	}
+	return conn.(*tls.Conn), nil
 }

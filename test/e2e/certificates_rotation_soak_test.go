@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && soak
 
 package e2e
 
@@ -29,12 +29,7 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-const (
-	webhookHost   = "simmer-webhook." + harness.SystemNamespace + ".svc"
-	caSecret      = "simmer-ca"
-	webhookSecret = "simmer-webhook-tls"
-	servingSecret = "simmer-webhook-serving"
-)
+const servingSecret = "simmer-webhook-serving"
 
 // leafNames maps each Secret that Simmer issues to the name in its certificate.
 var leafNames = map[string]string{
@@ -45,16 +40,6 @@ var leafNames = map[string]string{
 	principal.BuilderSecret:  principal.Builder,
 	principal.TriggersSecret: principal.Triggers,
 	principal.MetricsSecret:  principal.Metrics,
-}
-
-func systemSecret(name string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: name}}
-}
-
-func readSystemSecret(h *harness.Harness, name string) map[string][]byte {
-	secret := systemSecret(name)
-	h.Must(h.Refresh(secret))
-	return secret.Data
 }
 
 // A certificateRelease changes the chart's webhook.certificate values. Unlike
@@ -171,40 +156,6 @@ func (r *rotation) awaitServing(h *harness.Harness, secret string) {
 		return replicasServe(h, readSystemSecret(h, secret)[corev1.TLSCertKey], configuration.Webhooks[0].ClientConfig.CABundle)
 	})
 	r.awaitAdmissions(h)
-}
-
-// replicasServe checks that each webhook replica shows the chain's leaf, and that it is good under the roots.
-func replicasServe(h *harness.Harness, chain, roots []byte) error {
-	want, chainErr := certutil.ParseCertsPEM(chain)
-	pool, rootsErr := certutil.NewPoolFromBytes(roots)
-	if err := errors.Join(chainErr, rootsErr); err != nil {
-		return err
-	}
-	replicas := h.Replicas(harness.Webhook)
-	if len(replicas) == 0 {
-		return errors.New("no replica is Ready")
-	}
-	for _, pod := range replicas {
-		conn, err := dialTLS(h, pod, 10250, &tls.Config{RootCAs: pool, ServerName: webhookHost})
-		if err != nil {
-			return err
-		}
-		conn.Close()
-		if !conn.ConnectionState().PeerCertificates[0].Equal(want[0]) {
-			return fmt.Errorf("%s serves another certificate", pod.Name)
-		}
-	}
-	return nil
-}
-
-func dialTLS(h *harness.Harness, pod *corev1.Pod, port int, config *tls.Config) (*tls.Conn, error) {
-	ctx, cancel := context.WithTimeout(h.Context(), 10*time.Second)
-	defer cancel()
-	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", string(harness.At(pod, port)))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", pod.Name, err)
-	}
-	return conn.(*tls.Conn), nil
 }
 
 // rotateExternal has a new CA issue the serving certificate, and then renew it.

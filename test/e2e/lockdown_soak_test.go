@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && soak
 
 package e2e
 
@@ -26,7 +26,7 @@ type lockdown struct {
 	idle, outside *harness.Harness
 }
 
-func TestLockedDownInstallFromStartToUninstall(t *testing.T) {
+func TestSoakLockedDownInstallFromStartToUninstall(t *testing.T) {
 	outside, idle := harness.New(t), harness.New(t)
 	values := saveValues(t, outside)
 	// Before the tenant's namespace, so that after a failure that is described while the logs are still there.

@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && soak
 
 package e2e
 
@@ -12,7 +12,7 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-func TestTriggersOutliveTheirLeader(t *testing.T) {
+func TestSoakTriggersOutliveTheirLeader(t *testing.T) {
 	h := harness.New(t)
 	t.Cleanup(h.AwaitSystem)
 	h.Pool("python", harness.Python, 1)
