@@ -81,12 +81,13 @@ unit: runtimes/node_modules ## Run the unit tests with the race detector
 e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -parallel 5 -timeout 40m -v -run '$(value RUN)' ./test/e2e
 
-soak: up ## Run the long and the disruptive tests, and a minute of fuzzing; RUN=regexp picks some
+soak: up ## Run the long and the disruptive tests, and some fuzzing; RUN=regexp picks some
 	@test/tools/install soak
 	@test/cluster/last-release
 	@test/cluster/package '$(SOAK_RUN)'
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -vet=off -count 1 -timeout 120m -v -run '$(SOAK_RUN)' ./test/e2e
-	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 1m ./internal/source/archive
+	@# Counts, since Go can report the end of a timed run as a failure.
+	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 200000x -fuzzminimizetime 100x ./internal/source/archive
 
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some
 	@test/tools/install bench
