@@ -39,16 +39,15 @@ func (s State) String() string {
 // StateOf reads the Ready condition of a resource, if it describes the given
 // generation. Any reason other than the transient ones is a failure.
 func StateOf(conditions []metav1.Condition, observed, generation int64, transient ...api.Reason) State {
-	ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
+	ready, reason, message := Readiness(conditions, observed, generation)
 	switch {
-	case ready == nil || observed < generation:
+	case ready == metav1.ConditionUnknown && reason == "":
 		return State{Message: "Simmer has not reported on it; if this lasts, check Simmer's own pods"}
-	case ready.Status == metav1.ConditionTrue:
+	case ready == metav1.ConditionTrue:
 		return State{Reason: api.ReasonReady}
 	}
-	reason := api.Reason(ready.Reason)
-	failed := ready.Status == metav1.ConditionFalse && !slices.Contains(transient, reason)
-	return State{Reason: reason, Message: ready.Message, Failed: failed}
+	failed := ready == metav1.ConditionFalse && !slices.Contains(transient, api.Reason(reason))
+	return State{Reason: api.Reason(reason), Message: message, Failed: failed}
 }
 
 // Await reads the state of something until it is ready, it has failed or ctx ends.

@@ -22,6 +22,9 @@ var readerAnnotations = []string{
 	kioutil.LegacyPathAnnotation, kioutil.LegacyIndexAnnotation, kioutil.LegacyIdAnnotation,
 }
 
+// resourceID returns the ID by which a function knows the resource at that index.
+func resourceID(index int) string { return strconv.Itoa(index + 1) }
+
 func annotation(item *yaml.Node, key string) string {
 	return scalar(item, "metadata", "annotations", key)
 }
@@ -43,13 +46,13 @@ func (f *Folder) Input(functionConfig *yaml.RNode) ([]byte, error) {
 	var items []*yaml.RNode
 	for i, r := range f.resources {
 		item := yaml.NewRNode(r.node).Copy()
-		values := []string{r.file.path, strconv.Itoa(r.index), strconv.Itoa(i + 1)}
+		values := []string{r.file.path, strconv.Itoa(r.index), resourceID(i)}
 		for i, key := range readerAnnotations {
 			if err := item.PipeE(yaml.SetAnnotation(key, values[i%len(values)])); err != nil {
 				return nil, fmt.Errorf("%s:%d: %w", r.file.path, r.node.Line, err)
 			}
 		}
-		items, f.input = append(items, item), append(f.input, item.YNode())
+		items = append(items, item)
 	}
 	var input bytes.Buffer
 	writer := kio.ByteWriter{

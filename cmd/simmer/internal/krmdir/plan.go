@@ -45,10 +45,16 @@ func (f *Folder) Plan(items *yaml.Node) ([]Change, error) {
 	if items.Style&yaml.FlowStyle != 0 {
 		useBlockStyle(items)
 	}
+	var originals []*yaml.Node
+	ids := map[*yaml.Node]string{}
+	for i, r := range f.resources {
+		originals = append(originals, r.node)
+		ids[r.node] = resourceID(i)
+	}
 	// A function may rename an item, copy it with its annotations, or drop those.
-	id := func(item *yaml.Node) string { return annotation(item, kioutil.IdAnnotation) }
+	id := func(item *yaml.Node) string { return cmp.Or(ids[item], annotation(item, kioutil.IdAnnotation)) }
 	both := func(item *yaml.Node) string { return id(item) + identity(item) }
-	origins := pairUp(items.Content, f.input, both, id, identity)
+	origins := pairUp(items.Content, originals, both, id, identity)
 
 	dropped := sets.New(f.resources...)
 	for i, item := range items.Content {

@@ -30,8 +30,6 @@ type Folder struct {
 	root      *os.Root
 	files     map[string]*file
 	resources []*resource
-	// input holds each of the resources as the function gets it.
-	input []*yaml.Node
 }
 
 type file struct {
