@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/source/prepare"
 	"simmer.dev/simmer/internal/testutil/origintest"
 )
@@ -23,8 +22,7 @@ func TestLockFileIsObeyedOrRefused(t *testing.T) {
 			t.Errorf("with %s the log lacks %q:\n%s", name, want, got)
 		}
 	}
-	with("package-lock.json", "\xff\xfe{\x00}").fails(api.ReasonInvalidSource, "package-lock.json: the text is UTF-16 that is cut short")
-	for _, content := range []string{"{\"author\": \"Ren\xe9\"}", "{\x00}\x00"} {
+	for _, content := range []string{"{\"author\": \"Ren\xe9\"}", "{\x00}\x00", "\xff\xfe{\x00}"} {
 		if got := with("package-lock.json", content).log; !strings.Contains(got, "ran ci") {
 			t.Errorf("the lock file %q is not left for npm ci to judge:\n%s", content, got)
 		}

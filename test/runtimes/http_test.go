@@ -48,6 +48,17 @@ func TestFunctionSeesTheRequestButNotTheRoutersHeaders(t *testing.T) {
 	})
 }
 
+func TestTextInAResponseHeaderNeverFailsTheCall(t *testing.T) {
+	check := func(t *testing.T, img image, code files) {
+		header := serve(t, img, code, nil).connect().call("GET /", "").Header
+		equal(t, "the headers", []string{header.Get("A"), header.Get("B")}, []string{"\xe9", "日本"})
+	}
+	forEach(t, pythons, func(t *testing.T, img image) {
+		check(t, img, files{"f.py": `def main(): return "ok", {"A": "é", "B": "日本"}`})
+	})
+	check(t, node, files{"f.js": `module.exports = async () => ({body: "ok", headers: {A: "é", B: "日本"}})`})
+}
+
 func TestMalformedRequestsAreRefused(t *testing.T) {
 	forEach(t, allImages, func(t *testing.T, img image) {
 		p := serveProbe(t, img, nil)

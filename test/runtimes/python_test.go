@@ -81,6 +81,7 @@ func TestPythonContextDescribesTheRequest(t *testing.T) {
     query = context.query
     return f"{context.path} {query['a']} {query.getlist('a')} {context.headers['HOST']} {context.event_type} {context.json}"`}, nil).connect()
 		c.call("GET /%C3%A9?a=1&a=é", "").is(200, "/é 1 ['1', 'é'] example.com None None")
+		c.call("GET /%E9?a=%E9", "").is(200, "/\ufffd \ufffd ['\ufffd'] example.com None None")
 		c.call("POST /?a=", "[1]", "Ce-Type: created").is(200, "/  [''] example.com created [1]")
 		c.call("POST /?a=", "", "X-Kubernetes-Event-Type: ADDED").is(200, "/  [''] example.com ADDED None")
 	})

@@ -9,6 +9,7 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // The entries that are read from the Secret of a JWTAuth.
@@ -73,7 +74,7 @@ func (k Key) Extract(data map[string][]byte) *rpc.Credential {
 	case len(entries) == 0 && k.Use == rpc.CredentialUse_CREDENTIAL_USE_JWT:
 		problem = "it has neither " + EntryJWKS + " nor " + EntryCA
 	case len(entries) == 0:
-		problem = "it has no value that is not empty"
+		problem = "it has no values, or only empty ones"
 	case size > maxBytes:
 		problem = fmt.Sprintf("what routers need of it exceeds the limit of %d bytes", maxBytes)
 	case len(entries) > maxSigningKeys && k.Use == rpc.CredentialUse_CREDENTIAL_USE_HMAC:
@@ -86,10 +87,8 @@ func (k Key) Extract(data map[string][]byte) *rpc.Credential {
 	return k.Bare(rpc.CredentialState_CREDENTIAL_STATE_REFUSED, problem)
 }
 
-// Trim removes what editors put around a file's text: a byte order mark, and white space.
-func Trim(text []byte) []byte {
-	return bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-}
+// Trim returns a file's text without what editors add: a byte order mark, and white space around it.
+func Trim(saved []byte) []byte { return bytes.TrimSpace(charset.DecodeAny(saved)) }
 
 // Digest returns what routers know of an API key.
 func Digest(apiKey []byte) []byte {

@@ -22,6 +22,17 @@ func TestRoutersGetNoMoreOfASecretThanTheyNeed(t *testing.T) {
 	}
 }
 
+func TestKeyIsTheSameHoweverItWasSaved(t *testing.T) {
+	for _, saved := range []string{"key", "\ufeffkey\r\n", "\xff\xfek\x00e\x00y\x00\r\x00\n\x00"} {
+		if got := Trim([]byte(saved)); string(got) != "key" {
+			t.Errorf("%q gives %q", saved, got)
+		}
+	}
+	if binary := "\xff\x00\xe9"; string(Trim([]byte(binary))) != binary {
+		t.Errorf("%q was changed", binary)
+	}
+}
+
 func TestUnusableSecretsAreRefused(t *testing.T) {
 	many := map[string][]byte{}
 	for _, name := range "abcdefghi" {
@@ -29,10 +40,10 @@ func TestUnusableSecretsAreRefused(t *testing.T) {
 	}
 	hmac, jwt := Key{Use: rpc.CredentialUse_CREDENTIAL_USE_HMAC}, Key{Use: rpc.CredentialUse_CREDENTIAL_USE_JWT}
 	for want, got := range map[string]*rpc.Credential{
-		"not empty":      hmac.Extract(map[string][]byte{"a": nil}),
-		"8 signing keys": hmac.Extract(many),
-		"131072 bytes":   hmac.Extract(map[string][]byte{"a": make([]byte, maxBytes)}),
-		EntryJWKS:        jwt.Extract(many),
+		"only empty ones": hmac.Extract(map[string][]byte{"a": nil}),
+		"8 signing keys":  hmac.Extract(many),
+		"131072 bytes":    hmac.Extract(map[string][]byte{"a": make([]byte, maxBytes)}),
+		EntryJWKS:         jwt.Extract(many),
 	} {
 		if got.GetState() != rpc.CredentialState_CREDENTIAL_STATE_REFUSED || got.GetEntries() != nil || !strings.Contains(got.GetProblem(), want) {
 			t.Errorf("got %v, want a refusal with %q", got, want)

@@ -70,13 +70,9 @@ func Dependencies(packed *io.SectionReader, limit int64) ([]string, error) {
 	return slices.Sorted(maps.Keys(files)), nil
 }
 
-// declares reports whether content, as the manager's file, lists something to
-// install. Damaged text does, so that the build says what is wrong with it.
+// declares reports whether content, as the manager's file, lists something to install.
 func declares(manager runtimes.PackageManager, content []byte) bool {
-	text, err := charset.Decode(content)
-	if err != nil && !errors.Is(err, charset.ErrNotUTF8) {
-		return true
-	}
+	text := charset.DecodeAny(content)
 	return len(bytes.TrimSpace(text)) > 0 && manager.Declares(text)
 }
 

@@ -24,7 +24,7 @@ func TestOnlyDependenciesAtTheTopNeedABuild(t *testing.T) {
 		"only comments in UTF-16":  {files{"requirements.txt": "\xff\xfe#\x00\r\x00\n\x00"}, false},
 		"only comments in Latin-1": {files{"requirements.txt": "# caf\xe9\n"}, false},
 		"an author in Latin-1":     {files{"package.json": "\ufeff{\"author\": \"Ren\xe9\"}"}, false},
-		"UTF-16 that is cut short": {files{"requirements.txt": "\xff\xfe#\x00a"}, true},
+		"UTF-16 that is cut short": {files{"requirements.txt": "\xff\xfe#\x00\n\x00a"}, true},
 		"a dependency":             {files{"package.json": "\ufeff" + npm}, true},
 		"only devDependencies":     {files{"package.json": `{"type": "module", "devDependencies": {"a": "1"}}`}, false},
 		"broken JSON":              {files{"package.json": "{"}, true},

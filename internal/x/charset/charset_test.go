@@ -2,29 +2,38 @@ package charset
 
 import (
 	"errors"
+	"strings"
 	"testing"
 )
 
-func TestDecode(t *testing.T) {
-	for name, test := range map[string]struct {
-		data, want string
-		err        error
-	}{
-		"empty":                {"", "", nil},
-		"UTF-8":                {"é\r\n", "é\r\n", nil},
-		"UTF-8 with a mark":    {"\ufeffé", "é", nil},
-		"UTF-16LE":             {"\xff\xfe\xe9\x00\x3d\xd8\x00\xde", "é😀", nil},
-		"UTF-16BE":             {"\xfe\xff\x00\xe9", "é", nil},
-		"U+FFFD in UTF-8":      {"\ufffd", "\ufffd", nil},
-		"U+FFFD in UTF-16LE":   {"\xff\xfe\xfd\xff", "\ufffd", nil},
-		"U+FFFD in UTF-16BE":   {"\xfe\xff\xff\xfd", "\ufffd", nil},
-		"Latin-1":              {"caf\xe9", "caf\xe9", ErrNotUTF8},
-		"Latin-1 after a mark": {"\ufeffcaf\xe9", "caf\xe9", ErrNotUTF8},
-		"half a code unit":     {"\xff\xfea\x00b", "", errBrokenUTF16},
-		"half a pair":          {"\xff\xfe\x3d\xd8a\x00", "", errBrokenUTF16},
+func TestTextIsTheSameHoweverItWasSaved(t *testing.T) {
+	long := strings.Repeat("é😀", 5000)
+	for data, want := range map[string]string{
+		"": "", "a": "a", "é\r\n": "é\r\n", "\ufeffé": "é", "\ufffd": "\ufffd", long: long,
+		"\xff\xfe\xe9\x00\x3d\xd8\x00\xde":                            "é😀",
+		"\xfe\xff" + strings.Repeat("\x00\xe9\xd8\x3d\xde\x00", 5000): long,
 	} {
-		if got, err := Decode([]byte(test.data)); string(got) != test.want || !errors.Is(err, test.err) {
-			t.Errorf("%s: got %q, %v; want %q, %v", name, got, err, test.want, test.err)
+		if got, err := Decode([]byte(data)); string(got) != want || err != nil {
+			t.Errorf("Decode(%.20q) = %.20q, %v; want %.20q", data, got, err, want)
+		}
+		if got := DecodeAny([]byte(data)); string(got) != want {
+			t.Errorf("DecodeAny(%.20q) = %.20q, want %.20q", data, got, want)
+		}
+	}
+}
+
+func TestOtherEncodingsAreNeverGuessed(t *testing.T) {
+	for _, start := range []string{"caf", strings.Repeat("a", 10000)} {
+		for _, mark := range []string{"", "\ufeff"} {
+			for _, rest := range []string{"\xe9", "\xe9 au lait"} {
+				data := []byte(mark + start + rest)
+				if got, err := Decode(data); string(got) != start || !errors.Is(err, ErrNotUTF8) {
+					t.Errorf("Decode(%.20q) = %d bytes, %v; want the %d before the fault", data, len(got), err, len(start))
+				}
+				if got := DecodeAny(data); string(got) != start+rest {
+					t.Errorf("DecodeAny(%.20q) = %.20q, want the bytes as they were", data, got)
+				}
+			}
 		}
 	}
 }

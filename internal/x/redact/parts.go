@@ -5,13 +5,15 @@ import (
 	"encoding/json"
 	"net/url"
 	"strings"
+
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // partsOf returns the pieces of a value that may be shown apart: its lines, the
 // settings in an .npmrc or pip.conf, and the passwords in URLs and Docker's logins.
 func partsOf(value []byte) []string {
 	var parts []string
-	text := strings.TrimPrefix(string(value), "\ufeff")
+	text := string(charset.DecodeAny(value))
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		name, setting, _ := strings.Cut(line, "=")
 		line, setting = strings.TrimSpace(line), strings.Trim(strings.TrimSpace(setting), `"'`)

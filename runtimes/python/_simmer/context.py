@@ -78,7 +78,4 @@ class Context:
 
 def _text(latin1: str) -> str:
     """Reads WSGI's bytes-as-Latin-1 as the UTF-8 that they nearly always are."""
-    try:
-        return latin1.encode("latin-1").decode()
-    except UnicodeDecodeError:
-        return latin1
+    return latin1.encode("latin-1").decode(errors="replace")

@@ -85,10 +85,7 @@ func toUTF8(path string) error {
 	if err != nil {
 		return err
 	}
-	text, err := charset.Decode(saved)
-	if err != nil && !errors.Is(err, charset.ErrNotUTF8) {
-		return err
-	}
+	text := charset.DecodeAny(saved)
 	if bytes.Equal(text, saved) {
 		return nil
 	}

@@ -1,9 +1,7 @@
 package install
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,7 +10,6 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 	"simmer.dev/simmer/internal/x/charset"
@@ -39,29 +36,19 @@ func (v *Values) Read(r io.Reader, name string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	// Helm splits documents by their lines, and so would refuse a directive, or content on the line of a "---".
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var tree yaml.Node
-		if err := decoder.Decode(&tree); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", name, manifest.WithLikelyCause(err, string(data), 1))
-		}
-		// This refuses a repeated key, and a document that is not a mapping.
-		if err := tree.Decode(&map[string]any{}); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		// Helm has the last word on what a file means: to it, "yes" is true.
-		text, err := yaml.Marshal(&tree)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		values, err := loader.LoadValues(bytes.NewReader(text))
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+	// Helm's reader would refuse a directive, and would drop a repeated key in silence.
+	roots, err := manifest.Parse(string(data))
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	for _, root := range roots {
+		values, isMapping := manifest.Data(root).(map[string]any)
+		if !isMapping {
+			return fmt.Errorf("%s:%d: the values are not a mapping", name, root.Line)
 		}
 		v.merge(values)
 	}
+	return nil
 }
 
 // Set adds settings in the syntax of Helm's --set.

@@ -69,19 +69,13 @@ func ParseConfig(content []byte) (*yaml.RNode, error) {
 	if err != nil {
 		return nil, err
 	}
-	var found []*yaml.RNode
-	for _, d := range manifest.Split(string(text)) {
-		root, err := d.Node()
-		if err != nil {
-			return nil, err
-		}
-		if root != nil {
-			found = append(found, root)
-		}
+	roots, err := manifest.Parse(string(text))
+	if err != nil {
+		return nil, err
 	}
-	if len(found) != 1 || found[0].YNode().Kind != yaml.MappingNode {
-		return nil, fmt.Errorf("it must hold one object, such as a ConfigMap, and holds %d documents", len(found))
+	if len(roots) != 1 || roots[0].Kind != yaml.MappingNode {
+		return nil, fmt.Errorf("it must hold one object, such as a ConfigMap, and holds %d documents", len(roots))
 	}
-	manifest.Walk(found[0].YNode(), makeEncodable)
-	return found[0], nil
+	manifest.Walk(roots[0], makeEncodable)
+	return yaml.NewRNode(roots[0]), nil
 }

@@ -107,7 +107,7 @@ var oddFolder = files{
 	"b/Kptfile":  configMap("c") + "  annotations:\n",
 	"d.json":     `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"d"}}`,
 	"chart.yaml": "apiVersion: v1\n{{- if .x }}\nkind: [\n", "list.yaml": "apiVersion: v1\nkind: List\nitems: [{}]\n",
-	"broken.yaml": "a: [", "empty.yaml": "", "binary.yaml": "\xff\xfe\x00", "notes.txt": configMap("e"), ".git/f.yaml": configMap("f"),
+	"broken.yaml": "a: [", "empty.yaml": "", "binary.yaml": "\xff\x00", "notes.txt": configMap("e"), ".git/f.yaml": configMap("f"),
 }
 
 func TestFunctionThatChangesNothingChangesNoFile(t *testing.T) {
@@ -256,11 +256,11 @@ func TestAwkwardValuesReachTheFunctionUnchanged(t *testing.T) {
 
 func TestBrokenManifestIsNamed(t *testing.T) {
 	_, err := Read(newRoot(t, files{"a.yaml": configMap("a") + "---\n" + configMap("[b")}), nil)
-	if err == nil || !strings.Contains(err.Error(), "a.yaml, in the document that starts on line 6") {
+	if err == nil || !strings.Contains(err.Error(), "a.yaml: line 9: ") {
 		t.Errorf("got %v", err)
 	}
 	_, err = Read(newRoot(t, files{"a.yaml": configMap("a") + "---\n" + configMap("b: c")}), nil)
-	if err == nil || !strings.Contains(err.Error(), "yaml: line 9: ") {
+	if err == nil || !strings.Contains(err.Error(), "a.yaml: line 9: mapping values") {
 		t.Errorf("got %v, want the line in the file", err)
 	}
 }

@@ -3,10 +3,11 @@ package krmdir
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 )
 
 // lookup returns the value at a path of keys, or nil. Unlike kyaml's getters, it accepts a node of any shape.
@@ -40,32 +41,8 @@ func isList(node *yaml.Node) bool {
 	return strings.HasSuffix(scalar(node, "kind"), "List") && items != nil && items.Kind == yaml.SequenceNode && !isResource(node)
 }
 
-// sameData reports whether two nodes that have no aliases hold the same data.
-func sameData(a, b *yaml.Node) bool {
-	if b == nil || a.Kind != b.Kind || len(a.Content) != len(b.Content) {
-		return false
-	}
-	switch a.Kind {
-	case yaml.MappingNode:
-		for pair := range slices.Chunk(a.Content, 2) {
-			if !sameData(pair[1], lookup(b, pair[0].Value)) {
-				return false
-			}
-		}
-		return true
-	case yaml.SequenceNode:
-		return slices.EqualFunc(a.Content, b.Content, sameData)
-	}
-	// To Kubernetes, as to JSON, a date is a string.
-	if a.Value == b.Value && (a.ShortTag() == b.ShortTag() || a.ShortTag() == "!!timestamp" || b.ShortTag() == "!!timestamp") {
-		return true
-	}
-	return dataOf(a) == dataOf(b)
-}
+// sameData reports whether two expanded nodes mean the same to kubectl.
+func sameData(a, b *yaml.Node) bool { return dataOf(a) == dataOf(b) }
 
 // dataOf returns a text that is equal for nodes with equal data. fmt sorts a map's keys.
-func dataOf(node *yaml.Node) string {
-	var data any
-	_ = node.Decode(&data) // manifest.Expand has decoded it before.
-	return fmt.Sprintf("%#v", data)
-}
+func dataOf(node *yaml.Node) string { return fmt.Sprintf("%#v", manifest.Data(node)) }

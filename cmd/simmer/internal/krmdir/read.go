@@ -122,7 +122,7 @@ func (f *Folder) readFile(name string, mode fs.FileMode) error {
 			f.warn(name, "it looks like a template")
 			return nil
 		case err != nil:
-			return fmt.Errorf("%s, %w", name, err)
+			return fmt.Errorf("%s: %w", name, err)
 		}
 		for _, node := range f.resourcesIn(root.YNode(), name) {
 			if d.IsJSON || isJSON(name) {

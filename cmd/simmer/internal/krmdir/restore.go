@@ -55,7 +55,7 @@ func restore(node, original *yaml.Node, comments map[string]int) {
 		for i, j := range pairUp(node.Content, original.Content, dataOf, name, inOrder) {
 			restore(node.Content[i], original.Content[j], comments)
 		}
-	case sameData(node, original):
+	case sameData(node, original) || node.Value == original.Value && node.Tag == original.Tag:
 		node.Value, node.Tag, node.Style = original.Value, original.Tag, original.Style
 	case node.Style == 0 && needsQuotes.MatchString(node.Value):
 		node.Style = original.Style // Without its quotes, Kubernetes would take "on" for true.

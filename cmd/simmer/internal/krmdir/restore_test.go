@@ -63,7 +63,10 @@ func TestCommentsOrderAndSpellingStay(t *testing.T) {
 		},
 		"comments at aliases": {
 			before: "a: &a {k: v} # A\nb: *a # B\nc:\n  # C\n  <<: *a # M\n  d: 1\ne:\n- *a # E\n", output: "a: {k: v}\nb: {k: v}\nc: {k: v, d: 2}\ne: [{k: v}]",
-			want: "a: {k: v} # A\nb: {k: v} # B\nc:\n  # C\n  # M\n  d: 2\n  k: v\ne:\n- {k: v} # E\n",
+			want: "a: {k: v} # A\nb: {k: v} # B\nc:\n  # C\n  # M\n  k: v\n  d: 2\ne:\n- {k: v} # E\n",
+		},
+		"a merge that overrides a key, as in kubectl": {
+			before: "a: {k: 1, <<: {k: 2}}\nb: 1\n", output: "a: {k: 2}\nb: 2", want: "a: {k: 2}\nb: 2\n",
 		},
 		"an alias in the output": {before: "a: [1] # A\nb: [2]\n", output: "a: &x [3]\nb: *x", want: "a: [3] # A\nb: [3]\n"},
 		"a new comment":          {before: "a: 1\nb: 2\n", output: "a: 1\nb: 2 # kpt-set: ${b}", want: "a: 1\nb: 2 # kpt-set: ${b}\n"},
@@ -79,6 +82,15 @@ func TestCommentsOrderAndSpellingStay(t *testing.T) {
 			mustHold(t, root, files{"a.yaml": head + c.want})
 		})
 	}
+}
+
+// PyYAML writes this when a function gives its config's mapping to an item.
+func TestItemsMayHaveAliasesToTheConfig(t *testing.T) {
+	root := newRoot(t, files{"a.yaml": configMap("a")})
+	evaluate(t, root, func(string) string {
+		return "functionConfig: {b: &b {k: v}, data: &id001 {<<: *b}}\n" + returning("data: *id001")("")
+	})
+	mustHold(t, root, files{"a.yaml": configMap("a") + "data: {k: v}\n"})
 }
 
 func TestAnyDataIsPassedAndWrittenFaithfully(t *testing.T) {

@@ -4,14 +4,14 @@ package manifest
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"sync"
-	"unicode/utf8"
 
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"simmer.dev/simmer/internal/x/charset"
@@ -28,10 +28,8 @@ type Object struct {
 	Content map[string]any
 
 	file string
-	// line is where the object's document starts.
-	line int
-	// node parses that document for its lines, which only a message needs.
-	node func() (*yaml.RNode, error)
+	// root is the object's document.
+	root *yaml.Node
 	// path is that of a List's item in its document.
 	path string
 }
@@ -47,32 +45,32 @@ func Read(r io.Reader, name string, versionless ...string) ([]Object, error) {
 		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, maxBytes>>20)
 	}
 	text, err := charset.Decode(data)
-	if errors.Is(err, charset.ErrNotUTF8) {
-		valid := text[:bytes.IndexRune(text, utf8.RuneError)]
-		return nil, fmt.Errorf("%s:%d: %w", name, bytes.Count(valid, []byte("\n"))+1, err)
+	if err != nil {
+		return nil, fmt.Errorf("%s:%d: %w", name, bytes.Count(text, []byte("\n"))+1, err)
 	}
+	roots, err := Parse(string(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-
 	var objects []Object
-	empty := true
-	for _, document := range Split(string(text)) {
-		content, err := document.value()
+	for _, root := range roots {
+		document := Object{file: name, root: root}
+		// As in kubectl, going through JSON gives numbers the types of an unstructured object.
+		var content any
+		data, err := json.Marshal(Data(root))
+		if err == nil {
+			err = utiljson.Unmarshal(data, &content)
+		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, fmt.Errorf("%s: %w", document.Place(""), err)
 		}
-		if content == nil {
-			continue
-		}
-		empty = false
-		found, err := Object{file: name, line: document.Line, node: sync.OnceValues(document.Node)}.flatten(content, versionless)
+		found, err := document.flatten(content, versionless)
 		if err != nil {
 			return nil, err
 		}
 		objects = append(objects, found...)
 	}
-	if empty {
+	if len(roots) == 0 {
 		return nil, fmt.Errorf("%s %w", name, ErrEmpty)
 	}
 	return objects, nil

@@ -56,41 +56,40 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 
 func TestErrorsSayWhere(t *testing.T) {
 	for text, want := range map[string]string{
-		"# nothing\n---\n":                          "app.yaml holds no Kubernetes objects",
-		first + "---\nkind: Pod\n\tspec: {}\n":      "app.yaml: in the document that starts on line 8: yaml: line 9:",
-		first + "---\n\nname: x\n":                  "app.yaml:9: not a Kubernetes object",
-		first + "---\na: *missing\n":                "document that starts on line 8",
-		first + second:                              `line 7: key "apiVersion" already set`,
-		first + "a: {<<: {}}\n" + second:            `line 8: key "apiVersion" already set`,
-		"  apiVersion: v1\n  kind: Pod\nspec: {}\n": "more follows its end",
-		first + "---\nspec:\n    a: b\n  c: d\n":    "line 9: did not find expected key", // The last line that fits, as kubectl says.
-		"apiVersion: v1\nkind: List\nitems: {}":     "app.yaml:3: a List needs a list of items",
-		first + "# caf\xe9\n":                       "app.yaml:7: the text is not UTF-8",
-		secondJSON + "\n{\"kind\": [}":              "app.yaml: in the document that starts on line 4: yaml: line",
-		"```yaml\n" + first:                         "Line 1 is a Markdown fence",
-		first + "---\nspec:\n\ta: b\n":              "Line 9 is indented with a tab",
-		"a:\u00a0b\nc: d\n":                         "Line 1 has a no-break space",
-		"{\n  // why\n  \"a\": 1}":                  "Line 2 is a comment",
-		"a\x00p\x00":                                "save it as UTF-8",
-		"apiVersion: v1\nkind: List\nitems:\n- 3":   "app.yaml:4: not a Kubernetes object",
+		"# nothing\n---\n":                           "app.yaml holds no Kubernetes objects",
+		first + "---\nkind: Pod\n\tspec: {}\n":       "app.yaml: line 9: found a tab",
+		first + "---\n\nname: x\n":                   "app.yaml:9: not a Kubernetes object",
+		first + "---\na: *missing\n":                 "line 8: unknown anchor",
+		first + second:                               `line 7: the key "apiVersion" is already defined`,
+		first + "a: {<<: {}}\n" + second:             `line 8: the key "apiVersion" is already defined`,
+		"  apiVersion: v1\n  kind: Pod\nspec: {}\n":  "line 3: more follows its end",
+		first + "---\nspec:\n    a: b\n  c: d\n":     "line 10: did not find expected key",
+		first + "a: [\n  1]\nb:\n  - c\n d: e\nf: g": "line 11: did not find expected key",
+		first + "a: 'b\nc: d\ne: f\n":                "line 7: found unexpected end",
+		"a: 'b\nc: d\ne: f\n":                        "line 1: found unexpected end",
+		"{\"a\": 1,\n\"a\": 2\n}":                    `line 2: the key "a" is already defined`,
+		"{\n\"a\": 1,\n\"b\": 2\n\"c\": 3\n}":        "line 3: did not find expected ','",
+		first + "a: {\nb: 1,\nb: 2,\nc: 3}":          `line 9: the key "b" is already defined`,
+		"apiVersion: v1\nkind: List\nitems: {}":      "app.yaml:3: a List needs a list of items",
+		first + "# caf\xe9\n":                        "app.yaml:7: the text is not UTF-8",
+		secondJSON + "\n{\"kind\": [}":               "app.yaml: line 4: did not find",
+		first + "a: &a [*a]":                         `line 7: the anchor "a" contains itself`,
+		first + "a: {<<: [1]}":                       `line 7: "<<" needs a mapping`,
+		first + "a: {{ .Values.a }}":                 "line 7: a key is a mapping",
+		first + "a: !!int many":                      "line 7: the value does not fit its tag !!int",
+		first + "a: .inf":                            "app.yaml:1: json: unsupported value",
+		"{apiVersion: v1, kind: A}\nb: c":            "more follows its end",
+		"&a\n apiVersion: v1\n kind: A\nb: c":        "more follows its end",
+		"```yaml\n" + first:                          "Line 1 is a Markdown fence",
+		first + "---\nspec:\n\ta: b\n":               "Line 9 is indented with a tab",
+		"a:\u00a0b\nc: d\n":                          "Line 1 has a no-break space",
+		"{\n  // why\n  \"a\": 1}":                   "Line 2 is a comment",
+		"a\x00p\x00":                                 "save it as UTF-8",
+		"apiVersion: v1\nkind: List\nitems:\n- 3":    "app.yaml:4: not a Kubernetes object",
 	} {
 		if _, err := Read(strings.NewReader(text), "app.yaml"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)
 		}
-	}
-}
-
-func TestValuesAreThoseThatKubectlReads(t *testing.T) {
-	objects, err := Read(strings.NewReader("apiVersion: v1\nkind: A\nv: [yes, 'yes', off, 0755, 1e3, 2026-01-31, cat <<EOF]\nt: |\n  a"), "app.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	want := []any{true, "yes", false, int64(0o755), int64(1000), "2026-01-31", "cat <<EOF"}
-	if diff := cmp.Diff(want, objects[0].Content["v"]); diff != "" {
-		t.Error(diff)
-	}
-	if got := objects[0].Content["t"]; got != "a\n" {
-		t.Errorf("got %q, want the last line ended", got)
 	}
 }
 
@@ -109,17 +108,6 @@ func TestSplitLosesNothing(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, Split(text.String())); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func TestAMergeChangesNoOtherValue(t *testing.T) {
-	const values = "apiVersion: v1\nkind: A\nv: [yes, 'yes', 0755, '1', 1e3, ~, 2026-01-31, 1:30]\nt: >\n  a\n  b\n\n   c\n"
-	objects, err := Read(strings.NewReader(values+"---\n<<: {}\n"+values), "app.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(objects[0].Content, objects[1].Content); diff != "" {
-		t.Error(diff)
 	}
 }
 

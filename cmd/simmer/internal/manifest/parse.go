@@ -2,97 +2,80 @@ package manifest
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
-	goyaml "go.yaml.in/yaml/v2"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
+	"sigs.k8s.io/kustomize/kyaml/kio"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"simmer.dev/simmer/internal/x/jsonnode"
 )
 
-// value returns the document's data as kubectl reads it, or nil if it has none.
-func (d Document) value() (any, error) {
-	data := []byte(d.Text)
-	if !d.IsJSON {
-		var err error
-		data, err = parseAt(d.Text, d.Line, yamlToJSON)
+// Parse returns the root of each document in a file that has any data.
+func Parse(text string) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	for _, d := range Split(text) {
+		root, err := d.Node()
 		if err != nil {
 			return nil, err
 		}
-	}
-	var value any
-	err := utiljson.Unmarshal(data, &value)
-	return value, err
-}
-
-// yamlToJSON is kubectl's conversion, but refuses what that would drop in silence:
-// a repeated key, which is often a forgotten "---", and all that follows the first value.
-func yamlToJSON(text string) ([]byte, error) {
-	decoder := goyaml.NewDecoder(strings.NewReader(withoutMergeKeys(text)))
-	decoder.SetStrict(true)
-	if err := decodeOnlyValue(decoder.Decode); err != nil {
-		return nil, err
-	}
-	// kubectl ends the last line, which shows in a block scalar.
-	return yaml.YAMLToJSON([]byte(strings.TrimSuffix(text, "\n") + "\n"))
-}
-
-// withoutMergeKeys makes each "<<" an ordinary key, since strict mode takes a key that overrides a merged one for a repeat.
-func withoutMergeKeys(text string) string {
-	parts := strings.Split(text, "<<")
-	for i := 1; i < len(parts); i++ {
-		parts[i] = strconv.Itoa(i) + "_" + parts[i]
-	}
-	return strings.Join(parts, "<<")
-}
-
-// decodeOnlyValue fails unless a stream holds one value, or none.
-func decodeOnlyValue(decode func(any) error) error {
-	if err := decode(new(any)); errors.Is(err, io.EOF) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if err := decode(new(any)); !errors.Is(err, io.EOF) {
-		return errors.New("more follows its end; check the indentation, and give each object a file or a YAML document of its own")
-	}
-	return nil
-}
-
-// parseAt parses text that starts on a line of its file. An error has its place and a likely cause.
-func parseAt[T any](text string, line int, parse func(string) (T, error)) (T, error) {
-	parsed, err := parse(text)
-	if err == nil {
-		return parsed, nil
-	}
-	// The blank lines make the line numbers in the error those of the file.
-	if _, placed := parse(strings.Repeat("\n", line-1) + text); placed != nil {
-		err = placed
-	}
-	return parsed, fmt.Errorf("in the document that starts on line %d: %w", line, WithLikelyCause(err, text, line))
-}
-
-// likelyCauses are mistakes that are hard to see, and of which the parser names only the symptoms.
-var likelyCauses = []struct {
-	pattern *regexp.Regexp
-	remedy  string
-}{
-	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
-	{regexp.MustCompile(`(?m)^\s*?// `), `is a comment, which must start with "#"`},
-	{regexp.MustCompile(`(?m)^ *\t+[\w-]`), "is indented with a tab; use spaces"},
-	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), "has a no-break space; use a plain one"},
-	{regexp.MustCompile(`\x00`), "has a NUL byte; save it as UTF-8"},
-}
-
-// WithLikelyCause adds to a parser's error any known mistake in text, which starts on that line of its file.
-func WithLikelyCause(err error, text string, line int) error {
-	for _, cause := range likelyCauses {
-		if at := cause.pattern.FindStringIndex(text); at != nil {
-			return fmt.Errorf("%w\nLine %d %s", err, line+strings.Count(text[:at[1]], "\n"), cause.remedy)
+		if root != nil {
+			roots = append(roots, root.YNode())
 		}
 	}
-	return err
+	return roots, nil
+}
+
+var indents = regexp.MustCompile(`(?m)^[\t\p{Z}]+`)
+
+// Node parses the document, and returns nil if it has no data. Comments stay, aliases are
+// expanded, and each node has its line in the file. An error has its place and a likely cause.
+func (d Document) Node() (*yaml.RNode, error) {
+	root, first, err := d.parse()
+	if err != nil || root == nil {
+		return nil, err
+	}
+	Walk(root.Document(), func(node *yaml.Node) { node.Line += first - 1 })
+	return root, Expand(root.YNode())
+}
+
+// parse also returns the line of the file from which the nodes count theirs.
+func (d Document) parse() (*yaml.RNode, int, error) {
+	if d.IsJSON {
+		root, err := jsonnode.Decode([]byte(d.Text))
+		return yaml.NewRNode(root), d.Line, err
+	}
+	// The parser refuses a tab before a comment, and places a fault otherwise if its block is on the first line.
+	text := "\n" + indents.ReplaceAllString(d.Comments, "") + d.Text
+	first := d.Line - strings.Count(d.Comments, "\n") - 1
+	root, err := parseYAML(text)
+	if err != nil {
+		return nil, 0, placeFault(err, text, first)
+	}
+	return root, first, nil
+}
+
+func parseYAML(text string) (*yaml.RNode, error) {
+	// kio would take a certificate's dashes for a marker. Inside quotes, an indent means nothing.
+	text = strings.ReplaceAll(text, "\n-----", "\n -----")
+	// kubectl ends the last line, which shows in a block scalar.
+	text = strings.TrimSuffix(text, "\n") + "\n"
+	reader := kio.ByteReader{Reader: strings.NewReader(text), OmitReaderAnnotations: true, DisableUnwrapping: true}
+	roots, err := reader.Read()
+	if err != nil || len(roots) == 0 {
+		return nil, errors.Unwrap(err) // kio's prefix adds nothing.
+	}
+	// kio drops whatever follows the first value. A mapping that is not indented runs to the end.
+	root := roots[0].YNode()
+	runsToEnd := root.Style == 0 && len(root.Content) > 0 && root.Content[0].Column == 1
+	if !runsToEnd && !hasOneValue(text) {
+		return nil, errors.New("more follows its end; check the indentation, and give each object a file or a YAML document of its own")
+	}
+	return roots[0], nil
+}
+
+func hasOneValue(text string) bool {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	return decoder.Decode(&yaml.Node{}) == nil && errors.Is(decoder.Decode(&yaml.Node{}), io.EOF)
 }

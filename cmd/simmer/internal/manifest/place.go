@@ -16,12 +16,11 @@ import (
 // spec.ports[0].name or metadata.labels[a.b/c]. An absent field is placed with the
 // nearest one around it. The place is empty if the object did not come from Read.
 func (o Object) Place(path string) string {
-	if o.node == nil {
+	if o.root == nil {
 		return ""
 	}
-	line := o.line
-	root, _ := o.node() // Without it, the start of the document is the nearest place.
-	for node, rest := root.YNode(), joinPath(o.path, path); node != nil; {
+	line := o.root.Line
+	for node, rest := o.root, joinPath(o.path, path); node != nil; {
 		var key *yaml.Node
 		key, node, rest = step(node, rest)
 		if key != nil {

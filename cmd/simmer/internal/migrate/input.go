@@ -85,12 +85,8 @@ func readSpecIgnore(dir string) (*gitignore.Matcher, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	data, err = charset.Decode(data)
-	if err != nil && !errors.Is(err, charset.ErrNotUTF8) { // A pattern is matched as bytes.
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
 	ignored := gitignore.New("")
-	ignored.AddPatterns(data, "")
+	ignored.AddPatterns(charset.DecodeAny(data), "") // A pattern is matched as bytes.
 	return ignored, nil
 }
 

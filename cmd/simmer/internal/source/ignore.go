@@ -43,8 +43,8 @@ func (i ignored) load(disk fs.FS, folder string) error {
 	}
 	text := lineEndings.Replace(string(data))
 	for n, line := range strings.Split(text, "\n") {
-		if strings.ContainsRune(line, 0) {
-			return fmt.Errorf("%s, line %d: no file's name has a NUL; save the file as UTF-8", name, n+1)
+		if strings.ContainsAny(line, "\x00\ufffd") {
+			return fmt.Errorf("%s, line %d: %q is no file's name; save the file as UTF-8", name, n+1, line)
 		}
 		if windowsPath.MatchString(line) {
 			return fmt.Errorf("%s, line %d: %s has a backslash; separate folders with /", name, n+1, line)

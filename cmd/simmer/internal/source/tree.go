@@ -13,10 +13,10 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"simmer.dev/simmer/internal/source/archive"
-	"simmer.dev/simmer/internal/x/charset"
 	"simmer.dev/simmer/runtimes"
 )
 
@@ -107,10 +107,10 @@ func (t *tree) addFile(name string, info fs.FileInfo) error {
 // for its interpreter to judge: a Python file may declare any encoding.
 func (t *tree) convert(name string) error {
 	data, err := fs.ReadFile(t.ReadLinkFS, name)
-	if err != nil || utf8.Valid(data) {
+	if err != nil {
 		return err
 	}
-	if text, err := charset.Decode(data); err == nil {
+	if text, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err == nil {
 		t.converted[name] = text
 		t.warnings = append(t.warnings, name+" is UTF-16; the function gets it as UTF-8")
 	}
