@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -115,10 +116,9 @@ func TestEnforcementGoesByTheTrialAndLeavesNothing(t *testing.T) {
 				newComponent("poolctl", "server"), newComponent("krm", "server"), newPool(speaksFission), tools, newPolicy(t, "system", test.rules)).Build()
 			report := Run(t.Context(), Options{Client: c, SystemNamespace: "system", Namespace: "team",
 				Omit: slices.DeleteFunc(Names(), func(other string) bool { return other == "enforcement" })})
-			var printed strings.Builder
-			report.Print(&printed)
-			if report.Status != test.status || slices.ContainsFunc(test.want, func(text string) bool { return !strings.Contains(printed.String(), text) }) {
-				t.Errorf("%s: got\n%swant %s with %q", name, &printed, test.status, test.want)
+			printed := fmt.Sprint(report)
+			if report.Status != test.status || slices.ContainsFunc(test.want, func(text string) bool { return !strings.Contains(printed, text) }) {
+				t.Errorf("%s: got\n%s\nwant %s with %q", name, printed, test.status, test.want)
 			}
 			var pods corev1.PodList
 			var policies networkingv1.NetworkPolicyList

@@ -4,6 +4,7 @@ package operate
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +70,7 @@ func runCheck(ctx context.Context, a *cli.App, flags checkFlags) error {
 		return err
 	}
 	if flags.Output == "" {
-		report.Print(a.Stdout)
+		printReport(a.Stdout, report)
 	} else if err := a.PrintValue(flags.Output, report); err != nil {
 		return err
 	}
@@ -112,3 +113,36 @@ func runChecks(ctx context.Context, a *cli.App, flags checkFlags) (check.Report,
 	})
 	return report, ctx.Err()
 }
+
+// printReport writes a report for people.
+func printReport(w io.Writer, r check.Report) {
+	const indent = "         "
+	var counts [check.Failed + 1]int
+	var lastReason string
+	for _, result := range r.Checks {
+		counts[result.Status]++
+		fmt.Fprintf(w, "%-8s %s: %s\n", result.Status, result.Name, result.Claim)
+		for _, finding := range result.Findings {
+			where := finding.Object
+			if finding.Namespace != "" {
+				where += " in " + finding.Namespace
+			}
+			if where != "" {
+				where += ": "
+			}
+			fmt.Fprintf(w, "%s- %s%s\n%s  %s\n", indent, where, oneLine(finding.Problem), indent, oneLine(finding.Remedy))
+		}
+		// A tenant's first checks are all skipped for one reason.
+		if result.Reason != "" && result.Reason != lastReason {
+			fmt.Fprintf(w, "%s%s\n", indent, oneLine(result.Reason))
+		} else if result.Reason != "" {
+			fmt.Fprintf(w, "%sfor the same reason\n", indent)
+		}
+		lastReason = result.Reason
+	}
+	fmt.Fprintf(w, "\n%d passed, %d skipped, %d with warnings, %d failed.\n",
+		counts[check.Passed], counts[check.Skipped], counts[check.Warning], counts[check.Failed])
+}
+
+// oneLine keeps a message from the cluster from posing as a line of the report.
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
