@@ -102,6 +102,7 @@ linters:
             - simmer.dev/simmer/api
             - simmer.dev/simmer/internal/x/backoff
             - simmer.dev/simmer/internal/x/clip
+            - simmer.dev/simmer/internal/x/prose
             - simmer.dev/simmer/internal/spec/configuration
             - simmer.dev/simmer/runtimes/exec/exechandler
             - simmer.dev/simmer/internal/spec/fieldcheck

@@ -28,6 +28,7 @@ import (
 	"simmer.dev/simmer/fetcher-sidecar/internal/loader"
 	"simmer.dev/simmer/fetcher-sidecar/internal/sidecar"
 	"simmer.dev/simmer/internal/x/memlimit"
+	"simmer.dev/simmer/internal/x/prose"
 	"simmer.dev/simmer/runtimes"
 )
 
@@ -66,7 +67,7 @@ func run(ctx context.Context, args []string, log *slog.Logger) error {
 	port := flags.Int("port", 7841, "port for poolctl; the next one serves the kubelet")
 	flags.StringVar(&cfg.RuntimeContainer, "runtime-container", "", "name of the container that runs functions")
 	flags.IntVar(&cfg.RuntimePort, "runtime-port", 8888, "port on which that container serves calls")
-	flags.StringVar(&cfg.Loader, "loader", "", "loader that the container runs: "+runtimes.List(runtimes.Names(), "or"))
+	flags.StringVar(&cfg.Loader, "loader", "", "loader that the container runs: "+prose.List(runtimes.Names(), "or"))
 	flags.StringVar(&cfg.Protocol, "protocol", "", "version of Fission's protocol that it speaks instead: v1 or v2 (default v2)")
 	flags.StringVar(&cfg.SharedDir, "shared-dir", defaultSharedDir, "volume shared with the runtime")
 	flags.StringVar(&cfg.SecretsDir, "secrets-dir", api.SecretsDir, "shared volume for the files of Secrets, if it exists")

@@ -13,6 +13,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/spec/pooltemplate"
+	"simmer.dev/simmer/internal/x/prose"
 	"simmer.dev/simmer/runtimes"
 )
 
@@ -100,7 +101,7 @@ func (p *parser) runtime() string {
 		quoted = append(quoted, strconv.Quote(name))
 	}
 	p.refuse(api.AnnotationRuntime, "the available runtimes are %s; leave the annotation out for an image that speaks Fission's protocol",
-		runtimes.List(quoted, "and"))
+		prose.List(quoted, "and"))
 	return ""
 }
 

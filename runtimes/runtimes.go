@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 )
 
 // A Runtime is one value of the annotation simmer.dev/runtime.
@@ -78,15 +77,6 @@ func Extensions() (extensions []string) {
 		extensions = append(extensions, r.Extensions...)
 	}
 	return extensions
-}
-
-// List joins words for a message, as in "python, node or exec".
-func List(words []string, conjunction string) string {
-	last := len(words) - 1
-	if last < 1 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
 }
 
 // Interpreted reports whether the loader is embedded, and runs functions in its own process.

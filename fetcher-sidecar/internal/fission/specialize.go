@@ -18,6 +18,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/prose"
 	"simmer.dev/simmer/runtimes"
 )
 
@@ -132,7 +133,7 @@ func (r *Runtime) mismatch(symptom, detail string) *rpc.Failure {
 	}
 	return instance.Failure(api.ReasonProtocolMismatch, fmt.Sprintf(
 		"the pool's image does not speak Fission's protocol: port %d %s; annotate the pool with %s: %s to run functions with Simmer's loader, or with %s: %s if it is a Fission image of that version",
-		r.address.Port(), symptom, api.AnnotationRuntime, runtimes.List(runtimes.Names(), "or"), api.AnnotationProtocol, other), detail)
+		r.address.Port(), symptom, api.AnnotationRuntime, prose.List(runtimes.Names(), "or"), api.AnnotationProtocol, other), detail)
 }
 
 // exchange sends one request on conn and closes it. It does without http.Client,

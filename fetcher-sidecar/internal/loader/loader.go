@@ -22,6 +22,7 @@ import (
 	"simmer.dev/simmer/fetcher-sidecar/internal/instance"
 	"simmer.dev/simmer/fetcher-sidecar/internal/source"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/prose"
 	"simmer.dev/simmer/runtimes"
 	"simmer.dev/simmer/runtimes/control"
 )
@@ -45,7 +46,7 @@ type Runtime struct {
 func Install(ctx context.Context, volume *os.Root, name string, log *slog.Logger) (*Runtime, error) {
 	runtime, ok := runtimes.Lookup(name)
 	if !ok {
-		return nil, fmt.Errorf("there is no loader named %q; use %s", name, runtimes.List(runtimes.Names(), "or"))
+		return nil, fmt.Errorf("there is no loader named %q; use %s", name, prose.List(runtimes.Names(), "or"))
 	}
 	if err := install(ctx, volume, runtime); err != nil {
 		return nil, fmt.Errorf("install the loader: %w", err)

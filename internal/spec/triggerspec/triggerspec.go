@@ -18,6 +18,7 @@ import (
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/spec/fieldcheck"
+	"simmer.dev/simmer/internal/x/prose"
 )
 
 const (
@@ -60,14 +61,12 @@ func Validate(trigger *v1alpha1.Trigger) field.ErrorList {
 	return errs
 }
 
-// kindNames lists them as "a, b and c".
 func kindNames() string {
 	var names []string
 	for _, kind := range Kinds {
 		names = append(names, kind.Name)
 	}
-	last := len(names) - 1
-	return strings.Join(names[:last], ", ") + " and " + names[last]
+	return prose.List(names, "and")
 }
 
 func retry(spec *v1alpha1.Retry, at *field.Path) field.ErrorList {

@@ -29,6 +29,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/x/backoff"
 )
 
 // Patience is how long Eventually waits. It is generous because only a failing test uses it up.
@@ -126,7 +127,8 @@ func (h *Harness) Eventually(what string, check func() error) {
 func (h *Harness) Within(limit time.Duration, what string, check func() error) {
 	h.t.Helper()
 	deadline := time.Now().Add(limit)
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	pauses := backoff.Exponential{Initial: 20 * time.Millisecond, Max: 250 * time.Millisecond}
+	for failures := 1; ; failures++ {
 		err := check()
 		if err == nil {
 			return
@@ -134,7 +136,7 @@ func (h *Harness) Within(limit time.Duration, what string, check func() error) {
 		if time.Now().After(deadline) {
 			h.t.Fatalf("waited %s until %s: %v", limit, what, err)
 		}
-		time.Sleep(pause)
+		time.Sleep(pauses.Delay(failures))
 	}
 }
 

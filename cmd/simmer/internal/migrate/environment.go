@@ -14,6 +14,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
+	"simmer.dev/simmer/internal/x/prose"
 	"simmer.dev/simmer/runtimes"
 )
 
@@ -95,7 +96,7 @@ func (c *converter) environment(d *document) {
 			choices = append(choices, d.key.Name+"="+name)
 		}
 		d.report(Check, "", "--loaders does not know its image, which keeps its own server; if that has %s, give --runtime %s",
-			runtimes.List(titles, "or"), runtimes.List(choices, "or"))
+			prose.List(titles, "or"), prose.List(choices, "or"))
 	}
 
 	if d.skipped != nil {

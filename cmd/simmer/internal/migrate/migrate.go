@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"simmer.dev/simmer/runtimes"
+	"simmer.dev/simmer/internal/x/prose"
 )
 
 const (
@@ -170,7 +170,7 @@ func checkRuntimes(chosen map[string]string, documents []*document) error {
 	known, _ := fissionRuntimes()
 	for _, name := range slices.Sorted(maps.Keys(chosen)) {
 		if !slices.Contains(known, chosen[name]) {
-			return fmt.Errorf("--runtime %s=%s: the runtime must be %s", name, chosen[name], runtimes.List(known, "or"))
+			return fmt.Errorf("--runtime %s=%s: the runtime must be %s", name, chosen[name], prose.List(known, "or"))
 		}
 		if !slices.ContainsFunc(documents, func(d *document) bool { return d.kind == kindEnvironment && d.key.Name == name }) {
 			return fmt.Errorf("--runtime: the input has no Environment named %q", name)

@@ -19,6 +19,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/source"
+	"simmer.dev/simmer/internal/x/prose"
 	"simmer.dev/simmer/runtimes"
 	"simmer.dev/simmer/runtimes/exec/program"
 )
@@ -60,7 +61,7 @@ func Runtime(ctx context.Context, location string) (string, error) {
 	for _, runtime := range runtimes.All() {
 		languages = append(languages, runtime.Language)
 	}
-	return "", fmt.Errorf("%w of %s: there is no %s at its top level", ErrUnknownRuntime, location, runtimes.List(languages, "or"))
+	return "", fmt.Errorf("%w of %s: there is no %s at its top level", ErrUnknownRuntime, location, prose.List(languages, "or"))
 }
 
 // topFiles lists the files among which a loader would look for the entry point.
