@@ -130,6 +130,8 @@ func TestSoakInstallCarriesOnFromAnyState(t *testing.T) {
 		cli.run("install", workingTree, oneOfEach)
 		mustKeepPods(t, h, before)
 		mustHold(t, h.Helm("status", "simmer"), "STATUS: deployed")
+		h.Helm("upgrade", "simmer", "manifests/chart", "--reuse-values", "--force-conflicts", "--set=router.replicas=2")
+		mustHold(t, h.Kubectl("get", "deployment/simmer-router", inSystem, "--output=jsonpath=replicas={.spec.replicas}"), "replicas=2")
 	})
 	run("an install that failed or was killed", func(t *testing.T, h *harness.Harness, cli installedCLI) {
 		// A dry run does not find that the port is out of range.
