@@ -41,14 +41,7 @@ func restore(node, original *yaml.Node, comments map[string]int) {
 	case node.Kind != original.Kind:
 		return
 	case node.Kind == yaml.MappingNode:
-		for pair := range slices.Chunk(node.Content, 2) {
-			if field := yaml.NewRNode(original).Field(pair[0].Value); field != nil {
-				restore(pair[0], field.Key.YNode(), comments)
-				restore(pair[1], field.Value.YNode(), comments)
-				pair[0].Tag, pair[0].Style = field.Key.YNode().Tag, field.Key.YNode().Style
-			}
-		}
-		yaml.SyncMapNodesOrder(yaml.NewRNode(original), yaml.NewRNode(node))
+		restoreFields(node, original, comments)
 	case node.Kind == yaml.SequenceNode:
 		name := func(item *yaml.Node) string { return scalar(item, "name") }
 		inOrder := func(*yaml.Node) string { return "any" }
@@ -64,6 +57,30 @@ func restore(node, original *yaml.Node, comments map[string]int) {
 	if node.Kind != yaml.ScalarNode && (len(original.Content) > 0 || len(node.Content) == 0 || original.LineComment != "") {
 		node.Style = original.Style
 	}
+}
+
+// restoreFields puts new fields last. kyaml's Field and SyncMapNodesOrder take time in the square of a mapping's size.
+func restoreFields(node, original *yaml.Node, comments map[string]int) {
+	left := map[string][]*yaml.Node{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		left[pair[0].Value] = pair
+	}
+	var ordered []*yaml.Node
+	for was := range slices.Chunk(original.Content, 2) {
+		if pair := left[was[0].Value]; pair != nil {
+			restore(pair[0], was[0], comments)
+			restore(pair[1], was[1], comments)
+			pair[0].Tag, pair[0].Style = was[0].Tag, was[0].Style
+			ordered = append(ordered, pair...)
+			delete(left, was[0].Value)
+		}
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if left[pair[0].Value] != nil {
+			ordered = append(ordered, pair...)
+		}
+	}
+	node.Content = ordered
 }
 
 // pairUp maps the index of an item to that of its original. Each key, unless it is empty, pairs what those before it left.
