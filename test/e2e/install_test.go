@@ -91,6 +91,13 @@ func TestInstallAndHelmCarryOnFromEachOther(t *testing.T) {
 	cli.diagnoses("simmer-builder cannot be scheduled", "--wait-timeout=2s",
 		"--set-string=builder.resources.requests.cpu=1000,builder.resources.limits.cpu=1000")
 	mustHold(t, h.Helm("get", "values", "simmer"), "by: helm")
+
+	// Forgetting the last install's values is advised only where it would help.
+	if output, _ := cli.try("install", "--set=misspelt=true"); !strings.Contains(output.Stderr, "'misspelt'") || strings.Contains(output.Stderr, "--reset-values") {
+		t.Errorf("a misspelt value gave %q", output.Stderr)
+	}
+	h.Helm("upgrade", "simmer", "manifests/chart", "--reuse-values", "--skip-schema-validation", "--set=retired=true")
+	cli.refuses("--reset-values", "install")
 }
 
 func podsOfSimmer(h *harness.Harness) []string {

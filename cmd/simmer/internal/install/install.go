@@ -58,8 +58,8 @@ func (c *Cluster) Install(ctx context.Context, given Values, options Options) ([
 		return nil, err
 	}
 	objects, err := c.render(values)
-	if err != nil && len(remembered) > 0 {
-		return nil, fmt.Errorf("%w\nIf that value is from the last install, give all your values again, with --reset-values", err)
+	if err != nil && c.accepts(given) {
+		return nil, fmt.Errorf("%w\nThe values of the last install have a part in that. Change them, or give all your values again, with --reset-values", err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -79,6 +79,15 @@ func (c *Cluster) Install(ctx context.Context, given Values, options Options) ([
 		return nil, fmt.Errorf("%w\nRun the command again to finish", err)
 	}
 	return objects, nil
+}
+
+// accepts reports whether the chart takes the given values without those of the last install.
+func (c *Cluster) accepts(given Values) bool {
+	values, err := given.over(map[string]any{"image": map[string]any{"registry": "registry.example"}})
+	if err == nil {
+		_, err = c.render(values)
+	}
+	return err == nil
 }
 
 func isDowngrade(from, to string) bool {

@@ -38,8 +38,8 @@ func encode(root *yaml.RNode, asJSON bool, model string) (string, error) {
 	return text, nil
 }
 
-// kio changes the text of a block scalar that begins with white space, or has one of Unicode's line breaks.
-var unsafeInBlock = regexp.MustCompile(`(?s)\A\s.*\n|\A\n|[\x{85}\x{2028}\x{2029}]`)
+// kio changes the text of a block scalar that begins with white space, ends with a blank line, or has one of Unicode's line breaks.
+var unsafeInBlock = regexp.MustCompile(`(?s)\A\s.*\n|\A\n|\n\n\z|[\x{85}\x{2028}\x{2029}]`)
 
 // makeEncodable gives a node a form that kio writes without changing its data or losing its comment.
 func makeEncodable(node *yaml.Node) {

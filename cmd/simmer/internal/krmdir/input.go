@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"sigs.k8s.io/kustomize/kyaml/kio"
@@ -38,7 +39,28 @@ func clearReaderAnnotations(item *yaml.Node) error {
 			return err
 		}
 	}
-	return yaml.ClearEmptyAnnotations(yaml.NewRNode(item))
+	dropEmptyAnnotations(item)
+	return nil
+}
+
+// dropEmptyAnnotations does what kio will, but hands the field's comments to a neighbor.
+func dropEmptyAnnotations(item *yaml.Node) {
+	metadata := lookup(item, "metadata")
+	field := yaml.NewRNode(metadata).Field("annotations")
+	if field == nil || !field.Value.IsNilOrEmpty() || len(metadata.Content) == 2 {
+		return
+	}
+	key, value := field.Key.YNode(), field.Value.YNode()
+	comments := []string{key.HeadComment, key.LineComment, value.HeadComment, value.LineComment, value.FootComment, key.FootComment}
+	at := slices.Index(metadata.Content, key)
+	metadata.Content = slices.Delete(metadata.Content, at, at+2)
+	if at < len(metadata.Content) {
+		next := metadata.Content[at]
+		next.HeadComment = manifest.JoinComments(append(comments, next.HeadComment)...)
+	} else {
+		last := metadata.Content[at-2]
+		last.FootComment = manifest.JoinComments(last.FootComment, manifest.JoinComments(comments...))
+	}
 }
 
 // Input returns the ResourceList of the resources, with a functionConfig unless that is nil.

@@ -254,6 +254,13 @@ func TestAwkwardValuesReachTheFunctionUnchanged(t *testing.T) {
 	}
 }
 
+func TestRepeatedKeyInJSONIsNotDropped(t *testing.T) {
+	_, err := Read(newRoot(t, files{"a.json": `{"apiVersion": "v1", "//": "a",` + "\n" + `"//": "b"}`}), nil)
+	if err == nil || !strings.Contains(err.Error(), `a.json: line 2: the key "//" is already defined`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestBrokenManifestIsNamed(t *testing.T) {
 	_, err := Read(newRoot(t, files{"a.yaml": configMap("a") + "---\n" + configMap("[b")}), nil)
 	if err == nil || !strings.Contains(err.Error(), "a.yaml: line 9: ") {

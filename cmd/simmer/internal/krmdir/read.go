@@ -2,7 +2,7 @@
 // writes the function's output back.
 //
 // It gives kio one document at a time, because kio's LocalPackageReadWriter rewrites every
-// file, refuses or drops documents that are not resources, and can fail halfway.
+// file, drops a document that has only comments, stops at a template, and can fail halfway.
 package krmdir
 
 import (
@@ -19,8 +19,6 @@ import (
 	"simmer.dev/simmer/cmd/simmer/internal/manifest"
 	"simmer.dev/simmer/internal/x/charset"
 )
-
-const maxFileBytes = 64 << 20
 
 // A Folder is the manifests under one directory, as they were read.
 type Folder struct {
@@ -76,8 +74,8 @@ func Read(root *os.Root, exclude fs.FileInfo) (*Folder, error) {
 		case exclude != nil && os.SameFile(info, exclude):
 		case !info.Mode().IsRegular():
 			f.warn(name, "it is not a regular file")
-		case info.Size() > maxFileBytes:
-			f.warn(name, fmt.Sprintf("it is larger than %d MiB", maxFileBytes>>20))
+		case info.Size() > manifest.MaxBytes:
+			f.warn(name, fmt.Sprintf("it is larger than %d MiB", manifest.MaxBytes>>20))
 		default:
 			return f.readFile(name, info.Mode())
 		}
@@ -115,6 +113,9 @@ func (f *Folder) readFile(name string, mode fs.FileMode) error {
 			continue
 		}
 		root, err := d.Node()
+		if root != nil {
+			err = manifest.Expand(root.YNode())
+		}
 		switch {
 		case err != nil && !hasAPIVersion.MatchString(d.Comments+d.Text):
 			continue

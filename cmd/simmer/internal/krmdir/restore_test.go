@@ -68,6 +68,18 @@ func TestCommentsOrderAndSpellingStay(t *testing.T) {
 		"a merge that overrides a key, as in kubectl": {
 			before: "a: {k: 1, <<: {k: 2}}\nb: 1\n", output: "a: {k: 2}\nb: 2", want: "a: {k: 2}\nb: 2\n",
 		},
+		"comments in an anchor": {
+			before: "a: &a\n  k: v # K\nb: *a\nc: 1\n", output: "a: {k: v}\nb: {k: v}\nc: 2", want: "a:\n  k: v # K\nb:\n  k: v\nc: 2\n",
+		},
+		"comments in empty annotations": {
+			before: "  annotations:\n    # k: v\na: 1\n", output: "a: 2", want: "  # k: v\na: 2\n",
+		},
+		"comments at empty annotations": {
+			before: "  # A\n  annotations: {} # B\n  # C\n  uid: x\n", output: "  uid: z", want: "  # A\n  # B\n  # C\n  uid: z\n",
+		},
+		"a value that ends in a blank line": {
+			before: "a: 1\nb: |+\n  x\n\n# end\n", output: "a: 2\nb: \"x\\n\\n\"", want: "a: 2\nb: \"x\\n\\n\"\n\n# end\n",
+		},
 		"an alias in the output": {before: "a: [1] # A\nb: [2]\n", output: "a: &x [3]\nb: *x", want: "a: [3] # A\nb: [3]\n"},
 		"a new comment":          {before: "a: 1\nb: 2\n", output: "a: 1\nb: 2 # kpt-set: ${b}", want: "a: 1\nb: 2 # kpt-set: ${b}\n"},
 		"a repeated comment": {

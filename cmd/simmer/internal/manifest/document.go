@@ -25,7 +25,7 @@ var (
 	// YAML has three line breaks, and lets each document begin with a byte order mark.
 	lineBreaks = strings.NewReplacer("\r\n\ufeff", "\n", "\r\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n")
 
-	marker          = regexp.MustCompile(`(?m)^(---|\.\.\.|%YAML.*)([ \t]*(#.*)?(\n|\z)|[ \t]+)`)
+	marker          = regexp.MustCompile(`(?m)^(---|\.\.\.|%YAML[ \t]+[0-9.]+)([ \t]*(#.*)?(\n|\z)|[ \t]+)`)
 	leadingComments = regexp.MustCompile(`\A([\t\p{Z}]*(#.*)?(\n|\z))*`)
 )
 

@@ -9,8 +9,11 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// maxCopies bounds the nodes that aliases add, since a few lines of them can multiply to billions.
-const maxCopies = 1_000_000 // +limit=manifest-alias-values
+// A few lines of aliases can multiply to billions of nodes. These bound the copies in one document, as go-yaml does.
+const (
+	maxCopiesPerNode = 100       // +limit=manifest-alias-ratio
+	maxCopies        = 2_000_000 // +limit=manifest-alias-values
+)
 
 // Walk visits a node and all below it.
 func Walk(node *yaml.Node, visit func(*yaml.Node)) {
@@ -25,13 +28,16 @@ func Walk(node *yaml.Node, visit func(*yaml.Node)) {
 //
 // kyaml's DeAnchor drops comments, and merges otherwise than kubectl does.
 func Expand(root *yaml.Node) error {
-	return (&expander{open: sets.New[*yaml.Node]()}).expand(root)
+	written := 0
+	Walk(root, func(*yaml.Node) { written++ })
+	e := expander{open: sets.New[*yaml.Node](), copiesLeft: min(written*maxCopiesPerNode, maxCopies)}
+	return e.expand(root)
 }
 
 type expander struct {
 	// open has the nodes around the one in hand.
-	open   sets.Set[*yaml.Node]
-	copies int
+	open       sets.Set[*yaml.Node]
+	copiesLeft int
 }
 
 func (e *expander) expand(node *yaml.Node) error {
@@ -66,11 +72,14 @@ func (e *expander) replaceAlias(node *yaml.Node) error {
 	if err := e.expand(alias.Alias); err != nil {
 		return err
 	}
-	Walk(alias.Alias, func(*yaml.Node) { e.copies++ })
-	if e.copies > maxCopies {
-		return fmt.Errorf("line %d: the aliases stand for more than %d values", alias.Line, maxCopies)
-	}
 	*node = *yaml.CopyYNode(alias.Alias)
+	Walk(node, func(copied *yaml.Node) {
+		copied.HeadComment, copied.LineComment, copied.FootComment = "", "", ""
+		e.copiesLeft--
+	})
+	if e.copiesLeft < 0 {
+		return fmt.Errorf("line %d: the document's aliases stand for too much data", alias.Line)
+	}
 	node.HeadComment, node.LineComment, node.FootComment = alias.HeadComment, alias.LineComment, alias.FootComment
 	return nil
 }
@@ -85,10 +94,10 @@ func mergeKeys(mapping *yaml.Node) error {
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			return fmt.Errorf("line %d: a key is a mapping or a list", key.Line)
-		case written.Has(key.Value):
-			return fmt.Errorf("line %d: the key %q is already defined", key.Line, key.Value)
+		case written.Has(nameOf(key)):
+			return fmt.Errorf(`line %d: the key %q is already defined; remove one, or put "---" between two objects`, key.Line, nameOf(key))
 		case key.Tag != yaml.MergeTag:
-			written.Insert(key.Value)
+			written.Insert(nameOf(key))
 			pairs = append(pairs, pair...)
 			continue
 		}
@@ -107,18 +116,22 @@ func mergeKeys(mapping *yaml.Node) error {
 
 	last := map[string]*yaml.Node{}
 	for pair := range slices.Chunk(pairs, 2) {
-		last[pair[0].Value] = pair[0]
+		last[nameOf(pair[0])] = pair[0]
 	}
 	mapping.Content = nil
 	for pair := range slices.Chunk(pairs, 2) {
-		if last[pair[0].Value] == pair[0] {
+		if last[nameOf(pair[0])] == pair[0] {
 			mapping.Content = append(mapping.Content, pair...)
 		}
 	}
 	if len(comments) > 0 && len(mapping.Content) > 0 {
 		first := mapping.Content[0]
-		comments = slices.DeleteFunc(append(comments, first.HeadComment), func(comment string) bool { return comment == "" })
-		first.HeadComment = strings.Join(comments, "\n")
+		first.HeadComment = JoinComments(append(comments, first.HeadComment)...)
 	}
 	return nil
+}
+
+// JoinComments makes one comment of those that are not empty.
+func JoinComments(comments ...string) string {
+	return strings.Join(slices.DeleteFunc(comments, func(comment string) bool { return comment == "" }), "\n")
 }

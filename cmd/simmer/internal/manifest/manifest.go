@@ -17,8 +17,8 @@ import (
 	"simmer.dev/simmer/internal/x/charset"
 )
 
-// maxBytes is far above any real manifest.
-const maxBytes = 64 << 20 // +limit=manifest-file-bytes
+// MaxBytes is far above any real manifest.
+const MaxBytes = 64 << 20 // +limit=manifest-file-bytes
 
 // ErrEmpty is the error for a manifest with nothing but comments and blank lines.
 var ErrEmpty = errors.New("holds no Kubernetes objects")
@@ -37,12 +37,12 @@ type Object struct {
 // Read returns the objects in a manifest, with each List replaced by its items.
 // It calls the manifest name in errors. The versionless kinds need no apiVersion.
 func Read(r io.Reader, name string, versionless ...string) ([]Object, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, maxBytes>>20)
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, MaxBytes>>20)
 	}
 	text, err := charset.Decode(data)
 	if err != nil {

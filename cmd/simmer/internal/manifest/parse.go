@@ -12,7 +12,7 @@ import (
 	"simmer.dev/simmer/internal/x/jsonnode"
 )
 
-// Parse returns the root of each document in a file that has any data.
+// Parse returns the root of each document in a file that has any data, with its aliases expanded.
 func Parse(text string) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
 	for _, d := range Split(text) {
@@ -20,24 +20,31 @@ func Parse(text string) ([]*yaml.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if root != nil {
-			roots = append(roots, root.YNode())
+		if root == nil {
+			continue
 		}
+		// JSON has no aliases, and people repeat a key such as "//" for want of comments.
+		if !d.IsJSON {
+			if err := Expand(root.YNode()); err != nil {
+				return nil, err
+			}
+		}
+		roots = append(roots, root.YNode())
 	}
 	return roots, nil
 }
 
 var indents = regexp.MustCompile(`(?m)^[\t\p{Z}]+`)
 
-// Node parses the document, and returns nil if it has no data. Comments stay, aliases are
-// expanded, and each node has its line in the file. An error has its place and a likely cause.
+// Node parses the document, and returns nil if it has no data. Comments stay, and
+// each node has its line in the file. An error has its line and any likely cause.
 func (d Document) Node() (*yaml.RNode, error) {
 	root, first, err := d.parse()
 	if err != nil || root == nil {
 		return nil, err
 	}
 	Walk(root.Document(), func(node *yaml.Node) { node.Line += first - 1 })
-	return root, Expand(root.YNode())
+	return root, nil
 }
 
 // parse also returns the line of the file from which the nodes count theirs.
@@ -58,7 +65,7 @@ func (d Document) parse() (*yaml.RNode, int, error) {
 
 func parseYAML(text string) (*yaml.RNode, error) {
 	// kio would take a certificate's dashes for a marker. Inside quotes, an indent means nothing.
-	text = strings.ReplaceAll(text, "\n-----", "\n -----")
+	text = strings.ReplaceAll(text, "\n---", "\n ---")
 	// kubectl ends the last line, which shows in a block scalar.
 	text = strings.TrimSuffix(text, "\n") + "\n"
 	reader := kio.ByteReader{Reader: strings.NewReader(text), OmitReaderAnnotations: true, DisableUnwrapping: true}

@@ -38,5 +38,6 @@ var likelyCauses = []struct {
 	{regexp.MustCompile(`(?m)^\s*?// `), `is a comment, which must start with "#"`},
 	{regexp.MustCompile(`(?m)^ *\t+[\w-]`), "is indented with a tab; use spaces"},
 	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), "has a no-break space; use a plain one"},
+	{regexp.MustCompile(`(?m)[:-] ("[^"\n]*|'[^'\n]*)$`), "opens a quote and does not close it"},
 	{regexp.MustCompile(`[\x00-\x08\x0e-\x1f]`), "has a control character; save it as UTF-8"},
 }

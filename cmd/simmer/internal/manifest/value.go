@@ -26,11 +26,7 @@ func Data(node *yaml.Node) any {
 	case node.Kind == yaml.MappingNode:
 		fields := map[string]any{}
 		for pair := range slices.Chunk(node.Content, 2) {
-			name := pair[0].Value
-			if key := Data(pair[0]); key != nil {
-				name = fmt.Sprint(key)
-			}
-			fields[name] = Data(pair[1])
+			fields[nameOf(pair[0])] = Data(pair[1])
 		}
 		return fields
 	case isBoolean && node.Style == 0:
@@ -41,4 +37,12 @@ func Data(node *yaml.Node) any {
 	var scalar any
 	_ = node.Decode(&scalar) // Expand has refused a value that does not fit its tag.
 	return scalar
+}
+
+// nameOf returns a key as it is in JSON.
+func nameOf(key *yaml.Node) string {
+	if data := Data(key); data != nil {
+		return fmt.Sprint(data)
+	}
+	return key.Value
 }

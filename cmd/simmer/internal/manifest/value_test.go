@@ -40,7 +40,7 @@ func TestScalarsAndKeysMeanWhatTheyDoToKubectl(t *testing.T) {
 	}
 	for _, fields := range []string{
 		"v:", "v: ~", "v: Null", "v: [{}, []]", "v: 18446744073709551615", "v: !!float 1", "v: !!binary aGk=", "v: !Ref a", "v: !Ref yes",
-		"v: cat <<EOF", "'<<': v", "v: >\n  a\n  b\n\n   c", "v: \"a\n-----END\"", "v: 'a\n-----END'",
+		"v: cat <<EOF", "'<<': v", "v: >\n  a\n  b\n\n   c", "v: \"a\n-----END\"", "v: 'a\n---END\n%YAML b'",
 	} {
 		if diff := differenceFromKubectl(fields); diff != "" {
 			t.Errorf("%q (-kubectl +got):\n%s", fields, diff)
@@ -73,7 +73,7 @@ func TestAliasesCannotMultiplyWithoutBound(t *testing.T) {
 	for i := range 30 {
 		fmt.Fprintf(&text, "\na%d: &a%[1]d [%s]", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
 	}
-	if _, err := Read(strings.NewReader(text.String()), "app.yaml"); err == nil || !strings.Contains(err.Error(), "line 7: the aliases stand for more than") {
+	if _, err := Read(strings.NewReader(text.String()), "app.yaml"); err == nil || !strings.Contains(err.Error(), "line 6: the document's aliases stand for too much") {
 		t.Errorf("got %v", err)
 	}
 }

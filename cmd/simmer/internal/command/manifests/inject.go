@@ -32,6 +32,8 @@ func NewInjectCommand(a *cli.App) *cobra.Command {
 		Long: `Print a manifest as its pods would run, with no cluster. Labelled Pods, and the pod
 templates of labelled workloads, get the fetcher. Other objects pass through. A
 wrong field of a pool or of one of Simmer's objects is named with its file and line.
+The output is for people and checkers to read. Apply the original, since only the
+cluster's webhook knows the fetcher's image and the installation's settings.
 
 With --policy, pods get the Policies' patches, and pools, Functions, Routes and Triggers
 are judged by their rules. If an enforced Policy is broken, the exit code is 1.`,

@@ -72,7 +72,7 @@ func evalFolder(ctx context.Context, a *cli.App, options *evalOptions, dir strin
 	defer root.Close()
 	folder, err := krmdir.Read(root, configInfo)
 	if err != nil {
-		return fmt.Errorf("read %s: %w", dir, err)
+		return clierr.WithHint(fmt.Errorf("read %s: %w", dir, err), "No file was changed.")
 	}
 	a.Warn(folder.Warnings...)
 	if folder.Len() == 0 {
