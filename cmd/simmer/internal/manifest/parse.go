@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
@@ -71,7 +72,7 @@ func parseYAML(text string) (*yaml.RNode, error) {
 	reader := kio.ByteReader{Reader: strings.NewReader(text), OmitReaderAnnotations: true, DisableUnwrapping: true}
 	roots, err := reader.Read()
 	if err != nil || len(roots) == 0 {
-		return nil, errors.Unwrap(err) // kio's prefix adds nothing.
+		return nil, cmp.Or(errors.Unwrap(err), err) // kio's prefix adds nothing.
 	}
 	// kio drops whatever follows the first value. A mapping that is not indented runs to the end.
 	root := roots[0].YNode()
