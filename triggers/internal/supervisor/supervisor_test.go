@@ -45,7 +45,7 @@ func TestRetries(t *testing.T) {
 				spec.Retry = &v1alpha1.Retry{MaxAttempts: 3}
 				w.lead()
 				w.create("a", spec)
-				w.changes <- "id"
+				w.change("id")
 				w.pass(time.Hour)
 				if want := []string{"id#1", "id#2", "id#3", "id#4", "id#5"}[:len(tc.answers)]; !slices.Equal(attempts, want) {
 					t.Errorf("got the attempts %q, want %q", attempts, want)
@@ -65,7 +65,7 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 		}
 		w.lead()
 		w.create("a", watching())
-		w.changes <- "id"
+		w.change("id")
 		w.pass(299 * time.Second)
 		w.wantCalls(1)
 		w.pass(time.Second)
@@ -173,7 +173,7 @@ func TestBusyTriggerWritesItsStatusSeldomButLast(t *testing.T) {
 		stop := w.lead()
 		w.create("a", watching())
 		for i := range 6000 {
-			w.changes <- fmt.Sprint(i)
+			w.change(fmt.Sprint(i))
 			time.Sleep(10 * time.Millisecond)
 		}
 		stop()
@@ -188,7 +188,7 @@ func TestStuckTriggerHoldsUpNeitherOthersNorItsOwnEditsNorAnExit(t *testing.T) {
 		w.hang(time.Hour)
 		stop := w.lead()
 		w.create("stuck", watching())
-		w.changes <- "1"
+		w.change("1")
 		w.edit("stuck", func(a *v1alpha1.Trigger) { a.Spec.Suspend = true })
 		w.create("other", everySecond())
 		w.pass(time.Second)

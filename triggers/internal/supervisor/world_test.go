@@ -113,6 +113,12 @@ func (w *world) watch(ctx context.Context, _ *v1alpha1.Trigger, sink feed.Sink) 
 	}
 }
 
+// change returns once the watch has done what it can with a change, so that no edit overtakes its call.
+func (w *world) change(id string) {
+	w.changes <- id
+	synctest.Wait()
+}
+
 func (w *world) reconcile() {
 	for _, s := range w.leaders {
 		_, err := s.Reconcile(w.t.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "shop"}})
