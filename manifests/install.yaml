@@ -3127,6 +3127,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [list, watch]
+  # Say that an instance was evicted for a full volume.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   # Record Events.
   - apiGroups: ["", events.k8s.io]
     resources: [events]

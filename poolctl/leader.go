@@ -33,6 +33,8 @@ const (
 	writeMaxHold = 2 * time.Second
 	// outputLimit is the most by which reading a failed pod's log delays its deletion.
 	outputLimit = 2 * time.Second
+	// evictionLimit bounds the reading of a stopped pod's Events.
+	evictionLimit = 10 * time.Second
 )
 
 // A fetcherClient sends requests to the fetchers of pods.
@@ -44,6 +46,7 @@ type fetcherClient interface {
 // A leader carries out the core's actions, from its election until it stops.
 type leader struct {
 	client    client.Client
+	uncached  client.Reader
 	logs      corev1client.PodsGetter
 	engine    *engine.Engine
 	observer  *observe.Observer
@@ -91,6 +94,8 @@ func (l *leader) perform(ctx context.Context, action core.Action) {
 		go l.retire(ctx, action)
 	case core.ReadOutput:
 		go l.readOutput(ctx, action)
+	case core.ReadEviction:
+		go whenAdmitted(ctx, l.reads, action.Pod, func() { l.readEviction(ctx, action) })
 	case core.Delete:
 		go whenAdmitted(ctx, l.deletes, action.Pod, func() { l.delete(ctx, action) })
 	case core.Send:
@@ -172,6 +177,17 @@ func (l *leader) readOutput(ctx context.Context, action core.ReadOutput) {
 	output, err := "", errors.New("too many pods failed at once")
 	whenAdmitted(limited, l.reads, action.Pod, func() { output, err = pods.Output(limited, l.logs, action) })
 	l.answer(ctx, func(c *core.Core) { c.OutputRead(action.Pod.UID, output, err) })
+}
+
+func (l *leader) readEviction(ctx context.Context, action core.ReadEviction) {
+	limited, cancel := context.WithTimeout(ctx, evictionLimit)
+	defer cancel()
+	eviction, err := pods.ReadEviction(limited, l.uncached, action.Pod)
+	if err != nil {
+		log.FromContext(forPod(ctx, action.Pod)).Info("Cannot tell whether a pod was evicted", "cause", err.Error())
+	} else if eviction != nil {
+		l.answer(ctx, func(c *core.Core) { c.EvictionRead(action, *eviction) })
+	}
 }
 
 func (l *leader) delete(ctx context.Context, action core.Delete) {

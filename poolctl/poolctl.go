@@ -99,7 +99,7 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 	mgr, clientset, identity, events := parts.Manager, parts.Clientset, parts.Identity, parts.Events
 	e := engine.New()
 	l := &leader{
-		client: mgr.GetClient(), logs: clientset.CoreV1(), engine: e, objects: objects.NewSet(clientset, e),
+		client: mgr.GetClient(), uncached: mgr.GetAPIReader(), logs: clientset.CoreV1(), engine: e, objects: objects.NewSet(clientset, e),
 		relabels: inflight.NewLimiter(writeMaxHold), reads: inflight.NewLimiter(outputLimit), deletes: inflight.NewLimiter(writeMaxHold),
 		identity: identity, storeAddress: config.StoreAddress, code: code,
 	}

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/kube/event"
 	"simmer.dev/simmer/internal/source/prepare"
 )
 
@@ -25,7 +26,7 @@ type Progress struct {
 	Starting bool
 }
 
-// maxListed is far above what a Job has, but a tenant can make any number of pods and Events that name it.
+// maxListed is far above what a Job has, but a tenant can make any number of pods that name it.
 const maxListed = client.Limit(20)
 
 // Observe reads a Job's progress. It goes by the pod where there is one, which
@@ -39,7 +40,7 @@ func Observe(ctx context.Context, reader client.Reader, job *batchv1.Job) (Progr
 		return Progress{Outcome: outcome}, nil
 	}
 	if len(pods.Items) == 0 {
-		message, err := lastEvent(ctx, reader, job, "FailedCreate")
+		message, err := event.LastMessage(ctx, reader, job, "FailedCreate")
 		return Progress{Starting: true, Stuck: notCreated(job, message)}, err
 	}
 	pod := &pods.Items[0]
@@ -49,7 +50,7 @@ func Observe(ctx context.Context, reader client.Reader, job *batchv1.Job) (Progr
 	if !progress.Starting {
 		return progress, nil
 	}
-	message, err := lastEvent(ctx, reader, pod, "FailedMount")
+	message, err := event.LastMessage(ctx, reader, pod, "FailedMount")
 	// Other failures to mount pass by themselves.
 	if _, cause, _ := strings.Cut(message, " : "); strings.HasSuffix(cause, "not found") || strings.Contains(cause, "non-existent") {
 		progress.Stuck = prepare.Fail(api.ReasonSecretNotFound, "Job %s cannot start: %s; create it", job.Name, cause)
@@ -154,16 +155,4 @@ func waiting(job *batchv1.Job, pod *corev1.Pod) *prepare.Error {
 		}
 	}
 	return nil
-}
-
-func lastEvent(ctx context.Context, reader client.Reader, object client.Object, reason string) (string, error) {
-	var events corev1.EventList
-	if err := reader.List(ctx, &events, client.InNamespace(object.GetNamespace()),
-		client.MatchingFields{"involvedObject.uid": string(object.GetUID()), "reason": reason}, maxListed); err != nil {
-		return "", fmt.Errorf("list the Events of %s: %w", object.GetName(), err)
-	}
-	if len(events.Items) == 0 {
-		return "", nil
-	}
-	return slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message, nil
 }

@@ -51,6 +51,10 @@
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [list, watch]
+# Say that an instance was evicted for a full volume.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 # Record Events.
 - apiGroups: ["", events.k8s.io]
   resources: [events]

@@ -96,8 +96,7 @@ const (
 
 func (c *Core) do(action Action) { c.actions = append(c.actions, action) }
 
-func (c *Core) recordEvent(p *pod, reason api.Reason, message string) {
-	f := p.function
+func (c *Core) recordEvent(f *function, p *pod, reason api.Reason, message string) {
 	if f == nil || f.latest == nil {
 		return
 	}
@@ -107,6 +106,6 @@ func (c *Core) recordEvent(p *pod, reason api.Reason, message string) {
 	})
 }
 
-func (c *Core) recordProblem(p *pod, problem Problem) {
-	c.recordEvent(p, problem.Reason, "pod "+p.Name+": "+problem.message())
+func (c *Core) recordProblem(f *function, p *pod, problem Problem) {
+	c.recordEvent(f, p, problem.Reason, "pod "+p.Name+": "+problem.message())
 }

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -110,31 +109,5 @@ func TestCrashesAmongGoodCallsRefuseNone(t *testing.T) {
 		w.end(calls...)
 		w.crash(f)
 		w.expectReason(f, api.ReasonReady)
-	}
-}
-
-func TestEvictionForAFullVolumeIsNamedWhoeverTellsFirst(t *testing.T) {
-	for name, before := range map[string]func(*world, *simPod){
-		"the kubelet": func(*world, *simPod) {},
-		"the fetcher": (*world).killRuntime,
-		"a router": func(w *world, p *simPod) {
-			w.routers[0].table.Drop(string(p.UID), func(*rpc.Instance) bool { return true })
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w, f, p := loadedWorld(t)
-			p.disturbed, p.running = true, 1 // which keeps the pod
-			before(w, p)
-			w.run(time.Second)
-			p.Finished, p.Eviction = true, &Problem{api.ReasonVolumeFull, "summary", "volume scratch"}
-			w.publish(p)
-			w.run(time.Second)
-			w.expectMessage(f, api.ReasonVolumeFull, "volume scratch")
-			if got := f.status.LastFailure; got.Pod != p.Name || got.Reason != api.ReasonVolumeFull || !strings.Contains(got.Message, "volume scratch") {
-				t.Errorf("the last failure is %+v", got)
-			}
-			w.run(warningTTL)
-			w.expectReason(f, api.ReasonReady)
-		})
 	}
 }

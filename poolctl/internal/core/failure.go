@@ -91,12 +91,12 @@ func (c *Core) fail(p *pod, problem Problem) {
 	switch {
 	case p.state == loading:
 		c.failColdStart(p, problem.Reason)
-		c.recordProblem(p, problem)
+		c.recordProblem(p.function, p, problem)
 		if r := f.revision(p.claim.GetRevision()); r != nil && r.configures(p) {
 			c.countFailure(r, p, problem)
 		}
 	case p.crashed():
-		c.recordProblem(p, problem)
+		c.recordProblem(p.function, p, problem)
 		c.countCrash(p)
 	default:
 	}
@@ -136,6 +136,6 @@ func (c *Core) loadBackingOff(r *revision) bool {
 }
 
 func (c *Core) warn(p *pod, problem Problem) {
-	c.recordProblem(p, problem)
+	c.recordProblem(p.function, p, problem)
 	p.function.warning = &warning{Problem: problem, until: c.now.Add(warningTTL)}
 }

@@ -118,6 +118,9 @@ func (c *Core) handleClaimed(p *pod, status *rpc.FetcherStatus) {
 		if p.retirement.asked {
 			c.RetireAnswered(p.UID, true)
 		}
+		if p.state != deleting {
+			p.postmortem.retiredUnasked = true
+		}
 		c.drainWithDeadline(p, "its runtime takes no more calls")
 	default:
 	}
@@ -136,7 +139,7 @@ func (c *Core) loaded(p *pod, status *rpc.FetcherStatus) {
 	}
 	if !p.claim.inherited {
 		took := status.GetFetchTime().AsDuration() + status.GetLoadTime().AsDuration()
-		c.recordEvent(p, reasonLoaded, fmt.Sprintf("pod %s loaded revision %s in %s",
+		c.recordEvent(p.function, p, reasonLoaded, fmt.Sprintf("pod %s loaded revision %s in %s",
 			p.Name, p.claim.GetRevision(), took.Round(100*time.Microsecond)))
 	}
 }
@@ -239,7 +242,7 @@ func (c *Core) RetireAnswered(uid types.UID, retired bool) {
 	p.retirement.asked = false
 	c.markDirty(p)
 	if retired {
-		c.recordEvent(p, reasonRetired, fmt.Sprintf("pod %s was idle", p.Name))
+		c.recordEvent(p.function, p, reasonRetired, fmt.Sprintf("pod %s was idle", p.Name))
 		c.deleteNow(p)
 		return
 	}

@@ -71,7 +71,7 @@ func (c *Core) drain(p *pod, why string) {
 		return
 	}
 	p.state = draining
-	c.recordEvent(p, reasonRetired, fmt.Sprintf("pod %s gets no more calls: %s", p.Name, why))
+	c.recordEvent(p.function, p, reasonRetired, fmt.Sprintf("pod %s gets no more calls: %s", p.Name, why))
 	c.markDirty(p)
 }
 

@@ -41,6 +41,8 @@ type postmortemState struct {
 	// report is nil until the pod has failed.
 	report                               *Postmortem
 	outputRead, exitNoted, evictionNoted bool
+	// retiredUnasked is true if the runtime began to stop before anyone was known to want that.
+	retiredUnasked bool
 }
 
 // An Exit is how a container last ended.
@@ -95,13 +97,13 @@ func (c *Core) OutputRead(uid types.UID, output string, err error) {
 		p.postmortem.report.Message += "\nthe pod's output was not kept: " + err.Error()
 	}
 	c.do(Delete{Pod: p.Pod})
-	c.keepPostmortem(p)
+	c.keepPostmortem(p.function, p)
 }
 
-// keepPostmortem makes p's the function's last failure, unless there is a later one.
-func (c *Core) keepPostmortem(p *pod) {
+// keepPostmortem makes p's the last failure of f, unless there is a later one.
+func (c *Core) keepPostmortem(f *function, p *pod) {
 	p.postmortem.outputRead = true
-	if f := p.function; f != nil && !p.postmortem.report.Time.Before(f.lastFailure.Time) {
+	if f != nil && !p.postmortem.report.Time.Before(f.lastFailure.Time) {
 		f.lastFailure = *p.postmortem.report
 		c.dirtyFunctions.add(f)
 	}
@@ -119,36 +121,6 @@ func (c *Core) noteExit(p *pod) {
 	p.postmortem.exitNoted = true
 	p.postmortem.report.Message += fmt.Sprintf("\ncontainer %s ended with code %d (%s)", container, exit.Code, exit.Reason)
 	if p.postmortem.outputRead {
-		c.keepPostmortem(p)
-	}
-}
-
-// noteEviction names the cause of p's end. The kubelet gives it only once the containers
-// have stopped, so by then p may have been taken for a crash or an interrupted load.
-func (c *Core) noteEviction(p *pod) {
-	f := p.function
-	if p.Eviction == nil || p.postmortem.evictionNoted || f == nil || !p.claimed() {
-		return
-	}
-	p.postmortem.evictionNoted = true
-	if p.postmortem.report == nil && p.state != deleting {
-		c.fail(p, *p.Eviction)
-	} else {
-		c.recordProblem(p, *p.Eviction)
-	}
-	if p.postmortem.report == nil {
-		p.postmortem.report = &Postmortem{Time: c.now, Pod: p.Name, Revision: p.claim.GetRevision()}
-		p.postmortem.outputRead = true
-	}
-	p.postmortem.report.Reason, p.postmortem.report.Message = p.Eviction.Reason, p.Eviction.message()
-	if p.postmortem.outputRead {
-		c.keepPostmortem(p)
-	}
-	switch r := f.latest; {
-	case r == nil || r.Name != p.claim.GetRevision():
-	case p.claim.loadedAt.IsZero() && r.failure != nil:
-		r.failure.Problem = *p.Eviction
-	default:
-		f.warning = &warning{Problem: *p.Eviction, until: c.now.Add(warningTTL)}
+		c.keepPostmortem(p.function, p)
 	}
 }

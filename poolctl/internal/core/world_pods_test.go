@@ -16,6 +16,9 @@ type simPod struct {
 	state   rpc.FetcherStatus_State
 	claim   *rpc.Claim
 	failure *rpc.Failure
+	// evictionEvent is what its Events tell of, and eventReads how often they were read.
+	evictionEvent *Problem
+	eventReads    int
 	// password is the value that its claim gave it.
 	password string
 	// slow holds its load back.
@@ -147,6 +150,19 @@ func (w *world) readOutput(action ReadOutput) {
 		w.t.Fatalf("the output of %s is read without masking its password", p.Name)
 	}
 	w.tell(func(c *Core) { c.OutputRead(action.Pod.UID, "output of "+action.Pod.Name, nil) })
+}
+
+// readEviction answers only once the pod is gone, since the kubelet removes a stopped pod at once.
+func (w *world) readEviction(action ReadEviction) {
+	p := w.pod(action.Pod.UID)
+	if p == nil {
+		return
+	}
+	p.eventReads++
+	if p.evictionEvent != nil {
+		w.removePod(p)
+		w.inform(func(c *Core) { c.EvictionRead(action, *p.evictionEvent) })
+	}
 }
 
 func (w *world) deletePod(uid types.UID) {

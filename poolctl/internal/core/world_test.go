@@ -129,6 +129,8 @@ func (w *world) tell(input func(*Core)) {
 			w.actions = append(w.actions, func() { w.retire(action) })
 		case ReadOutput:
 			w.actions = append(w.actions, func() { w.readOutput(action) })
+		case ReadEviction:
+			w.actions = append(w.actions, func() { w.readEviction(action) })
 		case Delete:
 			w.checkDelete(action.Pod.UID)
 			w.actions = append(w.actions, func() { w.deletePod(action.Pod.UID) })

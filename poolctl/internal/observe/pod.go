@@ -7,7 +7,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -83,7 +82,7 @@ func describe(pod *corev1.Pod) (facts core.Pod, address string) {
 		RelabelFirst: pod.Annotations[api.AnnotationRelabel] == api.RelabelBeforeLoad,
 		Restarts:     informer.Restarts(pod),
 		Exits:        exits(pod),
-		Eviction:     eviction(pod),
+		Eviction:     pods.Eviction(pod),
 	}
 	if deployment := pods.Deployment(pod); deployment != "" {
 		facts.Template = template(deployment, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
@@ -115,17 +114,6 @@ func exits(pod *corev1.Pod) (all map[string]core.Exit) {
 		}
 	}
 	return all
-}
-
-// eviction recognises the kubelet's evictions for disk space, which differ from its others
-// only in their message.
-func eviction(pod *corev1.Pod) *core.Problem {
-	message := pod.Status.Message
-	if pod.Status.Reason != "Evicted" || !strings.Contains(message, "EmptyDir volume") && !strings.Contains(message, "ephemeral") {
-		return nil
-	}
-	return &core.Problem{Reason: api.ReasonVolumeFull, Detail: strings.TrimSpace(message),
-		Summary: "the function's pod was evicted, because a volume or its ephemeral storage was full; write less, or raise that limit"}
 }
 
 func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
