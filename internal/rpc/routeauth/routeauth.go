@@ -58,7 +58,12 @@ func (k Key) Bare(state rpc.CredentialState, problem string) *rpc.Credential {
 func (k Key) Extract(data map[string][]byte) *rpc.Credential {
 	entries, size := map[string][]byte{}, 0
 	for name, value := range data {
-		value = Trim(value)
+		if k.Use == rpc.CredentialUse_CREDENTIAL_USE_HMAC {
+			// A signing key may be any bytes, even those that mark UTF-16.
+			value = bytes.TrimSpace(bytes.TrimPrefix(value, []byte("\ufeff")))
+		} else {
+			value = Trim(value)
+		}
 		if len(value) == 0 || k.Use == rpc.CredentialUse_CREDENTIAL_USE_JWT && name != EntryJWKS && name != EntryCA {
 			continue
 		}

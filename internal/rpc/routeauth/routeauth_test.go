@@ -33,6 +33,13 @@ func TestKeyIsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestBinarySigningKeyIsNotTakenForText(t *testing.T) {
+	data := map[string][]byte{"little": []byte("\xff\xfe\x8a\x01\xc3"), "big": []byte("\xfe\xff\x8a\x01")}
+	if diff := cmp.Diff(data, Key{Use: rpc.CredentialUse_CREDENTIAL_USE_HMAC}.Extract(data).GetEntries()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestUnusableSecretsAreRefused(t *testing.T) {
 	many := map[string][]byte{}
 	for _, name := range "abcdefghi" {
