@@ -13,6 +13,14 @@ const (
 	HeaderTrigger = "X-Simmer-Trigger"
 )
 
+// Headers that tell a function under which prefix it is served, percent-encoded and with no final slash.
+const (
+	// HeaderForwardedPrefix is what has been taken off the front of the path.
+	HeaderForwardedPrefix = "X-Forwarded-Prefix"
+	// HeaderKeptPrefix is the route's prefix, if keepPrefix has left it in the path.
+	HeaderKeptPrefix = "X-Simmer-Kept-Prefix"
+)
+
 // HeaderAsyncID identifies a call that has been stored to run later.
 const HeaderAsyncID = "X-Simmer-Async-Id"
 

@@ -7,11 +7,14 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"simmer.dev/simmer/runtimes"
 )
 
 // asFetcher, in the environment, makes the test binary run main.
@@ -85,11 +88,14 @@ func TestTheHookReturnsAndSIGTERMEndsTheProcessCleanly(t *testing.T) {
 	anyServer.Close()
 	roots := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: anyServer.Certificate().Raw})
 	t.Chdir(t.TempDir()) // A socket's path must be short.
+	self, err := os.Executable()
+	if err == nil {
+		err = os.WriteFile(filepath.Join(filepath.Dir(self), runtimes.Supervisor), nil, 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 	command := func(args ...string) *exec.Cmd {
-		self, err := os.Executable()
-		if err != nil {
-			t.Fatal(err)
-		}
 		cmd := exec.CommandContext(t.Context(), self, append(args, "--shared-dir", ".")...)
 		cmd.Env = append(os.Environ(), asFetcher+"=1", "SIMMER_CA="+string(roots), "GORACE=atexit_sleep_ms=0")
 		cmd.Stderr = os.Stderr

@@ -13,7 +13,8 @@ import (
 
 const (
 	codeDir   = "/userfunc"
-	loaderDir = codeDir + "/.simmer/loader"
+	homeDir   = codeDir + "/.simmer"
+	loaderDir = homeDir + "/loader"
 	stateDir  = "/var/lib/simmer"
 	tokenDir  = "/var/run/simmer"
 	// apiTokenDir is where Kubernetes mounts the pod's API token, in each container that has nothing there.

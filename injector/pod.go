@@ -96,11 +96,15 @@ func (p *plan) wireRuntime(out *patch) {
 	}
 }
 
-// runLoader makes the loader the container's program, and removes what was
+// runLoader makes the supervisor the container's program, and removes what was
 // written for the program that it replaces.
 func (p *plan) runLoader(out *patch, container *corev1.Container, at string) {
 	runtime, _ := runtimes.Lookup(p.runtime) // parseOptions has refused any other.
-	out.set(at+"/command", append(runtime.Command(loaderDir), "--port", strconv.Itoa(p.runtimePort)))
+	command := []string{homeDir + "/" + runtimes.Supervisor, "--port", strconv.Itoa(p.runtimePort)}
+	if runtime.Interpreted() {
+		command = slices.Concat(command, []string{"--"}, runtime.LoaderCommand(loaderDir))
+	}
+	out.set(at+"/command", command)
 	if container.Args != nil {
 		out.remove(at + "/args")
 	}

@@ -2,6 +2,7 @@ package poolctl
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,11 +20,20 @@ const ticketMargin = 5 * time.Minute
 // inline code that has had to make room.
 func (l *leader) claimRequest(ctx context.Context, action core.Claim) (*rpc.ClaimRequest, error) {
 	spec, source, namespace := action.Revision.Spec, &rpc.Source{}, action.Claim.GetFunctionNamespace()
-	request := &rpc.ClaimRequest{Claim: action.Claim, Source: source, Handler: spec.Handler, Config: action.Config}
+	if action.IgnoresCommand && (len(spec.Command) > 0 || spec.Interface != "") {
+		return nil, errors.New("the pod is older than spec.command and spec.interface, and would ignore them; restart the pool's Deployment")
+	}
+	request := &rpc.ClaimRequest{
+		Claim: action.Claim, Source: source, Config: action.Config,
+		Handler: spec.Handler, Interface: string(spec.Interface), Command: spec.Command,
+	}
 	if action.Revision.Source == nil {
 		inline, err := l.code.Source(ctx, types.NamespacedName{Namespace: namespace, Name: action.Claim.GetFunctionName()}, action.Revision)
 		if err != nil {
 			return nil, err
+		}
+		if inline.IsZero() {
+			request.Source = nil
 		}
 		source.Archive, source.Files = inline.Archive, make(map[string][]byte, len(inline.Files))
 		for name, text := range inline.Files {

@@ -19,8 +19,7 @@ type Runtime struct {
 	Name string
 	// Language is what messages call a function's code.
 	Language string
-	// Interpreter runs the loader. Without one, the loader is a static program that
-	// is too large to embed, and lies beside the fetcher's own.
+	// Interpreter runs the loader. Without one, the supervisor's own exec loader is used.
 	Interpreter []string
 	// Main is the loader's file to run. If it is empty, its folder is run.
 	Main string
@@ -82,9 +81,16 @@ func Extensions() (extensions []string) {
 // Interpreted reports whether the loader is embedded, and runs functions in its own process.
 func (r Runtime) Interpreted() bool { return len(r.Interpreter) > 0 }
 
-// Command returns the command that starts the loader copied to dir. The caller
-// appends --port and, optionally, --host and --control.
-func (r Runtime) Command(dir string) []string {
+// Supervisor is the name of the static program that is process 1 in every pool. It is too
+// large to embed, and lies beside the fetcher's own.
+const Supervisor = "simmer-supervisor"
+
+// LoaderCommand returns the command that starts the loader copied to dir, which the
+// supervisor takes after "--". It is nil unless the runtime is interpreted.
+func (r Runtime) LoaderCommand(dir string) []string {
+	if !r.Interpreted() {
+		return nil
+	}
 	return append(slices.Clone(r.Interpreter), path.Join(dir, r.Main))
 }
 

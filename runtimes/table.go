@@ -47,7 +47,6 @@ var table = []Runtime{
 	{
 		Name:     api.RuntimeExec,
 		Language: "program",
-		Main:     "simmer-exec",
 		Project: Project{
 			Entry: "main.sh", Test: "sh test.sh", Image: "busybox",
 			Packages: "The script can use whatever programs the pool's image has. A static Linux binary can take its place.",

@@ -45,9 +45,9 @@ func TestNoFileBelongsToTwoRuntimes(t *testing.T) {
 }
 
 func TestCommands(t *testing.T) {
-	for name, want := range map[string]string{"python": "python3 -u /dir", "node": "node /dir/main.cjs", "exec": "/dir/simmer-exec"} {
+	for name, want := range map[string]string{"python": "python3 -u /dir", "node": "node /dir/main.cjs", "exec": ""} {
 		r, _ := Lookup(name)
-		if got := strings.Join(r.Command("/dir"), " "); got != want {
+		if got := strings.Join(r.LoaderCommand("/dir"), " "); got != want {
 			t.Errorf("%s is started with %q, want %q", name, got, want)
 		}
 	}

@@ -48,8 +48,10 @@ type FunctionSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	Environment string `json:"environment"`
 
-	// source is the function's code. Set exactly one of its fields.
-	Source Source `json:"source"`
+	// source is the function's code. Set exactly one of its fields. It may be left
+	// out if command names a program in the pool's image.
+	// +optional
+	Source Source `json:"source,omitzero"`
 
 	// build says how the source becomes code that can run. By default a source
 	// is built if it has a requirements.txt, or a package.json with dependencies.
@@ -61,6 +63,20 @@ type FunctionSpec struct {
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	Handler string `json:"handler,omitempty"`
+
+	// interface says how the entry point is called, when its name, its parameters
+	// and the project's files do not tell. It needs a pool with simmer.dev/runtime.
+	// +optional
+	Interface Interface `json:"interface,omitempty"`
+
+	// command starts a server that listens on $PORT, in place of a handler. It is a
+	// program and its arguments, in which $(NAME) is replaced as in a pod. It needs
+	// a pool with simmer.dev/runtime.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=16384
+	// +listType=atomic
+	// +optional
+	Command []string `json:"command,omitempty"`
 
 	// env sets environment variables before the code is imported. It needs a pool
 	// with simmer.dev/runtime.
@@ -113,6 +129,10 @@ type FunctionSpec struct {
 	// +optional
 	Scaling Scaling `json:"scaling,omitzero"`
 }
+
+// Interface is a way to call a function's entry point.
+// +kubebuilder:validation:Enum=function;websocket;wsgi;asgi;http;fetch;lambda;lambda-v1;server
+type Interface string
 
 // Scaling says how many pods a function gets.
 type Scaling struct {
@@ -223,6 +243,10 @@ type ColdStart struct {
 	Pod string `json:"pod"`
 	// revision is the revision that it loaded.
 	Revision string `json:"revision"`
+	// entry says what the pod ran, through which interface, and why. It is empty
+	// for an image that speaks Fission's protocol.
+	// +optional
+	Entry string `json:"entry,omitempty"`
 	// wait lasted from the need for an instance until a spare pod was chosen.
 	Wait metav1.Duration `json:"wait"`
 	// claim was the claim's way to the pod, and the answer's way back.

@@ -202,13 +202,14 @@ type PodPatch struct {
 	RuntimeClassName string `json:"runtimeClassName,omitempty"`
 }
 
-// SourceKind names a field of Source.
-// +kubebuilder:validation:Enum=files;archive;configMap;url;oci;git;upload
+// SourceKind names a field of Source, or a Function's command.
+// +kubebuilder:validation:Enum=files;archive;configMap;url;oci;git;upload;command
 type SourceKind string
 
 // SourceRules says where code may come from.
 type SourceRules struct {
-	// kinds lists the fields of a Function's source that may be used.
+	// kinds lists the fields of a Function's source that may be used. A Function
+	// with a command needs "command" too, since a command can hold code.
 	// +listType=set
 	// +optional
 	Kinds []SourceKind `json:"kinds,omitzero"`

@@ -41,6 +41,11 @@ type Source struct {
 	Upload *UploadSource `json:"upload,omitempty"`
 }
 
+// IsZero reports whether no field is set.
+func (s Source) IsZero() bool {
+	return len(s.Files)+len(s.Archive) == 0 && s.ConfigMap == nil && s.URL == nil && s.OCI == nil && s.Git == nil && s.Upload == nil
+}
+
 // ConfigMapSource names a ConfigMap in the function's namespace.
 type ConfigMapSource struct {
 	// name is the ConfigMap's name.

@@ -25,7 +25,12 @@ var sourceAt = field.NewPath("spec", "source")
 
 func (c *checker) function(function *v1alpha1.Function) {
 	spec, at, limits := &function.Spec, field.NewPath("spec"), &c.Spec.Limits
-	c.source(&spec.Source)
+	if !spec.Source.IsZero() {
+		c.source(&spec.Source)
+	}
+	if len(spec.Command) > 0 {
+		c.kind(at.Child("command"), "command")
+	}
 	if build := spec.Build; build != nil && !build.Disabled {
 		c.build(build, at.Child("build"))
 	}
@@ -41,13 +46,7 @@ func (c *checker) function(function *v1alpha1.Function) {
 func (c *checker) source(source *v1alpha1.Source) {
 	rules := &c.Spec.Sources
 	kind, size := describe(source)
-	if rules.Kinds != nil {
-		kinds := make([]string, len(rules.Kinds))
-		for i := range kinds {
-			kinds[i] = string(rules.Kinds[i])
-		}
-		c.oneOf(sourceAt, "the kind "+quote(kind), kinds, func(entry string) bool { return entry == kind })
-	}
+	c.kind(sourceAt, kind)
 	c.size(size)
 
 	at := sourceAt.Child(kind)
@@ -67,6 +66,17 @@ func (c *checker) source(source *v1alpha1.Source) {
 	case source.OCI != nil:
 		c.image(at.Child("image"), source.OCI.Image, v1alpha1.ImageRules{Images: rules.Registries, RequireDigest: rules.RequireDigest})
 	}
+}
+
+func (c *checker) kind(at *field.Path, kind string) {
+	if c.Spec.Sources.Kinds == nil {
+		return
+	}
+	kinds := make([]string, len(c.Spec.Sources.Kinds))
+	for i := range kinds {
+		kinds[i] = string(c.Spec.Sources.Kinds[i])
+	}
+	c.oneOf(at, "the kind "+quote(kind), kinds, func(entry string) bool { return entry == kind })
 }
 
 // describe returns a source's kind, and its size if the spec shows that.

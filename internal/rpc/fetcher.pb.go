@@ -133,8 +133,10 @@ type FetcherStatus struct {
 	// Set when FAILED.
 	Failure *Failure `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
 	// Set when SERVING, unless the fetcher has restarted since the load.
-	FetchTime     *durationpb.Duration `protobuf:"bytes,6,opt,name=fetch_time,json=fetchTime,proto3" json:"fetch_time,omitempty"`
-	LoadTime      *durationpb.Duration `protobuf:"bytes,7,opt,name=load_time,json=loadTime,proto3" json:"load_time,omitempty"`
+	FetchTime *durationpb.Duration `protobuf:"bytes,6,opt,name=fetch_time,json=fetchTime,proto3" json:"fetch_time,omitempty"`
+	LoadTime  *durationpb.Duration `protobuf:"bytes,7,opt,name=load_time,json=loadTime,proto3" json:"load_time,omitempty"`
+	// What a loader chose to run, and why. Set with load_time.
+	Entry         string `protobuf:"bytes,8,opt,name=entry,proto3" json:"entry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -218,6 +220,13 @@ func (x *FetcherStatus) GetLoadTime() *durationpb.Duration {
 	return nil
 }
 
+func (x *FetcherStatus) GetEntry() string {
+	if x != nil {
+		return x.Entry
+	}
+	return ""
+}
+
 // Runtime describes the container that runs the function.
 type Runtime struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -230,8 +239,10 @@ type Runtime struct {
 	KnowsConfigAndBlob bool `protobuf:"varint,4,opt,name=knows_config_and_blob,json=knowsConfigAndBlob,proto3" json:"knows_config_and_blob,omitempty"`
 	// Whether an open WebSocket leaves room for a call.
 	FreesUpgradedCalls bool `protobuf:"varint,5,opt,name=frees_upgraded_calls,json=freesUpgradedCalls,proto3" json:"frees_upgraded_calls,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// Always true. A fetcher that is older ignores a claim's command and interface.
+	KnowsCommand  bool `protobuf:"varint,6,opt,name=knows_command,json=knowsCommand,proto3" json:"knows_command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Runtime) Reset() {
@@ -295,6 +306,13 @@ func (x *Runtime) GetKnowsConfigAndBlob() bool {
 func (x *Runtime) GetFreesUpgradedCalls() bool {
 	if x != nil {
 		return x.FreesUpgradedCalls
+	}
+	return false
+}
+
+func (x *Runtime) GetKnowsCommand() bool {
+	if x != nil {
+		return x.KnowsCommand
 	}
 	return false
 }
@@ -582,11 +600,14 @@ func (*TrustResponse) Descriptor() ([]byte, []int) {
 }
 
 type ClaimRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Claim         *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
-	Source        *Source                `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
-	Handler       string                 `protobuf:"bytes,3,opt,name=handler,proto3" json:"handler,omitempty"`
-	Config        *Config                `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Claim *Claim                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Absent for a command in the pod's image.
+	Source        *Source  `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Handler       string   `protobuf:"bytes,3,opt,name=handler,proto3" json:"handler,omitempty"`
+	Config        *Config  `protobuf:"bytes,4,opt,name=config,proto3" json:"config,omitempty"`
+	Interface     string   `protobuf:"bytes,5,opt,name=interface,proto3" json:"interface,omitempty"`
+	Command       []string `protobuf:"bytes,6,rep,name=command,proto3" json:"command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -645,6 +666,20 @@ func (x *ClaimRequest) GetHandler() string {
 func (x *ClaimRequest) GetConfig() *Config {
 	if x != nil {
 		return x.Config
+	}
+	return nil
+}
+
+func (x *ClaimRequest) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+func (x *ClaimRequest) GetCommand() []string {
+	if x != nil {
+		return x.Command
 	}
 	return nil
 }
@@ -1002,7 +1037,7 @@ var File_fetcher_proto protoreflect.FileDescriptor
 const file_fetcher_proto_rawDesc = "" +
 	"\n" +
 	"\rfetcher.proto\x12\rsimmer.rpc.v1\x1a\x1egoogle/protobuf/duration.proto\"\x0e\n" +
-	"\fWatchRequest\"\xde\x03\n" +
+	"\fWatchRequest\"\xf4\x03\n" +
 	"\rFetcherStatus\x128\n" +
 	"\x05state\x18\x01 \x01(\x0e2\".simmer.rpc.v1.FetcherStatus.StateR\x05state\x12%\n" +
 	"\x0eidentity_token\x18\x02 \x01(\tR\ridentityToken\x120\n" +
@@ -1011,7 +1046,8 @@ const file_fetcher_proto_rawDesc = "" +
 	"\afailure\x18\x05 \x01(\v2\x16.simmer.rpc.v1.FailureR\afailure\x128\n" +
 	"\n" +
 	"fetch_time\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\tfetchTime\x126\n" +
-	"\tload_time\x18\a \x01(\v2\x19.google.protobuf.DurationR\bloadTime\"j\n" +
+	"\tload_time\x18\a \x01(\v2\x19.google.protobuf.DurationR\bloadTime\x12\x14\n" +
+	"\x05entry\x18\b \x01(\tR\x05entry\"j\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bSTARTING\x10\x01\x12\t\n" +
@@ -1020,13 +1056,14 @@ const file_fetcher_proto_rawDesc = "" +
 	"\aSERVING\x10\x04\x12\n" +
 	"\n" +
 	"\x06FAILED\x10\x05\x12\v\n" +
-	"\aRETIRED\x10\x06\"\xb8\x01\n" +
+	"\aRETIRED\x10\x06\"\xdd\x01\n" +
 	"\aRuntime\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x16\n" +
 	"\x06loader\x18\x03 \x01(\bR\x06loader\x121\n" +
 	"\x15knows_config_and_blob\x18\x04 \x01(\bR\x12knowsConfigAndBlob\x120\n" +
-	"\x14frees_upgraded_calls\x18\x05 \x01(\bR\x12freesUpgradedCalls\"\xd8\x03\n" +
+	"\x14frees_upgraded_calls\x18\x05 \x01(\bR\x12freesUpgradedCalls\x12#\n" +
+	"\rknows_command\x18\x06 \x01(\bR\fknowsCommand\"\xd8\x03\n" +
 	"\x05Claim\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12#\n" +
 	"\rfunction_name\x18\x02 \x01(\tR\ffunctionName\x12!\n" +
@@ -1048,12 +1085,14 @@ const file_fetcher_proto_rawDesc = "" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\"$\n" +
 	"\fTrustRequest\x12\x14\n" +
 	"\x05roots\x18\x01 \x01(\fR\x05roots\"\x0f\n" +
-	"\rTrustResponse\"\xb2\x01\n" +
+	"\rTrustResponse\"\xea\x01\n" +
 	"\fClaimRequest\x12*\n" +
 	"\x05claim\x18\x01 \x01(\v2\x14.simmer.rpc.v1.ClaimR\x05claim\x12-\n" +
 	"\x06source\x18\x02 \x01(\v2\x15.simmer.rpc.v1.SourceR\x06source\x12\x18\n" +
 	"\ahandler\x18\x03 \x01(\tR\ahandler\x12-\n" +
-	"\x06config\x18\x04 \x01(\v2\x15.simmer.rpc.v1.ConfigR\x06config\"\xa7\x03\n" +
+	"\x06config\x18\x04 \x01(\v2\x15.simmer.rpc.v1.ConfigR\x06config\x12\x1c\n" +
+	"\tinterface\x18\x05 \x01(\tR\tinterface\x12\x18\n" +
+	"\acommand\x18\x06 \x03(\tR\acommand\"\xa7\x03\n" +
 	"\x06Config\x120\n" +
 	"\x03env\x18\x01 \x03(\v2\x1e.simmer.rpc.v1.Config.EnvEntryR\x03env\x12I\n" +
 	"\fsecret_files\x18\x02 \x03(\v2&.simmer.rpc.v1.Config.SecretFilesEntryR\vsecretFiles\x12I\n" +

@@ -1,5 +1,5 @@
-// Package control is the commanding end of a loader's control connection, for
-// the fetcher and simmer run. docs/internals/loader-protocol.md describes the messages.
+// Package control has the messages that pass between a fetcher and its pod's supervisor,
+// and between that and its loader. docs/internals/loader-protocol.md describes them.
 package control
 
 import (
@@ -11,25 +11,37 @@ import (
 	"net"
 )
 
-// maxLineBytes limits a message from the loader, whose process also runs the function.
-const maxLineBytes = 256 << 10
+// maxReportBytes limits a message from a loader, whose process also runs the function.
+const maxReportBytes = 256 << 10
 
-// A Report is any message from the loader.
+// A Report is any message from a loader or a supervisor.
 type Report struct {
-	Type    string `json:"type"`
-	State   string `json:"state"`
-	Reason  string `json:"reason"`
-	Summary string `json:"summary"`
-	Detail  string `json:"detail"`
-	Retired bool   `json:"retired"`
-	Cause   string `json:"cause"`
+	Type  string `json:"type"`
+	State string `json:"state,omitempty"`
+
+	Entry     string `json:"entry,omitempty"`
+	Interface string `json:"interface,omitempty"`
+	Why       string `json:"why,omitempty"`
+
+	Command []string          `json:"command,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+
+	Reason  string `json:"reason,omitempty"`
+	Summary string `json:"summary,omitempty"`
+	Detail  string `json:"detail,omitempty"`
+
+	Retired bool   `json:"retired,omitempty"`
+	Cause   string `json:"cause,omitempty"`
 }
 
 // Load is the command of the type "load".
 type Load struct {
-	Type        string            `json:"type"`
+	Type string `json:"type"`
+	// Dir is empty if the function has no source.
 	Dir         string            `json:"dir"`
 	Handler     string            `json:"handler"`
+	Interface   string            `json:"interface,omitempty"`
+	Command     []string          `json:"command,omitempty"`
 	Function    string            `json:"function"`
 	Namespace   string            `json:"namespace"`
 	Revision    string            `json:"revision"`
@@ -38,8 +50,10 @@ type Load struct {
 	SingleUse   bool              `json:"singleUse"`
 	TimeoutMs   int64             `json:"timeoutMs"`
 	Env         map[string]string `json:"env"`
-	// Confidential keeps a load error out of the loader's log. The fetcher logs it, redacted.
+	// Confidential keeps a load error out of the supervisor's log. The fetcher logs it, redacted.
 	Confidential bool `json:"confidential,omitempty"`
+	// Alternative names the file that the supervisor will run if the loader finds no handler.
+	Alternative string `json:"alternative,omitempty"`
 }
 
 // Retire is the command of the type "retire".
@@ -48,34 +62,48 @@ type Retire struct {
 	IdleMs int64  `json:"idleMs"`
 }
 
-// A Conn is one connection from a loader.
+// A Command is either of those, as it is received.
+type Command struct {
+	Load
+	IdleMs int64 `json:"idleMs"`
+}
+
+// A Conn is either end of a control connection.
 type Conn struct {
-	conn  net.Conn
-	lines *bufio.Scanner
+	conn     net.Conn
+	reports  *bufio.Scanner
+	commands *json.Decoder
 }
 
 // NewConn speaks the protocol on conn, which the caller still closes.
 func NewConn(conn net.Conn) *Conn {
-	lines := bufio.NewScanner(conn)
-	lines.Buffer(nil, maxLineBytes)
-	return &Conn{conn: conn, lines: lines}
+	reports := bufio.NewScanner(conn)
+	reports.Buffer(nil, maxReportBytes)
+	return &Conn{conn: conn, reports: reports, commands: json.NewDecoder(conn)}
 }
 
 // Receive returns io.EOF when the connection ends, however it does.
 func (c *Conn) Receive() (Report, error) {
 	var r Report
-	if c.lines.Scan() {
-		err := json.Unmarshal(c.lines.Bytes(), &r)
+	if c.reports.Scan() {
+		err := json.Unmarshal(c.reports.Bytes(), &r)
 		return r, err
 	}
-	if errors.Is(c.lines.Err(), bufio.ErrTooLong) {
-		return r, fmt.Errorf("a message is longer than %d KiB", maxLineBytes>>10)
+	if errors.Is(c.reports.Err(), bufio.ErrTooLong) {
+		return r, fmt.Errorf("a message is longer than %d KiB", maxReportBytes>>10)
 	}
 	return r, io.EOF
 }
 
-// Send writes one line in one write. If that fails the loader is gone, which
-// the reader finds out after the last thing that the loader said.
-func (c *Conn) Send(command any) {
-	_ = json.NewEncoder(c.conn).Encode(command)
+// ReceiveCommand is Receive for the end that takes commands.
+func (c *Conn) ReceiveCommand() (Command, error) {
+	var command Command
+	err := c.commands.Decode(&command)
+	return command, err
+}
+
+// Send writes one line in one write. If that fails the other end is gone, which
+// the reader finds out after the last thing that it said.
+func (c *Conn) Send(message any) {
+	_ = json.NewEncoder(c.conn).Encode(message)
 }

@@ -126,6 +126,6 @@ func (c *call) answer(ctx context.Context, cancel func(), tunnel chan<- io.Write
 // logFailure is silent about a call that was ended because its caller left.
 func (c *call) logFailure(ctx context.Context, err error) {
 	if ctx.Err() == nil {
-		logCallf(c.id, "request %s failed: %s: %v", c.id, c.function.path, err)
+		logCallf(c.id, "request %s failed: %s: %v", c.id, c.function.name, err)
 	}
 }

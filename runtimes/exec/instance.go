@@ -18,7 +18,7 @@ type handler interface {
 // A function is a handler and the terms on which it is called.
 type function struct {
 	handler
-	path        string // of its program, for the log
+	name        string // of its program, for the log
 	token       string
 	concurrency int
 	singleUse   bool
@@ -32,12 +32,12 @@ type instance struct {
 	function atomic.Pointer[function]
 	open     sync.WaitGroup // counts the admissions that are not closed
 
-	mu               sync.Mutex // guards the rest
-	claimed, retired bool
-	used             bool // a single-use function has had its call
-	slots            int
-	busy             int // the calls that have a slot, and the open WebSockets
-	idleSince        time.Time
+	mu        sync.Mutex // guards the rest
+	retired   bool
+	used      bool // a single-use function has had its call
+	slots     int
+	busy      int // the calls that have a slot, and the open WebSockets
+	idleSince time.Time
 }
 
 // An admission is a call's slot. The call releases it just before its last byte
@@ -45,34 +45,6 @@ type instance struct {
 // so that the process does not exit in between. A call that becomes a WebSocket
 // gives up its slot sooner, by upgrade. Each may be repeated.
 type admission struct{ upgrade, release, close func() }
-
-func newInstance(onRetired func(cause string)) *instance {
-	return &instance{onRetired: onRetired}
-}
-
-func (in *instance) state() string {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	switch {
-	case in.retired || in.used && in.busy == 0:
-		return "retired"
-	case in.function.Load() != nil:
-		return "serving"
-	case in.claimed:
-		return "loading"
-	default:
-		return "spare"
-	}
-}
-
-// claim reports whether this is the one load that the process accepts.
-func (in *instance) claim() bool {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	first := !in.claimed
-	in.claimed = true
-	return first
-}
 
 func (in *instance) serve(f *function) {
 	in.mu.Lock()

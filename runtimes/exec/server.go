@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/x/process"
+	"simmer.dev/simmer/runtimes/control"
 	"simmer.dev/simmer/runtimes/exec/program"
 )
 
@@ -23,7 +25,9 @@ const (
 	shutdownTime = 2 * time.Second
 	// A starting server is tried after a tenth of the time so far, within these bounds.
 	minProbeInterval, maxProbeInterval = 500 * time.Microsecond, 50 * time.Millisecond
-	maxDetailBytes                     = 4 << 10
+	// reminderInterval is how often the loader looks for the cause of a slow start.
+	reminderInterval = 500 * time.Millisecond
+	maxDetailBytes   = 4 << 10
 )
 
 // A server is a handler that passes calls to a program which listens on $PORT.
@@ -33,25 +37,36 @@ type server struct {
 	end     error // how it ended; set before exited closes
 }
 
-// startServer returns once the program listens. It runs until life ends. The
-// fetcher decides how long the wait may be.
-func startServer(life context.Context, name string, cmd process.Command) (*server, error) {
-	port, err := freePort()
+func (s *server) wait() error {
+	<-s.exited
+	return s.end
+}
+
+// startServer returns once the program listens on port, or on a free one if that is empty. It
+// runs until the loader's life ends. The fetcher decides how long the wait may be.
+func (l *loader) startServer(p program.Program, cmd process.Command, port string) (*server, error) {
+	port, err := choosePort(port)
 	if err != nil {
 		return nil, err
 	}
-	cmd.Env = append(slices.DeleteFunc(cmd.Env, func(pair string) bool { return strings.HasPrefix(pair, "PORT=") }), "PORT="+port)
+	cmd.Env = withVariable(cmd.Env, "PORT", port)
+	if p.Expand {
+		cmd.Args = program.ExpandArgs(cmd.Args, cmd.Env)
+	}
 	stderr := &process.Tail{Size: maxDetailBytes}
 	cmd.Stdout, cmd.Stderr, cmd.Grace = os.Stdout, io.MultiWriter(os.Stderr, stderr), shutdownTime
 
-	s := &server{exited: make(chan struct{})}
+	s, known := &server{exited: make(chan struct{})}, append(listeningPorts(), port)
 	go func() {
 		defer close(s.exited)
-		s.end = process.Run(life, cmd)
+		s.end = process.Run(l.life, cmd)
 		if s.end == nil {
 			s.end = &process.ExitError{}
 		}
 	}()
+	remind := time.NewTicker(reminderInterval)
+	defer remind.Stop()
+	var said string
 	for started := time.Now(); ; {
 		// A server that asks for "localhost" may get either.
 		for _, host := range []string{"127.0.0.1", "::1"} {
@@ -63,23 +78,46 @@ func startServer(life context.Context, name string, cmd process.Command) (*serve
 		}
 		select {
 		case <-time.After(min(max(time.Since(started)/10, minProbeInterval), maxProbeInterval)):
+		case <-remind.C:
+			if summary := awaited(known); summary != said {
+				said = summary
+				l.supervisor.Send(control.Report{Type: "waiting", Summary: summary})
+			}
 		case <-s.exited:
 			if _, ran := errors.AsType[*process.ExitError](s.end); !ran {
 				return nil, s.end
 			}
 			return nil, &program.LoadError{
 				Reason:  api.ReasonLoadFailed,
-				Summary: fmt.Sprintf("the server %s %v before it listened; it must stay in the foreground and listen on $PORT", name, s.end),
-				Detail:  strings.ReplaceAll(stderr.String(), cmd.Dir+"/", ""),
+				Summary: fmt.Sprintf("the server %v before it listened; it must stay in the foreground and listen on $PORT", s.end),
+				Detail:  strings.ReplaceAll(stderr.String(), cmp.Or(cmd.Dir, "/")+"/", ""),
 			}
 		}
 	}
 }
 
-func freePort() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+// awaited says why a server that is running has not loaded. known are the ports that tell nothing.
+func awaited(known []string) string {
+	others := slices.DeleteFunc(listeningPorts(), func(port string) bool { return slices.Contains(known, port) })
+	if len(others) == 0 {
+		return "the server does not listen yet; make it listen on the port in $PORT, or raise spec.loadTimeout"
+	}
+	return fmt.Sprintf("the server listens on port %s, but not on $PORT; make it listen there, or set the function's variable PORT=%s",
+		strings.Join(others, " and "), others[0])
+}
+
+// choosePort returns the port that the function's own variable names, or else a free one.
+func choosePort(given string) (string, error) {
+	l, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", cmp.Or(given, "0")))
+	// A port below 1024 may be the program's to take and not ours.
+	if given != "" && errors.Is(err, os.ErrPermission) {
+		return given, nil
+	}
 	if err != nil {
-		return "", fmt.Errorf("find a port for the server: %w", err)
+		return "", &program.LoadError{
+			Reason: api.ReasonLoadFailed, Detail: err.Error(),
+			Summary: "the server cannot have its port; set the function's variable PORT to a free one, or leave that out",
+		}
 	}
 	defer l.Close()
 	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port), nil

@@ -40,7 +40,6 @@ class Instance {
   /** @type {LoadedFunction | undefined} */
   function;
   #observer;
-  #claimed = false;
   #retired = false;
   #spent = false; // A single-use function has had its call.
   #idleSince = 0;
@@ -56,19 +55,6 @@ class Instance {
   /** @param {Observer} observer */
   constructor(observer) {
     this.#observer = observer;
-  }
-
-  state() {
-    if (this.#retired || (this.#spent && this.#open.size === 0)) return "retired";
-    if (this.function) return "serving";
-    return this.#claimed ? "loading" : "spare";
-  }
-
-  /** Reports whether this is the one load that the process accepts. */
-  claim() {
-    const first = !this.#claimed;
-    this.#claimed = true;
-    return first;
   }
 
   /** @param {LoadedFunction} loaded */

@@ -6,7 +6,7 @@ const fs = require("node:fs");
 const { parseArgs } = require("node:util");
 const { bodyLimit } = require("./body.cjs");
 const { owners, reportUncaughtErrors } = require("./call.cjs");
-const { Control } = require("./control.cjs");
+const { obey, report } = require("./control.cjs");
 const { findEntry, importEntry } = require("./entry.cjs");
 const { explain, log } = require("./errors.cjs");
 const { Instance } = require("./instance.cjs");
@@ -29,7 +29,8 @@ const { Watchdog } = require("./watchdog.cjs");
  * @property {boolean} [singleUse]
  * @property {number} timeoutMs
  * @property {Record<string, string> | null} [env]
- * @property {boolean} [confidential]
+ * @property {string} [interface]
+ * @property {string} [alternative]
  */
 
 // How long a function has to shut down, once its calls have ended.
@@ -38,20 +39,16 @@ const SHUTDOWN_MS = 2000;
 const STARTUP_VARIABLES = ["LD_LIBRARY_PATH", "LD_PRELOAD", "NODE_EXTRA_CA_CERTS", "NODE_OPTIONS", "NODE_PATH"];
 
 const { values: options } = parseArgs({
-  options: { host: { type: "string" }, port: { type: "string" }, control: { type: "string" } },
+  options: { host: { type: "string" }, port: { type: "string" } },
 });
 const port = Number(options.port ?? 8888);
 const exit = process.exit.bind(process);
 /** @type {NodeJS.SignalsListener[]} The function's own listeners for SIGTERM, which must wait for its calls. */
 const onSigterm = [];
 
-const control = new Control(options.control ?? "/userfunc/.simmer/control.sock");
-const watchdog = new Watchdog(
-  () => control.descriptor(),
-  () => instance.retire("stuck"),
-);
+const watchdog = new Watchdog(() => instance.retire("stuck"));
 const instance = new Instance({
-  onRetired: (cause) => control.announce({ type: "retired", cause }),
+  onRetired: (cause) => report({ type: "retired", cause }),
   onDeadline: (deadline) => watchdog.expectAnswerBy(deadline),
 });
 const server = new Server(instance);
@@ -59,18 +56,14 @@ const server = new Server(instance);
 /** @param {LoadCommand | {type: "retire", idleMs?: number}} command */
 function handleCommand(command) {
   if (command.type === "retire") {
-    control.send({ type: "retire-answer", retired: instance.retireIfIdle(command.idleMs ?? 0) });
-  } else if (command.type === "load" && instance.claim()) {
-    void load(command);
+    report({ type: "retire-answer", retired: instance.retireIfIdle(command.idleMs ?? 0) });
   } else {
-    log(`ignoring an unexpected '${command.type}' command`);
+    void load(command);
   }
 }
 
 /** @param {LoadCommand} command */
 async function load(command) {
-  const name = `${command.namespace}/${command.function} revision ${command.revision}`;
-  const started = process.uptime();
   let dir = command.dir;
   // Exiting would lose the reason, and look like a crash of the runtime.
   process.exit = () => {
@@ -94,14 +87,10 @@ async function load(command) {
       bodyLimit: bodyLimit(process.env.BODY_PARSER_LIMIT),
     });
     onSigterm.push(...process.listeners("SIGTERM").filter((listener) => listener !== terminate));
-    log(`loaded ${name} from ${origin} in ${((process.uptime() - started) * 1000).toFixed(1)} ms`);
-    control.send({ type: "loaded" });
+    report({ type: "loaded", entry: origin, interface: "function", why: "it is callable" });
   } catch (error) {
     const { reason, summary, detail } = explain(error, dir);
-    // The fetcher logs a confidential cause, without the secrets.
-    const cause = command.confidential ? "see the function's status" : `${summary}\n${detail}`.trimEnd();
-    log(`cannot load ${name}: ${cause}`);
-    control.announce({ type: "failed", reason, summary, detail });
+    report({ type: "failed", reason, summary, detail });
   } finally {
     process.exit = exit;
     handleSignals();
@@ -141,9 +130,9 @@ async function start() {
   shareImageModules();
   markOutput(() => owners.getStore()?.output);
   await warmUp();
-  await server.listen(port, options.host);
+  await server.listen(port, options.host || undefined);
   reportUncaughtErrors();
-  control.connect(() => instance.state(), handleCommand);
+  obey(handleCommand);
 }
 
 start().catch((error) => {

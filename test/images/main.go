@@ -25,14 +25,14 @@ const usage = `usage:
 
 // packages maps each program to its source.
 var packages = map[string]string{
-	"simmer-server":  "./cmd/simmer-server",
-	"simmer-fetcher": "./fetcher-sidecar",
-	"simmer-source":  "./cmd/simmer-source",
-	"simmer-exec":    "./cmd/simmer-exec",
-	"simmer-wrapper": "./krm/wrapper",
-	"krm-label":      "./examples/krm",
-	"fission":        "./test/images/fission",
-	"pause":          "./test/images/pause",
+	"simmer-server":     "./cmd/simmer-server",
+	"simmer-fetcher":    "./fetcher-sidecar",
+	"simmer-source":     "./cmd/simmer-source",
+	"simmer-supervisor": "./cmd/simmer-supervisor",
+	"simmer-wrapper":    "./krm/wrapper",
+	"krm-label":         "./examples/krm",
+	"fission":           "./test/images/fission",
+	"pause":             "./test/images/pause",
 }
 
 // released lists the images that an install needs.
@@ -40,7 +40,7 @@ var released = []string{"simmer-server", "simmer-fetcher"}
 
 // companions lists the programs that an image holds beside the one that it is named after.
 var companions = map[string][]string{
-	"simmer-fetcher": {"simmer-source", "simmer-exec"},
+	"simmer-fetcher": {"simmer-source", "simmer-supervisor"},
 	"simmer-server":  {"simmer-wrapper"},
 }
 

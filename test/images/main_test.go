@@ -74,7 +74,7 @@ func TestFetchersImageHoldsItsCompanions(t *testing.T) {
 		must(t, err)
 		got = append(got, header.Name+" holds "+string(content))
 	}
-	want := []string{"/simmer-fetcher", "simmer-fetcher holds simmer-fetcher", "simmer-source holds simmer-source", "simmer-exec holds simmer-exec"}
+	want := []string{"/simmer-fetcher", "simmer-fetcher holds simmer-fetcher", "simmer-source holds simmer-source", "simmer-supervisor holds simmer-supervisor"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the entry point and the files (-want +got):\n%s", diff)
 	}

@@ -154,7 +154,7 @@ func TestExecPassesTheRequestInVariables(t *testing.T) {
 	r := c.call("PUT /a%20b?q=$(x)&r", "body", "Content-Type: a/b", "X-Simmer-Params: userID=Zo%C3%AB+%26+co", "X-Many: 1", "x-many: 2",
 		"Cookie: a=1", "Cookie: b=2", "Proxy: evil", "Timeout: 9", "X_User: root")
 	got := slices.DeleteFunc(strings.Split(r.body, "\x00"), func(pair string) bool {
-		return slices.Contains(bare.env, pair) || strings.HasPrefix(pair, "#!")
+		return slices.Contains(testEnv, pair) || strings.HasPrefix(pair, "#!")
 	})
 	slices.Sort(got)
 	equal(t, "the variables", got, []string{

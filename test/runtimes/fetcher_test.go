@@ -1,7 +1,7 @@
 // Package runtimes_test holds each loader to docs/internals/loader-protocol.md, with no cluster.
 package runtimes_test
 
-// This file plays the kubelet and the fetcher to a real loader process.
+// This file plays the kubelet and the fetcher to a real supervisor and its loader.
 
 import (
 	"bytes"
@@ -47,7 +47,7 @@ type image struct {
 	handler string
 	// above holds the image's own files in a folder above the loader.
 	above files
-	// flags are added to the loader's command.
+	// flags are added to the supervisor's command.
 	flags []string
 }
 
@@ -59,7 +59,6 @@ var (
 	flask = image{name: "flask", runtime: "python", interpreter: []string{flaskPython}}
 	node  = image{name: "node", runtime: "node", interpreter: []string{"node"}}
 
-	// The test binary is also the exec loader; see TestMain.
 	perCall = execImage("cgi:")
 	server  = execImage("server:")
 
@@ -116,7 +115,10 @@ func start(t testing.TB, img image) *pod {
 	}
 
 	p := &pod{t: t, handler: img.handler, codeDir: filepath.Join(volume, "deployarchive"), logPath: filepath.Join(volume, "log")}
-	command := slices.Concat(img.interpreter, runtime.Command(loaderDir)[1:], img.flags)
+	command := slices.Concat(img.flags, []string{"--"})
+	if runtime.Interpreted() {
+		command = slices.Concat(command, img.interpreter, runtime.LoaderCommand(loaderDir)[1:])
+	}
 	for attempt := 1; !p.launch(img, command, filepath.Join(volume, strconv.Itoa(attempt))); attempt++ {
 		// Another process may take a free port before the loader does.
 		if attempt == 3 || !strings.Contains(p.log(), "simmer.dev/port") {
@@ -146,10 +148,10 @@ func (p *pod) launch(img image, command []string, socket string) bool {
 	must(p.t, err)
 	defer log.Close()
 
-	process := exec.Command(command[0], slices.Concat(command[1:], []string{"--port", port, "--control", socket})...)
+	process := exec.Command(self, slices.Concat([]string{"supervisor", "--port", port, "--control", socket}, command)...)
 	process.Stdout, process.Stderr = log, log
 	process.Dir = cmp.Or(img.workDir, filepath.Dir(socket))
-	process.Env = append([]string{"PATH=" + os.Getenv("PATH")}, img.env...)
+	process.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH")}, testEnv, img.env)
 	must(p.t, process.Start())
 	exited := make(chan struct{})
 	go func() {
@@ -203,6 +205,26 @@ func (p *pod) expect(want message) {
 	equal(p.t, "the loader's message", p.receive(), want)
 }
 
+// outcome returns the message that ends a load.
+func (p *pod) outcome() message {
+	p.t.Helper()
+	for {
+		if m := p.receive(); m["type"] != "waiting" {
+			return m
+		}
+	}
+}
+
+// expectLoaded returns what the supervisor says was chosen, and why.
+func (p *pod) expectLoaded() string {
+	p.t.Helper()
+	got := p.outcome()
+	if got["type"] != "loaded" {
+		p.t.Fatalf("the function did not load: %v", got)
+	}
+	return got["entry"].(string)
+}
+
 // load places the source and sends the command, with settings over the defaults.
 func (p *pod) load(source files, settings message) {
 	p.t.Helper()
@@ -220,7 +242,7 @@ func serve(t testing.TB, img image, source files, settings message) *pod {
 	t.Helper()
 	p := start(t, img)
 	p.load(source, settings)
-	p.expect(message{"type": "loaded"})
+	p.expectLoaded()
 	return p
 }
 
@@ -241,7 +263,7 @@ func (p *pod) retire(idle time.Duration) bool {
 	p.send(message{"type": "retire", "idleMs": idle.Milliseconds()})
 	answer := p.receive()
 	equal(p.t, "the answer's type", answer["type"], any("retire-answer"))
-	return answer["retired"].(bool)
+	return answer["retired"] == true
 }
 
 func (p *pod) terminate() {

@@ -164,7 +164,7 @@ func TestExceptionIsLoggedAndNotShown(t *testing.T) {
 		contains(t, "the message", r.isError(http.StatusInternalServerError, api.ReasonFunctionError), "log")
 		lacks(t, "the response", r.body, "secret")
 		p.awaitLog("secret exception text")
-		contains(t, "the log", p.log(), "request "+requestID+" failed", "deployarchive/probe.")
+		contains(t, "the log", p.log(), "request "+requestID+" failed", "probe.")
 		lacks(t, "the log", p.log(), "flask/app.py")
 		c.call("GET /", "").isOK()
 	})

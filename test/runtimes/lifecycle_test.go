@@ -48,7 +48,7 @@ func TestLoaderOutlivesTheFetcherAndLoadsOnce(t *testing.T) {
 		p.restartFetcher("loading")
 		equal(t, "retired while loading", p.retire(0), false)
 		p.openGate()
-		p.expect(message{"type": "loaded"})
+		p.expectLoaded()
 
 		p.load(nil, message{"token": "another"})
 		p.awaitLog("ignoring an unexpected 'load'")

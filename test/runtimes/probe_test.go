@@ -16,13 +16,13 @@ import (
 
 	"github.com/coder/websocket"
 
-	execloader "simmer.dev/simmer/runtimes/exec"
+	"simmer.dev/simmer/runtimes/supervisor"
 )
 
 func TestMain(m *testing.M) {
 	switch append(os.Args, "")[1] {
-	case "exec-loader":
-		os.Exit(execloader.Main(os.Args[2:]))
+	case "supervisor":
+		os.Exit(supervisor.Main(os.Args[2:]))
 	case "probe-server":
 		log.Fatal(http.ListenAndServe("localhost:"+os.Getenv("PORT"), http.HandlerFunc(probe)))
 	default:
@@ -30,16 +30,13 @@ func TestMain(m *testing.M) {
 	}
 }
 
+// self is the test binary, which is also the supervisor.
+var self, _ = os.Executable()
+
+var testEnv = []string{"TEST_BINARY=" + self, "GORACE=atexit_sleep_ms=0 halt_on_error=1"}
+
 func execImage(handler string) image {
-	self, err := os.Executable()
-	if err != nil {
-		panic(err)
-	}
-	return image{
-		name: "exec " + strings.TrimSuffix(handler, ":"), runtime: "exec", handler: handler,
-		interpreter: []string{self, "exec-loader"},
-		env:         []string{"TEST_BINARY=" + self, "GORACE=atexit_sleep_ms=0 halt_on_error=1"},
-	}
+	return image{name: "exec " + strings.TrimSuffix(handler, ":"), runtime: "exec", handler: handler}
 }
 
 // probe answers the same paths as testdata/probe.py.

@@ -20,13 +20,18 @@ type Pod struct {
 	// SecretsDir and ConfigsDir are volumes in memory that the runtime mounts too.
 	// Where the pod has no such volume, the folder does not exist.
 	SecretsDir, ConfigsDir string
-	// Env is true if the runtime can set variables, as a loader does.
-	Env bool
+	// Loader is true unless the runtime speaks Fission's protocol.
+	Loader bool
 }
 
 // Configure writes a function's files, or says why the pod cannot take its configuration.
-func (p Pod) Configure(config *rpc.Config) *rpc.Failure {
-	if len(config.GetEnv()) > 0 && !p.Env {
+func (p Pod) Configure(req *rpc.ClaimRequest) *rpc.Failure {
+	config := req.GetConfig()
+	if !p.Loader && (len(req.GetCommand()) > 0 || req.GetInterface() != "") {
+		return instance.Failure(api.ReasonInvalidConfig,
+			"Fission's protocol has no command and no interface; remove them, or annotate the pool's Deployment with "+api.AnnotationRuntime, "")
+	}
+	if len(config.GetEnv()) > 0 && !p.Loader {
 		return instance.Failure(api.ReasonInvalidConfig,
 			"Fission's protocol cannot give a function its own variables; use secrets and configMaps, "+
 				"set the variables in the pool's Deployment, or annotate that with "+api.AnnotationRuntime, "")

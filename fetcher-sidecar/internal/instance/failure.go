@@ -6,7 +6,6 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/x/clip"
-	"simmer.dev/simmer/runtimes/exec/exechandler"
 )
 
 // Limits on the parts of a failure.
@@ -34,11 +33,4 @@ func runtimeExited() *rpc.Failure {
 
 func recordLost() *rpc.Failure {
 	return Failure(api.ReasonLoadInterrupted, "the fetcher has lost its record of what this pod runs; the pod must be replaced", "")
-}
-
-func slowLoadRemedy(handler string) string {
-	if mode, _ := exechandler.Split(handler); mode == exechandler.Server {
-		return "make the server listen on the port in $PORT, or raise spec.loadTimeout"
-	}
-	return "raise spec.loadTimeout, or do less work when the code is imported"
 }

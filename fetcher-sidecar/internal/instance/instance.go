@@ -7,6 +7,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -58,6 +59,8 @@ type Instance struct {
 	claim    *rpc.Claim
 	stopLoad context.CancelFunc
 	secrets  secrets
+	// awaited is what the runtime last said that the load waits for.
+	awaited string
 	// claimedAt and placedAt are zero after a restart.
 	claimedAt, placedAt time.Time
 }
@@ -122,12 +125,18 @@ func (in *Instance) Claim(req *rpc.ClaimRequest) error {
 		in.load(ctx, req)
 		<-ctx.Done()
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			in.failLoad(Failure(api.ReasonLoadTimeout, fmt.Sprintf(
-				"the function did not load within %v; %s", timeout, slowLoadRemedy(req.GetHandler())), ""))
+			in.timeOut(timeout)
 		}
 	})
 	in.log.Info("loading function", "handler", req.GetHandler())
 	return nil
+}
+
+func (in *Instance) timeOut(after time.Duration) {
+	in.mu.Lock()
+	cause := cmp.Or(in.awaited, "raise spec.loadTimeout, or do less work when the code is imported")
+	in.mu.Unlock()
+	in.Failed(Failure(api.ReasonLoadTimeout, fmt.Sprintf("the function did not load within %v; %s", after, cause), ""))
 }
 
 func (in *Instance) load(ctx context.Context, req *rpc.ClaimRequest) {

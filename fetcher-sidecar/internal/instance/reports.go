@@ -21,8 +21,13 @@ func (in *Instance) Ready() {
 	})
 }
 
-// Loaded reports that the runtime has loaded the function it was just handed.
-func (in *Instance) Loaded() {
+// Waiting reports what a slow load waits for, with the remedy, in case it times out.
+func (in *Instance) Waiting(cause string) {
+	in.report(func() { in.awaited = cause })
+}
+
+// Loaded reports that the runtime has loaded the function it was just handed, and what it chose to run.
+func (in *Instance) Loaded(entry string) {
 	in.report(func() {
 		if in.state() != rpc.FetcherStatus_LOADING || in.placedAt.IsZero() {
 			return
@@ -32,6 +37,7 @@ func (in *Instance) Loaded() {
 			State:     rpc.FetcherStatus_SERVING,
 			FetchTime: durationpb.New(fetchTime),
 			LoadTime:  durationpb.New(loadTime),
+			Entry:     clip.To(entry, maxSummaryBytes),
 		})
 		// A caller is waiting, so the record comes second. A crash in between
 		// reads as an interrupted load, which costs only the pod.

@@ -19,16 +19,17 @@ import (
 
 // Paths on the shared volume.
 const (
-	home       = ".simmer"
-	loaderDir  = home + "/loader"
-	socketPath = home + "/control.sock"
+	home           = ".simmer"
+	loaderDir      = home + "/loader"
+	supervisorPath = home + "/" + runtimes.Supervisor
+	socketPath     = home + "/control.sock"
 )
 
 // awaitLimit is how long Await waits. The work takes milliseconds.
 const awaitLimit = time.Minute
 
-// install writes the loader's files, unless an earlier run of the fetcher did:
-// the loader may be running from them.
+// install writes the supervisor and the loader's files, unless an earlier run of the
+// fetcher did: they may be running.
 //
 // After a restart the function may have left anything on the volume. Nothing is
 // read from it, and volume keeps every write inside it.
@@ -38,14 +39,14 @@ func install(ctx context.Context, volume *os.Root, runtime runtimes.Runtime) err
 			return err
 		}
 	}
-	if isFolder(volume, loaderDir) {
+	if err := installSupervisor(volume); err != nil {
+		return err
+	}
+	if !runtime.Interpreted() || isFolder(volume, loaderDir) {
 		return nil
 	}
 	if err := volume.RemoveAll(loaderDir); err != nil {
 		return err
-	}
-	if !runtime.Interpreted() {
-		return installProgram(volume, runtime)
 	}
 	loader, files := runtime.Loader(), map[string][]byte{}
 	err := fs.WalkDir(loader, ".", func(name string, d fs.DirEntry, err error) error {
@@ -60,23 +61,25 @@ func install(ctx context.Context, volume *os.Root, runtime runtimes.Runtime) err
 	return archive.WriteFiles(ctx, volume, loaderDir, files)
 }
 
-// installProgram copies a loader that is a static program. The kernel does the
-// work, so its megabytes never enter the fetcher's heap.
-func installProgram(volume *os.Root, runtime runtimes.Runtime) error {
+// installSupervisor has the kernel do the copying, so that the megabytes never enter the fetcher's heap.
+func installSupervisor(volume *os.Root) error {
+	if info, err := volume.Lstat(supervisorPath); err == nil && info.Mode().IsRegular() {
+		return nil
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	src, err := os.Open(filepath.Join(filepath.Dir(self), runtime.Main))
+	src, err := os.Open(filepath.Join(filepath.Dir(self), runtimes.Supervisor))
 	if err != nil {
-		return fmt.Errorf("the fetcher's image lacks the %s loader: %w", runtime.Name, err)
+		return fmt.Errorf("the fetcher's image lacks the supervisor: %w", err)
 	}
 	defer src.Close()
-	const scratch = loaderDir + ".tmp"
-	if err := errors.Join(volume.RemoveAll(scratch), volume.Mkdir(scratch, 0o755), volume.Chmod(scratch, 0o755)); err != nil {
+	const scratch = supervisorPath + ".tmp"
+	if err := errors.Join(volume.RemoveAll(scratch), volume.RemoveAll(supervisorPath)); err != nil {
 		return err
 	}
-	dst, err := volume.OpenFile(path.Join(scratch, runtime.Main), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	dst, err := volume.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
@@ -84,7 +87,7 @@ func installProgram(volume *os.Root, runtime runtimes.Runtime) error {
 	if err := errors.Join(err, dst.Chmod(0o755), dst.Close()); err != nil {
 		return err
 	}
-	return volume.Rename(scratch, loaderDir)
+	return volume.Rename(scratch, supervisorPath)
 }
 
 func isFolder(volume *os.Root, name string) bool {

@@ -10,7 +10,7 @@ import (
 	"simmer.dev/simmer/runtimes"
 )
 
-func TestExecLoaderIsCopiedOnceFromBesideTheFetcher(t *testing.T) {
+func TestSupervisorIsCopiedOnceFromBesideTheFetcher(t *testing.T) {
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -22,21 +22,20 @@ func TestExecLoaderIsCopiedOnceFromBesideTheFetcher(t *testing.T) {
 	defer volume.Close()
 	runtime, _ := runtimes.Lookup(api.RuntimeExec)
 	if err := install(t.Context(), volume, runtime); err == nil || !strings.Contains(err.Error(), "image lacks") {
-		t.Fatalf("got %v, want to hear that the image lacks the loader", err)
+		t.Fatalf("got %v, want to hear that the image lacks the supervisor", err)
 	}
 
 	self, err := os.Executable()
 	check(err)
-	original := filepath.Join(filepath.Dir(self), runtime.Main)
+	original := filepath.Join(filepath.Dir(self), runtimes.Supervisor)
 	defer os.Remove(original)
 	for _, content := range []string{"first", "second"} {
 		check(os.WriteFile(original, []byte(content), 0o600))
 		check(install(t.Context(), volume, runtime))
 	}
-	copied := runtime.Command(loaderDir)[0]
-	content, err := volume.ReadFile(copied)
+	content, err := volume.ReadFile(supervisorPath)
 	check(err)
-	info, err := volume.Stat(copied)
+	info, err := volume.Stat(supervisorPath)
 	check(err)
 	if string(content) != "first" || info.Mode() != 0o755 {
 		t.Errorf("got %q with the mode %v, want the first copy, for anyone to run", content, info.Mode())

@@ -130,7 +130,9 @@ func (r *Runtime) relay(message control.Report, l *link, in *instance.Instance) 
 	switch message.Type {
 	case "loaded":
 		r.serving.Store(l)
-		in.Loaded()
+		in.Loaded(message.Entry)
+	case "waiting":
+		in.Waiting(message.Summary)
 	case "failed":
 		in.Failed(loadFailure(message))
 	case "retired":
@@ -158,6 +160,9 @@ func loadFailure(message control.Report) *rpc.Failure {
 
 // Place implements instance.Runtime.
 func (r *Runtime) Place(ctx context.Context, req *rpc.ClaimRequest) *rpc.Failure {
+	if req.GetSource() == nil && len(req.GetCommand()) > 0 {
+		return nil
+	}
 	return source.PlaceFolder(ctx, r.volume, source.Name, req)
 }
 
@@ -166,8 +171,9 @@ func (r *Runtime) Load(ctx context.Context, req *rpc.ClaimRequest) {
 	claim := req.GetClaim()
 	command := control.Load{
 		Type:         "load",
-		Dir:          filepath.Join(r.volume.Name(), source.Name),
 		Handler:      req.GetHandler(),
+		Interface:    req.GetInterface(),
+		Command:      req.GetCommand(),
 		Function:     claim.GetFunctionName(),
 		Namespace:    claim.GetFunctionNamespace(),
 		Revision:     claim.GetRevision(),
@@ -177,6 +183,9 @@ func (r *Runtime) Load(ctx context.Context, req *rpc.ClaimRequest) {
 		TimeoutMs:    claim.GetTimeout().AsDuration().Milliseconds(),
 		Env:          map[string]string{},
 		Confidential: instance.HasSecrets(req.GetConfig()),
+	}
+	if req.GetSource() != nil {
+		command.Dir = filepath.Join(r.volume.Name(), source.Name)
 	}
 	maps.Copy(command.Env, req.GetConfig().GetEnv())
 	select {

@@ -75,7 +75,7 @@ func TestOnlyTheFirstStatusHasTheCurrentToken(t *testing.T) {
 	p.dialLoader("spare")
 	got = append(got, must(stream.Recv()))
 
-	runtime := &rpc.Runtime{Container: "runtime", Port: 8888, Loader: true, KnowsConfigAndBlob: true, FreesUpgradedCalls: true}
+	runtime := &rpc.Runtime{Container: "runtime", Port: 8888, Loader: true, KnowsConfigAndBlob: true, KnowsCommand: true, FreesUpgradedCalls: true}
 	want := []*rpc.FetcherStatus{{State: starting, Runtime: runtime, IdentityToken: "rotated"}, {State: spare, Runtime: runtime}}
 	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 		t.Errorf("statuses (-want +got):\n%s", diff)

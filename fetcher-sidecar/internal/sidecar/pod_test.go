@@ -37,6 +37,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	playSupervisor()
 	goleak.VerifyTestMain(m)
 }
 

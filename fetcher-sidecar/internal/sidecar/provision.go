@@ -22,7 +22,7 @@ type provisioner struct {
 func newProvisioner(runtime instance.Runtime, volume *os.Root, cfg Config) provisioner {
 	return provisioner{
 		Runtime: runtime,
-		pod:     configure.Pod{SecretsDir: cfg.SecretsDir, ConfigsDir: cfg.ConfigsDir, Env: cfg.Loader != ""},
+		pod:     configure.Pod{SecretsDir: cfg.SecretsDir, ConfigsDir: cfg.ConfigsDir, Loader: cfg.Loader != ""},
 		store: source.Downloader{Volume: volume, Roots: func() []byte {
 			roots, _ := control.Roots(statedir.Dir(cfg.StateDir), cfg.Roots) // With none, the download fails and says so.
 			return roots
@@ -33,7 +33,7 @@ func newProvisioner(runtime instance.Runtime, volume *os.Root, cfg Config) provi
 // Place writes the function's files, downloads its code unless that came with the
 // claim, and has the runtime lay the code out.
 func (p provisioner) Place(ctx context.Context, req *rpc.ClaimRequest) *rpc.Failure {
-	if failure := p.pod.Configure(req.GetConfig()); failure != nil {
+	if failure := p.pod.Configure(req); failure != nil {
 		return failure
 	}
 	if blob := req.GetSource().GetBlob(); blob != nil {

@@ -1,16 +1,31 @@
 package sidecar
 
 import (
+	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/runtimes"
+	"simmer.dev/simmer/runtimes/supervisor"
 )
+
+// playSupervisor makes the test binary the supervisor when it is started under that name, and
+// otherwise leaves a script that does so where the fetcher looks for one.
+func playSupervisor() {
+	if os.Args[0] == runtimes.Supervisor {
+		os.Exit(supervisor.Main(os.Args[1:]))
+	}
+	self := must(os.Executable())
+	script := fmt.Appendf(nil, "#!/usr/bin/env bash\nexec -a %s %q \"$@\"\n", runtimes.Supervisor, self)
+	check(os.WriteFile(filepath.Join(filepath.Dir(self), runtimes.Supervisor), script, 0o600))
+}
 
 // newRealPod returns a spare pod that runs the loader which its fetcher installed.
 func newRealPod(t *testing.T, runtime string) (*pod, *exec.Cmd) {
@@ -18,9 +33,8 @@ func newRealPod(t *testing.T, runtime string) (*pod, *exec.Cmd) {
 	free.Close()
 	p := newPod(t, Config{Loader: runtime, RuntimePort: portOf(free)})
 	row, _ := runtimes.Lookup(runtime)
-	args := append(row.Command(p.shared(".simmer/loader")),
-		"--port", strconv.Itoa(p.cfg.RuntimePort), "--control", p.shared(".simmer/control.sock"))
-	process := exec.CommandContext(p.ctx, args[0], args[1:]...)
+	args := []string{"--port", strconv.Itoa(p.cfg.RuntimePort), "--control", p.shared(".simmer/control.sock"), "--"}
+	process := exec.CommandContext(p.ctx, p.shared(".simmer/"+runtimes.Supervisor), append(args, row.LoaderCommand(p.shared(".simmer/loader"))...)...)
 	process.Stdout, process.Stderr = &p.log, &p.log
 	check(process.Start())
 	t.Cleanup(func() { _ = process.Wait() }) // The end of the test kills it.

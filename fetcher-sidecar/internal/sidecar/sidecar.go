@@ -97,7 +97,7 @@ func Run(ctx context.Context, cfg Config) error {
 
 	controlServer, err := control.NewServer(control.Config{
 		Instance:  in,
-		Runtime:   &rpc.Runtime{Container: cfg.RuntimeContainer, Port: int32(cfg.RuntimePort), Loader: cfg.Loader != "", KnowsConfigAndBlob: true, FreesUpgradedCalls: true},
+		Runtime:   &rpc.Runtime{Container: cfg.RuntimeContainer, Port: int32(cfg.RuntimePort), Loader: cfg.Loader != "", KnowsConfigAndBlob: true, KnowsCommand: true, FreesUpgradedCalls: true},
 		Roots:     cfg.Roots,
 		StateDir:  statedir.Dir(cfg.StateDir),
 		TokenFile: cfg.TokenFile,

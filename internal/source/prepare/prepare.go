@@ -24,10 +24,12 @@ import (
 const maxInlinePeekBytes = 16 << 20
 
 // Needed reports whether the function's code comes from the builder, by way of
-// status.source. It is false only for inline code that needs no build.
+// status.source. It is false only for inline code that needs no build, or for none.
 func Needed(spec *v1alpha1.FunctionSpec) bool {
 	source := &spec.Source
 	switch {
+	case source.IsZero():
+		return false
 	case len(source.Files) == 0 && len(source.Archive) == 0, Explicit(spec.Build):
 		return true
 	case spec.Build != nil && spec.Build.Disabled:

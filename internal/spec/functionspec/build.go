@@ -1,8 +1,6 @@
 package functionspec
 
 import (
-	"strings"
-
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"simmer.dev/simmer/api/v1alpha1"
@@ -20,10 +18,7 @@ func build(b *v1alpha1.Build, at *field.Path) field.ErrorList {
 	if b.Image != "" {
 		errs = append(errs, image(b.Image, at.Child("image"))...)
 	}
-	if len(b.Command) > 0 && (b.Command[0] == "" || len(b.Command) == 1 && strings.Contains(b.Command[0], " ")) {
-		errs = append(errs, field.Invalid(at.Child("command").Index(0), b.Command[0],
-			"must be a program, with each argument as an item of its own; for a shell's syntax use [sh, -c, SCRIPT]"))
-	}
+	errs = append(errs, command(b.Command, at.Child("command"))...)
 	for i, v := range b.Env {
 		if v.Name == "SRC_PKG" || v.Name == "DEPLOY_PKG" {
 			errs = append(errs, field.Invalid(at.Child("env").Index(i).Child("name"), v.Name, "is set by Simmer; remove it"))

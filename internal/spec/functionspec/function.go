@@ -30,7 +30,7 @@ func Validate(spec *v1alpha1.FunctionSpec) field.ErrorList {
 		errs = append(errs, field.Invalid(at.Child("environment"), spec.Environment,
 			"must be the value of a pool's "+api.LabelEnvironment+" label, such as python: letters and digits, with '-', '_' or '.' between them"))
 	}
-	errs = append(errs, source(&spec.Source, at.Child("source"))...)
+	errs = append(errs, entry(spec, at)...)
 	errs = append(errs, build(spec.Build, at.Child("build"))...)
 	errs = append(errs, config(spec, at)...)
 	errs = append(errs, duration(spec.Timeout, maxTimeoutHours, at.Child("timeout"))...)

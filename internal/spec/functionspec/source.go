@@ -35,7 +35,7 @@ func source(s *v1alpha1.Source, at *field.Path) field.ErrorList {
 	slices.Sort(kinds)
 	switch {
 	case len(kinds) == 0:
-		return field.ErrorList{field.Required(at, "set one of files, archive, configMap, url, oci, git and upload to the function's code")}
+		return field.ErrorList{field.Required(at, "set one of files, archive, configMap, url, oci, git and upload to the function's code, or set spec.command to run a program of the pool's image")}
 	case len(kinds) > 1:
 		return field.ErrorList{field.Forbidden(at.Child(kinds[0]), "set only one of "+strings.Join(kinds, " and "))}
 	case len(s.Files) > 0:

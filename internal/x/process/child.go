@@ -1,6 +1,7 @@
 package process
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -57,9 +58,11 @@ func reapOne() bool {
 func spawn(cmd Command, files [3]*os.File) (*child, error) {
 	reaper.Lock()
 	defer reaper.Unlock()
-	pid, err := syscall.ForkExec(cmd.Args[0], cmd.Args, &syscall.ProcAttr{
-		Dir: cmd.Dir, Env: cmd.Env, Files: []uintptr{files[0].Fd(), files[1].Fd(), files[2].Fd()}, Sys: ownSession(),
-	})
+	var descriptors []uintptr
+	for _, file := range append(files[:], cmd.ExtraFiles...) {
+		descriptors = append(descriptors, file.Fd())
+	}
+	pid, err := syscall.ForkExec(cmd.Args[0], cmd.Args, &syscall.ProcAttr{Dir: cmd.Dir, Env: cmd.Env, Files: descriptors, Sys: ownSession()})
 	if err != nil {
 		return nil, err
 	}
@@ -77,6 +80,20 @@ func (c *child) wait() {
 	for {
 		if _, err := syscall.Wait4(c.pid, &c.status, 0, nil); !errors.Is(err, syscall.EINTR) {
 			return
+		}
+	}
+}
+
+// await passes on signals, and reports whether the child exited before ctx ended.
+func (c *child) await(ctx context.Context, signals <-chan syscall.Signal) (exited bool) {
+	for {
+		select {
+		case signal := <-signals:
+			_ = syscall.Kill(c.pid, signal) // It may just have exited.
+		case <-c.exited:
+			return true
+		case <-ctx.Done():
+			return false
 		}
 	}
 }

@@ -31,6 +31,11 @@ type Command struct {
 	// Stdout and Stderr may be nil. If a write fails the program is stopped.
 	Stdout, Stderr io.Writer
 
+	// ExtraFiles are the program's descriptors from 3 on.
+	ExtraFiles []*os.File
+
+	// Signals may be nil. What it receives is sent to the program, and not to its children.
+	Signals <-chan syscall.Signal
 	// Grace is the time between SIGTERM and SIGKILL when the program is stopped.
 	Grace time.Duration
 }
@@ -85,11 +90,10 @@ func Run(ctx context.Context, cmd Command) error {
 		close(copied)
 	}()
 
-	select {
-	case <-child.exited:
+	if child.await(ctx, cmd.Signals) {
 		awaitFor(outputGrace, copied)
 		_ = syscall.Kill(-child.pid, syscall.SIGKILL) // The group is usually empty.
-	case <-ctx.Done():
+	} else {
 		child.stop(cmd.Grace)
 	}
 	for _, out := range streams.outputs {

@@ -499,6 +499,17 @@ spec:
                     pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
                     type: string
                 type: object
+              command:
+                description: |-
+                  command starts a server that listens on $PORT, in place of a handler. It is a
+                  program and its arguments, in which $(NAME) is replaced as in a pod. It needs
+                  a pool with simmer.dev/runtime.
+                items:
+                  maxLength: 16384
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               configMaps:
                 description: configMaps are given to the function as files below /configs,
                   held in memory.
@@ -666,6 +677,21 @@ spec:
                   when there is one obvious entry point.
                 maxLength: 512
                 type: string
+              interface:
+                description: |-
+                  interface says how the entry point is called, when its name, its parameters
+                  and the project's files do not tell. It needs a pool with simmer.dev/runtime.
+                enum:
+                - function
+                - websocket
+                - wsgi
+                - asgi
+                - http
+                - fetch
+                - lambda
+                - lambda-v1
+                - server
+                type: string
               lazy:
                 description: |-
                   lazy leaves the load of a new revision to the next call, unless the function has
@@ -756,8 +782,9 @@ spec:
                 maxItems: 32
                 type: array
               source:
-                description: source is the function's code. Set exactly one of its
-                  fields.
+                description: |-
+                  source is the function's code. Set exactly one of its fields. It may be left
+                  out if command names a program in the pool's image.
                 properties:
                   archive:
                     description: archive is a zip, tar or tar.gz file of up to 512
@@ -907,7 +934,6 @@ spec:
                 type: string
             required:
             - environment
-            - source
             type: object
           status:
             description: status is what Simmer last observed of the function.
@@ -988,6 +1014,11 @@ spec:
                   claim:
                     description: claim was the claim's way to the pod, and the answer's
                       way back.
+                    type: string
+                  entry:
+                    description: |-
+                      entry says what the pod ran, through which interface, and why. It is empty
+                      for an image that speaks Fission's protocol.
                     type: string
                   fetch:
                     description: fetch was the time to download, check and unpack

@@ -392,10 +392,12 @@ spec:
                     maxItems: 256
                     type: array
                   kinds:
-                    description: kinds lists the fields of a Function's source that
-                      may be used.
+                    description: |-
+                      kinds lists the fields of a Function's source that may be used. A Function
+                      with a command needs "command" too, since a command can hold code.
                     items:
-                      description: SourceKind names a field of Source.
+                      description: SourceKind names a field of Source, or a Function's
+                        command.
                       enum:
                       - files
                       - archive
@@ -404,6 +406,7 @@ spec:
                       - oci
                       - git
                       - upload
+                      - command
                       type: string
                     type: array
                     x-kubernetes-list-type: set

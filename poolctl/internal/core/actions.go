@@ -21,6 +21,8 @@ type Claim struct {
 	Config *rpc.Config
 	// RelabelFirst asks for what Relabel does, and for the claim only if that succeeds.
 	RelabelFirst bool
+	// IgnoresCommand is true if the pod's fetcher would ignore a command and an interface.
+	IgnoresCommand bool
 }
 
 // Relabel takes a pod out of its pool. It is answered with Relabelled.

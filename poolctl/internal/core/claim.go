@@ -113,5 +113,8 @@ func (c *Core) claim(f *function, want request, p *pod) {
 	if want.priority == forTrial {
 		p.pool.trials[p] = true
 	}
-	c.do(Claim{Pod: p.Pod, Claim: p.claim.Claim, Revision: want.revision.Revision, Config: want.revision.config, RelabelFirst: p.RelabelFirst})
+	c.do(Claim{
+		Pod: p.Pod, Claim: p.claim.Claim, Revision: want.revision.Revision, Config: want.revision.config,
+		RelabelFirst: p.RelabelFirst, IgnoresCommand: !p.link.runtime.GetKnowsCommand(),
+	})
 }

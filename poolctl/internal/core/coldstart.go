@@ -7,7 +7,11 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/clip"
 )
+
+// maxEntryBytes bounds what a tenant's pod can put in status.
+const maxEntryBytes = 1 << 10
 
 // A Phase is a part of a cold start. Each begins as the one before it ends.
 type Phase int
@@ -34,6 +38,8 @@ type ColdStart struct {
 	Pod      Pod
 	// Caller is a call that was waiting when the pod was claimed, if one was.
 	Caller *rpc.Caller
+	// Entry is what the pod says that it chose to run.
+	Entry string
 	// Failure is empty if the function loaded. Otherwise only PhaseWait is known.
 	Failure      api.Reason
 	Began, Ended time.Time
@@ -83,6 +89,7 @@ func (c *Core) finishColdStart(p *pod, status *rpc.FetcherStatus) {
 	start.Phases[PhaseFetch] = take(status.GetFetchTime().AsDuration())
 	start.Phases[PhaseLoad] = take(status.GetLoadTime().AsDuration())
 	start.Phases[PhaseClaim] = rest
+	start.Entry = clip.To(status.GetEntry(), maxEntryBytes)
 	p.function.coldStarts.add(start)
 	p.function.lastColdStart = *start
 	p.pool.coldStarts.add(start.Ended.Sub(start.Began))

@@ -55,7 +55,7 @@ func NewCodeCache(live client.Reader) *CodeCache {
 
 // Source returns the whole source of a function's revision. It must not be modified.
 func (c *CodeCache) Source(ctx context.Context, function types.NamespacedName, r core.Revision) (v1alpha1.Source, error) {
-	if !isStripped(&r.Spec.Source) {
+	if !r.Spec.Source.IsZero() {
 		return r.Spec.Source, nil
 	}
 	if source, ok := c.get(function, r.Name); ok {

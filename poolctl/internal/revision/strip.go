@@ -38,9 +38,6 @@ func summaryOf(object metav1.Object) (code *summary) {
 
 func isInline(source *v1alpha1.Source) bool { return len(source.Files)+len(source.Archive) > 0 }
 
-// isStripped reports whether a source has lost its inline code, and so has no field set.
-func isStripped(source *v1alpha1.Source) bool { return string(encode(source)) == "{}" }
-
 func sizeOf(source *v1alpha1.Source) int {
 	size := len(source.Archive)
 	for _, text := range source.Files {
@@ -63,6 +60,9 @@ func (c *CodeCache) TrimFunction(function *v1alpha1.Function) {
 	informer.TrimMeta(function)
 	function.Labels, function.OwnerReferences = nil, nil
 	source := function.Spec.Source
+	if source.IsZero() { // Or its lack of code could not be told from code that has had to make room.
+		c.put(client.ObjectKeyFromObject(function), Of(function).Name, source)
+	}
 	if !isInline(&source) {
 		return
 	}

@@ -175,7 +175,7 @@ func coldStartOf(start core.ColdStart) *v1alpha1.ColdStart {
 		return metav1.Duration{Duration: start.Phases[phase].Round(time.Microsecond)}
 	}
 	return &v1alpha1.ColdStart{
-		Time: metav1.NewTime(start.Ended), Pod: start.Pod.Name, Revision: start.Revision,
+		Time: metav1.NewTime(start.Ended), Pod: start.Pod.Name, Revision: start.Revision, Entry: start.Entry,
 		Wait: took(core.PhaseWait), Claim: took(core.PhaseClaim), Fetch: took(core.PhaseFetch), Load: took(core.PhaseLoad),
 	}
 }

@@ -118,6 +118,18 @@ func (c *call) newUpstreamRequest(function *metav1.ObjectMeta, path string, head
 	}
 }
 
+// addPrefix tells the function where it is mounted, so that it can keep its links there.
+func (c *call) addPrefix(header http.Header, match *routes.Match) {
+	switch {
+	case match.Prefix == "":
+	case match.Route.Spec.KeepPrefix:
+		header[api.HeaderKeptPrefix] = c.allocValue(match.Prefix)
+	default:
+		// A trusted proxy may have taken off a prefix of its own.
+		header[api.HeaderForwardedPrefix] = c.allocValue(strings.TrimRight(header.Get(api.HeaderForwardedPrefix), "/") + match.Prefix)
+	}
+}
+
 func addParams(request *upstream.Request, params []routes.Param) {
 	if len(params) == 0 {
 		return

@@ -43,6 +43,7 @@ func (c *call) serveRoute() *failure {
 	if function == nil {
 		return &failure{api.ReasonFunctionNotFound, "the route's function does not exist; create it, or change the route"}
 	}
+	c.addPrefix(header, &match)
 	request := c.newUpstreamRequest(function, match.Path, header)
 	addParams(request, match.Params)
 	if !match.Route.Spec.TakesAsync() {

@@ -22,7 +22,9 @@ type Match struct {
 	// Allow lists, if Route is nil, the methods for which there would be one.
 	Allow []string
 	// Path is the escaped path that the function sees.
-	Path   string
+	Path string
+	// Prefix is the part of the request's path that a route's prefix matched.
+	Prefix string
 	Params []Param
 	// Undecided, if it is not nil, is a route that may be the one, but whose expressions
 	// would take too long to tell. No other field is then set.
@@ -128,6 +130,9 @@ func (q query) find(limit int) Match {
 	}
 
 	match := Match{Route: s.route, Path: q.path, query: q}
+	if s.route.Spec.Prefix != "" {
+		match.Prefix = strings.TrimRight(q.path[:joinedLength(raw[:s.depth])], "/")
+	}
 	if !s.route.Spec.KeepPrefix {
 		// Not a copy, since a call may hold the matches of many long paths.
 		match.Path = cmp.Or(q.path[joinedLength(raw[:s.depth]):], "/")

@@ -30,10 +30,10 @@ var foreignFormats = map[string]string{
 
 // checkBinary finds the faults for which the kernel would say only "exec format
 // error" or, worse, "no such file or directory".
-func checkBinary(p Program) error {
-	f, err := elf.Open(p.Path)
+func checkBinary(name, path string) error {
+	f, err := elf.Open(path)
 	if err != nil {
-		failure := refuse(api.ReasonLoadFailed, "%s is a damaged or incomplete binary; %s again", p.Name, buildRemedy)
+		failure := refuse(api.ReasonLoadFailed, "%s is a damaged or incomplete binary; %s again", name, buildRemedy)
 		failure.Detail = err.Error()
 		return failure
 	}
@@ -44,19 +44,19 @@ func checkBinary(p Program) error {
 	}
 	if built != runtime.GOARCH && (built != "386" || runtime.GOARCH != "amd64") {
 		return refuse(api.ReasonLoadFailed, "%s is built for %s, and the pod's node is %s; %s, or give the pool a nodeSelector for kubernetes.io/arch",
-			p.Name, built, runtime.GOARCH, buildRemedy)
+			name, built, runtime.GOARCH, buildRemedy)
 	}
 	if f.Type != elf.ET_EXEC && f.Type != elf.ET_DYN || f.Entry == 0 {
-		return refuse(api.ReasonLoadFailed, "%s is a library or a plugin, not a program; build an executable", p.Name)
+		return refuse(api.ReasonLoadFailed, "%s is a library or a plugin, not a program; build an executable", name)
 	}
 	for _, segment := range f.Progs {
 		if segment.Type != elf.PT_INTERP {
 			continue
 		}
-		path, err := io.ReadAll(io.LimitReader(segment.Open(), headBytes))
-		if linker := string(bytes.TrimRight(path, "\x00")); err == nil && !isFile(linker) {
+		text, err := io.ReadAll(io.LimitReader(segment.Open(), headBytes))
+		if linker := string(bytes.TrimRight(text, "\x00")); err == nil && !isFile(linker) {
 			return refuse(api.ReasonModuleNotFound, "%s is dynamically linked and needs %s, which the pool's image lacks; "+
-				"link it statically (CGO_ENABLED=0 for Go, a musl target for Rust), or use an image with its C library", p.Name, linker)
+				"link it statically (CGO_ENABLED=0 for Go, a musl target for Rust), or use an image with its C library", name, linker)
 		}
 	}
 	return nil

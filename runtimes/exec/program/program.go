@@ -27,10 +27,15 @@ var usualNames = []string{"main", "handler", "index", "run"}
 
 // A Program is ready to run.
 type Program struct {
-	// Name is relative to the function's folder, and Path is absolute.
-	Name, Path string
-	// Args is the command that runs it.
-	Args []string
+	// Name is for messages: a path in the function's folder, or a command.
+	Name string
+	// Args is the command that runs it. If Expand is true, ExpandArgs comes first.
+	Args   []string
+	Expand bool
+	// Interface is how it is called, and Why the evidence for that.
+	Interface, Why string
+	// CGI is true if it runs once for each call, and its output begins with headers.
+	CGI bool
 }
 
 // A LoadError says why a function cannot be loaded. Anonymous callers see the
@@ -46,31 +51,30 @@ func refuse(reason api.Reason, format string, args ...any) *LoadError {
 	return &LoadError{Reason: reason, Summary: fmt.Sprintf(format, args...)}
 }
 
-// Prepare returns the program of that name in dir or, with no name, the obvious
-// one. It runs nothing. A fault in the function or the image is a *LoadError.
-func Prepare(dir, name string) (Program, error) {
+// prepare returns the program of that name in dir or, with no name, the obvious one.
+func prepare(dir, name string) (Program, error) {
 	name, err := find(dir, name)
 	if err != nil {
 		return Program{}, err
 	}
-	p := Program{Name: name, Path: filepath.Join(dir, name)}
-	if err := normalize(p.Path); err != nil {
+	p, path := Program{Name: name}, filepath.Join(dir, name)
+	if err := normalize(path); err != nil {
 		return p, err
 	}
 	normalizeHelpers(dir, helperDepth)
-	head, err := readHead(p.Path)
+	head, err := readHead(path)
 	if err != nil {
 		return p, err
 	}
 	if bytes.HasPrefix(head, []byte(elfMagic)) {
-		p.Args = []string{p.Path}
-		return p, checkBinary(p)
+		p.Args = []string{path}
+		return p, checkBinary(name, path)
 	}
 	if err := checkText(name, head); err != nil {
 		return p, err
 	}
 	interpreter, err := findInterpreter(name, string(head))
-	p.Args = slices.Concat(interpreter, []string{p.Path})
+	p.Args = slices.Concat(interpreter, []string{path})
 	return p, err
 }
 

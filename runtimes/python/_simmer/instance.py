@@ -61,7 +61,6 @@ class Instance:
         self.function: Function | None = None
         self._on_retired = on_retired
         self._changed = threading.Condition(threading.Lock())  # Guards all below.
-        self._claimed = False
         self._retired = False
         self._spent = False  # A single-use function has had its call.
         self._idle_since = 0.0
@@ -72,20 +71,6 @@ class Instance:
         self._open: set[Call] = set()
         # An open WebSocket has given up its slot, and still keeps the instance busy.
         self._upgraded: set[Call] = set()
-
-    def state(self) -> str:
-        with self._changed:
-            if self._retired or (self._spent and not self._busy()):
-                return "retired"
-            if self.function:
-                return "serving"
-            return "loading" if self._claimed else "spare"
-
-    def claim(self) -> bool:
-        """Reports whether this is the one load that the process accepts."""
-        with self._changed:
-            first, self._claimed = not self._claimed, True
-            return first
 
     def serve(self, function: Function) -> None:
         with self._changed:

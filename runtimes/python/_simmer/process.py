@@ -47,17 +47,17 @@ _Handler = Callable[[int, "FrameType | None"], object]
 
 def run(arguments: list[str]) -> NoReturn:
     # Not argparse, whose import every pod would pay for.
-    options = {"--host": "", "--port": "8888", "--control": "/userfunc/.simmer/control.sock"}
+    options = {"--host": "", "--port": "8888"}
     given = dict(zip(arguments[::2], arguments[1::2]))
     if len(arguments) % 2 or given.keys() - options.keys():
-        sys.exit("usage: loader [--host ADDRESS] [--port PORT] [--control PATH]")
+        sys.exit("usage: loader [--host ADDRESS] [--port PORT]")
     options.update(given)
-    _Process(options["--control"]).run(options["--host"], int(options["--port"]))
+    _Process().run(options["--host"], int(options["--port"]))
 
 
 class _Process:
-    def __init__(self, control_path: str) -> None:
-        self._control = Control(control_path)
+    def __init__(self) -> None:
+        self._control = Control()
         self._instance = Instance(self._announce_retirement)
         self._server = Server(self._instance)
         self._loads: SimpleQueue[Message] = SimpleQueue()
@@ -80,7 +80,7 @@ class _Process:
             _start(self._server.run, listen(host, port))
         except OSError as error:
             sys.exit(f"simmer: cannot listen on port {port}: {error}; set simmer.dev/port")
-        _start(self._control.run, self._instance.state, self._handle_command)
+        _start(self._control.run, self._handle_command)
 
         # Modules expect to be imported on the main thread: some set signal handlers.
         on_sigterm = self._load(self._loads.get())
@@ -91,26 +91,18 @@ class _Process:
         if command["type"] == "retire":
             retired = self._instance.retire_if_idle(command.get("idleMs", 0) / 1000)
             self._control.send({"type": "retire-answer", "retired": retired})
-        elif command["type"] == "load" and self._instance.claim():
-            self._loads.put(command)
         else:
-            log(f"ignoring an unexpected {command['type']!r} command")
+            self._loads.put(command)
 
     def _load(self, command: Message) -> _Handler:
         """Returns the function's own handler for SIGTERM, which must wait for its calls."""
-        name = f"{command['namespace']}/{command['function']} revision {command['revision']}"
         directory = os.path.realpath(command["dir"])
-        started = time.monotonic()
         try:
             function, origin = self._import(directory, command)
         except BaseException as error:  # Including sys.exit().
             self._handle_signals()
             failure = explain(error, directory)
-            cause = f"{failure.summary}\n{failure.detail}".rstrip()
-            if command.get("confidential"):  # The fetcher logs it, without the secrets.
-                cause = "see the function's status"
-            log(f"cannot load {name}: {cause}")
-            self._control.announce(
+            self._control.send(
                 {
                     "type": "failed",
                     "reason": failure.reason,
@@ -122,8 +114,9 @@ class _Process:
         on_sigterm = signal.getsignal(signal.SIGTERM)
         self._handle_signals()
         self._instance.serve(function)
-        log(f"loaded {name} from {origin} in {(time.monotonic() - started) * 1000:.1f} ms")
-        self._control.send({"type": "loaded"})
+        self._control.send(
+            {"type": "loaded", "entry": origin, "interface": "function", "why": "it is callable"}
+        )
         _start(self._instance.watch_for_stuck_calls, function.timeout)
         return on_sigterm if callable(on_sigterm) else _ignore
 
@@ -151,7 +144,7 @@ class _Process:
         return function, f"{entry.file}:{name}"
 
     def _announce_retirement(self, cause: str) -> None:
-        self._control.announce({"type": "retired", "cause": cause})
+        self._control.send({"type": "retired", "cause": cause})
 
     def _handle_signals(self) -> None:
         signal.set_wakeup_fd(self._signal_sink)

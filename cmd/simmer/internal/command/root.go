@@ -24,8 +24,8 @@ import (
 // Run runs a command line, which starts with the program's path, and returns its exit code.
 func Run(ctx context.Context, line []string, streams genericiooptions.IOStreams) int {
 	args := line[1:]
-	if len(args) > 0 && args[0] == develop.ExecLoaderName {
-		return local.ExecLoader(args[1:])
+	if len(args) > 0 && args[0] == develop.SupervisorName {
+		return local.Supervise(args[1:])
 	}
 	a := cli.NewApp(streams, Version())
 	switch strings.TrimSuffix(strings.ToLower(filepath.Base(line[0])), ".exe") {

@@ -42,7 +42,7 @@ func (l loader) start(ctx context.Context, dir string) (*instance, error) {
 		return nil, fmt.Errorf("%w; if the path is too long, set TMPDIR to a shorter one", err)
 	}
 	port := strconv.Itoa(free.Addr().(*net.TCPAddr).Port)
-	l.Args = slices.Concat(l.Args, []string{"--host", loopback, "--port", port, "--control", socket})
+	l.Args = slices.Concat(l.supervisor, []string{"--host", loopback, "--port", port, "--control", socket, "--"}, l.Args)
 
 	ctx, cancel := context.WithCancel(ctx)
 	in := &instance{address: free.Addr().String(), reports: make(chan control.Report), cancel: cancel}

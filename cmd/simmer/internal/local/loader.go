@@ -19,8 +19,12 @@ import (
 // stopGrace is how long the calls that are running may hold up a reload.
 const stopGrace = time.Second
 
-// A loader is the command that starts one, less its flags. Its Dir is the project's folder.
-type loader struct{ process.Command }
+// A loader is the command that starts one. Its Dir is the project's folder, and it has no Args
+// for the exec runtime.
+type loader struct {
+	process.Command
+	supervisor []string
+}
 
 // installLoader writes the runtime's loader into scratch, and finds what it needs on this machine.
 func installLoader(config Config, scratch string) (loader, error) {
@@ -31,8 +35,8 @@ func installLoader(config Config, scratch string) (loader, error) {
 	if info, err := os.Stat(project); err != nil || !info.IsDir() {
 		project = filepath.Dir(project)
 	}
-	l := loader{process.Command{
-		Args: config.ExecLoader, Dir: project, Env: os.Environ(), Stdout: config.Stdout, Stderr: config.Stderr, Grace: stopGrace,
+	l := loader{supervisor: config.Supervisor, Command: process.Command{
+		Dir: project, Env: os.Environ(), Stdout: config.Stdout, Stderr: config.Stderr, Grace: stopGrace,
 	}}
 	runtime, _ := runtimes.Lookup(config.Runtime)
 	if !runtime.Interpreted() {
@@ -42,7 +46,7 @@ func installLoader(config Config, scratch string) (loader, error) {
 	if err := os.CopyFS(dir, runtime.Loader()); err != nil {
 		return l, err
 	}
-	l.Args = runtime.Command(dir)
+	l.Args = runtime.LoaderCommand(dir)
 	if len(config.Interpreter) > 0 {
 		l.Args = slices.Concat(config.Interpreter, l.Args[len(l.Args)-1:])
 	} else if found := findUpwards(project, runtime.Local.Interpreter); len(found) > 0 {

@@ -12,10 +12,11 @@ import (
 // Config says what to serve, and how.
 type Config struct {
 	// Name is the function's, and Source is its file, folder or archive.
-	Name, Source     string
-	Runtime, Handler string
-	Env              map[string]string
-	Concurrency      int32
+	Name, Source                string
+	Runtime, Handler, Interface string
+	Command                     []string
+	Env                         map[string]string
+	Concurrency                 int32
 	// Timeout limits a call, and LoadTimeout a load.
 	Timeout, LoadTimeout time.Duration
 
@@ -25,8 +26,8 @@ type Config struct {
 
 	// Interpreter, if set, replaces the runtime's own, and may have arguments.
 	Interpreter []string
-	// ExecLoader is the command that runs ExecLoader, the function, in a process of its own.
-	ExecLoader []string
+	// Supervisor is the command that calls Supervise, in a process of its own.
+	Supervisor []string
 	// Debug runs the source's own files, where breakpoints are set, and not a
 	// copy. It also enables the interpreter's debugger.
 	Debug bool

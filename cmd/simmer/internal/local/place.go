@@ -20,7 +20,7 @@ import (
 // copy lacks what a pod would, and what the function writes there is no change.
 func (s *supervisor) place(ctx context.Context, dir string) (control.Load, error) {
 	load := control.Load{
-		Type: "load", Dir: filepath.Join(dir, "deployarchive"), Handler: s.Handler, Env: s.Env,
+		Type: "load", Dir: filepath.Join(dir, "deployarchive"), Handler: s.Handler, Interface: s.Interface, Command: s.Command, Env: s.Env,
 		Namespace: namespace, Function: s.Name, Revision: strconv.Itoa(s.revision),
 		Token: rand.Text(), Concurrency: s.Concurrency, TimeoutMs: s.Timeout.Milliseconds(),
 	}

@@ -9,13 +9,14 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/watch"
-	execloader "simmer.dev/simmer/runtimes/exec"
+	podsupervisor "simmer.dev/simmer/runtimes/supervisor"
 )
 
 const (
@@ -23,8 +24,8 @@ const (
 	namespace = "local"
 )
 
-// ExecLoader runs the exec runtime's loader, and returns its exit status.
-func ExecLoader(args []string) int { return execloader.Main(args) }
+// Supervise runs a pod's supervisor, and returns its exit status.
+func Supervise(args []string) int { return podsupervisor.Main(args) }
 
 // Run serves the function until ctx ends, and loads it again when its source
 // changes. It leaves no process and no file behind.
@@ -184,7 +185,7 @@ func (s *supervisor) explainExit(exit error, loaded bool) error {
 	case s.helloReceived:
 		return &failure{reason: api.ReasonRuntimeExited, message: fmt.Sprintf("the runtime %v while loading the function", exit)}
 	default:
-		return fmt.Errorf("%s did not start the %s loader: %w", s.loader.Args[0], s.Runtime, exit)
+		return fmt.Errorf("%s did not start the %s loader: %w", slices.Concat(s.loader.Args, s.Supervisor)[0], s.Runtime, exit)
 	}
 }
 

@@ -12,5 +12,5 @@ func Run(context.Context, Config) error {
 	return errors.New("simmer run needs Linux or macOS; on Windows use it inside WSL, or use simmer dev with a cluster")
 }
 
-// ExecLoader is never started here.
-func ExecLoader([]string) int { return 1 }
+// Supervise is never started here.
+func Supervise([]string) int { return 1 }

@@ -21,14 +21,15 @@ import (
 )
 
 const (
-	// ExecLoaderName is the first argument that has the CLI stand in for simmer-exec, which is not installed beside it.
-	ExecLoaderName = "exec-loader"
+	// SupervisorName is the first argument that has the CLI stand in for simmer-supervisor, which is not installed beside it.
+	SupervisorName = "supervisor"
 	// debugTimeout is for a function that may stand at a breakpoint.
 	debugTimeout = 24 * time.Hour
 )
 
 type runOptions struct {
 	local.Config
+	entry     function.EntryFlags
 	variables []string
 	route     route.Flags
 }
@@ -65,7 +66,7 @@ come from the nearest .venv, or from node_modules.`,
 	flags := cmd.Flags()
 	flags.IntVar(&o.Port, "port", 8080, "Port on 127.0.0.1, or 0 for any free one")
 	cli.AddRuntimeFlag(cmd, &o.Runtime, "Runtime, if the files do not make it plain")
-	flags.StringVar(&o.Handler, "handler", "", "Entry point, such as hello.main, if there is no obvious one")
+	o.entry.AddTo(flags)
 	flags.StringArrayVar(&o.variables, "set-env", nil, "Set a variable, as `NAME=VALUE`")
 	flags.DurationVar(&o.Timeout, "timeout", time.Minute, "How long a call may run before its response begins")
 	flags.DurationVar(&o.LoadTimeout, "load-timeout", time.Minute, "How long the code may take to import")
@@ -99,6 +100,12 @@ func (o *runOptions) parse(cmd *cobra.Command, args []string) error {
 			}
 		}
 	}
+	if err := o.entry.Check(); err != nil {
+		return err
+	}
+	var spec v1alpha1.FunctionSpec
+	o.entry.ApplyTo(&spec)
+	o.Handler, o.Interface, o.Command = spec.Handler, string(spec.Interface), spec.Command
 	o.Name = project.Name(o.Source)
 	o.Route = v1alpha1.RouteSpec{Function: o.Name, Prefix: "/"}
 	if err := o.route.ApplyTo(&o.Route); err != nil {
@@ -110,7 +117,7 @@ func (o *runOptions) parse(cmd *cobra.Command, args []string) error {
 }
 
 func runLocally(ctx context.Context, a *cli.App, config local.Config) (err error) {
-	if mode, _ := exechandler.Split(config.Handler); mode != "" {
+	if mode, _ := exechandler.Split(config.Handler); mode != "" || len(config.Command) > 0 && len(config.Interpreter) == 0 {
 		config.Runtime = cmp.Or(config.Runtime, api.RuntimeExec)
 	}
 	detected, err := project.Runtime(ctx, config.Source)
@@ -127,7 +134,7 @@ func runLocally(ctx context.Context, a *cli.App, config local.Config) (err error
 	if err != nil {
 		return err
 	}
-	config.ExecLoader = []string{self, ExecLoaderName}
+	config.Supervisor = []string{self, SupervisorName}
 	config.Stdin, config.Stdout, config.Stderr = a.Stdin, a.Stdout, a.Stderr
 	return local.Run(ctx, config)
 }

@@ -2,7 +2,6 @@ package function
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -15,6 +14,7 @@ import (
 	"simmer.dev/simmer/cmd/simmer/internal/cli"
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
 	"simmer.dev/simmer/internal/spec/configuration"
+	"simmer.dev/simmer/runtimes/exec/shellword"
 )
 
 // buildFlags are the flags that set a Function's spec.build.
@@ -101,9 +101,8 @@ func (f *buildFlags) applyTo(spec *v1alpha1.FunctionSpec) {
 
 // splitCommand uses a shell only for a command that needs one, since an image may have none.
 func splitCommand(command string) []string {
-	words := strings.Fields(command)
-	if strings.ContainsAny(command, "$&|;<>()*?[]{}~#'\"`\\\n") || len(words) > 0 && strings.Contains(words[0], "=") {
-		return []string{"sh", "-c", command}
+	if words, ok := shellword.Split(command); ok {
+		return words
 	}
-	return words
+	return []string{"sh", "-c", command}
 }

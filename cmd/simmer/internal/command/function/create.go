@@ -63,6 +63,9 @@ be served.`,
   # A folder of a repository, built and deployed again at each commit
   simmer fn create shop --env python --git https://git.example/team/shop.git --source-path api
 
+  # A server that is in the pool's image, with no source
+  simmer fn create docs --env web --command 'httpd -f -p $PORT -h /www' --prefix /docs
+
   # Manifests for GitOps, with no cluster
   simmer fn create hello --env python --code hello.py --route /hello --dry-run=client -o yaml`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -70,8 +73,11 @@ be served.`,
 	var options Options
 	options.addTo(cmd)
 	return cli.WithName(cmd, func(cmd *cobra.Command, name string) error {
-		remote := &options.function.remote
-		if err := cmp.Or(cli.Required(cmd.Flags(), "env", remote.kind()), remote.check(&v1alpha1.Source{})); err != nil {
+		remote, required := &options.function.remote, []string{"env"}
+		if options.function.entry.run == "" {
+			required = append(required, remote.kind())
+		}
+		if err := cmp.Or(cli.Required(cmd.Flags(), required...), remote.check(&v1alpha1.Source{})); err != nil {
 			return err
 		}
 		if err := cli.CheckLabelValue("the name", name); err != nil {

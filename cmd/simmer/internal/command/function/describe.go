@@ -117,6 +117,14 @@ func (d *description) summary() {
 	if fn.Spec.Handler != "" {
 		d.field("Handler", fn.Spec.Handler)
 	}
+	if len(fn.Spec.Command) > 0 {
+		d.field("Command", fmt.Sprintf("%q", fn.Spec.Command))
+	}
+	if start := status.LastColdStart; start != nil && start.Entry != "" && start.Revision == status.LastLoadedRevision {
+		d.field("Runs", start.Entry)
+	} else if fn.Spec.Interface != "" {
+		d.field("Interface", string(fn.Spec.Interface))
+	}
 	d.field("Scaling", scalingText(fn))
 	if timeout := fn.Spec.Timeout; timeout != nil {
 		d.field("Timeout", timeout.Duration.String())

@@ -19,11 +19,12 @@ import (
 // of their own: those are the API server's.
 type functionFlags struct {
 	set    *pflag.FlagSet
+	entry  EntryFlags
 	config configFlags
 	remote sourceFlags
 	build  buildFlags
 
-	environment, code, handler        string
+	environment, code                 string
 	timeout, loadTimeout, idleTimeout time.Duration
 	concurrency, connections          int32
 	minInstances, maxInstances        int32
@@ -37,7 +38,7 @@ func (f *functionFlags) addTo(cmd *cobra.Command) {
 	f.set = pflag.NewFlagSet("function", pflag.ContinueOnError)
 	f.set.StringVar(&f.environment, "env", "", "Environment whose pool runs the function")
 	f.set.StringVar(&f.code, "code", "", "Source file, folder, zip, tar or tar.gz, up to 1 GiB")
-	f.set.StringVar(&f.handler, "handler", "", "Entry point, such as hello.main, if there is no obvious one")
+	f.entry.AddTo(f.set)
 	f.set.DurationVar(&f.timeout, "timeout", 0, "How long a call may run before its response begins (initially 60s)")
 	f.set.DurationVar(&f.loadTimeout, "load-timeout", 0, "How long the code may take to unpack and import (initially 60s)")
 	f.set.DurationVar(&f.idleTimeout, "idle-timeout", 0, "How long a pod is kept after it was last needed (initially 2m)")
@@ -76,7 +77,7 @@ func (f *functionFlags) load(ctx context.Context) (warnings []string, err error)
 			return nil, clierr.Usagef("--%s %s", check.flag, check.problem)
 		}
 	}
-	if err := cmp.Or(f.config.parse(), f.build.parse()); err != nil {
+	if err := cmp.Or(f.entry.Check(), f.config.parse(), f.build.parse()); err != nil {
 		return nil, err
 	}
 	if err := cli.CheckLabelValue("--env", f.environment); err != nil {
@@ -92,7 +93,6 @@ func (f *functionFlags) load(ctx context.Context) (warnings []string, err error)
 func (f *functionFlags) applyTo(spec *v1alpha1.FunctionSpec) {
 	cli.SetIfGiven(f.set, "env", &spec.Environment, f.environment)
 	cli.SetIfGiven(f.set, "code", &spec.Source, *f.local.Source.DeepCopy())
-	cli.SetIfGiven(f.set, "handler", &spec.Handler, f.handler)
 	cli.SetIfGiven(f.set, "timeout", &spec.Timeout, &metav1.Duration{Duration: f.timeout})
 	cli.SetIfGiven(f.set, "load-timeout", &spec.LoadTimeout, &metav1.Duration{Duration: f.loadTimeout})
 	cli.SetIfGiven(f.set, "idle-timeout", &spec.Scaling.IdleTimeout, &metav1.Duration{Duration: f.idleTimeout})
@@ -102,6 +102,7 @@ func (f *functionFlags) applyTo(spec *v1alpha1.FunctionSpec) {
 	cli.SetIfGiven(f.set, "max-instances", &spec.Scaling.MaxInstances, f.maxInstances)
 	cli.SetIfGiven(f.set, "single-use", &spec.Scaling.SingleUse, f.singleUse)
 	cli.SetIfGiven(f.set, "lazy", &spec.Lazy, f.lazy)
+	f.entry.ApplyTo(spec)
 	f.remote.applyTo(&spec.Source)
 	f.build.applyTo(spec)
 	f.config.applyTo(spec)

@@ -159,6 +159,8 @@ func kindOf(source *v1alpha1.Source) string {
 		return "git"
 	case source.Upload != nil:
 		return "upload"
+	case source.IsZero():
+		return "none"
 	default:
 		return "inline"
 	}

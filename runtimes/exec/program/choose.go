@@ -1,0 +1,76 @@
+package program
+
+import (
+	"path/filepath"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/runtimes/control"
+	"simmer.dev/simmer/runtimes/exec/exechandler"
+)
+
+// The files by which a source says how it is run, in any pool.
+const (
+	Procfile  = "Procfile"
+	Bootstrap = "bootstrap"
+)
+
+// Alternative returns the file that says how to run a source in place of a handler, or "".
+func Alternative(load control.Load) string {
+	switch {
+	case load.Dir == "":
+		return ""
+	case load.Interface == api.InterfaceServer && hasWebProcess(load.Dir),
+		load.Interface == "" && load.Handler == "" && hasWebProcess(load.Dir):
+		return Procfile
+	case (load.Interface == "" || api.IsLambda(load.Interface)) && Is(filepath.Join(load.Dir, Bootstrap)):
+		return Bootstrap
+	default:
+		return ""
+	}
+}
+
+// Choose returns the program that a function means, and how to call it. It runs nothing.
+// A fault in the function or the image is a *LoadError.
+func Choose(load control.Load) (Program, error) {
+	p, err := choose(load)
+	if load.Interface != "" {
+		p.Interface, p.Why = load.Interface, "spec.interface says so"
+	}
+	return p, err
+}
+
+func choose(load control.Load) (Program, error) {
+	switch load.Interface {
+	case "", api.InterfaceFunction, api.InterfaceServer, api.InterfaceLambda, api.InterfaceLambdaV1:
+	default:
+		return Program{}, refuse(api.ReasonHandlerNotFound,
+			"a program has no interface %s; set spec.interface to function, server, lambda or lambda-v1, or use a python or node pool", load.Interface)
+	}
+	if len(load.Command) > 0 {
+		p, err := fromCommand(load.Dir, load.Command)
+		return p.as(api.InterfaceServer, "spec.command is set"), err
+	}
+	mode, file := exechandler.Split(load.Handler)
+	switch alternative := Alternative(load); {
+	case alternative == Procfile && load.Handler == "":
+		p, err := fromProcfile(load.Dir)
+		return p.as(api.InterfaceServer, "the Procfile has a web process"), err
+	// A bootstrap's handler is its own business, and names no file.
+	case alternative == Bootstrap && mode == "" && !isFile(filepath.Join(load.Dir, file)):
+		p, err := prepare(load.Dir, Bootstrap)
+		return p.as(api.InterfaceLambda, "the source has a program named bootstrap"), err
+	}
+	p, err := prepare(load.Dir, file)
+	if mode == exechandler.Server {
+		return p.as(api.InterfaceServer, "the handler begins with server:"), err
+	}
+	if p.CGI = mode == exechandler.CGI; p.CGI {
+		return p.as(api.InterfaceFunction, "the handler begins with cgi:"), err
+	}
+	return p.as(api.InterfaceFunction, "nothing marks it as a server, so it runs once for each call"), err
+}
+
+func (p Program) as(name, why string) Program {
+	p.Interface, p.Why = name, why
+	return p
+}

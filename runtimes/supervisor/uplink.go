@@ -1,0 +1,49 @@
+package supervisor
+
+import (
+	"net"
+	"sync"
+	"time"
+
+	"simmer.dev/simmer/runtimes/control"
+)
+
+const redialInterval = 50 * time.Millisecond
+
+// An uplink stays connected to the fetcher, which may restart while the function serves.
+type uplink struct {
+	// connect starts dialling, the first time that it is called.
+	connect func()
+	// connections receives each connection before commands receives what comes on it.
+	connections chan *control.Conn
+	commands    chan control.Command
+	// conn is the last connection received, which its receiver sets.
+	conn *control.Conn
+}
+
+func newUplink(path string) *uplink {
+	u := &uplink{connections: make(chan *control.Conn), commands: make(chan control.Command)}
+	u.connect = sync.OnceFunc(func() { go u.run(path) })
+	return u
+}
+
+func (u *uplink) run(path string) {
+	for ; ; time.Sleep(redialInterval) {
+		socket, err := net.Dial("unix", path)
+		if err != nil {
+			continue
+		}
+		conn := control.NewConn(socket)
+		u.connections <- conn
+		for command, err := conn.ReceiveCommand(); err == nil; command, err = conn.ReceiveCommand() {
+			u.commands <- command
+		}
+		socket.Close()
+	}
+}
+
+func (u *uplink) send(report control.Report) {
+	if u.conn != nil {
+		u.conn.Send(report)
+	}
+}
