@@ -30,6 +30,8 @@ func TestDenialNamesThePolicyTheFieldAndWhatIsAllowed(t *testing.T) {
 		{"injection: {pod: {nodeSelector: {zone: a}}}", pod("nodeSelector: {zone: b}"), `spec.nodeSelector[zone]: "b" is not allowed (allowed: "a")`},
 		{"injection: {pod: {runtimeClassName: gvisor}}", pod("runtimeClassName: runc"), `spec.runtimeClassName: "runc" is not allowed (allowed: "gvisor")`},
 		{"sources: {kinds: [git, oci]}", function("source: {files: {a: b}}"), `spec.source: the kind "files" is not allowed (allowed: "git", "oci")`},
+		{"sources: {kinds: [git]}", function("command: [sh, -c, code]"), `spec.command: the kind "command" is not allowed (allowed: "git")`},
+		{"sources: {kinds: [command]}", function("command: [x], source: {files: {a: b}}"), `spec.source: the kind "files" is not allowed (allowed: "command")`},
 		{"sources: {hosts: [git.example]}", function("source: {url: {url: 'https://other.example/a?signature=secret'}}"),
 			`spec.source.url.url: the host "other.example:443" is not allowed (allowed: "git.example")`},
 		{"sources: {hosts: [git.example]}", function("source: {git: {url: 'git@other.example:git.example/a'}}"),

@@ -19,7 +19,7 @@ import (
 
 var (
 	modes       = []v1alpha1.PolicyMode{v1alpha1.PolicyEnforce, v1alpha1.PolicyWarn, v1alpha1.PolicyAudit}
-	sourceKinds = []v1alpha1.SourceKind{"files", "archive", "configMap", "url", "oci", "git", "upload"}
+	sourceKinds = []v1alpha1.SourceKind{"files", "archive", "configMap", "url", "oci", "git", "upload", "command"}
 )
 
 // Validate returns all that is wrong with a Policy. It repeats the schema's

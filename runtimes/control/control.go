@@ -34,6 +34,11 @@ type Report struct {
 	Cause   string `json:"cause,omitempty"`
 }
 
+// How says how the entry is called, and on what evidence.
+func (r Report) How() string {
+	return fmt.Sprintf("with the interface %s, because %s", r.Interface, r.Why)
+}
+
 // Load is the command of the type "load".
 type Load struct {
 	Type string `json:"type"`
@@ -54,6 +59,14 @@ type Load struct {
 	Confidential bool `json:"confidential,omitempty"`
 	// Alternative names the file that the supervisor will run if the loader finds no handler.
 	Alternative string `json:"alternative,omitempty"`
+	// Entry and Why come with a Command that an interpreter has asked for.
+	Entry string `json:"entry,omitempty"`
+	Why   string `json:"why,omitempty"`
+}
+
+// Name is what the log calls the function.
+func (l Load) Name() string {
+	return fmt.Sprintf("%s/%s revision %s", l.Namespace, l.Function, l.Revision)
 }
 
 // Retire is the command of the type "retire".

@@ -30,6 +30,7 @@ func environment(inherited []string, r *http.Request) ([]string, error) {
 		vars["PARAM_"+name] = params.Get(name)
 	}
 	remote, _, _ := net.SplitHostPort(r.RemoteAddr)
+	prefix, _ := url.PathUnescape(r.Header.Get(api.HeaderForwardedPrefix)) // A proxy's that is not valid is left out.
 	host := url.URL{Host: r.Host}
 	maps.Copy(vars, map[string]string{
 		"GATEWAY_INTERFACE": "CGI/1.1",
@@ -39,7 +40,7 @@ func environment(inherited []string, r *http.Request) ([]string, error) {
 		"REQUEST_METHOD":    r.Method,
 		"REQUEST_URI":       r.RequestURI,
 		"REQUEST_ID":        r.Header.Get(api.HeaderRequestID),
-		"SCRIPT_NAME":       "",
+		"SCRIPT_NAME":       prefix,
 		"PATH_INFO":         r.URL.Path,
 		"QUERY_STRING":      r.URL.RawQuery,
 		"CONTENT_TYPE":      r.Header.Get("Content-Type"),

@@ -106,7 +106,11 @@ func (l *loader) start(load control.Load) (program.Program, handler, error) {
 	if err != nil {
 		return p, nil, err
 	}
-	cmd := process.Command{Args: p.Args, Env: os.Environ(), Dir: load.Dir}
+	cmd := process.Command{Args: p.Args, Env: append(os.Environ(), p.Env...), Dir: load.Dir}
+	if p.Interface != api.InterfaceFunction {
+		// Before the program's own output, and in case it never loads.
+		logf("starting %s from %s, %s", load.Name(), p.Name, control.Report{Interface: p.Interface, Why: p.Why}.How())
+	}
 	if p.Interface == api.InterfaceServer {
 		s, err := l.startServer(p, cmd, load.Env["PORT"])
 		return p, s, err

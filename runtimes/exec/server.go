@@ -56,7 +56,7 @@ func (l *loader) startServer(p program.Program, cmd process.Command, port string
 	stderr := &process.Tail{Size: maxDetailBytes}
 	cmd.Stdout, cmd.Stderr, cmd.Grace = os.Stdout, io.MultiWriter(os.Stderr, stderr), shutdownTime
 
-	s, known := &server{exited: make(chan struct{})}, append(listeningPorts(), port)
+	s := &server{exited: make(chan struct{})}
 	go func() {
 		defer close(s.exited)
 		s.end = process.Run(l.life, cmd)
@@ -66,6 +66,7 @@ func (l *loader) startServer(p program.Program, cmd process.Command, port string
 	}()
 	remind := time.NewTicker(reminderInterval)
 	defer remind.Stop()
+	l.supervisor.Send(control.Report{Type: "waiting", Summary: "make the server listen on the port in $PORT, or raise spec.loadTimeout"})
 	var said string
 	for started := time.Now(); ; {
 		// A server that asks for "localhost" may get either.
@@ -79,8 +80,9 @@ func (l *loader) startServer(p program.Program, cmd process.Command, port string
 		select {
 		case <-time.After(min(max(time.Since(started)/10, minProbeInterval), maxProbeInterval)):
 		case <-remind.C:
-			if summary := awaited(known); summary != said {
+			if summary := wrongPort(port); summary != "" && summary != said {
 				said = summary
+				logf("%s", summary)
 				l.supervisor.Send(control.Report{Type: "waiting", Summary: summary})
 			}
 		case <-s.exited:
@@ -96,28 +98,24 @@ func (l *loader) startServer(p program.Program, cmd process.Command, port string
 	}
 }
 
-// awaited says why a server that is running has not loaded. known are the ports that tell nothing.
-func awaited(known []string) string {
-	others := slices.DeleteFunc(listeningPorts(), func(port string) bool { return slices.Contains(known, port) })
-	if len(others) == 0 {
-		return "the server does not listen yet; make it listen on the port in $PORT, or raise spec.loadTimeout"
+// wrongPort gives the remedy for a server that listens only elsewhere. It may yet listen on port too.
+func wrongPort(port string) string {
+	ports := listeningPorts()
+	if len(ports) == 0 || slices.ContainsFunc(ports, func(p uint64) bool { return strconv.FormatUint(p, 10) == port }) {
+		return ""
 	}
-	return fmt.Sprintf("the server listens on port %s, but not on $PORT; make it listen there, or set the function's variable PORT=%s",
-		strings.Join(others, " and "), others[0])
+	return fmt.Sprintf("the server listens on port %[1]d, but not on $PORT; make it listen there, or set the function's variable PORT=%[1]d", ports[0])
 }
 
-// choosePort returns the port that the function's own variable names, or else a free one.
+// choosePort returns the port that the function's own variable names, if that can be had, or else a free one.
 func choosePort(given string) (string, error) {
 	l, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", cmp.Or(given, "0")))
-	// A port below 1024 may be the program's to take and not ours.
-	if given != "" && errors.Is(err, os.ErrPermission) {
-		return given, nil
+	if err != nil && given != "" {
+		logf("the server gets another port than the function's variable PORT names, which is taken, privileged or no number")
+		return choosePort("")
 	}
 	if err != nil {
-		return "", &program.LoadError{
-			Reason: api.ReasonLoadFailed, Detail: err.Error(),
-			Summary: "the server cannot have its port; set the function's variable PORT to a free one, or leave that out",
-		}
+		return "", fmt.Errorf("find a port for the server: %w", err)
 	}
 	defer l.Close()
 	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port), nil

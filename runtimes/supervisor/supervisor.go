@@ -7,7 +7,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -66,8 +65,6 @@ type supervisor struct {
 
 	load        control.Load
 	loadStarted time.Time
-	// delegated is the report in which an interpreter asked for a command to be run.
-	delegated control.Report
 }
 
 // run returns once the loader has exited.
@@ -136,14 +133,13 @@ func (s *supervisor) handleReport(report control.Report) error {
 	case report.Type == "hello":
 		s.fetcher.connect()
 	case report.Type == "waiting" && loading:
-		logf("%s", report.Summary)
 		s.fetcher.send(report)
 	case report.Type == "run" && loading && s.loader.interpreted:
 		env := map[string]string{}
 		maps.Copy(env, s.load.Env)
 		maps.Copy(env, report.Env)
 		s.load.Command, s.load.Env, s.load.Handler, s.load.Interface = report.Command, env, "", ""
-		s.delegated = report
+		s.load.Entry, s.load.Why = report.Entry, report.Why
 		return s.switchToExec()
 	case report.Type == "failed" && loading:
 		if s.loader.interpreted && s.load.Alternative != "" && report.Reason == string(api.ReasonHandlerNotFound) {
@@ -182,11 +178,9 @@ func (s *supervisor) switchToExec() (err error) {
 }
 
 func (s *supervisor) loaded(report control.Report) {
-	entry := cmp.Or(s.delegated.Entry, report.Entry)
-	how := fmt.Sprintf("with the interface %s, because %s", cmp.Or(s.delegated.Interface, report.Interface), cmp.Or(s.delegated.Why, report.Why))
-	logf("loaded %s from %s in %.1f ms, %s", s.name(), entry, time.Since(s.loadStarted).Seconds()*1000, how)
+	logf("loaded %s from %s in %.1f ms, %s", s.load.Name(), report.Entry, time.Since(s.loadStarted).Seconds()*1000, report.How())
 	s.state = "serving"
-	s.fetcher.send(control.Report{Type: "loaded", Entry: entry + ", " + how})
+	s.fetcher.send(control.Report{Type: "loaded", Entry: report.Entry + ", " + report.How()})
 }
 
 func (s *supervisor) failed(report control.Report) {
@@ -194,7 +188,7 @@ func (s *supervisor) failed(report control.Report) {
 	if s.load.Confidential {
 		cause = "see the function's status"
 	}
-	logf("cannot load %s: %s", s.name(), cause)
+	logf("cannot load %s: %s", s.load.Name(), cause)
 	s.announce(report)
 }
 
@@ -209,10 +203,6 @@ func (s *supervisor) retired(cause string) {
 func (s *supervisor) announce(report control.Report) {
 	s.announcement = &report
 	s.fetcher.send(report)
-}
-
-func (s *supervisor) name() string {
-	return fmt.Sprintf("%s/%s revision %s", s.load.Namespace, s.load.Function, s.load.Revision)
 }
 
 func logf(format string, args ...any) {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +43,7 @@ type twin struct {
 func newTwin(h *harness.Harness, model *corev1.Pod) *twin {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "twin-"}, Spec: *model.Spec.DeepCopy()}
 	runtime := &pod.Spec.Containers[0]
-	runtime.Command = append(runtime.Command, "--control", "/userfunc/"+twinSocket)
+	runtime.Command = slices.Insert(runtime.Command, 1, "--control", "/userfunc/"+twinSocket)
 	h.Create(pod)
 	return &twin{pod: pod, volume: filepath.Join("/var/lib/kubelet/pods", string(pod.UID), "volumes/kubernetes.io~empty-dir/simmer-userfunc")}
 }

@@ -158,7 +158,7 @@ func TestPoolsPolicyIsPutBackWhileItIsNeeded(t *testing.T) {
 		h.Kubectl(slices.Insert(change, 1, "networkpolicy", want.Name)...)
 		h.Eventually("the policy is restored after "+strings.Join(change, " "), restored)
 	}
-	h.Update(pool, func() { pool.Spec.Template.Annotations = map[string]string{api.AnnotationRuntime: api.RuntimePython} })
+	h.Delete(pool)
 	awaitNoPolicy(h, "fission")
 }
 

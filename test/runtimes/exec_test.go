@@ -216,7 +216,7 @@ until [ -s daemon ]; do sleep 0.01; done`).is(200, "")
 
 func TestServerGetsTheRequestAsItWasSent(t *testing.T) {
 	t.Parallel()
-	r := serveProbe(t, server, message{"env": files{"PORT": "1"}}).connect().
+	r := serveProbe(t, server, message{"env": files{"PORT": "tcp://db:5432"}}).connect().
 		call("PROPFIND /inspect//a%2Fb?q=%26;x", "", "X-Simmer-Params: a=b", "X-Many: 1", "X-Many: 2").
 		is(http.StatusCreated, "PROPFIND example.com/inspect//a%2Fb?q=%26;x map[X-Fission-Request-Id:["+requestID+"] X-Many:[1 2]]")
 	equal(t, "the cookies and the trailer", []any{r.Header["Set-Cookie"], r.Trailer.Get("X-Sum")}, []any{[]string{"a=1", "b=2"}, "7"})

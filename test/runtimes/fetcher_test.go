@@ -202,10 +202,10 @@ func (p *pod) receive() (m message) {
 
 func (p *pod) expect(want message) {
 	p.t.Helper()
-	equal(p.t, "the loader's message", p.receive(), want)
+	equal(p.t, "the loader's message", p.outcome(), want)
 }
 
-// outcome returns the message that ends a load.
+// outcome returns the next message that is no word of a load's progress.
 func (p *pod) outcome() message {
 	p.t.Helper()
 	for {

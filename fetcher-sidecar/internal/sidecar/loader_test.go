@@ -181,6 +181,22 @@ func TestASlowLoadTimesOutForGood(t *testing.T) {
 	p.awaitFailure(api.ReasonLoadTimeout, "")
 }
 
+func TestATimeoutSaysWhatTheLoadWaitedFor(t *testing.T) {
+	req := hello()
+	req.Claim.LoadTimeout = durationpb.New(time.Second)
+	p, l := newLoadingPod(t, req)
+	l.say(`{"type":"waiting","summary":"listen on $PORT"}`)
+	p.awaitFailure(api.ReasonLoadTimeout, "within 1s; listen on $PORT")
+}
+
+func TestStatusSaysWhatTheLoaderChose(t *testing.T) {
+	p, l := newLoadingPod(t, hello())
+	l.say(`{"type":"loaded","entry":"app.py:app"}`)
+	if got := p.await(serving).GetEntry(); got != "app.py:app" {
+		t.Errorf("the entry is %q, want app.py:app", got)
+	}
+}
+
 // hangUp returns once the fetcher has dealt with everything that was said.
 func (l *fakeLoader) hangUp() {
 	check(l.Conn.(*net.UnixConn).CloseWrite())

@@ -1,5 +1,5 @@
-// Package isolation describes the NetworkPolicy of a pool that may answer whoever
-// connects, so that only the network can keep other namespaces from it.
+// Package isolation describes the NetworkPolicy of a pool. A function's server, or an image that
+// speaks Fission's protocol, answers whoever connects, so only the network can keep other namespaces from it.
 package isolation
 
 import (
@@ -17,15 +17,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/spec/pooltemplate"
-	"simmer.dev/simmer/runtimes"
 )
-
-// Needed reports whether a pod, or a pod template, is a pool's and can be called past a loader.
-// An image that speaks Fission's protocol has none, and an exec function's server has a port of its own.
-func Needed(pod *metav1.ObjectMeta) bool {
-	runtime, _ := runtimes.Lookup(pod.Annotations[api.AnnotationRuntime])
-	return pod.Labels[api.LabelEnvironment] != "" && !runtime.Interpreted()
-}
 
 // RuntimePort returns the port on which a pool's pod serves calls.
 func RuntimePort(pod *metav1.ObjectMeta) int32 {

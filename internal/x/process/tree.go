@@ -3,7 +3,9 @@ package process
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 )
@@ -35,14 +37,7 @@ func (t *tree) kill() {
 // signal sends each member the signal once, and reports whether it found new ones.
 func (t *tree) signal(signal syscall.Signal) (grew bool) {
 	known, all := len(t.members), listProcesses()
-	for before := 0; before != len(t.members); {
-		before = len(t.members)
-		for _, p := range all {
-			if t.members[p.parent] || t.members[p.session] {
-				t.members[p.pid] = true
-			}
-		}
-	}
+	t.grow(all)
 	// These fail for a process that has exited.
 	_ = syscall.Kill(-t.leader, signal)
 	for _, p := range all {
@@ -51,6 +46,25 @@ func (t *tree) signal(signal syscall.Signal) (grew bool) {
 		}
 	}
 	return len(t.members) > known
+}
+
+func (t *tree) grow(all []procStat) {
+	for before := 0; before != len(t.members); {
+		before = len(t.members)
+		for _, p := range all {
+			if t.members[p.parent] || t.members[p.session] {
+				t.members[p.pid] = true
+			}
+		}
+	}
+}
+
+// Descendants returns the IDs of the processes that this one has started, and of theirs.
+func Descendants() []int {
+	t := newTree(os.Getpid())
+	t.grow(listProcesses())
+	delete(t.members, t.leader)
+	return slices.Collect(maps.Keys(t.members))
 }
 
 type procStat struct{ pid, parent, group, session int }

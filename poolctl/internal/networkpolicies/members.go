@@ -15,7 +15,6 @@ import (
 // A member is what a pod or a Deployment asks of its pool's policy. It is zero for one that asks nothing.
 type member struct {
 	environment string
-	isolated    bool
 	// fetcherPort is zero for a Deployment, since the injector chooses it.
 	runtimePort, fetcherPort int32
 }
@@ -37,7 +36,7 @@ func memberOf(object client.Object) member {
 	default:
 		return member{}
 	}
-	return member{meta.Labels[api.LabelEnvironment], isolation.Needed(meta), isolation.RuntimePort(meta), fetcherPort}
+	return member{meta.Labels[api.LabelEnvironment], isolation.RuntimePort(meta), fetcherPort}
 }
 
 func (m member) addPorts(pool *isolation.Pool) {
@@ -47,11 +46,11 @@ func (m member) addPorts(pool *isolation.Pool) {
 	}
 }
 
-// byIsolatedPool names the index that isolatedPool makes. With it, a pool that needs no policy costs no list.
-const byIsolatedPool = "isolatedPool"
+// byPool names the index that environmentOf makes.
+const byPool = "memberOf"
 
-func isolatedPool(object client.Object) []string {
-	if m := memberOf(object); m.isolated {
+func environmentOf(object client.Object) []string {
+	if m := memberOf(object); m.environment != "" {
 		return []string{m.environment}
 	}
 	return nil

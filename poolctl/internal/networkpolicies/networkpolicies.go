@@ -1,5 +1,5 @@
-// Package networkpolicies keeps a NetworkPolicy for each pool that needs
-// isolation, for as long as it has a Deployment or a pod that does.
+// Package networkpolicies keeps a NetworkPolicy for each pool, for as long as
+// it has a Deployment or a pod.
 package networkpolicies
 
 import (
@@ -50,10 +50,10 @@ const podsPerPage = 50
 // Register has mgr keep the policies while it leads. Simmer is installed in the namespace system.
 func Register(ctx context.Context, mgr manager.Manager, recorder events.EventRecorder, refusals *Refusals, system string) error {
 	if err := errors.Join(
-		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byIsolatedPool, isolatedPool),
-		mgr.GetFieldIndexer().IndexField(ctx, &appsv1.Deployment{}, byIsolatedPool, isolatedPool),
+		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byPool, environmentOf),
+		mgr.GetFieldIndexer().IndexField(ctx, &appsv1.Deployment{}, byPool, environmentOf),
 	); err != nil {
-		return fmt.Errorf("index the pools that need a NetworkPolicy: %w", err)
+		return fmt.Errorf("index the members of pools: %w", err)
 	}
 	toPool := handler.EnqueueRequestsFromMapFunc(poolOf)
 	memberChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
@@ -92,25 +92,18 @@ type reconciler struct {
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	pool := isolation.Pool{Namespace: request.Namespace, Environment: request.Name}
-	needing, err := r.list(ctx, client.InNamespace(pool.Namespace), client.MatchingFields{byIsolatedPool: pool.Environment})
+	members, err := r.list(ctx, client.InNamespace(pool.Namespace), client.MatchingFields{byPool: pool.Environment})
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if len(needing) == 0 {
+	if len(members) == 0 {
 		if err := r.refusals.set(ctx, request.NamespacedName, ""); err != nil {
 			return reconcile.Result{}, err
 		}
 		return r.remove(ctx, pool)
 	}
-	// The policy also selects any of the pool's pods that do not need it.
-	all, err := r.list(ctx, client.InNamespace(pool.Namespace))
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	for _, object := range all {
-		if m := memberOf(object); m.environment == pool.Environment {
-			m.addPorts(&pool)
-		}
+	for _, object := range members {
+		memberOf(object).addPorts(&pool)
 	}
 	err = r.write(ctx, pool.Policy(r.system))
 	if err == nil {
@@ -122,7 +115,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	message := fmt.Sprintf("other namespaces may reach the pool's functions, because its NetworkPolicy cannot be written: %s; "+
 		"change the quota, admission rule or role that refuses it, and poolctl will write it within %s", clip.To(err.Error(), maxCauseBytes), slowestRetry)
-	r.events.Eventf(needing[0], nil, corev1.EventTypeWarning, string(ReasonNotIsolated), "Isolate", "%s", message)
+	r.events.Eventf(members[0], nil, corev1.EventTypeWarning, string(ReasonNotIsolated), "Isolate", "%s", message)
 	return reconcile.Result{}, errors.Join(fmt.Errorf("write the pool's NetworkPolicy: %w", err), r.refusals.set(ctx, request.NamespacedName, message))
 }
 
@@ -168,7 +161,7 @@ func (r *reconciler) remove(ctx context.Context, pool isolation.Pool) (reconcile
 	if err := r.client.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: isolation.Name(pool.Environment)}, &policy); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	switch needed, err := r.hasIsolatedPod(ctx, pool); {
+	switch needed, err := r.hasPod(ctx, pool); {
 	case err != nil:
 		return reconcile.Result{}, err
 	case needed:
@@ -180,15 +173,15 @@ func (r *reconciler) remove(ctx context.Context, pool isolation.Pool) (reconcile
 	return reconcile.Result{}, nil
 }
 
-// hasIsolatedPod asks the API server, since the cache leaves out what is beyond a namespace's budget.
-func (r *reconciler) hasIsolatedPod(ctx context.Context, pool isolation.Pool) (bool, error) {
+// hasPod asks the API server, since the cache leaves out what is beyond a namespace's budget.
+func (r *reconciler) hasPod(ctx context.Context, pool isolation.Pool) (bool, error) {
 	for next := ""; ; {
 		var page corev1.PodList
 		if err := r.live.List(ctx, &page, client.InNamespace(pool.Namespace), client.MatchingLabels{api.LabelEnvironment: pool.Environment},
 			client.Limit(podsPerPage), client.Continue(next)); err != nil {
 			return false, fmt.Errorf("list the pool's pods: %w", err)
 		}
-		found := slices.ContainsFunc(page.Items, func(pod corev1.Pod) bool { return memberOf(&pod).isolated })
+		found := slices.ContainsFunc(page.Items, func(pod corev1.Pod) bool { return memberOf(&pod).environment != "" })
 		if found || page.Continue == "" {
 			return found, nil
 		}

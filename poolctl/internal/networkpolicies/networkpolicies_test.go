@@ -49,7 +49,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, intercept interceptor.Funcs, objects ...client.Object) fixture {
 	c := fake.NewClientBuilder().WithObjects(objects...).WithInterceptorFuncs(intercept).
-		WithIndex(&corev1.Pod{}, byIsolatedPool, isolatedPool).WithIndex(&appsv1.Deployment{}, byIsolatedPool, isolatedPool).Build()
+		WithIndex(&corev1.Pod{}, byPool, environmentOf).WithIndex(&appsv1.Deployment{}, byPool, environmentOf).Build()
 	refusals := &Refusals{Changed: func(context.Context, string, string) error { return nil }}
 	return fixture{&reconciler{client: c, live: c, events: events.NewFakeRecorder(10), refusals: refusals, system: "system"}, t}
 }
@@ -108,7 +108,7 @@ func TestPolicyAdmitsRoutersAndPoolctlToTheirPortsAlone(t *testing.T) {
 		"two kinds of pod": {[]client.Object{newPod("fission", 7841, nil), loader},
 			"system/router:8888 system/router:9000 system/poolctl:7000 system/poolctl:7841"},
 		"an exec pod":                     {[]client.Object{exec}, "system/router:8888 system/poolctl:7841"},
-		"a Python pod":                    {[]client.Object{loader}, everything},
+		"a Python pod":                    {[]client.Object{loader}, "system/router:9000 system/poolctl:7000"},
 		"a pod labelled after it started": {[]client.Object{newPod("late", 0, nil)}, everything},
 		"a pod that has stopped":          {[]client.Object{finished}, everything},
 	} {

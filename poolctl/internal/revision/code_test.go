@@ -107,6 +107,17 @@ func TestOneNamespacesCodeNeverPushesOutAnothersAndIsReadAgain(t *testing.T) {
 	}
 }
 
+func TestFunctionWithNoSourceNeedsNoBuilderAndNoRead(t *testing.T) {
+	function := version(1)
+	function.Spec.Source, function.Spec.Command = v1alpha1.Source{}, []string{"puma"}
+	code := NewCodeCache(nil) // A read would panic.
+	function = cached(code, function)
+	source, err := code.Source(t.Context(), client.ObjectKeyFromObject(function), Of(function))
+	if err != nil || !source.IsZero() || NeedsBuilder(function) {
+		t.Errorf("got the source %+v, %v, and NeedsBuilder is %t", source, err, NeedsBuilder(function))
+	}
+}
+
 func TestFunctionsWhoseRevisionsShareANameKeepTheirOwnCode(t *testing.T) {
 	code, function := NewCodeCache(nil), version(1)
 	code.put(client.ObjectKey{Namespace: function.Namespace, Name: "other"}, Of(function).Name, large(2).Spec.Source)

@@ -3,6 +3,7 @@ package proxy
 import (
 	"io"
 	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -51,6 +52,24 @@ func TestPathsAreRewrittenAndKeepTheirEscapes(t *testing.T) {
 	} {
 		r.call("GET " + sent).wantBody("ok")
 		equal(t, sent, receive(t, seen).RequestURI, want)
+	}
+}
+
+func TestFunctionIsToldItsPrefix(t *testing.T) {
+	const forged = "X-Forwarded-Prefix: /front/"
+	for _, c := range []struct{ proxies, target, taken, kept string }{
+		{"192.0.2.1", "/api/a", "/api", ""},
+		{"192.0.2.1", "/%61pi", "/%61pi", ""},
+		{"192.0.2.1", "/v2/a", "", "/v2"},
+		{"192.0.2.1", "/exact", "", ""},
+		{"127.0.0.1", "/api/a", "/front/api", ""},
+		{"127.0.0.1", "/v2/a", "/front/", "/v2"},
+	} {
+		r := newRig(t, withRoutes, func(s *settings) { s.proxies = []netip.Prefix{netip.MustParsePrefix(c.proxies + "/32")} })
+		seen := r.spy(token)
+		r.call("GET "+c.target, forged, api.HeaderKeptPrefix+": /forged").wantBody("ok")
+		header := receive(t, seen).Header
+		equal(t, c.target+" behind "+c.proxies, header.Get(api.HeaderForwardedPrefix)+" "+header.Get(api.HeaderKeptPrefix), c.taken+" "+c.kept)
 	}
 }
 

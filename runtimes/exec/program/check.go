@@ -84,10 +84,13 @@ func findInterpreter(name, head string) ([]string, error) {
 		switch extension := strings.ToLower(filepath.Ext(name)); {
 		case slices.Contains([]string{".go", ".rs", ".c", ".cpp", ".java"}, extension):
 			return nil, refuse(api.ReasonLoadFailed, "%s is source code; %s, and give the function the binary", name, buildRemedy)
-		case slices.Contains([]string{".py", ".js", ".mjs", ".rb", ".pl", ".php"}, extension):
+		case slices.Contains([]string{".py", ".js", ".mjs", ".rb", ".pl"}, extension):
 			return nil, refuse(api.ReasonSyntaxError, "%s:1 does not name its interpreter; begin it with #!/usr/bin/env and the interpreter's name", name)
+		case extension == ".php":
+			line = phpCGI
+		default:
+			line = "/bin/sh"
 		}
-		line = "/bin/sh"
 	}
 
 	// As in the kernel, all that follows the interpreter is one argument.

@@ -1,7 +1,9 @@
 package program
 
 import (
+	"cmp"
 	"path/filepath"
+	"strings"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/runtimes/control"
@@ -48,7 +50,8 @@ func choose(load control.Load) (Program, error) {
 	}
 	if len(load.Command) > 0 {
 		p, err := fromCommand(load.Dir, load.Command)
-		return p.as(api.InterfaceServer, "spec.command is set"), err
+		p.Name = cmp.Or(load.Entry, p.Name)
+		return p.as(api.InterfaceServer, cmp.Or(load.Why, "spec.command is set")), err
 	}
 	mode, file := exechandler.Split(load.Handler)
 	switch alternative := Alternative(load); {
@@ -64,10 +67,20 @@ func choose(load control.Load) (Program, error) {
 	if mode == exechandler.Server {
 		return p.as(api.InterfaceServer, "the handler begins with server:"), err
 	}
-	if p.CGI = mode == exechandler.CGI; p.CGI {
+	if isPHPCGI(p) {
+		// It takes the script from a variable, and runs only for a web server that vouches for the request.
+		p.CGI, p.Env = true, []string{"SCRIPT_FILENAME=" + p.Args[len(p.Args)-1], "REDIRECT_STATUS=200"}
+		return p.as(api.InterfaceFunction, "it is PHP, which php-cgi runs once for each call"), err
+	}
+	if mode == exechandler.CGI {
+		p.CGI = true
 		return p.as(api.InterfaceFunction, "the handler begins with cgi:"), err
 	}
 	return p.as(api.InterfaceFunction, "nothing marks it as a server, so it runs once for each call"), err
+}
+
+func isPHPCGI(p Program) bool {
+	return len(p.Args) > 1 && strings.HasPrefix(filepath.Base(p.Args[0]), phpCGI)
 }
 
 func (p Program) as(name, why string) Program {

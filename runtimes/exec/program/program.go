@@ -20,6 +20,8 @@ const (
 	maxListed = 20
 	bom       = "\ufeff"
 	elfMagic  = "\x7fELF"
+	phpCGI    = "php-cgi"
+	phpIndex  = "index.php"
 )
 
 // usualNames are entry points, with or without an extension, the likeliest first.
@@ -32,6 +34,8 @@ type Program struct {
 	// Args is the command that runs it. If Expand is true, ExpandArgs comes first.
 	Args   []string
 	Expand bool
+	// Env is added to its variables.
+	Env []string
 	// Interface is how it is called, and Why the evidence for that.
 	Interface, Why string
 	// CGI is true if it runs once for each call, and its output begins with headers.
@@ -121,6 +125,9 @@ func obvious(dir string, files []string) string {
 		if i := slices.IndexFunc(programs, func(name string) bool { return strings.TrimSuffix(name, filepath.Ext(name)) == usual }); i >= 0 {
 			return programs[i]
 		}
+	}
+	if slices.Contains(files, phpIndex) {
+		return phpIndex
 	}
 	if len(files) == 1 && !strings.HasPrefix(files[0], "README") {
 		return files[0]

@@ -31,6 +31,12 @@ func (h *Harness) RunLocally(dir string, env []string, args ...string) (at Endpo
 			h.t.Errorf("simmer run ended with %v:\n%s", err, output())
 		}
 	})
+	return h.AwaitLocalEndpoint(output), output
+}
+
+// AwaitLocalEndpoint returns where simmer run says, in its output, that it listens.
+func (h *Harness) AwaitLocalEndpoint(output func() string) (at Endpoint) {
+	h.t.Helper()
 	h.Eventually("simmer run listens", func() error {
 		match := servingAt.FindStringSubmatch(output())
 		if match == nil {
@@ -39,5 +45,5 @@ func (h *Harness) RunLocally(dir string, env []string, args ...string) (at Endpo
 		at = Endpoint(match[1])
 		return nil
 	})
-	return at, output
+	return at
 }

@@ -62,11 +62,11 @@ func (c *cluster) unprotected() ([]Finding, error) {
 	}
 	pools, err := c.isolatedPools()
 	for _, p := range pools {
-		harm, remedy := "call its functions, and have its pods load code", "move the functions to a pool with a loader"
-		if p.isExec() {
-			harm, remedy = "call a function's server that listens on every address", "have servers listen on 127.0.0.1"
+		why, harm, remedy := "speaks Fission's protocol", "call its functions, and have its pods load code", "move the functions to a pool with a loader"
+		if p.hasLoader() {
+			why, harm, remedy = "can run commands", "call a function's server that listens on every address", "have servers listen on 127.0.0.1"
 		}
-		findings = append(findings, p.found(Warning, p.whyIsolated()+", so any pod in the cluster can "+harm,
+		findings = append(findings, p.found(Warning, why+", so any pod in the cluster can "+harm,
 			"Until policies are enforced, keep untrusted pods out of the cluster, or "+remedy+"."))
 	}
 	return findings, err

@@ -27,17 +27,8 @@ type isolatedPool struct {
 
 func (p isolatedPool) environment() string { return p.pod.Labels[api.LabelEnvironment] }
 
-func (p isolatedPool) isExec() bool {
-	return p.pod.Annotations[api.AnnotationRuntime] == api.RuntimeExec
-}
-
-// whyIsolated says why the pool relies on a policy.
-func (p isolatedPool) whyIsolated() string {
-	if p.isExec() {
-		return "has the runtime exec"
-	}
-	return "speaks Fission's protocol"
-}
+// hasLoader is false for an image that speaks Fission's protocol.
+func (p isolatedPool) hasLoader() bool { return p.pod.Annotations[api.AnnotationRuntime] != "" }
 
 func (p isolatedPool) found(status Status, problem, remedy string) Finding {
 	return found(status, p.kind, p.object, problem, remedy)
@@ -49,14 +40,12 @@ func (c *cluster) isolatedPools() ([]isolatedPool, error) {
 	var pools []isolatedPool
 	shown := map[client.ObjectKey]bool{}
 	for _, d := range deployments {
-		if isolation.Needed(&d.Spec.Template.ObjectMeta) {
-			pools = append(pools, isolatedPool{"deployment", d, d.Spec.Template})
-			shown[client.ObjectKey{Namespace: d.Namespace, Name: pool.EnvironmentOf(d)}] = true
-		}
+		pools = append(pools, isolatedPool{"deployment", d, d.Spec.Template})
+		shown[client.ObjectKey{Namespace: d.Namespace, Name: pool.EnvironmentOf(d)}] = true
 	}
 	for _, pod := range pods {
 		key := client.ObjectKey{Namespace: pod.Namespace, Name: pod.Labels[api.LabelEnvironment]}
-		if isolation.Needed(&pod.ObjectMeta) && pool.HasFetcher(pod) && !shown[key] {
+		if pool.HasFetcher(pod) && !shown[key] {
 			pools = append(pools, isolatedPool{"pod", pod, corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}})
 			shown[key] = true
 		}
@@ -79,7 +68,7 @@ func (c *cluster) checkIsolation(ctx context.Context) ([]Finding, error) {
 		policies := slices.DeleteFunc(slices.Clone(all), func(policy *networkingv1.NetworkPolicy) bool { return policy.Namespace != p.object.GetNamespace() })
 		name := isolation.Name(p.environment())
 		if !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool { return policy.Name == name }) {
-			findings = append(findings, p.found(Failed, p.whyIsolated()+", and lacks its NetworkPolicy "+name,
+			findings = append(findings, p.found(Failed, "lacks its NetworkPolicy "+name,
 				"See its Events, and that poolctl runs and serves the namespace."))
 			continue
 		}
@@ -108,7 +97,7 @@ func (c *cluster) openingPolicies(p isolatedPool, policies []*networkingv1.Netwo
 
 // unguardedPorts returns the ports on which nothing checks a caller, and says what they lead to.
 func (p isolatedPool) unguardedPorts() (ports portRange, description string) {
-	if p.isExec() {
+	if p.hasLoader() {
 		return ephemeralPorts, fmt.Sprintf("ports from %d to %d of the pool %s, where functions' servers listen", ephemeralPorts.first, ephemeralPorts.last, p.environment())
 	}
 	runtime := corev1.ContainerPort{ContainerPort: isolation.RuntimePort(&p.pod.ObjectMeta)}

@@ -38,8 +38,8 @@ func newPolicy(t *testing.T, namespace, rules string) *networkingv1.NetworkPolic
 
 func TestIsolationFindsWhatIsOpenAndWhatIsClosed(t *testing.T) {
 	own := isolation.Pool{Namespace: "team", Environment: "shop", RuntimePorts: []int32{8888}}.Policy("system")
-	with(newPool()).expect(t, "isolation")
-	with(newPool(speaksFission)).expect(t, "isolation", "failed team deployment/shop: speaks Fission's protocol, and lacks its NetworkPolicy "+own.Name)
+	with(newPool(), own.DeepCopy()).expect(t, "isolation")
+	with(newPool(speaksFission)).expect(t, "isolation", "failed team deployment/shop: lacks its NetworkPolicy "+own.Name)
 	claimed := newPod("fetcher:2", "cart")
 	claimed.Annotations = nil
 	with(claimed).expect(t, "isolation", "failed team pod/shop-1")
@@ -64,9 +64,9 @@ func TestIsolationFindsWhatIsOpenAndWhatIsClosed(t *testing.T) {
 	}
 }
 
-func TestIsolationGuardsThePortsOfAnExecPoolsServers(t *testing.T) {
+func TestIsolationGuardsThePortsOfAPoolsServers(t *testing.T) {
 	own := isolation.Pool{Namespace: "team", Environment: "shop", RuntimePorts: []int32{8888}}.Policy("system")
-	with(newPool(runsExec)).expect(t, "isolation", "failed team deployment/shop: has the runtime exec, and lacks its NetworkPolicy "+own.Name)
+	with(newPool()).expect(t, "isolation", "failed team deployment/shop: lacks its NetworkPolicy "+own.Name)
 	const open = "warning team networkpolicy/mine: admits callers from outside the namespace to ports from 32768 to 60999"
 	for rule, want := range map[string][]string{
 		"{}": {open},
@@ -74,7 +74,7 @@ func TestIsolationGuardsThePortsOfAnExecPoolsServers(t *testing.T) {
 		"{ports: [{port: 8888}, {port: metrics}]}": nil,
 	} {
 		t.Run(rule, func(t *testing.T) {
-			with(newPool(runsExec), own.DeepCopy(), newPolicy(t, "team", "ingress: ["+rule+"]")).expect(t, "isolation", want...)
+			with(newPool(), own.DeepCopy(), newPolicy(t, "team", "ingress: ["+rule+"]")).expect(t, "isolation", want...)
 		})
 	}
 }
