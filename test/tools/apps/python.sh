@@ -1,3 +1,28 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # test/tools/install sets its variables.
 
-python_apps() { :; }
+# Real frameworks, for the Python of the dev cluster's image, and the oldest and newest Pythons.
+python_apps() {
+  local django=6.0.3 fastapi=0.136.3 flask=3.1.3 uvicorn=0.54.0 websockets=16.0 httptools=0.7.1 hypercorn=0.18.0 version
+  local name=django$django-fastapi$fastapi-flask$flask-uvicorn$uvicorn-websockets$websockets-httptools$httptools-hypercorn$hypercorn
+  tool python-apps "$name" "" \
+    "python=3.13 django=$django fastapi-core=$fastapi flask=$flask uvicorn=$uvicorn websockets=$websockets httptools=$httptools hypercorn=$hypercorn" \
+    from_python 3.13 django==$django fastapi==$fastapi flask==$flask uvicorn==$uvicorn websockets==$websockets httptools==$httptools hypercorn==$hypercorn
+  tool python-wheels "$name" "" "" from_installed_packages "$cache/tools/python-apps-$name"
+  if [[ $pass == install ]]; then
+    ln -sfn "$cache/tools/python-apps-$name" "$dev/python-apps"
+    ln -sfn "$cache/tools/python-wheels-$name" "$dev/python-wheels"
+  fi
+  for version in 3.9 3.14; do
+    tool python $version python$version python=$version from_path python$version
+  done
+}
+
+# from_python VERSION REQUIREMENT... is from_pip for one version of Python.
+from_python() {
+  has "python$1" || die "python$1 is needed; install it, or micromamba, and try again"
+  "python$1" -m venv "$prefix"
+  "$prefix/bin/pip" install --quiet "${@:2}"
+}
+
+# from_installed_packages ENVIRONMENT makes a package index, since the dev cluster reaches none.
+from_installed_packages() { "$1/bin/python3" "$root/test/tools/apps/wheels.py" "$prefix"; }
