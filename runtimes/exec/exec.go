@@ -115,6 +115,10 @@ func (l *loader) start(load control.Load) (program.Program, handler, error) {
 		s, err := l.startServer(p, cmd, load.Env["PORT"])
 		return p, s, err
 	}
+	if api.IsLambda(p.Interface) {
+		b, err := l.startBootstrap(&p, cmd, load)
+		return p, b, err
+	}
 	return p, &perCall{cmd: cmd, cgi: p.CGI}, nil
 }
 
