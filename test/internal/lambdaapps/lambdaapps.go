@@ -1,0 +1,70 @@
+// Package lambdaapps makes projects that were written for AWS Lambda, from test/apps/lambda.
+// test/tools/apps/lambda.sh builds and installs what they need.
+package lambdaapps
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"simmer.dev/simmer/api"
+)
+
+// A Project answers a GET with "Hello, NAME, from FUNCTION at PATH", and other methods with 400.
+type Project struct {
+	// Name is a valid name for a function.
+	Name string
+	// Runtime is that of the pool that it is meant for.
+	Runtime string
+}
+
+// The projects.
+var (
+	Python = Project{"lambda-python", api.RuntimePython}
+	Node   = Project{"lambda-node", api.RuntimeNode}
+	Go     = Project{"lambda-go", api.RuntimeExec}
+
+	All = []Project{Python, Node, Go}
+)
+
+// Make writes the project to a new folder, as it would be zipped for Lambda.
+func (p Project) Make(t testing.TB) string {
+	t.Helper()
+	dir := t.TempDir()
+	var err error
+	if p == Go {
+		err = os.WriteFile(filepath.Join(dir, "bootstrap"), Bootstrap(t, "hello"), 0o755)
+	} else {
+		err = os.CopyFS(dir, os.DirFS(inRepository("test/apps/lambda/"+p.Runtime)))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// Bootstrap returns one of the programs in test/apps/lambda/go, built.
+func Bootstrap(t testing.TB, name string) []byte {
+	t.Helper()
+	program, err := os.ReadFile(inRepository(".dev/lambda-go/" + name))
+	if err != nil {
+		t.Fatalf("%v; run test/tools/install apps", err)
+	}
+	return program
+}
+
+// Adapters returns a module that exports a handler for each of npm's adapters, and the node_modules that it needs.
+func Adapters() (module, nodeModules string) {
+	return inRepository("test/apps/lambda/adapters/index.js"), inRepository(".dev/lambda-adapters/node_modules")
+}
+
+// inRepository resolves a path from the repository's root, whichever package's tests are running.
+func inRepository(path string) string {
+	dir, _ := os.Getwd() // Without it, the path is not found later.
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return filepath.Join(dir, path)
+}
