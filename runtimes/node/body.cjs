@@ -18,7 +18,7 @@ function bodyLimit(setting) {
   return Math.floor(Number(size[1]) * 1024 ** UNITS.indexOf(size[2] ?? "b"));
 }
 
-/** @param {Request} request */
+/** @param {import("node:http").IncomingMessage} request */
 function hasBody({ headers }) {
   return "transfer-encoding" in headers || Number(headers["content-length"]) > 0;
 }

@@ -1,14 +1,15 @@
-// One HTTP call: run the function, send its result, and know when it is over.
+// One HTTP call, of any interface: run the code, answer for its errors, and know when it is over.
 "use strict";
 
 const { AsyncLocalStorage } = require("node:async_hooks");
-const { hasBody, parseBody } = require("./body.cjs");
 const { CallError, describe, log } = require("./errors.cjs");
+const { observe } = require("./observe.cjs");
 const { CallOutput } = require("./output.cjs");
+const { requestIdOf } = require("./protocol.cjs");
 
 /**
- * @typedef {import("./request.cjs").Request} Request
- * @typedef {import("./response.cjs").Response} Response
+ * @typedef {import("node:http").IncomingMessage} Request
+ * @typedef {import("node:http").ServerResponse & {answering?: boolean}} Response
  * @typedef {{fail(error: unknown): void, awaited: boolean, requestId: string, output: CallOutput}} Owner
  */
 
@@ -18,25 +19,50 @@ const FUNCTION_ERROR = new CallError(
   "the function threw an exception; its log has the stack trace, by request ID",
 );
 
+// How much earlier than the loader a router may have begun to time a call.
+const MAX_ROUTER_LEAD_MS = 250;
+
 /** @type {AsyncLocalStorage<Owner>} The call that started the code now running. */
 const owners = new AsyncLocalStorage();
 
-/** Keeps an error in a timer or a forgotten promise from ending every other call. */
-function reportUncaughtErrors() {
+/**
+ * Keeps an error in a timer or a forgotten promise from ending every other call.
+ * @param {(error: unknown) => boolean} claim Is offered each error that would have ended a process of the function's own.
+ */
+function reportUncaughtErrors(claim) {
   process.on("uncaughtException", (error) => {
     const owner = owners.getStore();
-    if (owner) owner.fail(error);
-    else log(`uncaught exception outside any request:\n${describe(error)}`);
+    if (owner) return owner.fail(error);
+    if (process.listenerCount("uncaughtException") === 1 && claim(error)) return;
+    log(`uncaught exception outside any request:\n${describe(error)}`);
   });
   process.on("unhandledRejection", (error) => {
     const owner = owners.getStore();
     // A function that is still being awaited may well succeed without that promise.
     if (owner && !owner.awaited) return owner.fail(error);
+    if (!owner && process.listenerCount("unhandledRejection") === 1 && claim(error)) return;
     const where = owner ? `in request ${owner.requestId}` : "outside any request";
     log(`unhandled rejection ${where}:\n${describe(error)}`, owner?.requestId);
   });
   // Reporting that the log is broken would fail, and be reported, for ever.
   process.stderr.on("error", () => {});
+}
+
+/**
+ * Events come from the connection, which is older than the call and so has no owner.
+ * @param {Owner} owner
+ * @param {import("node:events").EventEmitter} emitter
+ */
+function ownEvents(owner, emitter) {
+  const emit = emitter.emit.bind(emitter);
+  emitter.emit = (event, ...args) => {
+    try {
+      return owners.run(owner, () => emit(event, ...args));
+    } catch (error) {
+      owner.fail(error);
+      return true;
+    }
+  };
 }
 
 class Call {
@@ -55,12 +81,12 @@ class Call {
    * @param {import("./instance.cjs").Admission} admission
    */
   constructor(request, response, admission) {
-    this.requestId = request.requestId;
+    this.requestId = requestIdOf(request);
     this.output = new CallOutput(this.requestId);
     this.#request = request;
     this.#response = response;
     this.#admission = admission;
-    response.observe({
+    observe(response, {
       onBegin: () => this.#answer(),
       onLastByte: admission.release,
       onEnd: () => this.#answer(),
@@ -72,21 +98,19 @@ class Call {
       this.#closed = true;
       // It may be waiting for a "drain" that will never come.
       if (this.#answered && this.awaited) admission.linger();
-      this.#closeIfOver();
+      this.closeIfOver();
     });
   }
 
-  /** @param {import("./instance.cjs").LoadedFunction} loaded */
-  async run({ handler, bodyLimit }) {
+  /** @param {() => unknown} code */
+  async run(code) {
     try {
-      if (!handler.streamBody && hasBody(this.#request)) await parseBody(this.#request, bodyLimit);
-      if (hasBody(this.#request) && !this.#request.readableEnded) this.#ownEvents(this.#request);
-      await owners.run(this, () => this.#invoke(handler));
+      await owners.run(this, code);
     } catch (error) {
       this.fail(error);
     }
     this.awaited = false;
-    this.#closeIfOver();
+    this.closeIfOver();
   }
 
   /** @param {unknown} error */
@@ -102,8 +126,13 @@ class Call {
       const told = error instanceof CallError ? error : FUNCTION_ERROR;
       for (const name of response.getHeaderNames()) response.removeHeader(name);
       response.statusMessage = "";
-      response.status(told.status).set("X-Simmer-Error", told.reason).setHeader("Content-Type", "application/json");
-      response.send(told.body(this.requestId));
+      const body = told.body(this.requestId);
+      response.writeHead(told.status, {
+        "X-Simmer-Error": told.reason,
+        "Content-Type": "application/json",
+        "Content-Length": Buffer.byteLength(body),
+      });
+      response.end(body);
     } else if (!response.writableEnded) {
       // Only a broken connection tells the caller that the response is cut short.
       // It waits a turn, for what was written in this one to leave.
@@ -112,90 +141,37 @@ class Call {
     this.#answer();
   }
 
-  /**
-   * Events come from the connection, which is older than the call and so has no owner.
-   * @param {import("node:events").EventEmitter} emitter
-   */
-  #ownEvents(emitter) {
-    const emit = emitter.emit.bind(emitter);
-    emitter.emit = (event, ...args) => owners.run(this, () => emit(event, ...args));
-  }
-
-  /** @param {import("./instance.cjs").Handler} handler */
-  async #invoke(handler) {
-    const takeResponse = () => {
-      if (!this.#tookResponse) this.#ownEvents(this.#response);
-      this.#tookResponse = true;
-      return this.#response;
-    };
-    const context = {
-      request: this.#request,
-      get response() {
-        return takeResponse();
-      },
-    };
-    if (handler.length < 2) {
-      const result = await handler(context);
-      if (result !== undefined || !this.#tookResponse) this.#sendResult(result);
-      return;
-    }
-    const result = await handler(context, this.#callback.bind(this));
-    if (isEnvelope(result)) this.#sendResult(result);
+  /** Says that the function writes the response itself, so the call may end without an answer. */
+  takeResponse() {
+    if (!this.#tookResponse) ownEvents(this, this.#response);
+    this.#tookResponse = true;
   }
 
   /**
-   * @param {unknown} status
-   * @param {unknown} body
-   * @param {Record<string, unknown>} [headers]
+   * Says that an app answers, which gives no sign of whether it is still working. If the caller
+   * leaves early, as from a long poll, the slot is free. If the router gave up, the app is stuck.
+   * @param {number} timeoutMs
    */
-  #callback(status, body, headers) {
-    try {
-      if (status instanceof Error) throw status;
-      // As in Fission, no status means that the function answers by itself.
-      if (status || body !== undefined) this.#send(status || 200, body, headers);
-    } catch (error) {
-      this.fail(error);
-    }
+  awaitAnswer(timeoutMs) {
+    const timesOutAt = performance.now() + timeoutMs - Math.min(timeoutMs / 10, MAX_ROUTER_LEAD_MS);
+    ownEvents(this, this.#response);
+    this.#response.once("close", () => {
+      if (!this.#answered && !this.awaited && performance.now() < timesOutAt) this.#admission.linger();
+    });
   }
 
-  /** @param {any} result */
-  #sendResult(result) {
-    const response = this.#response;
-    if (result === response || response.answering) return;
-    if (result === undefined || result === null) {
-      this.#send(204);
-    } else if (result[Symbol.toStringTag] === "Response") {
-      // fetch() has already undone the encoding that these describe.
-      const stale = result.url ? ["content-encoding", "content-length", "connection", "transfer-encoding"] : [];
-      for (const [name, value] of result.headers) if (!stale.includes(name)) response.append(name, value);
-      this.#send(result.status, result.body);
-    } else if (isEnvelope(result)) {
-      // In {status: 404, message: "..."} the rest is surely meant for the caller.
-      const isData = !("body" in result || "headers" in result) && Object.keys(result).length > 1;
-      this.#send(result.status ?? response.statusCode, isData ? result : result.body, result.headers);
-    } else {
-      this.#send(response.statusCode, result);
-    }
-  }
-
-  /**
-   * @param {any} status
-   * @param {unknown} [body]
-   * @param {Record<string, unknown>} [headers]
-   */
-  #send(status, body, headers) {
-    this.#response.status(status).set(headers ?? {}).send(body);
-    this.#closeIfOver();
+  get tookResponse() {
+    return this.#tookResponse;
   }
 
   #answer() {
     this.#answered = true;
     this.#admission.begin();
-    this.#closeIfOver();
+    this.closeIfOver();
   }
 
   /** A function whose caller left keeps its slot until it is done, or stuck. */
-  #closeIfOver() {
+  closeIfOver() {
     const done = this.#answered || this.#response.answering || this.#tookResponse;
     if (!this.#closed || this.awaited || !done) return;
     this.output.end();
@@ -203,14 +179,4 @@ class Call {
   }
 }
 
-/**
- * Tells Fission's {status, body, headers} from data such as {status: "ok"}.
- * @param {any} result
- */
-function isEnvelope(result) {
-  if (typeof result !== "object" || result === null) return false;
-  if (result.status !== undefined) return /^[2-5]\d\d$/.test(result.status);
-  return "body" in result && Object.keys(result).every((key) => ["status", "body", "headers"].includes(key));
-}
-
-module.exports = { Call, owners, reportUncaughtErrors };
+module.exports = { Call, ownEvents, owners, reportUncaughtErrors };

@@ -1,23 +1,25 @@
-// Finds a function's entry point and imports it.
+// Finds a function's entry point, without running any code.
 "use strict";
 
 const fs = require("node:fs");
 const path = require("node:path");
-const { pathToFileURL } = require("node:url");
 const { LoadError } = require("./errors.cjs");
-const { isESModule } = require("./format.cjs");
+const { compiled, isTypeScript } = require("./typescript.cjs");
 
 const EXTENSIONS = [".js", ".mjs", ".cjs"];
-const DEFAULT_NAMES = ["default", "handler", "main"];
+const ALL_EXTENSIONS = [...EXTENSIONS, ".ts", ".mts", ".cts", ".tsx"];
+// Where projects keep their code, if not where the default file is.
+const USUAL_FILES = ["index", "main", "server", "app", "handler"].flatMap((name) => [name, `src/${name}`]);
+const TOOLING = /\.(config|test|spec|d)\.[cm]?[jt]sx?$/;
 const MAX_LISTED = 20;
 
 /**
  * A file, relative to the function's folder, and an export. If that is optional, the default one will do.
- * @typedef {{file: string, name?: string, optional?: boolean}} Entry
+ * A guessed file yields to a start script or a Procfile.
+ * @typedef {{file: string, name?: string, optional?: boolean, guessed?: boolean}} Entry
  */
 
 /**
- * Works out, without running any code, what handler refers to.
  * @param {string} dir
  * @param {string} handler
  * @returns {Entry}
@@ -40,36 +42,6 @@ function findEntry(dir, handler) {
 }
 
 /**
- * @param {string} dir
- * @param {Entry} entry
- * @returns {Promise<{handler: import("./instance.cjs").Handler, origin: string}>}
- */
-async function importEntry(dir, { file, name, optional }) {
-  const absolute = path.join(dir, file);
-  process.argv.splice(1, Infinity, absolute);
-  const exported = isESModule(absolute) ? await import(pathToFileURL(absolute).href) : { default: require(absolute) };
-
-  // CommonJS's exports, and a default export that is an object, are one level down.
-  for (const candidate of name ? [name, ...(optional ? ["default"] : [])] : DEFAULT_NAMES) {
-    for (const holder of [exported, exported.default]) {
-      const value = holder?.[candidate];
-      if (typeof value !== "function") continue;
-      const handler = Object.assign(value.bind(holder), { streamBody: value.streamBody });
-      return { handler, origin: `${file}:${candidate}` };
-    }
-  }
-  const functions = Object.entries({ ...exported.default, ...exported })
-    .filter(([, value]) => typeof value === "function")
-    .map(([key]) => key);
-  const problem = name ? `no function named '${name}'` : "no function as its default, 'handler' or 'main'";
-  throw new LoadError(
-    "HandlerNotFound",
-    `${file} exports ${problem}; export one, or set the handler to ${file.replace(/\.[cm]?js$/, "")}.EXPORT`,
-    `${file} exports these functions: ${listing(functions)}`,
-  );
-}
-
-/**
  * A source that is one file has no extension if the URL that it came from has none.
  * @param {string} dir
  */
@@ -86,16 +58,35 @@ function nameLoneFile(dir) {
  * @returns {Entry | undefined}
  */
 function obvious(dir, files) {
-  const manifest = path.join(dir, "package.json");
-  const main = fs.existsSync(manifest) ? require(manifest).main : undefined;
+  const { main, exports } = manifestOf(dir);
   const usual = files.filter((file) => /^(app|handler)\.[cm]?js$/.test(file));
+  const own = files.filter((file) => !TOOLING.test(file));
   const file =
     (typeof main === "string" ? fileOf(dir, main) : undefined) ??
-    (files.length === 1 ? files[0] : undefined) ??
-    fileOf(dir, "index") ??
-    fileOf(dir, "main") ??
+    (own.length === 1 ? own[0] : undefined) ??
+    fileOf(dir, "index", EXTENSIONS) ??
+    fileOf(dir, "main", EXTENSIONS) ??
     (usual.length === 1 ? usual[0] : undefined);
-  return file ? { file } : undefined;
+  if (file) return { file };
+  if (usual.length > 1) return undefined;
+
+  const sources = fs.readdirSync(dir).filter((name) => isTypeScript(name) && !TOOLING.test(name));
+  for (const module of [...exportedPaths(exports), ...USUAL_FILES, ...(sources.length === 1 ? sources : [])]) {
+    const guess = fileOf(dir, module);
+    if (guess) return { file: guess, guessed: true };
+  }
+  return files.length === 1 ? { file: files[0], guessed: true } : undefined;
+}
+
+/**
+ * @param {any} exports The field of package.json.
+ * @returns {string[]} What it gives for the package's own name.
+ */
+function exportedPaths(exports) {
+  if (typeof exports === "string") return [exports];
+  if (Array.isArray(exports)) return exports.flatMap(exportedPaths);
+  const conditions = [".", "node", "import", "require", "default"];
+  return Object.entries(exports ?? {}).flatMap(([key, value]) => (conditions.includes(key) ? exportedPaths(value) : []));
 }
 
 /**
@@ -109,7 +100,7 @@ function named(dir, handler, files) {
   if (whole) return { file: whole };
 
   const [, module, name] = /^(?:(.*)[.:])?(.*)$/s.exec(handler) ?? [];
-  if (EXTENSIONS.includes(`.${name}`)) return undefined;
+  if (ALL_EXTENSIONS.includes(`.${name}`)) return undefined;
   // Fission ignores the file's name when the source is one file, and a bare word is such a name.
   if (files.length === 1 && fs.readdirSync(dir).length === 1) return { file: files[0], name, optional: !module };
   const file = module ? (fileOf(dir, module) ?? fileOf(dir, module.replaceAll(".", "/"))) : obvious(dir, files)?.file;
@@ -117,16 +108,32 @@ function named(dir, handler, files) {
 }
 
 /**
+ * Returns the file that Node can run for a module: for TypeScript the compiled one, if there is one.
  * @param {string} dir
  * @param {string} module A path, with or without its extension.
  */
-function fileOf(dir, module) {
+function fileOf(dir, module, extensions = ALL_EXTENSIONS) {
   const stem = path.normalize(module);
   if (path.isAbsolute(stem) || stem.split(path.sep).includes("..")) return undefined;
   const bases = [stem, path.join(stem, "index")];
-  const candidates = bases.flatMap((base) => EXTENSIONS.map((extension) => base + extension));
+  const candidates = bases.flatMap((base) => extensions.map((extension) => base + extension));
   if (isScript(stem)) candidates.unshift(stem);
-  return candidates.find((file) => fs.existsSync(path.join(dir, file)) && fs.statSync(path.join(dir, file)).isFile());
+  if (isTypeScript(stem)) candidates.unshift(compiled(stem), stem);
+  return candidates.find((file) => isFile(path.join(dir, file)));
+}
+
+/** @param {string} file */
+function isFile(file) {
+  return fs.existsSync(file) && fs.statSync(file).isFile();
+}
+
+/**
+ * @param {string} dir
+ * @returns {Record<string, any>} Its package.json, or an empty object.
+ */
+function manifestOf(dir) {
+  const manifest = path.join(dir, "package.json");
+  return (fs.existsSync(manifest) && require(manifest)) || {};
 }
 
 /** @param {string} file */
@@ -140,4 +147,4 @@ function listing(names) {
   return (names.slice(0, MAX_LISTED).join(", ") || "nothing") + more;
 }
 
-module.exports = { findEntry, importEntry };
+module.exports = { fileOf, findEntry, isFile, listing, manifestOf };

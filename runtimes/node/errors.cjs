@@ -101,8 +101,14 @@ function explain(error, dir) {
         "install it in the image or add it to the function's node_modules";
     return new LoadError("ModuleNotFound", `${from} imports ${problem}`, detail);
   }
+  if (error?.code === "ERR_UNSUPPORTED_DIR_IMPORT") {
+    const [, folder, importer] = /'(.+?)' .* imported from (.+)/.exec(error.message.replaceAll(prefix, "")) ?? [];
+    const summary = `${importer} imports the folder '${folder}', which an ES module cannot; name the file in it`;
+    return new LoadError("ModuleNotFound", summary, detail);
+  }
   if (error?.code === "SIMMER_EXIT") {
-    return new LoadError("LoadFailed", `${place} exits while it is imported; remove the call to process.exit`, detail);
+    const remedy = "correct what its log complains of, or remove the call to process.exit";
+    return new LoadError("LoadFailed", `${place} exits while it is imported; ${remedy}`, detail);
   }
   const kind = error instanceof Error ? error.constructor.name : "a value";
   const summary = `${place} threw ${kind} while it was imported; the function's status has the stack trace`;

@@ -10,14 +10,17 @@ const COMMONJS_SCOPE = ["exports", "require", "module", "__filename", "__dirname
 const MODULE_SYNTAX =
   /import statement outside|token 'export'|'import\.meta' outside|await is only valid|already been declared/;
 
-/** @param {string} file */
-function isESModule(file) {
+/**
+ * @param {string} file
+ * @param {string} [source] Its text, if that is at hand.
+ */
+function isESModule(file, source) {
   const extension = path.extname(file).toLowerCase();
-  if (extension !== ".js") return extension === ".mjs";
+  if (extension !== ".js" && extension !== "") return extension === ".mjs";
   const type = declaredType(path.dirname(file));
   if (type) return type === "module";
 
-  const source = new TextDecoder().decode(fs.readFileSync(file));
+  source ??= readSource(file);
   if (!/\b(import|export|await)\b/.test(source)) return false;
   try {
     vm.compileFunction(source, COMMONJS_SCOPE);
@@ -37,4 +40,9 @@ function declaredType(dir) {
   return dir === path.dirname(dir) ? undefined : declaredType(path.dirname(dir));
 }
 
-module.exports = { isESModule };
+/** @param {string} file */
+function readSource(file) {
+  return new TextDecoder().decode(fs.readFileSync(file));
+}
+
+module.exports = { isESModule, readSource };

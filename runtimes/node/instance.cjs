@@ -10,8 +10,14 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 /**
  * @typedef {((...args: any[]) => any) & {streamBody?: boolean}} Handler
  *
- * @typedef {object} LoadedFunction A function and the terms on which it is called.
- * @property {Handler} handler
+ * @typedef {object} Target What calls go to.
+ * @property {string} interface
+ * @property {Handler} handler Takes (request, response), unless the interface is function or websocket.
+ * @property {import("node:http").Server} [app] Set if those must be Node's own. Upgrades go to it.
+ *
+ * @typedef {Target & Terms} LoadedFunction
+ *
+ * @typedef {object} Terms
  * @property {string} dir
  * @property {string} token
  * @property {number} concurrency

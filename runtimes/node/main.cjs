@@ -7,12 +7,14 @@ const { parseArgs } = require("node:util");
 const { bodyLimit } = require("./body.cjs");
 const { owners, reportUncaughtErrors } = require("./call.cjs");
 const { obey, report } = require("./control.cjs");
-const { findEntry, importEntry } = require("./entry.cjs");
 const { explain, log } = require("./errors.cjs");
 const { Instance } = require("./instance.cjs");
+const { failStartup } = require("./listen.cjs");
+const { loadFunction } = require("./load.cjs");
 const { shareImageModules } = require("./modules.cjs");
 const { markOutput } = require("./output.cjs");
 const { Server } = require("./server.cjs");
+const { STARTUP_VARIABLES, setProgramPath } = require("./start.cjs");
 const { warmUp } = require("./warmup.cjs");
 const { Watchdog } = require("./watchdog.cjs");
 
@@ -35,8 +37,7 @@ const { Watchdog } = require("./watchdog.cjs");
 
 // How long a function has to shut down, once its calls have ended.
 const SHUTDOWN_MS = 2000;
-// Those that change what a function does, and that only a starting process reads.
-const STARTUP_VARIABLES = ["LD_LIBRARY_PATH", "LD_PRELOAD", "NODE_EXTRA_CA_CERTS", "NODE_OPTIONS", "NODE_PATH"];
+const SIGNALS = /** @type {const} */ (["SIGTERM", "SIGINT"]);
 
 const { values: options } = parseArgs({
   options: { host: { type: "string" }, port: { type: "string" } },
@@ -45,6 +46,7 @@ const port = Number(options.port ?? 8888);
 const exit = process.exit.bind(process);
 /** @type {NodeJS.SignalsListener[]} The function's own listeners for SIGTERM, which must wait for its calls. */
 const onSigterm = [];
+let terminating = false;
 
 const watchdog = new Watchdog(() => instance.retire("stuck"));
 const instance = new Instance({
@@ -72,34 +74,46 @@ async function load(command) {
   try {
     dir = fs.realpathSync(dir);
     Object.assign(process.env, command.env);
-    for (const variable of STARTUP_VARIABLES) {
-      if (command.env?.[variable]) log(`${variable} has no effect, since Node.js has started; set it in the pool`);
-    }
     process.chdir(dir);
-    const { handler, origin } = await importEntry(dir, findEntry(dir, command.handler?.trim() ?? ""));
-    instance.serve({
-      handler,
+    setProgramPath(dir);
+    const outcome = await loadFunction({ ...command, dir });
+    if ("command" in outcome) return report({ type: "run", ...outcome });
+    const { target, entry, why } = outcome;
+    server.serve({
+      ...target,
       dir,
       token: command.token,
       concurrency: command.concurrency,
       singleUse: command.singleUse ?? false,
       timeoutMs: command.timeoutMs,
-      bodyLimit: bodyLimit(process.env.BODY_PARSER_LIMIT),
+      bodyLimit: bodyLimit(target.app ? undefined : process.env.BODY_PARSER_LIMIT),
     });
-    onSigterm.push(...process.listeners("SIGTERM").filter((listener) => listener !== terminate));
-    report({ type: "loaded", entry: origin, interface: "function", why: "it is callable" });
+    target.app?.on("close", exitUnlessTerminating);
+    warnOfLateVariables(command);
+    report({ type: "loaded", entry, interface: target.interface, why });
   } catch (error) {
     const { reason, summary, detail } = explain(error, dir);
+    warnOfLateVariables(command);
     report({ type: "failed", reason, summary, detail });
   } finally {
     process.exit = exit;
     handleSignals();
+    // An app often adds its listeners later, once it has connected to something.
+    process.on("newListener", (event) => SIGNALS.includes(event) && !owners.getStore() && queueMicrotask(handleSignals));
   }
 }
 
-/** Replaces the function's own handlers too, which would exit under running calls. */
+/** @param {LoadCommand} command */
+function warnOfLateVariables({ env }) {
+  for (const variable of STARTUP_VARIABLES) {
+    if (env?.[variable]) log(`${variable} has no effect, since Node.js has started; set it in the pool`);
+  }
+}
+
+/** Takes over the function's own listeners, which would exit under running calls. */
 function handleSignals() {
-  for (const signal of /** @type {const} */ (["SIGTERM", "SIGINT"])) {
+  onSigterm.push(...process.listeners("SIGTERM").filter((listener) => listener !== terminate));
+  for (const signal of SIGNALS) {
     if (!process.listeners(signal).includes(terminate)) process.on(signal, terminate);
     for (const listener of process.listeners(signal)) {
       if (listener !== terminate) process.off(signal, listener);
@@ -107,7 +121,15 @@ function handleSignals() {
   }
 }
 
+/** An app that has closed its server has let go of what it needs to answer. */
+function exitUnlessTerminating() {
+  if (terminating) return;
+  log("the app has closed its server; exiting");
+  terminate();
+}
+
 function terminate() {
+  terminating = true;
   instance.retire("terminating");
   instance.whenDrained(() => {
     server.refuseIdleConnections();
@@ -131,7 +153,7 @@ async function start() {
   markOutput(() => owners.getStore()?.output);
   await warmUp();
   await server.listen(port, options.host || undefined);
-  reportUncaughtErrors();
+  reportUncaughtErrors(failStartup);
   obey(handleCommand);
 }
 

@@ -4,10 +4,7 @@
 const { IncomingMessage } = require("node:http");
 const querystring = require("node:querystring");
 const { mediaType } = require("./media.cjs");
-
-// These are between the router and the loader; the function must not see them.
-const PRIVATE_HEADERS = ["x-simmer-token", "x-simmer-params", "expect"];
-const LINGER_MS = 2000;
+const { requestIdOf } = require("./protocol.cjs");
 
 /** @type {WeakMap<object, () => boolean>} */
 const takesWebSockets = new WeakMap();
@@ -39,42 +36,19 @@ class Request extends IncomingMessage {
   }
 
   /**
-   * Fills in the fields above, and hides the router's headers.
-   * @returns {string} The token that the request came with.
+   * Fills in the fields above.
+   * @param {string} params The route's, as a query.
    */
-  takePrivateHeaders() {
-    // Node builds both from rawHeaders on first use, so that must come first.
-    const { headers, headersDistinct = {} } = this;
-    const token = String(headers["x-simmer-token"] ?? "");
-    this.params = parseQuery(String(headers["x-simmer-params"] ?? ""));
-    for (const name of PRIVATE_HEADERS) {
-      delete headers[name];
-      delete headersDistinct[name];
-    }
-    this.rawHeaders = this.rawHeaders.filter((_, i, all) => !PRIVATE_HEADERS.includes(all[i & ~1].toLowerCase()));
-
+  parseTarget(params) {
+    this.params = parseQuery(params);
     this.originalUrl = this.url ?? "";
     [this.path] = this.originalUrl.split("?", 1);
     // Node 18 lets unescaped UTF-8 through, as Latin-1.
     this.query = parseQuery(Buffer.from(this.originalUrl.slice(this.path.length + 1), "latin1").toString());
-    return token;
-  }
-
-  /**
-   * Ends the connection with answer, but reads what is still on its way:
-   * closing on unread data resets, and may lose the answer.
-   * @param {string} answer
-   * @returns {undefined}
-   */
-  refuse(answer) {
-    const { socket } = this;
-    socket.end(answer).resume();
-    this.resume();
-    setTimeout(() => socket.destroy(), LINGER_MS).unref();
   }
 
   get requestId() {
-    return String(this.headers["x-fission-request-id"] ?? "");
+    return requestIdOf(this);
   }
 
   get hostname() {

@@ -7,69 +7,21 @@ const path = require("node:path");
 const { Readable } = require("node:stream");
 const { formatCookie } = require("./cookie.cjs");
 const { BINARY, mediaType } = require("./media.cjs");
-
-/**
- * What the loader needs to know of a response, whoever writes it.
- * @typedef {object} Observer
- * @property {() => void} onBegin
- * @property {() => void} onLastByte Called before a write that completes the Content-Length.
- * @property {() => void} onEnd
- * @property {(error: unknown) => void} onError
- */
+const { isBodiless } = require("./observe.cjs");
 
 class Response extends ServerResponse {
   locals = {};
-  /** @type {Observer | undefined} */
-  #observer;
-  #written = 0;
   #streaming = false;
 
-  /** @param {Observer} observer */
-  observe(observer) {
-    this.#observer = observer;
-    // Node lets getHeader see what writeHead was given only once some header has been set.
-    this.setHeader("X-Simmer", "").removeHeader("X-Simmer");
+  /** @param {[import("node:http").IncomingMessage]} args */
+  constructor(...args) {
+    super(...args);
     this.on("pipe", () => (this.#streaming = true));
-    this.on("error", observer.onError);
   }
 
   /** Whether something has been sent, or a stream is about to. */
   get answering() {
     return this.headersSent || this.#streaming;
-  }
-
-  /** @param {[any, any?, any?]} args */
-  writeHead(...args) {
-    super.writeHead(...args);
-    this.#observer?.onBegin();
-    return this;
-  }
-
-  flushHeaders() {
-    // With no body to come the router takes the headers for the end, so they must be.
-    if (this.#bodiless()) this.end();
-    else super.flushHeaders();
-  }
-
-  /** @param {[any, any?, any?]} args */
-  write(...args) {
-    if (this.#bodiless()) {
-      this.end();
-      const callback = args.at(-1);
-      if (typeof callback === "function") process.nextTick(callback);
-      return true;
-    }
-    if (this.#count(args, false)) this.#observer?.onLastByte();
-    return super.write(...args);
-  }
-
-  /** @param {[any?, any?, any?]} args */
-  end(...args) {
-    if (this.writableEnded && this.#bodiless()) return this;
-    if (!this.#bodiless()) this.#count(args, true);
-    super.end(...args);
-    this.#observer?.onEnd();
-    return this;
   }
 
   /** @param {number | string} code */
@@ -205,7 +157,7 @@ class Response extends ServerResponse {
     } else {
       this.setHeader("Content-Length", bytes.length);
     }
-    return this.#bodiless() ? this.end() : this.end(bytes);
+    return isBodiless(this) ? this.end() : this.end(bytes);
   }
 
   /**
@@ -215,39 +167,15 @@ class Response extends ServerResponse {
   #sendStream(stream) {
     this.#streaming = true;
     this.#defaultType(BINARY);
-    stream.on("error", (error) => this.destroyed || this.#observer?.onError(error));
+    stream.on("error", (error) => this.destroyed || this.emit("error", error));
     stream.on("close", () => {
       const cutShort = stream.readableEnded === false && !this.writableEnded && !this.destroyed;
-      if (cutShort) this.#observer?.onError(new Error("the response's stream closed before its end"));
+      if (cutShort) this.emit("error", new Error("the response's stream closed before its end"));
     });
     if (this.destroyed) stream.destroy?.();
     else this.on("close", () => stream.destroy?.());
-    if (this.#bodiless()) return this.end();
+    if (isBodiless(this)) return this.end();
     return stream.pipe(this);
-  }
-
-  /**
-   * Holds the body to its Content-Length, since a wrong one would spill into the
-   * connection's next response. Node 18's own check refuses correct lengths too.
-   * @param {any[]} args Those of write or end.
-   * @param {boolean} last
-   * @returns {boolean} Whether they complete the body.
-   */
-  #count([chunk, encoding], last) {
-    const declared = this.getHeader("content-length");
-    if (declared === undefined || this.destroyed || this.writableEnded) return false;
-    const data = typeof chunk === "function" ? "" : (chunk ?? "");
-    const total = this.#written + Buffer.byteLength(data, Buffer.isEncoding(encoding) ? encoding : "utf8");
-    const complete = total === Number(declared);
-    if (!complete && (last || total > Number(declared))) {
-      throw new RangeError(`the body has ${total} bytes, but its Content-Length is ${declared}`);
-    }
-    this.#written = total;
-    return complete;
-  }
-
-  #bodiless() {
-    return this.req.method === "HEAD" || this.statusCode === 204 || this.statusCode === 304;
   }
 }
 

@@ -1,11 +1,13 @@
 // The traffic port: who may call, and whether there is room.
 "use strict";
 
-const { createHmac, timingSafeEqual } = require("node:crypto");
+const { createHmac } = require("node:crypto");
 const { once } = require("node:events");
 const http = require("node:http");
-const { Call } = require("./call.cjs");
-const { Request } = require("./request.cjs");
+const { callApp, upgradeApp } = require("./app.cjs");
+const { callFunction } = require("./function.cjs");
+const { FORBIDDEN, isEqual, notRun, refuse, requestIdOf, takePrivateHeaders } = require("./protocol.cjs");
+const { Request, parseQuery } = require("./request.cjs");
 const { Response } = require("./response.cjs");
 const { callWithWebSocket } = require("./websocket.cjs");
 
@@ -16,7 +18,6 @@ const { callWithWebSocket } = require("./websocket.cjs");
  */
 
 const MAX_HEAD_BYTES = 128 * 1024;
-const FORBIDDEN = "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
 
 /** Serves an instance's function to routers that hold its token. */
 class Server {
@@ -28,24 +29,15 @@ class Server {
   /** @param {import("./instance.cjs").Instance} instance */
   constructor(instance) {
     this.#instance = instance;
-    const server = http.createServer({
-      IncomingMessage: Request,
-      ServerResponse: /** @type {any} */ (Response),
-      maxHeaderSize: MAX_HEAD_BYTES,
-      noDelay: true,
-    });
-    // The router keeps the time. A connection closed here could take a call with it.
-    server.keepAliveTimeout = server.headersTimeout = server.requestTimeout = 0;
-    server.maxHeadersCount = 0;
-    for (const event of ["request", "checkContinue", "checkExpectation"]) {
-      server.on(event, (request, response) => this.#answer(request, response, event === "checkContinue"));
-    }
-    server.on("upgrade", (request, socket, head) => this.#upgrade(request, socket, head));
-    server.on("connection", (socket) => {
-      socket.on("close", () => this.#idle.delete(socket));
-      Request.offerWebSockets(socket, () => (instance.function?.handler.length ?? 0) >= 2);
-    });
-    this.#http = server;
+    this.#http = this.#newHTTPServer({ IncomingMessage: Request, ServerResponse: /** @type {any} */ (Response) });
+    this.#http.on("upgrade", (request, socket, head) => this.#upgrade(request, socket, head));
+    this.#http.on("connection", (socket) => Request.offerWebSockets(socket, () => takesWebSockets(instance.function)));
+  }
+
+  /** @param {LoadedFunction} loaded */
+  serve(loaded) {
+    if (loaded.app) this.#handOver(loaded.app);
+    this.#instance.serve(loaded);
   }
 
   /**
@@ -55,6 +47,7 @@ class Server {
    */
   async listen(port, host) {
     await once(this.#http.listen({ port, host, backlog: 4096 }), "listening");
+    this.#http.unref(); // The control connection keeps the process alive.
     return /** @type {import("node:net").AddressInfo} */ (this.#http.address()).port;
   }
 
@@ -66,13 +59,46 @@ class Server {
   refuseIdleConnections() {
     const loaded = this.#instance.function;
     for (const socket of this.#idle) {
-      if (loaded && socket.writable) socket.write(notRun("retired", loaded));
+      if (loaded && socket.writable) socket.write(notRun("retired", loaded.token));
     }
   }
 
+  /** @param {http.ServerOptions} classes */
+  #newHTTPServer(classes) {
+    const server = http.createServer({ ...classes, maxHeaderSize: MAX_HEAD_BYTES, noDelay: true });
+    // The router keeps the time. A connection closed here could take a call with it.
+    server.keepAliveTimeout = server.headersTimeout = server.requestTimeout = 0;
+    server.maxHeadersCount = 0;
+    for (const event of ["request", "checkContinue", "checkExpectation"]) {
+      server.on(event, (request, response) => this.#answer(request, response, event === "checkContinue"));
+    }
+    return server.on("connection", (socket) => socket.on("close", () => this.#idle.delete(socket)));
+  }
+
   /**
-   * @param {Request} request
-   * @param {Response} response
+   * Gives connections to a parser that makes Node's own requests and responses. The app's
+   * server does not get them, since its timeouts and its close() would end them under a router.
+   * @param {http.Server} app
+   */
+  #handOver(app) {
+    const plain = this.#newHTTPServer({});
+    // As in Node, an upgrade is an ordinary request unless something listens for it.
+    const offerUpgrades = () => {
+      plain.removeAllListeners("upgrade").on("upgrade", (request, socket, head) => this.#upgrade(request, socket, head));
+    };
+    if (app.listenerCount("upgrade") > 0) offerUpgrades();
+    else app.on("newListener", (event) => event === "upgrade" && offerUpgrades());
+
+    this.#http.closeAllConnections();
+    this.#http.removeAllListeners("connection").on("connection", (socket) => {
+      plain.emit("connection", socket);
+      Object.assign(socket, { server: app });
+    });
+  }
+
+  /**
+   * @param {http.IncomingMessage} request
+   * @param {http.ServerResponse} response
    * @param {boolean} expectsContinue
    */
   #answer(request, response, expectsContinue) {
@@ -90,52 +116,46 @@ class Server {
     if (!admitted) return;
     if (proven) response.once("finish", () => socket.destroyed || this.#idle.add(socket));
     if (expectsContinue) response.writeContinue();
-    void new Call(request, response, admitted.admission).run(admitted.loaded);
+    if (request instanceof Request && response instanceof Response) {
+      callFunction(admitted.loaded, admitted.admission, request, response);
+    } else {
+      callApp(admitted.loaded, admitted.admission, request, response);
+    }
   }
 
   /**
-   * @param {Request} request
+   * @param {http.IncomingMessage} request
    * @param {Socket} socket
    * @param {Buffer} head
    */
   #upgrade(request, socket, head) {
     socket.on("error", () => {}); // Node no longer listens, and "close" follows.
     const admitted = this.#admit(request);
-    if (admitted) callWithWebSocket(admitted.loaded, admitted.admission, request, head);
+    if (!admitted) return;
+    if (request instanceof Request) callWithWebSocket(admitted.loaded, admitted.admission, request, head);
+    else upgradeApp(admitted.loaded, admitted.admission, request, head);
   }
 
   /**
    * Admits the request, or else refuses it and ends its connection.
-   * @param {Request} request
+   * @param {http.IncomingMessage} request
    * @returns {{loaded: LoadedFunction, admission: Admission} | undefined}
    */
   #admit(request) {
     this.#idle.delete(request.socket);
     const loaded = this.#instance.function;
-    if (!loaded || !isEqual(request.takePrivateHeaders(), loaded.token)) return request.refuse(FORBIDDEN);
-    const admission = this.#instance.admit(loaded, request.requestId);
-    return typeof admission === "string" ? request.refuse(notRun(admission, loaded)) : { loaded, admission };
+    const { token, params } = takePrivateHeaders(request);
+    if (!loaded || !isEqual(token, loaded.token)) return refuse(request, FORBIDDEN);
+    if (request instanceof Request) request.parseTarget(params);
+    else if (loaded.interface.startsWith("lambda")) Object.assign(request, { params: parseQuery(params) });
+    const admission = this.#instance.admit(loaded, requestIdOf(request));
+    return typeof admission === "string" ? refuse(request, notRun(admission, loaded.token)) : { loaded, admission };
   }
 }
 
-/**
- * @param {string} why
- * @param {LoadedFunction} loaded
- */
-function notRun(why, { token }) {
-  return (
-    `HTTP/1.1 503 Service Unavailable\r\nX-Simmer-Not-Run: ${why}\r\nX-Simmer-Token: ${token}\r\n` +
-    "Content-Length: 0\r\nConnection: close\r\n\r\n"
-  );
-}
-
-/**
- * @param {string} given
- * @param {string} secret
- */
-function isEqual(given, secret) {
-  const [a, b] = [Buffer.from(given), Buffer.from(secret)];
-  return a.length === b.length && timingSafeEqual(a, b);
+/** @param {LoadedFunction | undefined} loaded */
+function takesWebSockets(loaded) {
+  return loaded?.interface === "websocket" || (loaded?.interface === "function" && loaded.handler.length >= 2);
 }
 
 module.exports = { Server };

@@ -7,8 +7,8 @@ const fs = require("node:fs");
 const net = require("node:net");
 const path = require("node:path");
 const { bodyLimit } = require("./body.cjs");
-const { findEntry, importEntry } = require("./entry.cjs");
 const { Instance } = require("./instance.cjs");
+const { loadFunction } = require("./load.cjs");
 const { Server } = require("./server.cjs");
 
 async function warmUp() {
@@ -16,6 +16,11 @@ async function warmUp() {
   await loadAndCall(dir, "", "GET / HTTP/1.1\r\n", "");
   const post = "POST /?a=b HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 2\r\n";
   await loadAndCall(dir, "echo.default", post, "{}");
+  // Loading a Lambda handler leaves these behind, and libraries take them to mean Lambda.
+  const variables = new Set(Object.keys(process.env));
+  await loadAndCall(dir, "lambda.handler", post, "{}");
+  for (const name of Object.keys(process.env)) if (!variables.has(name)) delete process.env[name];
+  Reflect.deleteProperty(globalThis, "awslambda");
   // Node sets these up on first use.
   process.stdout.write("");
   process.stderr.write("");
@@ -24,16 +29,17 @@ async function warmUp() {
 /**
  * Loads and calls a function as a router would, on an instance that the traffic port never serves.
  * @param {string} dir
- * @param {string} name The function's handler.
+ * @param {string} handler
  * @param {string} head The start of the request.
  * @param {string} body
  */
-async function loadAndCall(dir, name, head, body) {
-  const { handler } = await importEntry(dir, findEntry(dir, name));
+async function loadAndCall(dir, handler, head, body) {
+  const outcome = await loadFunction({ dir, handler, function: "warm-up", namespace: "", timeoutMs: 60_000 });
+  if ("command" in outcome) return;
   const token = String(Math.random());
-  const instance = new Instance({ onRetired() {}, onDeadline() {} });
-  instance.serve({
-    handler,
+  const server = new Server(new Instance({ onRetired() {}, onDeadline() {} }));
+  server.serve({
+    ...outcome.target,
     dir,
     token,
     concurrency: 1,
@@ -41,7 +47,6 @@ async function loadAndCall(dir, name, head, body) {
     timeoutMs: 60_000,
     bodyLimit: bodyLimit(undefined),
   });
-  const server = new Server(instance);
   const client = net.connect(await server.listen(0, "127.0.0.1"), "127.0.0.1");
   client.write(
     "GET / HTTP/1.1\r\nHost: warm-up\r\nX-Simmer-Challenge: nonce\r\n\r\n" +

@@ -16,9 +16,8 @@ class Watchdog {
   /** @param {() => void} onStuck Called if the main thread runs again after the supervisor was told. */
   constructor(onStuck) {
     // Without the image's NODE_OPTIONS, which may preload a tracing agent.
-    new Worker(__filename, { workerData: this.#cells, env: {}, execArgv: [] }).on("exit", (code) => {
-      if (code === 0) onStuck();
-    });
+    const worker = new Worker(__filename, { workerData: this.#cells, env: {}, execArgv: [] });
+    worker.on("exit", (code) => code === 0 && onStuck()).unref();
   }
 
   /** @param {number | undefined} deadline */

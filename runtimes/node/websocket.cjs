@@ -1,4 +1,4 @@
-// Calls a function as (ws, clients), through the image's ws package.
+// Calls a function as (ws, clients), through the package ws.
 "use strict";
 
 const { createRequire } = require("node:module");
@@ -6,6 +6,7 @@ const path = require("node:path");
 const { owners } = require("./call.cjs");
 const { describe, CallError, log } = require("./errors.cjs");
 const { CallOutput } = require("./output.cjs");
+const { refuse } = require("./protocol.cjs");
 
 const INTERNAL_ERROR = 1011;
 const NO_PACKAGE = new CallError(
@@ -31,7 +32,7 @@ function callWithWebSocket({ handler, dir }, admission, request, head) {
     server ??= new (createRequire(dir + path.sep)("ws").Server)({ noServer: true });
   } catch (error) {
     log(`request ${requestId} failed: ${NO_PACKAGE.message}\n${describe(error)}`, requestId);
-    refuse(request);
+    refuseForLackOfPackage(request);
     return;
   }
   server?.handleUpgrade(request, socket, head, (ws) => {
@@ -60,9 +61,10 @@ function callWithWebSocket({ handler, dir }, admission, request, head) {
 }
 
 /** @param {import("./request.cjs").Request} request */
-function refuse(request) {
+function refuseForLackOfPackage(request) {
   const body = NO_PACKAGE.body(request.requestId);
-  request.refuse(
+  refuse(
+    request,
     `HTTP/1.1 500 Internal Server Error\r\nX-Simmer-Error: ${NO_PACKAGE.reason}\r\n` +
       `Content-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}\r\n` +
       `Connection: close\r\n\r\n${body}`,

@@ -1,0 +1,63 @@
+// What a file's text says of it. Some things must be settled before the import, which cannot be undone.
+"use strict";
+
+const EXPORTS = /\bexports\b|\bexport\b(?!\s*\{\s*\})/;
+const DEFAULT = String.raw`(?:\bmodule\.exports\s*=|\bexports\.default\s*=|\bexport\s+default)\s*`;
+const FUNCTION = String.raw`(?:async\b|function\b|\(|[\w$]+\s*=>)`;
+const EXPORTS_HANDLER = new RegExp(
+  [
+    DEFAULT + FUNCTION,
+    String.raw`\bexports\.(?:handler|main)\s*=`,
+    String.raw`\bexport\s+(?:const|let|var|(?:async\s+)?function)\s+(?:handler|main)\b`,
+    String.raw`(?:\bexports\s*=|\bexport|\b__export\(\w+,)\s*\{[^}]*\b(?:handler|main)\b`,
+  ].join("|"),
+);
+const EXPORTS_NAME = new RegExp(String.raw`${DEFAULT}(\w+)\s*;?\s*$|\b(\w+) as default\b|\bdefault: \(\) => (\w+)`, "m");
+const MAKES_APP = /\b(?:express|[fF]astify)\)?\(|\bnew (?:Koa|Hono)\b|\(["'](?:express|fastify)["']\)\(/;
+const LISTENS = /\.listen\(|\bserve\)?\(/;
+
+/**
+ * Whether the file seems to export a function in one of the ways that the loader looks for first.
+ * @param {string} source
+ */
+function exportsHandler(source) {
+  if (EXPORTS_HANDLER.test(source)) return true;
+  const name = EXPORTS_NAME.exec(source)?.slice(1).find(Boolean);
+  return name !== undefined && new RegExp(String.raw`\bfunction\*?\s+${name}\b|\b${name}\s*=\s*${FUNCTION}`).test(source);
+}
+
+/** @param {string} source */
+function isProgram(source) {
+  return !EXPORTS.test(source) || makesApp(source) || listens(source);
+}
+
+/**
+ * Whether it listens, and what it exports seems to be for its tests.
+ * @param {string} source
+ */
+function isOnlyServer(source) {
+  return listens(source) && !/\(\s*(?:context|event|ws|\{\s*request)\b/.test(source);
+}
+
+/** @param {string} source */
+function makesApp(source) {
+  return MAKES_APP.test(source);
+}
+
+/** @param {string} source */
+function listens(source) {
+  return LISTENS.test(source);
+}
+
+/**
+ * @param {string} source
+ * @param {string} [name] That of the export, if the function's handler gives it.
+ */
+function isForLambda(source, name) {
+  if (!source.includes("event") && !source.includes("awslambda")) return false;
+  const names = /^\w+$/.test(name ?? "") ? name : "handler|lambdaHandler";
+  const definition = String.raw`\b(?:${names})\s*(?:[=:]\s*(?:async\s*)?(?:function\s*\w*\s*)?\(?|\()\s*_?event\b`;
+  return new RegExp(String.raw`${definition}|\(\s*_?event\s*,\s*_?context\b|\bawslambda\.streamifyResponse\b`).test(source);
+}
+
+module.exports = { exportsHandler, isForLambda, isOnlyServer, isProgram, listens, makesApp };
