@@ -77,7 +77,7 @@ func TestPythonNamesNeverClash(t *testing.T) {
 
 func TestPythonWarnsOfAModuleThatItCannotImport(t *testing.T) {
 	t.Parallel()
-	contains(t, "the log", serve(t, plain, files{"main.py": pyOK, "queue.py": pyWrong}, nil).log(), "rename queue.py")
+	contains(t, "the log", serve(t, plain, files{"main.py": pyOK, "time.py": pyWrong}, nil).log(), "rename time.py")
 }
 
 func TestNodeFindsTheHandler(t *testing.T) {
@@ -142,7 +142,7 @@ func TestFailedLoadNamesTheCauseAndTheRemedy(t *testing.T) {
 		"no main":          {plain, "", files{"f.py": "def greet(): pass"}, handler, "f.py|'main'|f.FUNCTION", "greet"},
 		"no such module":   {plain, "helo.main", files{"hello.py": pyOK, "util.py": ""}, handler, "'helo.main'", "hello.py"},
 		"ambiguous":        {plain, "", files{"app.py": pyOK, "index.py": pyOK}, handler, "several|set the handler", "app.py, index.py"},
-		"ASGI":             {plain, "", files{"f.py": "async def app(scope, receive, send): pass"}, handler, "ASGI", ""},
+		"ASGI":             {plain, "", files{"f.py": "async def app(scope, receive, send): pass"}, module, "ASGI|list uvicorn", ""},
 		"no WebSocket":     {plain, "", files{"f.py": "def main(ws, clients): pass"}, module, "simple-websocket|install it", ""},
 		"CJS syntax":       {node, "", files{"f.js": "\nconst secret = = 1"}, syntax, "f.js:2", "secret = = 1"},
 		"ESM syntax":       {node, "", files{"é f.js": esmOK + "\nconst secret = = 1"}, syntax, "é f.js:3", "secret = = 1"},

@@ -1,191 +1,235 @@
-"""Finds a function's entry point and imports it."""
+"""Finds a function's entry point, without running any code."""
 
 from __future__ import annotations
 
-import importlib
-import importlib.machinery
-import importlib.util
 import os
 import re
-import site
-import sys
-from collections.abc import Callable
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .errors import LoadError
-from .log import log
+from .errors import LoadError, listing
+from .source import Source
 
+APP_NAMES = ("app", "application", "api")
+FACTORY_NAMES = ("create_app", "make_app")
+_LAMBDA_NAMES = ("lambda_handler", "handler")
+# These come first, so that a function keeps its meaning when it gains a name of another kind.
 _DEFAULT_NAMES = ("main", "app")
+_NAMES_BY_INTERFACE = {
+    "": ("main", "app", "application", *FACTORY_NAMES, *_LAMBDA_NAMES, "api"),
+    "wsgi": (*APP_NAMES, *FACTORY_NAMES, "main"),
+    "asgi": (*APP_NAMES, *FACTORY_NAMES, "main"),
+    "lambda": (*_LAMBDA_NAMES, "main", "app"),
+    "lambda-v1": (*_LAMBDA_NAMES, "main", "app"),
+}
 _MAIN_PACKAGE = "main/__init__.py"
 _USUAL_FILES = ("index.py", "app.py", "handler.py")
-# The package under which a module is imported when its own name is taken.
-_ALIAS = "_simmer_function"
-_MAX_LISTED = 20
-# Where a build installs requirements.txt.
-_BUILT_PACKAGES = ".python_packages"
+# Where flask run, fastapi run, Lambda and other platforms look, in order.
+_CONVENTIONAL_FILES = (
+    *("wsgi.py", "asgi.py", "main.py", "app.py", "api.py"),
+    *("app/main.py", "app/app.py", "app/api.py"),
+    *("lambda_function.py", "application.py", "server.py", "run.py"),
+)
+_FILES_OF_A_PACKAGE = ("wsgi.py", "asgi.py", "main.py", "app.py", "__init__.py")
+_NOT_APPLICATIONS = ("tests", "test", "docs", "examples", "scripts", "migrations")
+# The folders that a project's imports may start from.
+_ROOTS = ("", "src")
+# What uv init leaves in main.py.
+_PLACEHOLDER = 'def main():\n    print("Hello from '
 
 
 class Entry(NamedTuple):
-    """A file, relative to the function's folder, and the names to try in it."""
+    """A file, and the names to try in it. Paths are relative to the function's folder."""
 
     file: str
+    source: Source
     names: tuple[str, ...]
+    root: str = ""
+    # The text between the parentheses of a handler such as create_app("live").
+    arguments: str | None = None
+
+    @property
+    def module(self) -> str:
+        path = self.file.removeprefix(f"{self.root}/")
+        return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+    @property
+    def is_django(self) -> bool:
+        manages = os.path.basename(self.file) == "manage.py" and "main" in self.names
+        return manages and "execute_from_command_line" in self.source.text
 
 
-def add_to_path(directory: str, python_path: str) -> None:
-    """Puts the function's modules after the standard library and before the image's packages.
-
-    Any earlier, and a function's json.py or queue.py would break the loader and Flask.
-    python_path is the function's own PYTHONPATH, which came too late for the interpreter.
-    """
-    packages = (i for i, p in enumerate(sys.path) if p.endswith(("site-packages", "dist-packages")))
-    at = next(packages, len(sys.path))
-    known = len(sys.path)
-    if os.path.isdir(built := os.path.join(directory, _BUILT_PACKAGES)):
-        site.addsitedir(built)  # It appends the folder, and those that its .pth files name.
-    named = [os.path.abspath(folder) for folder in python_path.split(os.pathsep) if folder]
-    sys.path[at:] = [directory, *named, *sys.path[known:], *sys.path[at:known]]
-
-
-def find_entry(directory: str, handler: str) -> Entry:
-    """Works out, without running any code, what handler refers to."""
-    _name_lone_file(directory)
-    files = sorted(f for f in os.listdir(directory) if f.lower().endswith(".py") and f[0] != ".")
-    if not handler and _file_of(directory, "main") == _MAIN_PACKAGE:
-        return Entry(_MAIN_PACKAGE, _DEFAULT_NAMES)
-    entry = _named(directory, handler, files) if handler else _obvious(files, _DEFAULT_NAMES)
+def find_entry(directory: str, handler: str, interface: str, has_alternative: bool) -> Entry:
+    """With an alternative, such as a Procfile, nothing but main or app is looked for."""
+    names = _NAMES_BY_INTERFACE.get(interface, _DEFAULT_NAMES)
+    if has_alternative and not handler and not interface:
+        names = _DEFAULT_NAMES
+    finder = _Finder(directory, names)
+    entry = finder.named(handler) if handler else finder.default()
+    if not handler and not (entry and finder.is_convincing(entry)):
+        entry = None if has_alternative else finder.project() or entry
     if entry:
         return entry
     if handler:
         problem = f"the handler {handler!r} names no Python file in the function's source"
-    elif files:
+    elif finder.files:
         problem = "the function's source has several Python files and no obvious entry point"
     else:
         problem = "the function's source has no Python file at its top level"
-    found = [f + "/" * os.path.isdir(os.path.join(directory, f)) for f in os.listdir(directory)]
+    others = [f + "/" * os.path.isdir(os.path.join(directory, f)) for f in os.listdir(directory)]
     raise LoadError(
         "HandlerNotFound",
         f"{problem}; set the handler to MODULE.FUNCTION, such as hello.main for hello.py",
-        f"The source holds: {_listing(files + sorted(set(found) - set(files)))}",
+        f"The source holds: {listing(finder.files + sorted(set(others) - set(finder.files)))}",
     )
 
 
-def import_entry(directory: str, entry: Entry) -> tuple[str, Callable[..., Any]]:
-    """Imports the entry's file, and returns the first of its names that can be called."""
-    _warn_of_hidden_modules(directory, entry)
-    module = _import(directory, entry.file)
-    for name in entry.names:
-        if callable(handler := getattr(module, name, None)):
-            return name, handler
-    defined = [
-        name
-        for name, value in vars(module).items()
-        if callable(value) and getattr(value, "__module__", None) == module.__name__
-    ]
-    wanted = " or ".join(repr(name) for name in entry.names)
-    raise LoadError(
-        "HandlerNotFound",
-        f"{entry.file} has no function named {wanted}; "
-        f"define it, or set the handler to {_module_name(entry.file)}.FUNCTION",
-        f"{entry.file} defines: {_listing(defined)}",
-    )
+class _Finder:
+    def __init__(self, directory: str, names: tuple[str, ...]) -> None:
+        self._directory = directory
+        self._names = names
+        self._listing = _name_lone_file(directory, os.listdir(directory))
+        self.files = sorted(f for f in self._listing if f.lower().endswith(".py") and f[0] != ".")
+
+    def default(self) -> Entry | None:
+        if "main" in self._listing and self._file_of("main") == _MAIN_PACKAGE:
+            return self._entry(_MAIN_PACKAGE)
+        return self._obvious(self._names)
+
+    def is_convincing(self, entry: Entry) -> bool:
+        """A project's only top-level file may be its setup.py or config.py."""
+        if entry.is_django or entry.file == "setup.py":
+            return False
+        if _PLACEHOLDER in entry.source.text and len(self._listing) > 1:
+            return entry.source.may_bind("app")
+        return entry.source.may_bind("main", "app") or entry.source.defines(*self._names)
+
+    def named(self, handler: str) -> Entry | None:
+        target, call, arguments = handler.partition("(")
+        entry = self._named(target.strip().removeprefix("./").replace(":", "."))
+        if entry and call:
+            return entry._replace(arguments=arguments.removesuffix(")"))
+        return entry
+
+    def project(self) -> Entry | None:
+        """Looks where frameworks' own tools do, and then for the only application that there is."""
+        names = [name for name in self._names if name not in ("main", "handler")]
+        if "app" in names[:1] and (entry := self._django("manage.py") or self._configured()):
+            return entry
+        for root in _ROOTS:
+            if entry := self._first(root, "", _CONVENTIONAL_FILES, names):
+                return entry
+        names = [name for name in names if name != "api"]  # In a package, it is a blueprint.
+        found = [
+            entry
+            for root in _ROOTS
+            for folder in self._folders(root)
+            if (entry := self._in_folder(root, folder, names))
+        ]
+        found = found or [e for e in map(self._entry, self.files) if _makes_application(e, names)]
+        if len(found) > 1:
+            files = listing([entry.file for entry in found])
+            summary = (
+                f"the function's source has several applications; set the handler to one of {files}"
+            )
+            raise LoadError("HandlerNotFound", summary)
+        return found[0] if found else None
+
+    def _named(self, handler: str) -> Entry | None:
+        module, _, name = handler.rpartition(".")
+        main = None if module else self._file_of("main")
+        if main and (entry := self._entry(main, (name,))).source.defines(name):
+            return entry  # What a bare word means to Fission.
+        for root in _ROOTS:
+            if file := self._file_of(handler, root):
+                entry = self._entry(file, root=root)
+                own = entry.module.rpartition(".")[2]
+                names = (*self._names[:2], own, *self._names[2:])
+                return self._django(file) or entry._replace(names=tuple(dict.fromkeys(names)))
+            if module and (file := self._file_of(module, root)):
+                return self._entry(file, (name,), root)
+        # Fission ignores the module's name when the source is one file.
+        lone = name != "py" and self._listing == self.files[:1]
+        if not module or lone or (module == "main" and len(self.files) == 1):
+            return self._obvious((name,))
+        return None
+
+    def _obvious(self, names: tuple[str, ...]) -> Entry | None:
+        files = self.files
+        usual = [file for file in files if file in _USUAL_FILES]
+        modules = [file for file in files if file != "__init__.py"]
+        for candidates in (files, modules, [file for file in files if file == "main.py"], usual):
+            if len(candidates) == 1:
+                return self._entry(candidates[0], names)
+        return None
+
+    def _django(self, file: str) -> Entry | None:
+        if os.path.basename(file) != "manage.py":
+            return None
+        entry = self._entry(file, root=os.path.dirname(file))
+        return entry if entry.is_django else None
+
+    def _configured(self) -> Entry | None:
+        """Returns what the project names for flask run or fastapi run."""
+        if handler := os.environ.get("FLASK_APP"):
+            return self.named(handler)
+        for file, pattern in (
+            (".flaskenv", r"""(?m)^(?:export +)?FLASK_APP *= *(["']?)(.+?)\1(?: +#.*)? *$"""),
+            ("pyproject.toml", r"""(?m)^\[tool\.fastapi\][^[]*^entrypoint *= *(["'])(.+?)\1"""),
+        ):
+            if file in self._listing and (match := re.search(pattern, self._read(file).text)):
+                return self.named(match[2])
+        return None
+
+    def _in_folder(self, root: str, folder: str, names: list[str]) -> Entry | None:
+        django = self._django(os.path.join(root, folder, "manage.py"))
+        return django or self._first(root, folder, _FILES_OF_A_PACKAGE, names)
+
+    def _first(
+        self, root: str, folder: str, files: tuple[str, ...], names: list[str]
+    ) -> Entry | None:
+        if root and os.path.exists(os.path.join(self._directory, root, "__init__.py")):
+            root, folder = "", os.path.join(root, folder)
+        for file in files:
+            entry = self._entry(os.path.join(root, folder, file), root=root)
+            # These two often only import the application. Elsewhere, that is how views reach it.
+            imports = not folder and file in ("wsgi.py", "asgi.py")
+            if (entry.source.may_bind if imports else entry.source.defines)(*names):
+                return entry._replace(names=tuple(names))
+        return None
+
+    def _folders(self, root: str) -> list[str]:
+        path = os.path.join(self._directory, root)
+        names = sorted(os.listdir(path)) if os.path.isdir(path) else []
+        return [name for name in names if "." not in name and name not in _NOT_APPLICATIONS]
+
+    def _file_of(self, module: str, root: str = "") -> str | None:
+        stem = module.removesuffix(".py")
+        path = stem.replace(".", "/")
+        for file in (f"{path}/__init__.py", f"{path}.py", f"{stem}.py"):
+            inside = not os.path.isabs(file) and ".." not in file.split("/")
+            if inside and os.path.isfile(os.path.join(self._directory, root, file)):
+                return os.path.join(root, file)
+        return None
+
+    def _entry(self, file: str, names: tuple[str, ...] = (), root: str = "") -> Entry:
+        return Entry(file, self._read(file), names or self._names, root)
+
+    def _read(self, file: str) -> Source:
+        return Source(os.path.join(self._directory, file))
 
 
-def _name_lone_file(directory: str) -> None:
+def _makes_application(entry: Entry, names: list[str]) -> bool:
+    """A script that only calls the factory may go on to empty the database."""
+    constructs = re.search(r"(?m)^(app|application) *= *(\w+\.)*[A-Z]\w*\(", entry.source.text)
+    functions = set(names) - set(APP_NAMES)
+    return bool(constructs and constructs[1] in names) or entry.source.defines(*functions)
+
+
+def _name_lone_file(directory: str, names: list[str]) -> list[str]:
     """A source that is one file has no extension if the URL that it came from has none."""
-    names = os.listdir(directory)
     if len(names) == 1 and "." not in names[0]:
         path = os.path.join(directory, names[0])
         if os.path.isfile(path):
             os.rename(path, f"{path}.py")
-
-
-def _obvious(files: list[str], names: tuple[str, ...]) -> Entry | None:
-    usual = [file for file in files if file in _USUAL_FILES]
-    modules = [file for file in files if file != "__init__.py"]
-    for candidates in (files, modules, [file for file in files if file == "main.py"], usual):
-        if len(candidates) == 1:
-            return Entry(candidates[0], names)
-    return None
-
-
-def _named(directory: str, handler: str, files: list[str]) -> Entry | None:
-    handler = handler.removeprefix("./").replace(":", ".")
-    module, _, name = handler.rpartition(".")
-    main = _file_of(directory, "main")
-    if not module and main and _defines(os.path.join(directory, main), name):
-        return Entry(main, (name,))  # What a bare word means to Fission.
-    if file := _file_of(directory, handler):
-        last = _module_name(file).rpartition(".")[2]
-        return Entry(file, tuple(dict.fromkeys((*_DEFAULT_NAMES, last))))
-    if module and (file := _file_of(directory, module)):
-        return Entry(file, (name,))
-    # Fission ignores the module's name when the source is one file.
-    lone = name != "py" and os.listdir(directory) == files[:1]
-    if not module or lone or (module == "main" and len(files) == 1):
-        return _obvious(files, (name,))
-    return None
-
-
-def _file_of(directory: str, module: str) -> str | None:
-    stem = module.removesuffix(".py")
-    path = stem.replace(".", "/")
-    for file in (f"{path}/__init__.py", f"{path}.py", f"{stem}.py"):
-        inside = not os.path.isabs(file) and ".." not in file.split("/")
-        if inside and os.path.isfile(os.path.join(directory, file)):
-            return file
-    return None
-
-
-def _defines(path: str, name: str) -> bool:
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return bool(re.search(rf"^(async +)?def +{re.escape(name)}\b", file.read(), re.MULTILINE))
-
-
-def _module_name(file: str) -> str:
-    return file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-
-
-def _import(directory: str, file: str) -> ModuleType:
-    name = _module_name(file)
-    if "." in file.removesuffix(".py"):  # No import statement can spell hello.v2.py or HELLO.PY.
-        name = name.replace(".", "_")
-        loader = importlib.machinery.SourceFileLoader(name, os.path.join(directory, file))
-        module = _register(importlib.util.spec_from_loader(name, loader))
-        loader.exec_module(module)
-        return module
-    if _is_taken(directory, name.partition(".")[0]):
-        package = importlib.machinery.ModuleSpec(_ALIAS, None, is_package=True)
-        package.submodule_search_locations = [directory]
-        _register(package)
-        name = f"{_ALIAS}.{name}"
-    return importlib.import_module(name)
-
-
-def _register(spec: importlib.machinery.ModuleSpec | None) -> ModuleType:
-    assert spec is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    return module
-
-
-def _is_taken(directory: str, name: str) -> bool:
-    """Reports whether importing name would find something other than the function's own."""
-    spec = None if name in sys.modules else importlib.util.find_spec(name)
-    if spec is None:
-        return True
-    places = spec.submodule_search_locations or [spec.origin or ""]
-    return not any(place.startswith(directory + os.sep) for place in places)
-
-
-def _warn_of_hidden_modules(directory: str, entry: Entry) -> None:
-    standard = getattr(sys, "stdlib_module_names", sys.modules)  # New in Python 3.10.
-    for file in os.listdir(directory):
-        name = file.removesuffix(".py")
-        if file != name and file != entry.file and name in standard:
-            log(f"'import {name}' gives Python's own module; rename {file} to import it")
-
-
-def _listing(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
-    return (", ".join(names[:_MAX_LISTED]) or "nothing") + more
+            return [f"{names[0]}.py"]
+    return names

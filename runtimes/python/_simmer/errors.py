@@ -9,6 +9,7 @@ import traceback
 from .log import describe
 
 _MAX_DETAIL_BYTES = 4096
+_MAX_LISTED = 20
 
 
 class RequestError(ValueError):
@@ -39,7 +40,7 @@ class LoadError(Exception):
         self.detail = tail.decode(errors="ignore")
 
 
-def explain(error: BaseException, directory: str) -> LoadError:
+def explain(error: BaseException, directory: str, when: str = "it was imported") -> LoadError:
     """Turns whatever loading the code in directory raised into a cause and a remedy."""
     if isinstance(error, LoadError):
         return error
@@ -60,7 +61,7 @@ def explain(error: BaseException, directory: str) -> LoadError:
     if isinstance(error, ModuleNotFoundError) and error.name:
         summary = (
             f"{place} imports the module {error.name!r}, which neither the pool's image nor "
-            "the function has; install it in the image or add it to the function's source"
+            "the function has; list it in requirements.txt, or install it in the image"
         )
         return LoadError("ModuleNotFound", summary, detail)
     if isinstance(error, SystemExit):
@@ -69,10 +70,15 @@ def explain(error: BaseException, directory: str) -> LoadError:
         )
         return LoadError("LoadFailed", summary, detail)
     summary = (
-        f"{place} raised {type(error).__name__} while it was imported; "
+        f"{place} raised {type(error).__name__} while {when}; "
         "the function's status has the traceback"
     )
     return LoadError("LoadFailed", summary, detail)
+
+
+def listing(names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return (", ".join(names[:_MAX_LISTED]) or "nothing") + more
 
 
 def _place(error: BaseException, prefix: str) -> str:
@@ -80,6 +86,8 @@ def _place(error: BaseException, prefix: str) -> str:
     places = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno or 1))
+    # A line of the function's own says more than one of a package that its build installed.
+    places.sort(key=lambda place: not place[0].startswith(f"{prefix}."))
     for filename, line in reversed(places):
         if filename.startswith(prefix):
             return f"{filename[len(prefix) :]}:{line}"

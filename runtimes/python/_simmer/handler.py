@@ -1,11 +1,9 @@
-"""Tells what kind of callable a handler is, and makes a WSGI application of it."""
+"""Makes a WSGI application of a handler."""
 
 from __future__ import annotations
 
-import importlib
 import importlib.util
 import inspect
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
@@ -13,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from .errors import LoadError
 from .log import log
 from .plain_host import PlainHost, View
+from .prefix import Routes, is_django, is_instance, mounted, unwrap
+from .shape import CONTEXT_NAMES, Handler, Parameters
 
 if TYPE_CHECKING:
     from _typeshed.wsgi import WSGIApplication
@@ -38,63 +38,38 @@ def new_host() -> Host:
     return PlainHost()
 
 
-def as_app(handler: Callable[..., Any], name: str, host: Host) -> WSGIApplication:
-    """Adapts handler, which its module calls name, by its signature."""
-    positional = _positional_parameters(handler)
-    required = [p.name for p in positional if p.default is p.empty]
-
-    if _is_wsgi(handler, name, required):
-        if "flask" in sys.modules:
-            from .flask_host import report_exceptions
-
-            report_exceptions(handler)
-        return handler
-    if len(required) > 2:
-        raise LoadError(
-            "HandlerNotFound",
-            f"the handler {name!r} needs {len(required)} arguments; it must be main(), "
-            "main(context), main(ws, clients) or a WSGI application (ASGI is not supported)",
-        )
-    if inspect.iscoroutinefunction(handler) or inspect.isasyncgenfunction(handler):
-        importlib.import_module(".coroutines", __package__)  # Now, not in the first call.
-    if len(required) == 2:
-        return host.wrap(_websocket_view(handler, name))
+def function_app(function: Callable[..., Any], host: Host) -> WSGIApplication:
+    parameters = Parameters(function)
     # Fission passes nothing, so main(name="world") must keep its default.
-    if required or (positional and positional[0].name in ("context", "ctx")):
-        return host.wrap(lambda _, context: _resolve(handler(context())))
-    return host.wrap(lambda _, __: _resolve(handler()))
+    if parameters.required or (parameters.names and parameters.names[0] in CONTEXT_NAMES):
+        return host.wrap(lambda _, context: _resolve(function(context())))
+    return host.wrap(lambda _, __: _resolve(function()))
 
 
-def _positional_parameters(handler: Callable[..., Any]) -> list[inspect.Parameter]:
-    """Prefers a decorator's own signature, since it may supply arguments itself."""
-    try:
-        parameters = inspect.signature(handler, follow_wrapped=False).parameters.values()
-        if any(p.kind == p.VAR_POSITIONAL for p in parameters):
-            parameters = inspect.signature(handler).parameters.values()
-    except ValueError:  # Written in C.
-        return []
-    return [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-
-
-def _is_wsgi(handler: object, name: str, required: list[str]) -> bool:
-    if name in ("app", "application"):
-        return len(required) in (0, 2)  # Middleware may take only *args.
-    if len(required) != 2:
-        return False
-    return required[1] == "start_response" or not inspect.isroutine(handler)
-
-
-def _websocket_view(handler: Callable[..., Any], name: str) -> View:
+def websocket_app(handler: Handler, host: Host) -> WSGIApplication:
     if not importlib.util.find_spec("simple_websocket"):
         raise LoadError(
             "ModuleNotFound",
-            f"the handler {name!r} takes two arguments, so it is called as (ws, clients) and "
-            "needs the package simple-websocket; install it in the pool's image, or for "
-            "plain HTTP take only (context)",
+            f"{handler.entry} takes two arguments, so it is called as (ws, clients) and needs the "
+            "package simple-websocket; list it in requirements.txt or install it in the pool's "
+            "image, or for a Lambda handler set spec.interface to lambda",
         )
     from .websocket import websocket_view
 
-    return websocket_view(lambda ws, clients: _resolve(handler(ws, clients)))
+    return host.wrap(websocket_view(lambda ws, clients: _resolve(handler.call(ws, clients))))
+
+
+def wsgi_app(app: WSGIApplication) -> WSGIApplication:
+    routes = Routes(app)
+    if is_instance(app, "flask", "Flask"):
+        from .flask_host import report_exceptions
+
+        report_exceptions(app)
+    elif is_django(unwrap(app)):
+        from .django_project import with_static_files
+
+        app = with_static_files(app, "wsgi")
+    return mounted(app, routes)
 
 
 def _resolve(result: Any) -> Any:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
+import hmac
 import select
 import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from .log import log
-
-if TYPE_CHECKING:
-    from _typeshed.wsgi import WSGIApplication
 
 # The router answers 504 at the timeout. A call gets this much longer to notice.
 _STUCK_GRACE_SECONDS = 1.0
@@ -21,13 +19,16 @@ _HALF_CLOSED = getattr(select, "POLLRDHUP", select.POLLHUP)
 
 
 class Function(NamedTuple):
-    """A loaded function and the terms on which it is called."""
+    """The terms on which a loaded function is called."""
 
-    app: WSGIApplication
     token: bytes
     concurrency: int
     single_use: bool
     timeout: float
+
+    def proof(self, nonce: bytes) -> bytes:
+        """Answers a router's challenge."""
+        return hmac.digest(self.token, nonce, "sha256").hex().encode()
 
 
 class Call:
@@ -37,8 +38,9 @@ class Call:
         self.connection = connection
         self.request_id = request_id
         self.begun = False  # Whether any of the response has been sent.
-        # Since when the loader has waited for the response to begin or, once its
-        # caller has left, to end.
+        self.lingers = False  # Whether the function works on after a whole response.
+        # Since when the loader has waited for the response to begin, for it to end once its
+        # caller has left, or for a lingering function.
         self.awaited_since: float | None = time.monotonic()
 
     def begin(self) -> None:
@@ -69,8 +71,8 @@ class Instance:
         # the process does not exit in between.
         self._slots: set[Call] = set()
         self._open: set[Call] = set()
-        # An open WebSocket has given up its slot, and still keeps the instance busy.
-        self._upgraded: set[Call] = set()
+        # An open WebSocket or a lingering call has no slot, and still keeps the instance busy.
+        self._detached: set[Call] = set()
 
     def serve(self, function: Function) -> None:
         with self._changed:
@@ -96,18 +98,23 @@ class Instance:
                 self._slots.remove(call)
                 self._idle_since = time.monotonic()
 
-    def upgrade(self, call: Call) -> None:
-        """Frees the slot of a call that has become a WebSocket."""
+    def detach(self, call: Call) -> None:
+        """Frees the slot of a call that runs on, as a WebSocket does."""
         with self._changed:
             if call in self._slots:
                 self._slots.remove(call)
-                self._upgraded.add(call)
+                self._detached.add(call)
+
+    def linger(self, call: Call) -> None:
+        """Gives a call whose response is complete one more timeout, after which it is forgotten."""
+        call.lingers, call.awaited_since = True, time.monotonic()
+        self.detach(call)
 
     def close(self, call: Call) -> None:
-        self.release(call)
         with self._changed:
-            if call in self._upgraded:
-                self._upgraded.remove(call)
+            if call in self._slots or call in self._detached:
+                self._slots.discard(call)
+                self._detached.discard(call)
                 self._idle_since = time.monotonic()
             self._open.discard(call)
             if self._retired:
@@ -131,7 +138,7 @@ class Instance:
             self._changed.wait_for(lambda: not self._open)
 
     def _busy(self) -> bool:
-        return bool(self._slots or self._upgraded)
+        return bool(self._slots or self._detached)
 
     def watch_for_stuck_calls(self, timeout: float) -> None:
         """Runs for ever. All calls share a timeout, so a new one never needs to wake it."""
@@ -148,6 +155,10 @@ class Instance:
                         call.awaited_since = now
                 elif now - since < stuck_after:
                     pause = min(pause, since + stuck_after - now)
+                elif call.lingers:
+                    late = f"request {call.request_id} still works {timeout:g}s after its response"
+                    log(f"{late}; the instance may now stop under it", call.request_id)
+                    self.close(call)
                 else:
                     stuck = f"request {call.request_id} is stuck past its {timeout:g}s; retiring"
                     log(stuck, call.request_id)

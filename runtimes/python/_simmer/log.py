@@ -22,7 +22,7 @@ def describe(error: BaseException) -> str:
     report.stack[:] = [
         frame
         for frame in report.stack
-        if not frame.filename.startswith((_LOADER_DIR, "<frozen importlib"))
+        if not frame.filename.startswith((_LOADER_DIR, "<frozen "))
         and not frame.filename.endswith(("importlib/__init__.py", "/flask/app.py"))
     ]
     return "".join(report.format()).rstrip()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import inspect
 import os
 import signal
 import sys
@@ -15,32 +16,22 @@ from queue import SimpleQueue
 from types import FrameType
 from typing import NoReturn
 
+from . import awslambda
 from .control import Control, Message
-from .entry import add_to_path, find_entry, import_entry
 from .errors import explain
-from .handler import as_app, new_host
+from .handler import function_app, new_host, websocket_app, wsgi_app
 from .instance import Function, Instance
-from .log import log
+from .load import Loader
+from .log import describe, log
+from .main_thread import CallQueue, MainLoop
 from .output import mark_output
-from .plain_host import PlainHost
 from .server import Server, listen
+from .shape import LAMBDAS, Handler
 from .warmup import warm_up
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 # How long a function has to shut down, once its calls have ended.
 _SHUTDOWN_SECONDS = 2.0
-# Those that change what a function does, and that only a starting process reads.
-_STARTUP_VARIABLES = frozenset(
-    {
-        "LD_LIBRARY_PATH",
-        "LD_PRELOAD",
-        "PYTHONHASHSEED",
-        "PYTHONIOENCODING",
-        "PYTHONOPTIMIZE",
-        "PYTHONUTF8",
-        "PYTHONWARNINGS",
-    }
-)
 
 _Handler = Callable[[int, "FrameType | None"], object]
 
@@ -65,16 +56,19 @@ class _Process:
         # gave the signal to another. It writes to this pipe on whichever thread got it.
         self._signals, self._signal_sink = os.pipe()
         os.set_blocking(self._signal_sink, False)
-        self._drained = threading.Event()
+        # The function's own handler, which must wait for its calls.
+        self._on_sigterm: _Handler = _ignore
+        self._calls = CallQueue(after_call=self._reclaim_signals)
+        self._main: MainLoop = self._calls
 
     def run(self, host: str, port: int) -> NoReturn:
         mark_output()
-        self._handle_signals()
+        self._reclaim_signals()
         _keep_signals_apart_across_forks()
         _start(self._exit_when_signalled)
 
         warm_up(new_host())
-        self._host = new_host()
+        self._loader = Loader(new_host())
         gc.freeze()  # The collector need not walk the loader and Flask during a call.
         try:
             _start(self._server.run, listen(host, port))
@@ -83,9 +77,16 @@ class _Process:
         _start(self._control.run, self._handle_command)
 
         # Modules expect to be imported on the main thread: some set signal handlers.
-        on_sigterm = self._load(self._loads.get())
-        self._drained.wait()
-        _shut_down(on_sigterm)
+        self._load(self._loads.get())
+        self._serve()
+        _shut_down(self._on_sigterm)
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                return self._main.run()
+            except BaseException as error:  # As from the handler of an alarm that a call left set.
+                log(f"the function raised outside any call:\n{describe(error)}")
 
     def _handle_command(self, command: Message) -> None:
         if command["type"] == "retire":
@@ -94,62 +95,84 @@ class _Process:
         else:
             self._loads.put(command)
 
-    def _load(self, command: Message) -> _Handler:
-        """Returns the function's own handler for SIGTERM, which must wait for its calls."""
+    def _load(self, command: Message) -> None:
         directory = os.path.realpath(command["dir"])
-        try:
-            function, origin = self._import(directory, command)
-        except BaseException as error:  # Including sys.exit().
-            self._handle_signals()
-            failure = explain(error, directory)
-            self._control.send(
-                {
-                    "type": "failed",
-                    "reason": failure.reason,
-                    "summary": failure.summary,
-                    "detail": failure.detail,
-                }
-            )
-            return _ignore
-        on_sigterm = signal.getsignal(signal.SIGTERM)
-        self._handle_signals()
-        self._instance.serve(function)
-        self._control.send(
-            {"type": "loaded", "entry": origin, "interface": "function", "why": "it is callable"}
-        )
-        _start(self._instance.watch_for_stuck_calls, function.timeout)
-        return on_sigterm if callable(on_sigterm) else _ignore
-
-    def _import(self, directory: str, command: Message) -> tuple[Function, str]:
-        variables = command.get("env") or {}
-        os.environ.update(variables)
-        time.tzset()
-        os.chdir(directory)
-        add_to_path(directory, variables.get("PYTHONPATH", ""))
-        for variable in sorted(variables.keys() & _STARTUP_VARIABLES):
-            log(f"{variable} has no effect, since Python has started; set it in the pool")
-        entry = find_entry(directory, command.get("handler", "").strip())
-        sys.argv[:] = [entry.file]
-        if isinstance(self._host, PlainHost) and os.path.isdir("flask"):
-            self._host = new_host()  # The function brings its own.
-        with self._host.importing(directory):
-            name, handler = import_entry(directory, entry)
         function = Function(
-            app=as_app(handler, name, self._host),
             token=command["token"].encode(),
             concurrency=command["concurrency"],
             single_use=command.get("singleUse", False),
             timeout=command["timeoutMs"] / 1000,
         )
-        return function, f"{entry.file}:{name}"
+        try:
+            handler = self._loader.load(directory, command)
+            if handler.interface == "asgi":
+                report = self._prepare_asgi(handler, function, directory, command)
+            else:
+                report = self._prepare_wsgi(handler, function, command)
+        except BaseException as error:  # Including sys.exit().
+            failure = explain(error, directory)
+            report = {
+                "type": "failed",
+                "reason": failure.reason,
+                "summary": failure.summary,
+                "detail": failure.detail,
+            }
+        self._reclaim_signals()
+        if report["type"] == "loaded":
+            self._instance.serve(function)
+        self._control.send(report)
+        _start(self._instance.watch_for_stuck_calls, function.timeout)
+
+    def _prepare_asgi(
+        self, handler: Handler, function: Function, directory: str, command: Message
+    ) -> Message:
+        from .asgi_servers import hand_over
+
+        if report := hand_over(handler, command):
+            return report
+        from .uvicorn_server import Uvicorn
+
+        self._main = uvicorn = Uvicorn(handler.call, directory, self._instance, function)
+        self._server.adopt = uvicorn.adopt
+        return _loaded(handler)
+
+    def _prepare_wsgi(self, handler: Handler, function: Function, command: Message) -> Message:
+        call = handler.call
+        if handler.interface == "wsgi":
+            self._server.app = wsgi_app(call)
+        elif handler.interface == "websocket":
+            self._server.app = websocket_app(handler, self._loader.host())
+        elif handler.interface in LAMBDAS:
+            self._server.app = awslambda.as_app(call, command, handler.interface == "lambda-v1")
+        else:
+            self._server.app = function_app(call, self._loader.host())
+
+        # Code that takes one call at a time may need the thread that it was imported on.
+        alone = function.concurrency == 1
+        if inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call):
+            from . import coroutines  # Now, not in the first call.
+
+            if alone:
+                self._main = coroutines.share_main_threads_loop()
+            coroutines.shared_loop()
+        elif alone:
+            self._server.main_thread = self._calls
+        return _loaded(handler)
 
     def _announce_retirement(self, cause: str) -> None:
         self._control.send({"type": "retired", "cause": cause})
 
-    def _handle_signals(self) -> None:
+    def _reclaim_signals(self) -> None:
+        """Undoes what the function has done, on the main thread, to the signals that stop it."""
         signal.set_wakeup_fd(self._signal_sink)
         for number in _STOP_SIGNALS:
-            signal.signal(number, _ignore)
+            previous = signal.signal(number, self._on_stop_signal)
+            if number == signal.SIGTERM and previous != self._on_stop_signal:
+                self._on_sigterm = previous if callable(previous) else _ignore
+
+    def _on_stop_signal(self, number: int, _frame: FrameType | None) -> None:
+        with suppress(OSError):
+            os.write(self._signal_sink, bytes([number]))  # An event loop may have the wakeup pipe.
 
     def _exit_when_signalled(self) -> NoReturn:
         while os.read(self._signals, 1)[0] not in _STOP_SIGNALS:
@@ -158,10 +181,19 @@ class _Process:
         self._instance.drain()
         self._server.refuse_idle_connections()
         if self._instance.function:
-            self._drained.set()
+            self._main.stop()
             time.sleep(_SHUTDOWN_SECONDS)
             log(f"the function has not shut down in {_SHUTDOWN_SECONDS:g}s; exiting")
         _exit()
+
+
+def _loaded(handler: Handler) -> Message:
+    return {
+        "type": "loaded",
+        "entry": handler.entry,
+        "interface": handler.interface,
+        "why": handler.why,
+    }
 
 
 def _ignore(_number: int, _frame: FrameType | None) -> None:

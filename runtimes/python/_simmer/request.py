@@ -73,7 +73,16 @@ class Body(io.RawIOBase):
 class Request:
     """A request whose head has been read. Text is Latin-1, as WSGI has it."""
 
-    def __init__(self, line: str, headers: dict[str, str], source: io.BufferedReader) -> None:
+    def __init__(self, head: bytes, source: io.BufferedReader) -> None:
+        line, *fields = head.decode("latin-1").split("\r\n")[:-2]
+        headers: dict[str, str] = {}
+        for field in fields:
+            name, value = field.split(":", 1)
+            name, value = name.lower(), value.strip(" \t")
+            if name in headers:
+                value = headers[name] + ("; " if name == "cookie" else ", ") + value
+            headers[name] = value
+        self.head = head
         self.method, self.target, _ = line.split(" ")
         self.headers = headers  # By lower-case name.
         self.id = headers.get("x-fission-request-id", "")
@@ -89,13 +98,11 @@ class Request:
     def environ(self, connection: Environ) -> Environ:
         """Adds the request's own variables to a copy of the connection's."""
         path, _, query = self.target.partition("?")
-        if "%" in path:
-            path = unquote_to_bytes(path.encode("latin-1")).decode("latin-1")
         environ = {
             **connection,
             "REQUEST_METHOD": self.method,
             "REQUEST_URI": self.target,
-            "PATH_INFO": path,
+            "PATH_INFO": decode_path(path) if "%" in path else path,
             "QUERY_STRING": query,
             "wsgi.input": io.BytesIO() if self._length == 0 else io.BufferedReader(self.body),
             "simmer.request": self,
@@ -105,11 +112,23 @@ class Request:
                 environ[variable] = value
         if self.headers.get("x-forwarded-proto") == "https":
             environ["wsgi.url_scheme"] = "https"
+        if "x-forwarded-prefix" in self.headers:
+            environ["SCRIPT_NAME"] = decode_path(clean_prefix(self.headers["x-forwarded-prefix"]))
         return environ
 
     @property
     def wants_websocket(self) -> bool:
         return self.headers.get("upgrade", "").lower() == "websocket"
+
+
+def decode_path(path: str) -> str:
+    return unquote_to_bytes(path.encode("latin-1")).decode("latin-1")
+
+
+def clean_prefix(header: str) -> str:
+    """A proxy in front of the router may spell its prefix loosely. With "//" it would be a host."""
+    prefix = header.strip("/")
+    return prefix and f"/{prefix}"
 
 
 @lru_cache(maxsize=64)
@@ -145,15 +164,7 @@ def read_request(source: io.BufferedReader) -> Request | None:
     if head is None:
         return None
     try:
-        line, *fields = head.decode("latin-1").split("\r\n")[:-2]
-        headers: dict[str, str] = {}
-        for field in fields:
-            name, value = field.split(":", 1)
-            name, value = name.lower(), value.strip(" \t")
-            if name in headers:
-                value = headers[name] + ("; " if name == "cookie" else ", ") + value
-            headers[name] = value
-        return Request(line, headers, source)
+        return Request(head, source)
     except ValueError:
         raise RequestError("the request is not valid HTTP/1.1") from None
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Headers = list[tuple[str, str]]
 
+FUNCTION_ERROR = "the function raised an exception; its log has the traceback, by request ID"
+
 _HOP_BY_HOP = frozenset(("connection", "keep-alive", "transfer-encoding"))
 _is_status = re.compile(r"[2-9]\d\d( [^\r\n]*)?").fullmatch
 _is_name = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
@@ -34,14 +36,18 @@ def status_line(code: int) -> str:
         return f"{code:d} Unknown"
 
 
+def error_body(reason: str, message: str, request_id: str) -> bytes:
+    body = {"reason": reason, "message": message, "requestId": request_id}
+    return json.dumps(body).encode() + b"\n"
+
+
 def error_app(status: int, reason: str, message: str, request_id: str) -> WSGIApplication:
     """Returns an application that answers with one of the platform's errors."""
-    body = json.dumps({"reason": reason, "message": message, "requestId": request_id}) + "\n"
 
     def app(_: Environ, start_response: Callable[..., object]) -> list[bytes]:
         headers = [("Content-Type", "application/json"), ("X-Simmer-Error", reason)]
         start_response(status_line(status), headers)
-        return [body.encode()]
+        return [error_body(reason, message, request_id)]
 
     return app
 

@@ -6,25 +6,29 @@ import hmac
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from io import BufferedReader
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from .errors import CallerGoneError, RequestError
-from .instance import Call, Function, Instance
+from .instance import Call, Instance
 from .log import describe, log
+from .main_thread import CallQueue
 from .output import CallOutput
 from .request import Environ, Request, connection_environ, read_request
-from .response import Response, error_app
+from .response import FUNCTION_ERROR, Response, error_app
+
+if TYPE_CHECKING:
+    from _typeshed.wsgi import WSGIApplication
 
 _FORBIDDEN = b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
-_CONTINUE = b"HTTP/1.1 100 Continue\r\n\r\n"
+CONTINUE = b"HTTP/1.1 100 Continue\r\n\r\n"
 _PROOF = b"HTTP/1.1 204 No Content\r\nX-Simmer-Proof: %b\r\n\r\n"
-_NOT_RUN = (
+NOT_RUN = (
     b"HTTP/1.1 503 Service Unavailable\r\nX-Simmer-Not-Run: %b\r\nX-Simmer-Token: %b\r\n"
     b"Content-Length: 0\r\nConnection: close\r\n\r\n"
 )
-_FUNCTION_ERROR = "the function raised an exception; its log has the traceback, by request ID"
 
 _BUFFER_BYTES = 64 * 1024
 _LINGER_SECONDS = 2.0
@@ -43,6 +47,13 @@ def listen(host: str, port: int) -> socket.socket:
 class Server:
     """Serves an instance's function to routers that hold its token."""
 
+    # One of these is set before the instance serves. adopt takes a connection and what has been
+    # read from it, serves it to its end, and reports whether it still spoke HTTP by then.
+    app: WSGIApplication
+    adopt: Callable[[socket.socket, bytes], bool] | None = None
+    # Where app is called, if not on each connection's thread.
+    main_thread: CallQueue | None = None
+
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
         # Connections that passed the challenge and have no call. Each use is one
@@ -60,12 +71,19 @@ class Server:
 
     def serve(self, connection: socket.socket) -> None:
         """Answers requests until the connection ends."""
-        with suppress(OSError), connection, connection.makefile("rb", _BUFFER_BYTES) as source:
+        with suppress(OSError), connection, connection.makefile("rb", _BUFFER_BYTES) as file:
+            source = cast(BufferedReader, file)
             connection.settimeout(None)  # A function may have set a default.
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             shared = connection_environ(connection.getsockname(), connection.getpeername())
+            linger = True
             try:
-                while request := read_request(cast(BufferedReader, source)):
+                while request := read_request(source):
+                    if self.adopt and self._has_token(request):
+                        self._idle.discard(connection)
+                        connection.setblocking(False)
+                        linger = self.adopt(connection, request.head + source.read1(_BUFFER_BYTES))
+                        break
                     if not self._answer(connection, request, shared):
                         break
             except RequestError as error:
@@ -74,23 +92,27 @@ class Server:
                 response.finish()
             finally:
                 self._idle.discard(connection)
-                _linger(connection)
+                if linger:
+                    _linger(connection)
 
     def refuse_idle_connections(self) -> None:
         """Tells a router that is writing a request as the process exits that it did not run."""
         if function := self._instance.function:
             for connection in self._idle.copy():
                 with suppress(OSError):
-                    connection.send(_NOT_RUN % (b"retired", function.token), socket.MSG_DONTWAIT)
+                    connection.send(NOT_RUN % (b"retired", function.token), socket.MSG_DONTWAIT)
+
+    def _has_token(self, request: Request) -> bool:
+        function = self._instance.function
+        return function is not None and hmac.compare_digest(request.token, function.token)
 
     def _answer(self, connection: socket.socket, request: Request, shared: Environ) -> bool:
         """Answers one request, and reports whether the connection can take another."""
         function = self._instance.function
         nonce = request.headers.get("x-simmer-challenge")
         if function and nonce is not None and not request.token:
-            proof = hmac.digest(function.token, nonce.encode("latin-1"), "sha256")
             self._idle.add(connection)
-            connection.sendall(_PROOF % proof.hex().encode())
+            connection.sendall(_PROOF % function.proof(nonce.encode("latin-1")))
             request.body.discard()
             return True
         if not function or not hmac.compare_digest(request.token, function.token):
@@ -99,16 +121,20 @@ class Server:
 
         call = Call(connection, request.id)
         if refusal := self._instance.admit(function, call):
-            connection.sendall(_NOT_RUN % (refusal, function.token))
+            connection.sendall(NOT_RUN % (refusal, function.token))
             return False
 
         proven = connection in self._idle
         self._idle.discard(connection)
         try:
             if request.expects_continue:
-                connection.sendall(_CONTINUE)
-            with CallOutput(request.id):
-                reusable = self._run(function, call, request, request.environ(shared))
+                connection.sendall(CONTINUE)
+            environ = request.environ(shared)
+            # A WebSocket would keep the main thread after it has given up its slot.
+            if self.main_thread and not request.wants_websocket:
+                reusable = self.main_thread.call(lambda: self._run_marked(call, request, environ))
+            else:
+                reusable = self._run_marked(call, request, environ)
             if reusable:
                 request.body.discard()
                 if proven:
@@ -117,16 +143,20 @@ class Server:
         finally:
             self._instance.close(call)
 
-    def _run(self, function: Function, call: Call, request: Request, environ: Environ) -> bool:
+    def _run_marked(self, call: Call, request: Request, environ: Environ) -> bool:
+        with CallOutput(request.id):
+            return self._run(call, request, environ)
+
+    def _run(self, call: Call, request: Request, environ: Environ) -> bool:
         """Runs the function, and reports whether a whole response was sent."""
         response = Response(call, request.method)
         try:
             with ExitStack() as stack:
                 if request.wants_websocket:
-                    hijacked = response.hijack(lambda: self._instance.upgrade(call))
+                    hijacked = response.hijack(lambda: self._instance.detach(call))
                     # The name under which simple-websocket looks for the connection.
                     environ["werkzeug.socket"] = stack.enter_context(hijacked)
-                response.run(function.app, environ)
+                response.run(self.app, environ)
         except CallerGoneError:
             return False
         except BaseException as error:  # sys.exit() ends one call, not the process.
@@ -136,7 +166,7 @@ class Server:
                 # Flask-Sock raises ConnectionError to say that it has used the socket.
                 if not (response.hijacked and isinstance(error, ConnectionError)):
                     log(f"request {request.id} failed:\n{describe(error)}", request.id)
-                app = error_app(500, "FunctionError", _FUNCTION_ERROR, request.id)
+                app = error_app(500, "FunctionError", FUNCTION_ERROR, request.id)
             if call.begun:
                 return False  # Only a broken connection tells the caller that it is cut short.
             response = Response(call, request.method)

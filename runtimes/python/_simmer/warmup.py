@@ -5,7 +5,7 @@ from __future__ import annotations
 import socket
 
 from .context import Context
-from .handler import Host, as_app
+from .handler import Host, function_app
 from .instance import Function, Instance
 from .server import Server
 
@@ -23,10 +23,11 @@ def warm_up(host: Host) -> None:
         return context.json
 
     instance = Instance(on_retired=lambda _: None)
-    app = as_app(main, "main", host)
-    instance.serve(Function(app, b"token", concurrency=1, single_use=False, timeout=1))
+    server = Server(instance)
+    server.app = function_app(main, host)
+    instance.serve(Function(b"token", concurrency=1, single_use=False, timeout=1))
     with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket() as client:
         client.connect(listener.getsockname())
         client.sendall(_REQUESTS)
         client.shutdown(socket.SHUT_WR)
-        Server(instance).serve(listener.accept()[0])
+        server.serve(listener.accept()[0])

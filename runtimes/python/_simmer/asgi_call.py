@@ -1,0 +1,208 @@
+"""The loader protocol for one call of an ASGI application."""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+from contextlib import suppress
+from typing import Any, Protocol
+
+from .asgi import Application, Event, Receive, Scope, Send
+from .instance import Call, Function, Instance
+from .log import describe, log
+from .output import CallOutput
+from .response import FUNCTION_ERROR, error_body
+
+Headers = list[tuple[bytes, bytes]]
+
+# The key of a call's Connection in its scope's state.
+CONNECTION = "simmer.connection"
+# These are between the router and the loader; the application must not see them.
+_PRIVATE = frozenset((b"x-simmer-token", b"x-simmer-params", b"x-simmer-challenge", b"expect"))
+_CLOSE = (b"connection", b"close")
+# Starlette sends this and then raises again, if the application has no error handler.
+_DEFAULT_ERROR_PAGE = b"Internal Server Error"
+_INTERNAL_ERROR = 1011
+
+
+class Connection(Protocol):
+    """What a call needs of its connection, beyond what ASGI offers."""
+
+    def begin(self, request_id: str) -> Call: ...
+
+    def end(self) -> None: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def send_continue(self) -> None: ...
+
+    def backlog(self) -> Any:
+        """Returns something to await if much of what was sent is still buffered."""
+
+    def cut(self) -> asyncio.Future[None]: ...
+
+    def is_gone(self) -> bool: ...
+
+
+class Gate:
+    """Lets through the calls that have the token and are admitted."""
+
+    def __init__(self, app: Application, instance: Instance, function: Function) -> None:
+        self._app, self._instance, self._function = app, instance, function
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        connection: Connection = scope["state"].pop(CONNECTION)
+        function, instance = self._function, self._instance
+        headers = dict(scope["headers"])
+        token = headers.get(b"x-simmer-token", b"")
+        if not hmac.compare_digest(token, function.token):
+            if token or b"x-simmer-challenge" not in headers:
+                return await _respond(scope, send, 403, [_CLOSE])
+            proof = function.proof(headers[b"x-simmer-challenge"])
+            return await _respond(scope, send, 204, [(b"x-simmer-proof", proof)])
+
+        call = connection.begin(headers.get(b"x-fission-request-id", b"").decode("latin-1"))
+        try:
+            if refusal := instance.admit(function, call):
+                not_run = [(b"x-simmer-not-run", refusal), (b"x-simmer-token", token), _CLOSE]
+                return await _respond(scope, send, 503, not_run)
+            scope["headers"] = [field for field in scope["headers"] if field[0] not in _PRIVATE]
+            kind = _Request if scope["type"] == "http" else _WebSocket
+            exchange = kind(instance, call, connection, scope, send)
+            if b"expect" in headers and kind is _Request:
+                connection.send_continue()
+            with CallOutput(call.request_id):
+                try:
+                    await self._app(scope, receive, exchange.send)
+                    await exchange.finish()
+                except BaseException as error:  # sys.exit() ends one call, not the process.
+                    if not (connection.is_gone() and _means_caller_left(error)):
+                        log(
+                            f"request {call.request_id} failed:\n{describe(error)}", call.request_id
+                        )
+                    await exchange.fail()
+        finally:
+            instance.close(call)
+            connection.end()
+
+
+class _Exchange:
+    def __init__(
+        self, instance: Instance, call: Call, connection: Connection, scope: Scope, send: Send
+    ) -> None:
+        self._instance, self._call, self._connection = instance, call, connection
+        self._scope, self._send = scope, send
+
+    def _error(self) -> tuple[Headers, bytes]:
+        headers = [(b"content-type", b"application/json"), (b"x-simmer-error", b"FunctionError")]
+        return headers, error_body("FunctionError", FUNCTION_ERROR, self._call.request_id)
+
+
+class _Request(_Exchange):
+    # A 500 waits until it is known whether the loader must answer in its place.
+    _held: tuple[Event, ...] = ()
+    _left: int | None = None  # Of the body, if its length is known.
+    _started = _complete = False
+
+    async def send(self, event: Event) -> None:
+        if event["type"] == "http.response.start" and event["status"] == 500:
+            self._held = (event,)
+        elif len(self._held) == 1 and event.get("body") == _DEFAULT_ERROR_PAGE:
+            self._held += (event,)
+        else:
+            if self._held:
+                await self._send_held()
+            await self._forward(event)
+
+    async def finish(self) -> None:
+        if self._held:
+            await self._send_held()
+        if not self._complete and not self._connection.is_gone():
+            raise RuntimeError("the ASGI application returned before it completed its response")
+
+    async def fail(self) -> None:
+        if self._complete:
+            return
+        if not self._started:
+            await _respond(self._scope, self._send, 500, *self._error())
+            return
+        if not self._call.begun:  # The server refused the head, and will take no other.
+            headers, body = self._error()
+            fields = b"".join(b"%b: %b\r\n" % field for field in (*headers, _length(body), _CLOSE))
+            self._connection.write(
+                b"HTTP/1.1 500 Internal Server Error\r\n%b\r\n%b" % (fields, body)
+            )
+        await self._connection.cut()  # Only this tells the caller that it is cut short.
+
+    async def _send_held(self) -> None:
+        held, self._held = self._held, ()
+        for event in held:
+            await self._forward(event)
+
+    async def _forward(self, event: Event) -> None:
+        if event["type"] == "http.response.start":
+            await self._start(event)
+        elif self._scope["method"] == "HEAD":
+            return  # Its response ended with the head, though the application may stream on.
+        else:
+            await self._send(event)
+            self._complete = not event.get("more_body")
+            if self._left is not None:
+                self._left -= len(event.get("body", b""))
+        # The router may have the last byte before the application says that it was the last.
+        if (self._complete or self._left == 0) and not self._call.lingers:
+            if backlog := self._connection.backlog():
+                await backlog
+            self._instance.linger(self._call)
+
+    async def _start(self, event: Event) -> None:
+        headers = list(event.get("headers", ()))
+        for name, value in headers:
+            if name.lower() == b"content-length":
+                self._left = int(value)
+        self._started = True
+        await self._send({**event, "headers": headers})
+        self._call.begin()
+        if event["status"] in (204, 304):
+            self._left = 0
+        if self._scope["method"] == "HEAD":
+            await self._send({"type": "http.response.body"})
+            self._complete = True
+
+
+class _WebSocket(_Exchange):
+    async def send(self, event: Event) -> None:
+        if not self._call.begun:
+            self._call.begin()
+            self._instance.detach(self._call)
+        await self._send(event)
+
+    async def finish(self) -> None:
+        if not self._call.begun and not self._connection.is_gone():
+            raise RuntimeError("the ASGI application neither accepted nor closed the WebSocket")
+
+    async def fail(self) -> None:
+        with suppress(OSError, RuntimeError):  # It is closed already.
+            if self._call.begun:
+                await self._send({"type": "websocket.close", "code": _INTERNAL_ERROR})
+            else:
+                await _respond(self._scope, self._send, 500, *self._error())
+
+
+async def _respond(
+    scope: Scope, send: Send, status: int, headers: Headers, body: bytes = b""
+) -> None:
+    kind = "http" if scope["type"] == "http" else "websocket.http"
+    await send(
+        {"type": f"{kind}.response.start", "status": status, "headers": [*headers, _length(body)]}
+    )
+    await send({"type": f"{kind}.response.body", "body": body})
+
+
+def _length(body: bytes) -> tuple[bytes, bytes]:
+    return b"content-length", b"%d" % len(body)
+
+
+def _means_caller_left(error: BaseException) -> bool:
+    cancelled = isinstance(error, asyncio.CancelledError)
+    return cancelled or "Disconnect" in type(error).__name__

@@ -1,0 +1,136 @@
+"""Keeps an application's links under its Route's prefix."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from .request import Environ, decode_path
+
+if TYPE_CHECKING:
+    from _typeshed.wsgi import StartResponse, WSGIApplication
+
+_ANYTHING = "<path:rest>"
+# A variable in a route, as Flask and Django write it, and as Starlette does.
+_VARIABLE = r"<(?:(\w+)[^>]*:)?\w+>|\{\w+(?::(\w+))?\}"
+_PATTERNS = {"int": r"\d+", "float": r"[\d.]+", "uuid": r"[\da-fA-F-]{32,36}"}
+# Middleware that is known to leave the path alone.
+_TRANSPARENT = ("ProxyFix", "CORSMiddleware", "WhiteNoise")
+
+
+class Routes:
+    """Tells from an application's routing table whether it expects a prefix that a Route keeps.
+
+    The answer is the same for every path. If it were not, an open Route for /public would let
+    callers reach the application's /admin as /public/admin.
+    """
+
+    def __init__(self, app: object) -> None:
+        self._app = app
+        self.expect = lru_cache(maxsize=64)(self._expect)
+
+    def _expect(self, prefix: str) -> bool:
+        segments = prefix.split("/")
+        return any(_can_match(route, segments) for route in _routes(self._app))
+
+
+def mounted(app: WSGIApplication, routes: Routes) -> WSGIApplication:
+    """Moves a kept prefix to SCRIPT_NAME, unless the application routes it itself."""
+
+    def mount(environ: Environ, start_response: StartResponse) -> Iterable[bytes]:
+        if kept := environ.get("HTTP_X_SIMMER_KEPT_PREFIX"):
+            prefix, path = decode_path(kept), environ["PATH_INFO"]
+            text = prefix.encode("latin-1").decode(errors="replace")
+            if path.startswith(prefix) and not routes.expect(text):
+                environ["SCRIPT_NAME"] += prefix
+                environ["PATH_INFO"] = path.removeprefix(prefix) or "/"
+                if "HTTP_X_FORWARDED_PREFIX" in environ:  # ProxyFix copies it to SCRIPT_NAME.
+                    environ["HTTP_X_FORWARDED_PREFIX"] = environ["SCRIPT_NAME"]
+        return app(environ, start_response)
+
+    return mount
+
+
+def unwrap(app: Any) -> Any:
+    """Returns the application behind any middleware that leaves the path alone."""
+    while type(app).__name__ in _TRANSPARENT:
+        app = getattr(app, "app", None) or getattr(app, "application", None)
+    return app
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Is isinstance for a class of a library that may not have been imported."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def is_django(app: object) -> bool:
+    return is_instance(app, "django.core.handlers.base", "BaseHandler")
+
+
+def _routes(app: Any) -> Iterable[str]:
+    """An application whose table cannot be read may route anything."""
+    app = unwrap(app)
+    if is_instance(app, "flask", "Flask"):
+        # Other middleware may take the prefix off before Flask sees the path.
+        if inspect.ismethod(unwrap(app.wsgi_app)):
+            return [rule.rule for rule in app.url_map.iter_rules()]
+    elif is_instance(app, "starlette.applications", "Starlette"):
+        return _starlette_routes(app.routes, "")
+    elif is_django(app):
+        from django.urls import get_resolver
+
+        return _django_routes(get_resolver().url_patterns, "/")
+    return [_ANYTHING]
+
+
+def _starlette_routes(routes: Iterable[Any], above: str) -> Iterator[str]:
+    for route in routes:
+        path = above + getattr(route, "path", "")
+        if hasattr(route, "endpoint"):
+            yield path
+        elif inner := getattr(route, "routes", None):
+            yield from _starlette_routes(inner, path)
+        else:
+            yield f"{path}/{_ANYTHING}"
+
+
+def _django_routes(routes: Iterable[Any], above: str) -> Iterator[str]:
+    from django.conf import settings
+    from django.urls.resolvers import LocalePrefixPattern, RegexPattern
+
+    for route in routes:
+        paths = [str(route.pattern)]
+        if isinstance(route.pattern, LocalePrefixPattern):
+            paths = ["", *(f"{code}/" for code, _ in settings.LANGUAGES)]
+        elif isinstance(route.pattern, RegexPattern):
+            # Only its literal beginning is known.
+            literal = re.match(r"\^([\w/-]*)(?![?*{])(\$)?[^|]*$", paths[0])
+            if not literal or not literal[2]:
+                yield above + (literal[1] if literal else "") + _ANYTHING
+                continue
+            paths = [literal[1]]
+        for path in paths:
+            if hasattr(route, "url_patterns"):
+                yield from _django_routes(route.url_patterns, above + path)
+            else:
+                yield above + path
+
+
+def _can_match(route: str, prefix: list[str]) -> bool:
+    """Reports whether route matches some path that begins with the segments of prefix."""
+    parts = route.split("/")
+    for part, segment in zip(parts, prefix):
+        pattern, at = "", 0
+        for variable in re.finditer(_VARIABLE, part):
+            pattern += re.escape(part[at : variable.start()])
+            kind, at = variable[1] or variable[2], variable.end()
+            if kind not in (None, "str", "string", "slug", "any", *_PATTERNS):
+                return bool(re.match(pattern, segment))  # It may take slashes too.
+            pattern += _PATTERNS.get(kind, ".+")
+        if not re.fullmatch(pattern + re.escape(part[at:]), segment):
+            return False
+    return len(parts) >= len(prefix)

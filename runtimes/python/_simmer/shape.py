@@ -1,0 +1,244 @@
+"""Tells by evidence which callable of a module is the handler, and how it must be called."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from .entry import APP_NAMES, FACTORY_NAMES, Entry
+from .errors import LoadError, listing
+
+LAMBDAS = ("lambda", "lambda-v1")
+# What each interface passes to a handler.
+ARGUMENTS = {
+    "function": ("context",),
+    "websocket": ("ws", "clients"),
+    "wsgi": ("environ", "start_response"),
+    "asgi": ("scope", "receive", "send"),
+    "lambda": ("event", "context"),
+    "lambda-v1": ("event", "context"),
+}
+CONTEXT_NAMES = ("context", "ctx")
+_EVENT_NAMES = ("event", "evt", "ev")
+_SOCKET_NAMES = ("ws", "websocket", "socket", "sock", "conn", "connection")
+_FRAMEWORKS = ("FastAPI", "Starlette", "Quart", "Flask", "Litestar", "Bottle")
+
+_SIGNATURE_OPTIONS: dict[str, Any] = {}
+if sys.version_info >= (3, 14):
+    import annotationlib
+
+    # An annotation may name what is imported only for type checkers.
+    _SIGNATURE_OPTIONS["annotation_format"] = annotationlib.Format.FORWARDREF
+
+
+class Handler(NamedTuple):
+    """A callable, where it was found, how it is called, and why."""
+
+    call: Callable[..., Any]
+    entry: str
+    interface: str
+    why: str
+
+    def noting(self, remark: str) -> Handler:
+        return self._replace(why=f"{self.why} ({remark})")
+
+
+class Parameters:
+    """The names of a callable's positional parameters."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        try:
+            # A decorator's own signature comes first, since it may supply arguments itself.
+            signature = inspect.signature(function, follow_wrapped=False, **_SIGNATURE_OPTIONS)
+            if _is_variadic(signature):
+                signature = inspect.signature(function, **_SIGNATURE_OPTIONS)
+        except ValueError:  # Written in C.
+            signature = inspect.signature(lambda *_: None)
+        positional = [p for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
+        self.names = [p.name for p in positional]
+        self.required = [p.name for p in positional if p.default is p.empty]
+        self.variadic = _is_variadic(signature)
+
+    def accept(self, count: int) -> bool:
+        return len(self.required) <= count and (self.variadic or count <= len(self.names))
+
+    def __str__(self) -> str:
+        return f"({', '.join(self.names)})"
+
+
+def choose_name(module: ModuleType, entry: Entry) -> str:
+    """Returns the first of the entry's names that can be called."""
+    found = [name for name in entry.names if callable(getattr(module, name, None))]
+    if found[:1] == ["main"] and found[1:] and _belongs_to(module.main, found[1], module):
+        return found[1]
+    if found:
+        return found[0]
+    defined = [
+        name
+        for name, value in vars(module).items()
+        if callable(value)
+        and (getattr(value, "__module__", None) == module.__name__ or _framework(value))
+    ]
+    wanted = " or ".join(repr(name) for name in entry.names[:2])
+    raise LoadError(
+        "HandlerNotFound",
+        f"{entry.file} has no function named {wanted}; "
+        f"define it, or set the handler to {entry.module}.FUNCTION",
+        f"{entry.file} defines: {listing(defined)}",
+    )
+
+
+def identify(call: Callable[..., Any], name: str, entry: Entry, interface: str) -> Handler:
+    """Calls a factory, and then settles the interface, unless the function's spec has."""
+    parameters = Parameters(call)
+    if entry.arguments is not None or _is_factory(name, parameters, interface):
+        call = _call_factory(call, name, parameters, entry)
+        name, parameters = f"{name}()", Parameters(call)
+    if not interface:
+        interface, why = _infer(call, name, parameters, entry)
+        return Handler(call, f"{entry.file}:{name}", interface, why)
+    arguments = ARGUMENTS[interface]
+    if not parameters.accept(len(arguments)) and (interface != "function" or parameters.required):
+        raise LoadError(
+            "HandlerNotFound",
+            f"the interface {interface} passes ({', '.join(arguments)}), which the handler "
+            f"{name!r} cannot take; change the handler or spec.interface",
+            f"{name} takes {parameters}",
+        )
+    return Handler(call, f"{entry.file}:{name}", interface, "spec.interface says so")
+
+
+def looks_like_lambda(entry: Entry) -> bool:
+    """Judges by the text, because libraries read Lambda's variables as they are imported."""
+    name = entry.names[0]
+    if len(entry.names) > 1:
+        name = next(filter(entry.source.defines, entry.names), name)
+    names = entry.source.parameters(name)
+    return len(names) != 1 and bool(_lambda_evidence(name, names, entry))
+
+
+def _infer(call: object, name: str, parameters: Parameters, entry: Entry) -> tuple[str, str]:
+    required = parameters.required
+    named_app = name in APP_NAMES[:2] or name.endswith("()")
+    framework = _framework(call)
+    takes = f"it takes {parameters}" if parameters.names else "it takes no arguments"
+    why = f"it is a {framework} application" if framework else takes
+
+    if parameters.variadic and not parameters.names:  # As middleware may.
+        why = why if framework else f"it is named {name}"
+        if named_app:
+            return "asgi" if _is_async(call) else "wsgi", why
+    if len(required) == 3 and (_is_async(call) or named_app or required[0] == "scope"):
+        return "asgi", why
+    if len(required) == 2 and required[1] == "start_response":
+        return "wsgi", why
+    if parameters.accept(2) and (evidence := _lambda_evidence(name, parameters.names, entry)):
+        return "lambda", evidence
+    if len(required) < 2:
+        return "function", takes
+    if len(required) == 2:
+        if named_app or not inspect.isroutine(call):
+            return "wsgi", why
+        # Two parameters mean a WebSocket, unless something hints at Lambda.
+        unasked = name == "handler" and entry.names[0] != name
+        if _names_a_socket(required) or not (unasked or required[1].strip("_") in CONTEXT_NAMES):
+            return "websocket", takes
+        raise LoadError(
+            "HandlerNotFound",
+            f"the handler {name!r} takes two arguments, whose names do not tell how to call it; "
+            "set spec.interface to lambda for (event, context), to websocket for (ws, clients), "
+            "or to wsgi for (environ, start_response)",
+            f"{name} takes {parameters}",
+        )
+    raise LoadError(
+        "HandlerNotFound",
+        f"the handler {name!r} needs {len(required)} arguments; it must take (), (context), "
+        "(ws, clients) or (event, context), or be a WSGI or ASGI application",
+    )
+
+
+def _lambda_evidence(name: str, parameters: list[str], entry: Entry) -> str:
+    first, second = (word.strip("_").removeprefix("lambda_") for word in (*parameters, "", "")[:2])
+    if _names_a_socket([first, second]) or first in CONTEXT_NAMES:
+        return ""
+    if second and first in _EVENT_NAMES:
+        return f"it takes ({', '.join(parameters)})"
+    if name == "lambda_handler":
+        return "it is named lambda_handler"
+    if second and os.path.basename(entry.file) == "lambda_function.py":
+        return "its file is named lambda_function.py"
+    return ""
+
+
+def _names_a_socket(parameters: list[str]) -> bool:
+    return parameters[0] in _SOCKET_NAMES or parameters[1] == "clients"
+
+
+def _belongs_to(main: object, name: str, module: ModuleType) -> bool:
+    """Reports whether main only starts a server for the application, or is an ASGI one's view."""
+    if name not in (*APP_NAMES, *FACTORY_NAMES) or not inspect.isfunction(main):
+        return False
+    app, code = getattr(module, name), main.__code__
+    if any(getattr(route, "endpoint", None) is main for route in getattr(app, "routes", ())):
+        return True
+    named = name in code.co_names or any(str(c).endswith(f":{name}") for c in code.co_consts)
+    starts = not {"run", "serve", "run_simple", "serve_forever"}.isdisjoint(code.co_names)
+    return named and starts and not code.co_argcount and not _returns_a_value(main)
+
+
+def _returns_a_value(function: Callable[..., Any]) -> bool:
+    nodes = ast.walk(ast.parse(inspect.getsource(function).lstrip()))
+    return any(isinstance(node, (ast.Return, ast.Yield)) and node.value for node in nodes)
+
+
+def _is_factory(name: str, parameters: Parameters, interface: str) -> bool:
+    if interface in ("wsgi", "asgi") or (not interface and name in APP_NAMES[:2]):
+        return name in FACTORY_NAMES or not (parameters.names or parameters.variadic)
+    return not interface and name in FACTORY_NAMES
+
+
+def _call_factory(
+    factory: Callable[..., Any], name: str, parameters: Parameters, entry: Entry
+) -> Callable[..., Any]:
+    example = (
+        f'set the handler to a call with literal arguments, such as {entry.module}:{name}("a")'
+    )
+    if entry.arguments is None and parameters.required:
+        raise LoadError("HandlerNotFound", f"the factory {name!r} needs arguments; {example}")
+    try:
+        call = ast.parse(f"f({entry.arguments or ''})", mode="eval").body
+        if not isinstance(call, ast.Call):
+            raise ValueError
+        arguments = [ast.literal_eval(node) for node in call.args]
+        keywords = {str(node.arg): ast.literal_eval(node.value) for node in call.keywords}
+    except (SyntaxError, ValueError):
+        problem = "the handler's arguments cannot be read"
+        raise LoadError("HandlerNotFound", f"{problem}; {example}") from None
+    app: object = factory(*arguments, **keywords)
+    if not callable(app):
+        raise LoadError(
+            "HandlerNotFound",
+            f"{name}() returned {type(app).__name__}; return a WSGI or ASGI application from it, "
+            "or set spec.interface to function to have it called for each request",
+        )
+    return app
+
+
+def _framework(app: object) -> str:
+    names = [kind.__name__ for kind in type(app).__mro__]
+    if "BaseHandler" in names and "django" in sys.modules:
+        return "Django"
+    return next((name for name in names if name in _FRAMEWORKS), "")
+
+
+def _is_async(call: object) -> bool:
+    return inspect.iscoroutinefunction(call) or inspect.iscoroutinefunction(type(call).__call__)
+
+
+def _is_variadic(signature: inspect.Signature) -> bool:
+    return any(p.kind == p.VAR_POSITIONAL for p in signature.parameters.values())
