@@ -282,7 +282,7 @@ func (b *bootstrap) removeWorker(w *worker) {
 	select {
 	case <-w.ready:
 		if b.life.Err() == nil {
-			logf("the Lambda runtime %v; it starts again when a call needs it", w.end)
+			logf("a process of the Lambda runtime %v", w.end)
 		}
 	default: // Or a program that no longer starts would be started without end.
 		b.failNewest(fmt.Errorf("did not start again: %w", w.end))

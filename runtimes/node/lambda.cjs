@@ -17,7 +17,7 @@ const { STREAMING, awslambda, callStreaming } = require("./lambda-stream.cjs");
 
 // What a container with no limit is said to have: the most that Lambda gives.
 const MAX_MEMORY_MB = 10240;
-// How long after its deadline a call whose caller has left gives up its turn.
+// How long after its deadline a call whose stream has closed gives up its turn.
 const ABANDON_MS = 1000;
 
 /**
@@ -61,10 +61,10 @@ function adapt(handler, load, firstFormat) {
     const release = await turns.acquire();
     /** @type {NodeJS.Timeout | undefined} */
     let abandon;
-    // After an uncaught exception the loader answers, and the handler may never settle.
+    // A handler may never settle once its stream has closed, or the loader has answered for its uncaught exception.
     const onClose = () => {
-      if (response.writableEnded && !(STREAMING in handler)) release();
-      else abandon = setTimeout(release, Math.max(0, deadline - Date.now()) + ABANDON_MS).unref();
+      if (STREAMING in handler) abandon = setTimeout(release, Math.max(0, deadline - Date.now()) + ABANDON_MS).unref();
+      else if (response.writableEnded) release();
     };
     try {
       if (response.destroyed || Date.now() >= deadline) {

@@ -63,7 +63,7 @@ def read_body(environ: Environ) -> bytes:
 def request_event(request: Request, body: bytes, function: str, first_format: bool) -> Event:
     """Returns API Gateway's first format, or a function URL's event with that format's fields."""
     now = time.time()
-    path, _, raw_query = _text(request.target).partition("?")
+    path, _, raw_query = request.target.partition("?")
     fields = _fields(request)
     fields.setdefault("x-forwarded-proto", ["http"])
     headers = _join(fields)
@@ -194,11 +194,13 @@ def _record(headers: dict[str, str], body: bytes) -> Event:
 
 def _fields(request: Request) -> dict[str, list[str]]:
     """Returns each header's values, by lower-case name."""
-    return {
-        name: [_text(value)]
-        for name, value in request.headers.items()
-        if name != "transfer-encoding"
-    }
+    fields: dict[str, list[str]] = {}
+    for line in request.head.decode(errors="replace").split("\r\n")[1:-2]:
+        name, _, value = line.partition(":")
+        # The request has only those that a function may see, but joins their values.
+        if (name := name.lower()) in request.headers and name != "transfer-encoding":
+            fields.setdefault(name, []).append(value.strip(" \t"))
+    return fields
 
 
 def _join(fields: dict[str, list[str]]) -> dict[str, str]:
@@ -215,10 +217,6 @@ def _encode(body: bytes, content_type: str) -> tuple[str, bool]:
         with suppress(UnicodeDecodeError):
             return body.decode(), False
     return binascii.b2a_base64(body, newline=False).decode(), True
-
-
-def _text(latin1: str) -> str:
-    return latin1 if latin1.isascii() else latin1.encode("latin-1").decode(errors="replace")
 
 
 def _log_time(seconds: float) -> str:
