@@ -23,6 +23,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 
 	"simmer.dev/simmer/runtimes"
+	"simmer.dev/simmer/test/internal/pythonapps"
 )
 
 const (
@@ -59,6 +60,8 @@ var (
 	flask = image{name: "flask", runtime: "python", interpreter: []string{flaskPython}}
 	node  = image{name: "node", runtime: "node", interpreter: []string{"node"}}
 
+	asgi = image{name: "asgi", runtime: "python", interpreter: []string{pythonapps.Python()}, handler: "probe.asgi"}
+
 	perCall = execImage("cgi:")
 	server  = execImage("server:")
 
@@ -66,7 +69,7 @@ var (
 	interpreters = []image{plain, flask, node}
 	// lasting are those in which one process runs every call.
 	lasting   = []image{plain, flask, node, server}
-	allImages = []image{plain, flask, node, server, perCall}
+	allImages = []image{plain, flask, node, server, perCall, asgi}
 
 	checkFlask = sync.OnceValues(exec.Command(flaskPython, "-c", "import flask").CombinedOutput)
 )

@@ -12,6 +12,7 @@ from .instance import Call, Function, Instance
 from .log import describe, log
 from .output import CallOutput
 from .response import FUNCTION_ERROR, error_body
+from .server import FORBIDDEN, NOT_RUN
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -19,7 +20,7 @@ Headers = list[tuple[bytes, bytes]]
 CONNECTION = "simmer.connection"
 # These are between the router and the loader; the application must not see them.
 _PRIVATE = frozenset((b"x-simmer-token", b"x-simmer-params", b"x-simmer-challenge", b"expect"))
-_CLOSE = (b"connection", b"close")
+_LAST_ERROR = b"HTTP/1.1 500 Internal Server Error\r\nConnection: close\r\n%b\r\n%b"
 # Starlette sends this and then raises again, if the application has no error handler.
 _DEFAULT_ERROR_PAGE = b"Internal Server Error"
 _INTERNAL_ERROR = 1011
@@ -32,14 +33,13 @@ class Connection(Protocol):
 
     def end(self) -> None: ...
 
-    def write(self, data: bytes) -> None: ...
-
     def send_continue(self) -> None: ...
 
     def backlog(self) -> Any:
         """Returns something to await if much of what was sent is still buffered."""
 
-    def cut(self) -> asyncio.Future[None]: ...
+    async def close(self, answer: bytes = b"") -> None:
+        """Ends the connection after answer, which bypasses the server."""
 
     def is_gone(self) -> bool: ...
 
@@ -57,15 +57,14 @@ class Gate:
         token = headers.get(b"x-simmer-token", b"")
         if not hmac.compare_digest(token, function.token):
             if token or b"x-simmer-challenge" not in headers:
-                return await _respond(scope, send, 403, [_CLOSE])
+                return await connection.close(FORBIDDEN)
             proof = function.proof(headers[b"x-simmer-challenge"])
-            return await _respond(scope, send, 204, [(b"x-simmer-proof", proof)])
+            return await _respond(send, 204, [(b"x-simmer-proof", proof)])
 
         call = connection.begin(headers.get(b"x-fission-request-id", b"").decode("latin-1"))
         try:
             if refusal := instance.admit(function, call):
-                not_run = [(b"x-simmer-not-run", refusal), (b"x-simmer-token", token), _CLOSE]
-                return await _respond(scope, send, 503, not_run)
+                return await connection.close(NOT_RUN % (refusal, token))
             scope["headers"] = [field for field in scope["headers"] if field[0] not in _PRIVATE]
             kind = _Request if scope["type"] == "http" else _WebSocket
             exchange = kind(instance, call, connection, scope, send)
@@ -94,8 +93,14 @@ class _Exchange:
         self._scope, self._send = scope, send
 
     def _error(self) -> tuple[Headers, bytes]:
+        body = error_body("FunctionError", FUNCTION_ERROR, self._call.request_id)
         headers = [(b"content-type", b"application/json"), (b"x-simmer-error", b"FunctionError")]
-        return headers, error_body("FunctionError", FUNCTION_ERROR, self._call.request_id)
+        return [*headers, (b"content-length", b"%d" % len(body))], body
+
+    async def _close_with_error(self) -> None:
+        headers, body = self._error()
+        fields = b"".join(b"%b: %b\r\n" % field for field in headers)
+        await self._connection.close(_LAST_ERROR % (fields, body))
 
 
 class _Request(_Exchange):
@@ -124,15 +129,11 @@ class _Request(_Exchange):
         if self._complete:
             return
         if not self._started:
-            await _respond(self._scope, self._send, 500, *self._error())
-            return
-        if not self._call.begun:  # The server refused the head, and will take no other.
-            headers, body = self._error()
-            fields = b"".join(b"%b: %b\r\n" % field for field in (*headers, _length(body), _CLOSE))
-            self._connection.write(
-                b"HTTP/1.1 500 Internal Server Error\r\n%b\r\n%b" % (fields, body)
-            )
-        await self._connection.cut()  # Only this tells the caller that it is cut short.
+            await _respond(self._send, 500, *self._error())
+        elif not self._call.begun:  # The server refused the head, and will take no other.
+            await self._close_with_error()
+        else:
+            await self._connection.close()  # Only this tells the caller that it is cut short.
 
     async def _send_held(self) -> None:
         held, self._held = self._held, ()
@@ -182,25 +183,16 @@ class _WebSocket(_Exchange):
             raise RuntimeError("the ASGI application neither accepted nor closed the WebSocket")
 
     async def fail(self) -> None:
+        if not self._call.begun:
+            await self._close_with_error()
+            return
         with suppress(OSError, RuntimeError):  # It is closed already.
-            if self._call.begun:
-                await self._send({"type": "websocket.close", "code": _INTERNAL_ERROR})
-            else:
-                await _respond(self._scope, self._send, 500, *self._error())
+            await self._send({"type": "websocket.close", "code": _INTERNAL_ERROR})
 
 
-async def _respond(
-    scope: Scope, send: Send, status: int, headers: Headers, body: bytes = b""
-) -> None:
-    kind = "http" if scope["type"] == "http" else "websocket.http"
-    await send(
-        {"type": f"{kind}.response.start", "status": status, "headers": [*headers, _length(body)]}
-    )
-    await send({"type": f"{kind}.response.body", "body": body})
-
-
-def _length(body: bytes) -> tuple[bytes, bytes]:
-    return b"content-length", b"%d" % len(body)
+async def _respond(send: Send, status: int, headers: Headers, body: bytes = b"") -> None:
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
 
 
 def _means_caller_left(error: BaseException) -> bool:

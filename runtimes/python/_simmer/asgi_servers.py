@@ -19,8 +19,8 @@ _ARGUMENTS = {
     "daphne": ("--bind", "127.0.0.1", "--port", "$PORT"),
     "granian": ("--interface", "asgi", "--host", "127.0.0.1", "--port", "$PORT"),
 }
-# The first that can refuse a WebSocket with a response of the loader's choice.
-_OLDEST_EMBEDDED_UVICORN = (0, 25)
+# The first that gives each scope a copy of the lifespan's state.
+_OLDEST_EMBEDDED_UVICORN = (0, 22)
 
 
 def installed_server() -> str | None:
@@ -49,6 +49,5 @@ def hand_over(handler: Handler, command: Message) -> Message | None:
         "command": [sys.executable, "-m", server, *_ARGUMENTS[server], "_simmer.asgi_program:app"],
         "env": {LOAD_VARIABLE: json.dumps(load), "PYTHONPATH": path, "PYTHONUNBUFFERED": "1"},
         "entry": f"{handler.entry} under {server}",
-        "interface": "asgi",
         "why": handler.why,
     }

@@ -22,7 +22,7 @@ from .response import FUNCTION_ERROR, Response, error_app
 if TYPE_CHECKING:
     from _typeshed.wsgi import WSGIApplication
 
-_FORBIDDEN = b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+FORBIDDEN = b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 CONTINUE = b"HTTP/1.1 100 Continue\r\n\r\n"
 _PROOF = b"HTTP/1.1 204 No Content\r\nX-Simmer-Proof: %b\r\n\r\n"
 NOT_RUN = (
@@ -116,7 +116,7 @@ class Server:
             request.body.discard()
             return True
         if not function or not hmac.compare_digest(request.token, function.token):
-            connection.sendall(_FORBIDDEN)
+            connection.sendall(FORBIDDEN)
             return False
 
         call = Call(connection, request.id)

@@ -166,11 +166,11 @@ def _lambda_evidence(name: str, parameters: list[str], entry: Entry) -> str:
     first, second = (word.strip("_").removeprefix("lambda_") for word in (*parameters, "", "")[:2])
     if _names_a_socket([first, second]) or first in CONTEXT_NAMES:
         return ""
-    if second and first in _EVENT_NAMES:
+    if parameters[1:] and first in _EVENT_NAMES:
         return f"it takes ({', '.join(parameters)})"
     if name == "lambda_handler":
         return "it is named lambda_handler"
-    if second and os.path.basename(entry.file) == "lambda_function.py":
+    if parameters[1:] and os.path.basename(entry.file) == "lambda_function.py":
         return "its file is named lambda_function.py"
     return ""
 

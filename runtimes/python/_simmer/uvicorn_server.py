@@ -150,9 +150,10 @@ class _Connection(asyncio.Protocol):
     def backlog(self) -> Any:
         return self.flow.write_paused and not self.is_gone() and self.flow.drain()
 
-    def cut(self) -> asyncio.Future[None]:
+    async def close(self, answer: bytes = b"") -> None:
+        self.write(answer)
         self.transport.close()
-        return self._lost
+        await self._lost  # Until then, uvicorn would complain that there was no response.
 
     def is_gone(self) -> bool:
         return self.transport.is_closing()

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import types
 
 
 def wait_for(gate):
@@ -69,6 +70,44 @@ def main(context):
             "headers": context.headers,
         }
     return "ok"
+
+
+async def asgi(scope, receive, send):
+    """Answers as main does, with no framework."""
+    import asyncio
+
+    if scope["type"] == "websocket":
+        await receive()
+        start = {"status": 200, "headers": [(b"content-length", b"2")]}
+        await send({"type": "websocket.http.response.start", **start})
+        await send({"type": "websocket.http.response.body", "body": b"ok"})
+        return
+    assert scope["type"] == "http"
+    request = types.SimpleNamespace(path=scope["path"], body=b"")
+    more = request.path == "/echo"
+    while more:
+        event = await receive()
+        if event["type"] == "http.disconnect":
+            return
+        request.body += event["body"]
+        more = event["more_body"]
+
+    async def disconnect():
+        while (await receive())["type"] != "http.disconnect":
+            pass
+
+    result = await asyncio.to_thread(main, request)
+    body, headers = result if isinstance(result, tuple) else (result, {})
+    if isinstance(body, (str, bytes)):
+        body, headers = iter([body]), {"Content-Length": str(len(body))}
+    headers = [(name.encode(), value.encode()) for name, value in headers.items()]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    left = asyncio.ensure_future(disconnect())
+    while not left.done() and (piece := await asyncio.to_thread(next, body, None)):
+        piece = piece.encode() if isinstance(piece, str) else piece
+        await send({"type": "http.response.body", "body": piece, "more_body": True})
+    await send({"type": "http.response.body"})
+    getattr(body, "close", lambda: None)()
 
 
 GREETING = os.environ.get("GREETING")

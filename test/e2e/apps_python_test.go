@@ -1,0 +1,146 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/coder/websocket"
+
+	"simmer.dev/simmer/test/internal/harness"
+	"simmer.dev/simmer/test/internal/pythonapps"
+)
+
+// Each project is deployed as it was generated, and its build installs the real framework.
+func TestPythonApps(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	h.Pool("python", harness.Python, 2)
+	index := h.Serve(pythonapps.Index())
+	for _, c := range []struct {
+		project pythonapps.Project
+		chosen  string
+		use     func(*pythonSite)
+	}{
+		{pythonapps.Django, "mysite.wsgi:application, with the interface wsgi", useDjangoAdmin},
+		{pythonapps.Flask, "app.py:app, with the interface wsgi", useFlask},
+		{pythonapps.FlaskFactory, "notes/__init__.py:create_app(), with the interface wsgi", useFlaskFactory},
+		{pythonapps.FastAPI, "app/main.py:app, with the interface asgi", useFastAPI},
+	} {
+		t.Run(c.project.Name, func(t *testing.T) {
+			t.Parallel()
+			h := h.For(t)
+			name, dir := c.project.Name, c.project.Make(t, index)
+			h.Simmer("function", "create", name, "--env", "python", "--code", dir, "--prefix", h.Path(name))
+			mustHold(t, h.Simmer("function", "describe", name), c.chosen)
+			c.use(&pythonSite{t: t, h: h, at: h.Service(), prefix: h.Path(name), built: true})
+
+			h.Must(os.Symlink(pythonapps.Environment(), filepath.Join(dir, ".venv")))
+			at, output := h.RunLocally(dir, nil, ".", "--prefix", "/app")
+			c.use(&pythonSite{t: t, h: h, at: at, prefix: "/app"})
+			mustHold(t, output(), c.chosen)
+		})
+	}
+}
+
+// A pythonSite is an application under a prefix, and a browser's cookies for it.
+type pythonSite struct {
+	t       *testing.T
+	h       *harness.Harness
+	at      harness.Endpoint
+	prefix  string
+	built   bool
+	cookies []string
+}
+
+// call takes a whole path, as a page's link has it.
+func (s *pythonSite) call(status int, method, path, contentType, body string) harness.Response {
+	s.t.Helper()
+	header := http.Header{"Cookie": {strings.Join(s.cookies, "; ")}, "Origin": {"http://localhost"}, "Content-Type": {contentType}}
+	response, err := s.at.Do(s.h.Context(), harness.Request{Method: method, Path: path, Host: "localhost", Header: header, Body: body})
+	s.h.Must(err)
+	if response.Status != status {
+		s.t.Fatalf("%s %s: got %d %.500q, want %d", method, path, response.Status, response.Body, status)
+	}
+	for _, cookie := range response.Header["Set-Cookie"] {
+		pair, _, _ := strings.Cut(cookie, ";")
+		s.cookies = append(s.cookies, pair)
+	}
+	return response
+}
+
+func (s *pythonSite) get(path string) string {
+	s.t.Helper()
+	return s.call(http.StatusOK, "GET", path, "", "").Body
+}
+
+// follow returns the page to which a path below the prefix redirects.
+func (s *pythonSite) follow(path string) string {
+	s.t.Helper()
+	return s.get(s.call(http.StatusFound, "GET", s.prefix+path, "", "").Header.Get("Location"))
+}
+
+// find returns the first group of a pattern in a page.
+func (s *pythonSite) find(page, pattern string) string {
+	s.t.Helper()
+	match := regexp.MustCompile(pattern).FindStringSubmatch(page)
+	if match == nil {
+		s.t.Fatalf("nothing matches %s in:\n%s", pattern, page)
+	}
+	return match[1]
+}
+
+const styleSheetLink = `rel="stylesheet" href="([^"]+)"`
+
+func useDjangoAdmin(s *pythonSite) {
+	const formType = "application/x-www-form-urlencoded"
+	login := s.follow("/admin/")
+	mustHold(s.t, s.get(s.find(login, styleSheetLink)), "font-family")
+	action := s.find(login, `<form action="([^"]+)"`)
+	form := url.Values{"username": {pythonapps.User}, "password": {pythonapps.Password}}
+	s.call(http.StatusForbidden, "POST", action, formType, form.Encode())
+	form.Set("csrfmiddlewaretoken", s.find(login, `name="csrfmiddlewaretoken" value="([^"]+)"`))
+	home := s.call(http.StatusFound, "POST", action, formType, form.Encode()).Header.Get("Location")
+	mustHold(s.t, s.get(home), "Site administration", `href="`+s.prefix+`/admin/auth/user/"`)
+}
+
+func useFlask(s *pythonSite) {
+	mustHold(s.t, s.follow("/account"), "Who are you?")
+	if s.built {
+		mustHold(s.t, s.get(s.prefix+"/library"), ".python_packages/flask")
+	}
+}
+
+func useFlaskFactory(s *pythonSite) {
+	mustHold(s.t, s.get(s.find(s.follow("/7/done"), styleSheetLink)), "teal")
+}
+
+func useFastAPI(s *pythonSite) {
+	mustHold(s.t, s.get(s.find(s.get(s.prefix+"/docs"), `url: '([^']+)'`)), `"servers":[{"url":"`+s.prefix+`"}]`)
+	mustHold(s.t, s.get(s.prefix+"/count"), "0\n1\n2\n")
+	link := s.call(http.StatusAccepted, "PUT", s.prefix+"/items/2", "application/json", `{"name": "teapot"}`).Body
+	s.h.Eventually("the background task has run", func() error {
+		if item := s.get(strings.Trim(link, `"`)); item != `{"name":"teapot","shop":"open"}` {
+			return fmt.Errorf("the item is %s", item)
+		}
+		return nil
+	})
+
+	ctx, cancel := context.WithTimeout(s.h.Context(), harness.Patience)
+	defer cancel()
+	ws, _, err := websocket.Dial(ctx, s.at.URL(s.prefix+"/echo"), &websocket.DialOptions{HTTPClient: harness.HTTP})
+	s.h.Must(err)
+	s.h.Must(ws.Write(ctx, websocket.MessageText, []byte("hello")))
+	_, echo, err := ws.Read(ctx)
+	s.h.Must(err)
+	mustHold(s.t, string(echo), "hello")
+	s.h.Must(ws.Close(websocket.StatusNormalClosure, ""))
+}
