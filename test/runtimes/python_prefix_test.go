@@ -22,7 +22,7 @@ func TestPythonAppsLinksStayUnderThePrefix(t *testing.T) {
 		flaskApp = `import flask, urllib.parse
 app = flask.Flask(__name__)
 for rule in ("/account", "/whole/page", "/<int:n>/edit"):
-    app.add_url_rule(rule, rule, lambda **values: urllib.parse.quote(flask.url_for(flask.request.endpoint, **values)))
+    app.add_url_rule(rule, rule, lambda **values: urllib.parse.quote(flask.url_for(flask.request.endpoint, **values), "/%"))
 `
 		fastAPIApp = `import fastapi, urllib.parse
 app = fastapi.FastAPI()

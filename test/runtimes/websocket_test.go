@@ -129,7 +129,8 @@ func TestPythonWebSocketFunctionRefusesOtherRequests(t *testing.T) {
 }
 
 func TestHTTPFunctionAnswersAnUpgradeAsAnyRequest(t *testing.T) {
-	forEach(t, allImages, func(t *testing.T, img image) {
+	// An ASGI server takes every upgrade for a WebSocket.
+	forEach(t, append([]image{perCall}, lasting...), func(t *testing.T, img image) {
 		c := serveProbe(t, img, nil).connect()
 		c.call("GET /", "", upgrade...).isOK()
 		c.call("GET /", "").isOK()

@@ -76,12 +76,6 @@ async def asgi(scope, receive, send):
     """Answers as main does, with no framework."""
     import asyncio
 
-    if scope["type"] == "websocket":
-        await receive()
-        start = {"status": 200, "headers": [(b"content-length", b"2")]}
-        await send({"type": "websocket.http.response.start", **start})
-        await send({"type": "websocket.http.response.body", "body": b"ok"})
-        return
     assert scope["type"] == "http"
     request = types.SimpleNamespace(path=scope["path"], body=b"")
     more = request.path == "/echo"
@@ -98,7 +92,8 @@ async def asgi(scope, receive, send):
 
     result = await asyncio.to_thread(main, request)
     body, headers = result if isinstance(result, tuple) else (result, {})
-    if isinstance(body, (str, bytes)):
+    body = body.encode() if isinstance(body, str) else body
+    if isinstance(body, bytes):
         body, headers = iter([body]), {"Content-Length": str(len(body))}
     headers = [(name.encode(), value.encode()) for name, value in headers.items()]
     await send({"type": "http.response.start", "status": 200, "headers": headers})
