@@ -27,8 +27,9 @@ type Runtime struct {
 	Extensions []string
 	// DefaultFile names a build's result that is one file with none of them.
 	DefaultFile string
-	// Packages is zero if the runtime has no package manager.
-	Packages PackageManager
+	// Steps are those of the default build that apply in the runtime's pools. A Python
+	// function's package.json is for its web pages, or its linters.
+	Steps []string
 	// Fission is the title of Fission's image NAME-env, if the loader runs its functions.
 	Fission string
 	Local   Local

@@ -2,6 +2,7 @@ package runtimes
 
 import (
 	"embed"
+	"slices"
 
 	"simmer.dev/simmer/api"
 )
@@ -21,7 +22,7 @@ var table = []Runtime{
 		Interpreter: []string{"python3", "-u"},
 		Extensions:  []string{".py"},
 		DefaultFile: "main.py",
-		Packages:    pip,
+		Steps:       pythonSteps,
 		Fission:     "Python",
 		Local:       Local{Interpreter: ".venv/bin/python3", DebugStdin: true},
 		Project: Project{
@@ -36,7 +37,7 @@ var table = []Runtime{
 		Main:        "main.cjs",
 		Extensions:  []string{".js", ".mjs", ".cjs"},
 		DefaultFile: "index.js",
-		Packages:    npm,
+		Steps:       slices.Concat(nodeSteps, []string{StepTypeScript}),
 		Fission:     "Node.js",
 		Local:       Local{PackagesDir: "node_modules", PackagesEnv: "NODE_PATH", DebugFlag: "--inspect"},
 		Project: Project{
@@ -47,6 +48,7 @@ var table = []Runtime{
 	{
 		Name:     api.RuntimeExec,
 		Language: "program",
+		Steps:    slices.Concat(pythonSteps, nodeSteps, []string{StepGo}),
 		Project: Project{
 			Entry: "main.sh", Test: "sh test.sh", Image: "busybox",
 			Packages: "The script can use whatever programs the pool's image has. A static Linux binary can take its place.",

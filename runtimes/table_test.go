@@ -33,11 +33,6 @@ func TestEachRowMatchesItsFolder(t *testing.T) {
 
 func TestNoFileBelongsToTwoRuntimes(t *testing.T) {
 	claimed := slices.Concat(Names(), Extensions())
-	for _, r := range All() {
-		if r.Packages.File != "" {
-			claimed = append(claimed, r.Packages.File)
-		}
-	}
 	slices.Sort(claimed)
 	if len(slices.Compact(slices.Clone(claimed))) != len(claimed) {
 		t.Errorf("one of %q is in two rows", claimed)

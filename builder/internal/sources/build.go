@@ -88,11 +88,7 @@ func (p *pass) work(spec *v1alpha1.Build, pool *jobs.Pool) prepare.Build {
 	}
 	if len(work.Command) == 0 {
 		work.Runtime = pool.Runtime
-		// A Python function's package.json is for its web pages, or its linters.
-		runtime, _ := runtimes.Lookup(pool.Runtime)
-		work.Install = slices.DeleteFunc(slices.Clone(p.status.DependencyFiles), func(file string) bool {
-			return runtime.Interpreted() && file != runtime.Packages.File
-		})
+		work.Install = prepare.Plan(p.status.DependencyFiles, pool.Runtime, prepare.Explicit(spec))
 		// Those files were looked for below any folder that wraps the source.
 		work.Unwrap = work.Unwrap || len(work.Install) > 0
 	}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -56,7 +57,7 @@ func (p *pass) readConfigMap(ctx context.Context, name string) error {
 // and zips several.
 func (p *pass) storeFiles(ctx context.Context, files map[string][]byte) error {
 	for name, content := range files {
-		_, listsDependencies := runtimes.PackageManagers()[name]
+		listsDependencies := slices.Contains(runtimes.FissionSteps, name) || name == runtimes.StepPyproject
 		if len(files) == 1 && len(content) > 0 && !strings.Contains(name, "/") && !listsDependencies {
 			return p.storeContent(ctx, content, name)
 		}
@@ -147,14 +148,26 @@ func (p *pass) useStored(ctx context.Context, resolved string, blob v1alpha1.Blo
 // recordFetched ends a fetch, and notes what a build needs to know of the source. What is
 // wrong with an archive is told when it is unpacked.
 func (p *pass) recordFetched(resolved string, blob v1alpha1.Blob, content *io.SectionReader) {
-	p.status.DependencyFiles = nil
 	if archive.Detect(content) == archive.Unknown {
 		blob.FileName = p.nameOr(blob.FileName)
-	} else if blob.FileName == "" {
-		p.status.DependencyFiles, _ = prepare.Dependencies(content, 2*archive.MaxBytes)
+	}
+	// The same content keeps its build, whatever a later Simmer would make of its files.
+	if known := resolved == p.status.Resolved || p.status.Fetched != nil && *p.status.Fetched == blob; !known {
+		p.status.DependencyFiles = survey(blob.FileName, content)
 	}
 	p.status.Resolved, p.status.Fetched = resolved, &blob
 	succeed(p.status.Fetch)
+}
+
+func survey(fileName string, content *io.SectionReader) []string {
+	if fileName != "" {
+		return prepare.Inline(map[string]string{fileName: ""}).Survey()
+	}
+	project, err := prepare.Packed(content, 2*archive.MaxBytes)
+	if err != nil {
+		return nil
+	}
+	return project.Survey()
 }
 
 // nameOr returns the name of a source that is one file.

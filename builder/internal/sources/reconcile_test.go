@@ -239,3 +239,32 @@ func TestLoneFolderOfARepositoryIsTakenOffOnlyToInstall(t *testing.T) {
 		t.Errorf("the build with a command is %+v", got)
 	}
 }
+
+func TestInstalledTreeNeedsNoJob(t *testing.T) {
+	w := newWorld(t)
+	w.add("a", source{Files: origintest.Files{
+		"main.py": "", "requirements.txt": "flask", ".python_packages/flask-3.1.0.dist-info/WHEEL": "Tag: py3-none-any",
+	}})
+	if status := w.expect("a", api.ReasonReady); *status.Artifact != *status.Fetched {
+		t.Errorf("the artifact is %v, and not the source %v", status.Artifact, status.Fetched)
+	}
+	w.expectJobs(0, 0)
+}
+
+func TestSourceKeepsItsStepsUntilItChanges(t *testing.T) {
+	w := newWorld(t)
+	files := origintest.Files{"main.py": "", "pyproject.toml": "[project]\ndependencies = ['flask']"}
+	w.add("a", source{Files: files})
+	w.expect("a", api.ReasonBuilding)
+
+	// An earlier Simmer found nothing to install in it, and then the store lost it.
+	var function v1alpha1.Function
+	w.must(w.Get(t.Context(), key("a"), &function))
+	function.Status.Source.DependencyFiles, function.Status.Source.Fetched = nil, nil
+	w.must(w.Status().Update(t.Context(), &function))
+	if status := w.expect("a", api.ReasonReady); *status.Artifact != *status.Fetched {
+		t.Errorf("the artifact is %v, and not the source %v", status.Artifact, status.Fetched)
+	}
+	w.edit("a", func(s *spec) { s.Source.Files["main.py"] = "new" })
+	w.expect("a", api.ReasonBuilding)
+}

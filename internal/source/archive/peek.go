@@ -2,54 +2,101 @@ package archive
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"io"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
 )
 
-// maxPeekBytes is how much of a file Peek returns.
-const maxPeekBytes = 1 << 20
+// Peek holds up to maxHeldBytes of names and contents, and as much again for the top folder.
+const (
+	maxHeldBytes = 8 << 20
+	// entryBytes is about what a map spends on an entry.
+	entryBytes = 64
+	// maxLinkBytes is the longest target that Linux allows.
+	maxLinkBytes = 4096
+)
 
 // ErrTooLong means that Peek gave up before the end of an archive.
 var ErrTooLong = errors.New("the archive is too long to look through")
 
-// Peek returns the start of those of the named files that Unpack, with no isTop,
-// would put in the top folder. It writes nothing, and inflates little more than
-// limit bytes.
-func Peek(src *io.SectionReader, limit int64, names ...string) (map[string][]byte, error) {
-	p := &peek{names: names, top: ".", left: limit, found: map[string][]byte{}}
-	var stream io.Reader = io.NewSectionReader(src, 0, src.Size())
-	switch Detect(src) {
-	case Zip:
-		return p.found, p.zip(src)
-	case TarGzip:
-		zr, err := gzip.NewReader(stream)
-		if err != nil {
-			return nil, err
+// A Want says whether Peek is to list a file, and how many of its first bytes to read.
+// The name may still begin with a folder that wraps the archive, and atTop is
+// also true of the first files, until another shows that the top is further up.
+type Want func(name string, atTop bool) (bytes int64, listed bool)
+
+// Peek returns the wanted files and the symlinks that Unpack, with no isTop, would
+// make. It writes nothing, and inflates little more than limit bytes.
+func Peek(src *io.SectionReader, limit int64, want Want) (*Contents, error) {
+	p := newPeek(limit, want)
+	if err := p.read(src); err != nil {
+		return nil, err
+	}
+	return p.found.below(p.top), nil
+}
+
+// PeekFolder is Peek for files that are not packed. It takes no folder off.
+func PeekFolder(dir fs.FS, want Want) (*Contents, error) {
+	p := newPeek(MaxBytes, want)
+	p.settled = true
+	return p.found, fs.WalkDir(dir, ".", func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case d.Type() == fs.ModeSymlink:
+			target, err := fs.ReadLink(dir, name)
+			return cmp.Or(err, p.add(name, d.Type(), openText(target)))
 		}
-		stream = zr
-	case Tar, Unknown:
-	}
-	limited := &io.LimitedReader{R: stream, N: limit}
-	err := p.tar(tar.NewReader(limited))
-	if limited.N == 0 {
-		return nil, ErrTooLong
-	}
-	return p.found, err
+		return p.add(name, d.Type(), func() (io.ReadCloser, error) { return dir.Open(name) })
+	})
 }
 
 type peek struct {
-	names []string
+	want Want
 	// top is the deepest folder that wraps every entry so far. It can move down
 	// only until it is seen to hold a file, or two folders.
 	top     string
 	settled bool
-	found   map[string][]byte
+	found   *Contents
+	held    int
 	// left bounds the reading of files, since a zip may list one name many times.
 	left int64
+}
+
+// An opener gives a file's content, or a symlink's target.
+type opener func() (io.ReadCloser, error)
+
+func openText(text string) opener {
+	return func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil }
+}
+
+func newPeek(limit int64, want Want) *peek {
+	return &peek{want: want, top: ".", left: limit, found: &Contents{Files: map[string][]byte{}, Links: map[string]string{}}}
+}
+
+func (p *peek) read(src *io.SectionReader) error {
+	var stream io.Reader = io.NewSectionReader(src, 0, src.Size())
+	switch Detect(src) {
+	case Zip:
+		return p.zip(src)
+	case TarGzip:
+		zr, err := gzip.NewReader(stream)
+		if err != nil {
+			return err
+		}
+		stream = zr
+	case Tar, Unknown:
+	}
+	limited := &io.LimitedReader{R: stream, N: p.left}
+	err := p.tar(tar.NewReader(limited))
+	if limited.N == 0 {
+		return ErrTooLong
+	}
+	return err
 }
 
 func (p *peek) zip(src *io.SectionReader) error {
@@ -58,8 +105,11 @@ func (p *peek) zip(src *io.SectionReader) error {
 		return err
 	}
 	for _, f := range zr.File {
-		name := zipName(f)
-		if err := p.visit(name, f.Mode().IsDir() || strings.HasSuffix(name, `\`), f.Open); err != nil {
+		name, kind := zipName(f), f.Mode().Type()
+		if strings.HasSuffix(name, `\`) {
+			kind = fs.ModeDir
+		}
+		if err := p.visit(name, kind, f.Open); err != nil {
 			return err
 		}
 	}
@@ -67,7 +117,6 @@ func (p *peek) zip(src *io.SectionReader) error {
 }
 
 func (p *peek) tar(tr *tar.Reader) error {
-	open := func() (io.ReadCloser, error) { return io.NopCloser(tr), nil }
 	for {
 		header, err := tr.Next()
 		switch {
@@ -78,18 +127,22 @@ func (p *peek) tar(tr *tar.Reader) error {
 		case header.Typeflag == tar.TypeXGlobalHeader:
 			continue
 		}
-		if err := p.visit(header.Name, header.Typeflag == tar.TypeDir, open); err != nil {
+		open := func() (io.ReadCloser, error) { return io.NopCloser(tr), nil }
+		if header.Typeflag == tar.TypeSymlink {
+			open = openText(header.Linkname)
+		}
+		if err := p.visit(header.Name, header.FileInfo().Mode().Type(), open); err != nil {
 			return err
 		}
 	}
 }
 
-func (p *peek) visit(raw string, isDir bool, open func() (io.ReadCloser, error)) error {
+func (p *peek) visit(raw string, kind fs.FileMode, open opener) error {
 	name, err := cleanName(raw)
 	if err != nil || isOSMetadata(name) {
 		return err
 	}
-	folder := name
+	folder, isDir := name, kind.IsDir()
 	if !isDir {
 		folder = path.Dir(name)
 	}
@@ -100,23 +153,49 @@ func (p *peek) visit(raw string, isDir bool, open func() (io.ReadCloser, error))
 		p.settled = true
 		for !contains(p.top, folder) {
 			p.top = path.Dir(p.top)
-			clear(p.found)
 		}
 	}
-	if isDir || folder != p.top || !slices.Contains(p.names, path.Base(name)) {
+	return p.add(name, kind, open)
+}
+
+func (p *peek) add(name string, kind fs.FileMode, open opener) error {
+	atTop := path.Dir(name) == p.top
+	size, listed := p.want(name, atTop)
+	switch {
+	case kind == fs.ModeSymlink:
+		size = maxLinkBytes
+	case !kind.IsRegular() || !listed:
 		return nil
 	}
-	content, err := open()
-	if err != nil {
-		return err
+	if !atTop && p.held > maxHeldBytes {
+		p.found.Partial = true
+		return nil
 	}
-	defer content.Close()
-	p.found[path.Base(name)], err = io.ReadAll(io.LimitReader(content, maxPeekBytes))
-	p.left -= int64(len(p.found[path.Base(name)]))
-	if p.left < 0 {
+	start, err := readStart(open, size)
+	if kind == fs.ModeSymlink {
+		p.found.Links[name] = slashes(string(start))
+	} else {
+		p.found.Files[name] = start
+	}
+	p.held += entryBytes + len(name) + len(start)
+	p.left -= int64(len(start))
+	if p.left < 0 || p.held > 2*maxHeldBytes {
 		return ErrTooLong
 	}
 	return err
+}
+
+func readStart(open opener, size int64) ([]byte, error) {
+	if size == 0 {
+		return nil, nil
+	}
+	content, err := open()
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	start, err := io.ReadAll(io.LimitReader(content, size))
+	return slices.Clone(start), err // ReadAll leaves room to spare.
 }
 
 // contains reports whether inner is the folder outer, or lies below it.

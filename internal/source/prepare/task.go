@@ -62,7 +62,7 @@ type Build struct {
 	FileName string `json:"fileName,omitempty"`
 	// Unwrap takes off a folder that wraps the whole archive.
 	Unwrap bool `json:"unwrap,omitempty"`
-	// Command is the build. Without it, the dependencies in Install are installed.
+	// Command is the build. Without it, the default build takes the steps in Install.
 	Command []string `json:"command,omitempty"`
 	Install []string `json:"install,omitempty"`
 	// Runtime is the loader that will run the result, if there is one.

@@ -13,14 +13,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/internal/source/compile"
 	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/runtimes"
 )
 
 // A workspace is the place where one build runs.
@@ -94,43 +94,18 @@ func (w *workspace) build(ctx context.Context) error {
 	if w.FileName != "" {
 		dir = filepath.Dir(w.source)
 	}
-	switch {
+	folder := compile.Folder{Dir: dir, Env: w.env, Log: w.log}
+	// This is what Fission's builder images call their script, which knows their language best.
+	_, err := exec.LookPath("build")
+	switch hasScript := err == nil; {
 	case len(w.Command) > 0:
-		return w.run(ctx, dir, w.Command...)
-	case len(w.Install) > 0:
-		return w.install(ctx)
-	}
-	// This is what Fission's builder images call their script.
-	if _, err := exec.LookPath("build"); err != nil {
-		return errors.New(`the source lists no dependencies, and the image has no program named "build"; set spec.build.command`)
-	}
-	return w.run(ctx, dir, "build")
-}
-
-func (w *workspace) run(ctx context.Context, dir string, command ...string) error {
-	fmt.Fprintln(w.log, "+", strings.Join(command, " "))
-	if program := command[0]; strings.Contains(program, "/") && filepath.IsLocal(program) {
-		// Windows keeps no exec bits. If there is no such file, running it says so.
-		_ = os.Chmod(filepath.Join(dir, program), 0o755)
-	}
-	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, slices.Concat(w.env, []string{"PWD=" + dir}), w.log, w.log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	// A daemon that the build leaves behind, as Gradle does, keeps the log open.
-	cmd.WaitDelay = time.Second
-	err := cmd.Run()
-	exit, exited := errors.AsType[*exec.ExitError](err)
-	switch name := filepath.Base(command[0]); {
-	case err == nil, errors.Is(err, exec.ErrWaitDelay):
-		return nil
-	case exited && exit.ExitCode() < 0:
-		return fmt.Errorf("%s ended with %w; if it ran out of memory, raise spec.build.resources", name, err)
-	case exited:
-		return fmt.Errorf("%s failed with %w", name, err)
+		return folder.Run(ctx, w.Command...)
+	case slices.ContainsFunc(runtimes.FissionSteps, w.has), len(w.Install) > 0 && !hasScript:
+		return w.install(ctx, dir)
+	case hasScript:
+		return folder.Run(ctx, "build")
 	default:
-		return fmt.Errorf("cannot run the build: %w; the program must be in the image or the source, "+
-			"and a script needs Unix line endings and a #! line that names a program in the image", err)
+		return errors.New(`the source has nothing to install or compile, and the image has no program named "build"; set spec.build.command`)
 	}
 }
 

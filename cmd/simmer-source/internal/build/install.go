@@ -3,6 +3,7 @@ package build
 import (
 	"bytes"
 	"context"
+	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,81 +14,132 @@ import (
 	"strings"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/source/compile"
 	"simmer.dev/simmer/internal/source/prepare"
 	"simmer.dev/simmer/internal/x/charset"
 	"simmer.dev/simmer/runtimes"
 )
 
-// errNoInstaller gives the remedy for an image that lacks a tool.
-var errNoInstaller = errors.New("add it to the image, or set spec.build.image; or set spec.build.disabled if the image has the dependencies")
+// errNoTool gives the remedy for an image that lacks a tool.
+var errNoTool = errors.New("use a pool whose image has it, or set spec.build.image; or set spec.build.disabled if the source runs as it is")
 
-// install is the default build. Of two kinds of dependencies it skips one that the
-// image has no tool for, since that image could not run them either.
-func (w *workspace) install(ctx context.Context) error {
-	if err := os.Rename(w.source, w.deploy); err != nil {
+// A language is one part of the default build. It runs if the build has any of its steps.
+type language struct {
+	steps []string
+	build func(*workspace, context.Context, prepare.Project) error
+}
+
+// A Go program may embed what a build script makes, so it comes last.
+var languages = []language{
+	{[]string{runtimes.StepRequirements, runtimes.StepPyproject}, (*workspace).buildPython},
+	{[]string{runtimes.StepPackage, runtimes.StepScript, runtimes.StepTypeScript}, (*workspace).buildNode},
+	{[]string{runtimes.StepGo}, (*workspace).buildGo},
+}
+
+// install is the default build, of the source in dir. Of several languages it skips one that
+// the image has no tool for, since that image could not run it either.
+func (w *workspace) install(ctx context.Context, dir string) error {
+	if err := os.Rename(dir, w.deploy); err != nil {
 		return err
 	}
+	project, err := prepare.Unpacked(os.DirFS(w.deploy))
+	if err != nil {
+		return prepare.Fail(api.ReasonInvalidSource, "%v", err)
+	}
 	var missing []error
-	for _, file := range w.Install {
-		manager := runtimes.PackageManagers()[file]
-		command, err := w.prepareInstall(ctx, manager)
-		if errors.Is(err, errNoInstaller) {
-			missing = append(missing, err)
+	var built bool
+	for _, language := range languages {
+		if !slices.ContainsFunc(language.steps, w.has) {
 			continue
-		} else if err != nil {
+		}
+		switch err := language.build(w, ctx, project); {
+		case errors.Is(err, errNoTool):
+			missing = append(missing, err)
+		case err != nil:
 			return err
-		}
-		if err := toUTF8(filepath.Join(w.deploy, file)); err != nil {
-			return prepare.Fail(api.ReasonInvalidSource, "%s: %v", file, err)
-		}
-		w.env = slices.Concat(manager.Env, w.env)
-		if err := w.run(ctx, w.deploy, command...); err != nil {
-			return fmt.Errorf("install what %s lists: %w", file, err)
+		default:
+			built = true
 		}
 	}
-	if len(missing) == len(w.Install) {
+	if !built {
 		return errors.Join(missing...)
+	}
+	for _, err := range missing {
+		w.logf("skipped: %v", err)
 	}
 	return nil
 }
 
-// prepareInstall returns the manager's command, and converts its lock files to UTF-8.
-func (w *workspace) prepareInstall(ctx context.Context, manager runtimes.PackageManager) ([]string, error) {
-	program, err := exec.LookPath(manager.Program)
-	if err == nil && manager.Probe != nil {
-		err = exec.CommandContext(ctx, program, manager.Probe...).Run()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the image has no %s to install %s; %w", manager.Name, manager.File, errNoInstaller)
-	}
-	command := []string{manager.Program}
-	// A script's first line names env, which a small image lacks.
-	if script, err := filepath.EvalSymlinks(program); err == nil && strings.HasSuffix(script, ".js") {
-		command = []string{"node", script}
-	}
-	var locked bool
-	for _, lock := range manager.LockFiles {
-		switch err := toUTF8(filepath.Join(w.deploy, lock)); {
-		case err == nil:
-			locked = true
-		case !errors.Is(err, fs.ErrNotExist):
-			return nil, prepare.Fail(api.ReasonInvalidSource, "%s: %v", lock, err)
-		}
-	}
-	runtime, _ := runtimes.Lookup(w.Runtime)
-	return append(command, manager.Args(locked, runtime.Packages.File == manager.File)...), nil
+func (w *workspace) has(step string) bool { return slices.Contains(w.Install, step) }
+
+func (w *workspace) logf(format string, args ...any) { fmt.Fprintf(w.log, format+"\n", args...) }
+
+// folder is the result, for the steps that simmer run shares.
+func (w *workspace) folder() compile.Folder {
+	return compile.Folder{Dir: w.deploy, Env: w.env, Log: w.log}
 }
 
-// toUTF8 rewrites a file that was saved with a byte order mark. Other encodings are
-// the package manager's to read: pip takes a coding line.
-func toUTF8(path string) error {
-	saved, err := os.ReadFile(path)
-	if err != nil {
-		return err
+// do runs a tool in the result's folder, with env laid over the build's variables.
+func (w *workspace) do(ctx context.Context, env []string, command ...string) error {
+	folder := w.folder()
+	folder.Env = slices.Concat(w.env, env)
+	return folder.Run(ctx, command...)
+}
+
+// ask returns what a command prints, and keeps it out of the log.
+func (w *workspace) ask(ctx context.Context, env []string, command ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Dir, cmd.Env = w.deploy, slices.Concat(w.env, env)
+	out, err := cmd.Output()
+	return strings.TrimSpace(string(out)), err
+}
+
+// setDefaults gives values to the variables that the build's own settings leave unset.
+func (w *workspace) setDefaults(env ...string) { w.env = slices.Concat(env, w.env) }
+
+// tools returns a path outside the result, for what only the build needs.
+func (w *workspace) tools(name string) string { return filepath.Join(filepath.Dir(w.deploy), name) }
+
+func (w *workspace) exists(name string) bool {
+	_, err := os.Lstat(filepath.Join(w.deploy, name))
+	return err == nil
+}
+
+// read returns a file of the result as UTF-8, or nil if it cannot be read.
+func (w *workspace) read(name string) []byte {
+	saved, _ := os.ReadFile(filepath.Join(w.deploy, name))
+	return charset.DecodeAny(saved)
+}
+
+// toUTF8 rewrites those of the files that were saved with a byte order mark. Other encodings
+// are the package manager's to read: pip takes a coding line.
+func (w *workspace) toUTF8(names ...string) error {
+	for _, name := range names {
+		path := filepath.Join(w.deploy, name)
+		saved, err := os.ReadFile(path)
+		if text := charset.DecodeAny(saved); err == nil && !bytes.Equal(text, saved) {
+			err = os.WriteFile(path, text, 0o644)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return prepare.Fail(api.ReasonInvalidSource, "%s: %v", name, err)
+		}
 	}
-	text := charset.DecodeAny(saved)
-	if bytes.Equal(text, saved) {
-		return nil
+	return nil
+}
+
+func (w *workspace) buildGo(ctx context.Context, _ prepare.Project) error {
+	if _, err := exec.LookPath("go"); err == nil {
+		return w.folder().Go(ctx)
 	}
-	return os.WriteFile(path, text, 0o644)
+	// A handler or a command may name a program that was compiled into a folder.
+	for _, pattern := range []string{"*/*", "*/*/*"} {
+		names, _ := fs.Glob(os.DirFS(w.deploy), pattern) // The patterns are valid.
+		for _, name := range names {
+			if _, err := buildinfo.ReadFile(filepath.Join(w.deploy, name)); err == nil {
+				w.logf("the image has no Go, and %s is compiled already, so the source is used as it is", name)
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("the image has no Go to compile the module in go.mod, as golang:1.26 has; %w", errNoTool)
 }

@@ -89,7 +89,7 @@ func topFiles(ctx context.Context, location string) (dir string, names []string,
 
 func runtimeOf(dir, name string) string {
 	for _, runtime := range runtimes.All() {
-		if name == runtime.Packages.File || slices.Contains(runtime.Extensions, strings.ToLower(path.Ext(name))) {
+		if runtime.Interpreted() && name == runtime.Steps[0] || slices.Contains(runtime.Extensions, strings.ToLower(path.Ext(name))) {
 			return runtime.Name
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"simmer.dev/simmer/internal/x/charset"
+	"simmer.dev/simmer/runtimes"
 )
 
 // ignoreFile lists, by the rules of .gitignore, what to leave out of its folder.
@@ -60,8 +61,20 @@ func (i ignored) load(disk fs.FS, folder string) error {
 	return nil
 }
 
-func (i ignored) has(name string, isDir bool) bool {
-	return isToolFile(path.Base(name)) || i.rules.MatchPath(norm.NFC.String(name), isDir)
+func (i ignored) has(disk fs.FS, name string, isDir bool) bool {
+	return isToolFile(path.Base(name)) || i.rules.MatchPath(norm.NFC.String(name), isDir) || isDir && isToolFolder(disk, name)
+}
+
+// isToolFolder reports whether a folder is a cache that its own name does not give away, or a virtual environment.
+func isToolFolder(disk fs.FS, name string) bool {
+	if path.Base(name) == ".cache" && path.Base(path.Dir(name)) == runtimes.NodeModules || name == ".next/cache" || name == ".yarn/unplugged" {
+		return true
+	}
+	if strings.Contains(name, "/") {
+		return false
+	}
+	_, err := fs.Stat(disk, path.Join(name, "pyvenv.cfg"))
+	return err == nil
 }
 
 // isToolFile reports whether a file or folder belongs to a tool, not to the function.
@@ -69,9 +82,11 @@ func isToolFile(base string) bool {
 	switch base {
 	case ignoreFile, ".git", ".hg", ".svn", ".idea", ".vscode",
 		".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini",
-		"__pycache__", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache":
+		"__pycache__", ".venv", ".tox", ".nox", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis",
+		".pnpm-store", ".turbo", ".parcel-cache", ".eslintcache":
 		return true
 	}
-	return strings.HasPrefix(base, "._") || strings.HasPrefix(base, ".#") ||
+	// With a .tsbuildinfo, tsc would take it that the output which was left out is there.
+	return strings.HasSuffix(base, ".tsbuildinfo") || strings.HasPrefix(base, "._") || strings.HasPrefix(base, ".#") ||
 		strings.HasSuffix(base, ".swp") || strings.HasSuffix(base, "~")
 }

@@ -66,7 +66,7 @@ func read(ctx context.Context, location, scratch string, inline limits) (Code, e
 		return Code{}, err
 	case info.IsDir():
 		t = newTree(location)
-		_, err = t.addFolder(ctx, ".", newIgnored())
+		err = t.addProject(ctx, location)
 	case !info.Mode().IsRegular():
 		return Code{}, errors.New("not a file or folder; save the code to a file first")
 	case isArchive(location):

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/internal/source/prepare"
 	"simmer.dev/simmer/runtimes"
 )
 
@@ -29,6 +30,8 @@ type tree struct {
 	folders map[string][]fs.DirEntry
 	// converted has the files that are not sent as they are.
 	converted map[string][]byte
+	// links has the symlinks that are sent with another target.
+	links map[string]string
 
 	bytes int64
 	// under is how much each top-level file and folder holds.
@@ -42,8 +45,17 @@ func newTree(dir string) *tree {
 	return &tree{
 		ReadLinkFS: os.DirFS(dir).(fs.ReadLinkFS),
 		files:      map[string]fs.FileInfo{}, folders: map[string][]fs.DirEntry{},
-		converted: map[string][]byte{}, under: map[string]usage{},
+		converted: map[string][]byte{}, links: map[string]string{}, under: map[string]usage{},
 	}
+}
+
+// addProject adds the folder dir, which is the tree's own.
+func (t *tree) addProject(ctx context.Context, dir string) error {
+	if _, err := t.addFolder(ctx, ".", newIgnored()); err != nil {
+		return err
+	}
+	t.warnOfShadowedSource()
+	return t.addWorkspacePackages(ctx, dir)
 }
 
 // addFolder adds a folder's files, less those that are ignored, and reports whether there were any.
@@ -57,7 +69,7 @@ func (t *tree) addFolder(ctx context.Context, folder string, ignore ignored) (bo
 	}
 	for _, entry := range entries {
 		name := path.Join(folder, entry.Name())
-		if ignore.has(name, entry.IsDir()) {
+		if ignore.has(t.ReadLinkFS, name, entry.IsDir()) {
 			continue
 		}
 		if entry.IsDir() {
@@ -134,6 +146,14 @@ func (t *tree) isOneFolder() bool {
 // ReadDir implements fs.ReadDirFS.
 func (t *tree) ReadDir(name string) ([]fs.DirEntry, error) { return t.folders[name], nil }
 
+// ReadLink implements fs.ReadLinkFS.
+func (t *tree) ReadLink(name string) (string, error) {
+	if target, ok := t.links[name]; ok {
+		return target, nil
+	}
+	return t.ReadLinkFS.ReadLink(name)
+}
+
 // Open implements fs.FS.
 func (t *tree) Open(name string) (fs.File, error) {
 	if data, ok := t.converted[name]; ok {
@@ -152,5 +172,6 @@ func (convertedFile) Close() error                 { return nil }
 
 // isCode reports whether an interpreter reads the file, as Node.js does package.json.
 func isCode(name string) bool {
-	return slices.Contains(runtimes.Extensions(), strings.ToLower(path.Ext(name))) || path.Base(name) == "package.json"
+	return slices.Contains(runtimes.Extensions(), strings.ToLower(path.Ext(name))) || path.Base(name) == runtimes.StepPackage ||
+		prepare.IsTypeScript(name)
 }

@@ -17,7 +17,7 @@ func Walk(ctx context.Context, dir string, visit func(name string, entry fs.DirE
 			return err
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case name != "." && ignore.has(name, entry.IsDir()):
+		case name != "." && ignore.has(disk, name, entry.IsDir()):
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
