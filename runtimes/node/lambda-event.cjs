@@ -145,7 +145,7 @@ function triggerEvent(request, bytes) {
   }
   const watched = "x-kubernetes-event-type" in headers;
   // As a rule's constant input does, a body replaces the event.
-  if (!watched && bytes.length > 0) return jsonOrText(bytes.toString());
+  if (!watched && bytes.length > 0) return jsonOrText(new TextDecoder().decode(bytes));
   return {
     version: "0",
     id,

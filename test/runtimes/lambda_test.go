@@ -138,6 +138,8 @@ var (
 	}, {
 		name: "a tick with JSON", call: "POST /", body: `{"task": "report"}`, headers: fromTrigger, want: `{"": {"task": "report"}}`,
 	}, {
+		name: "a tick with JSON as Notepad saves it", call: "POST /", body: "\ufeff{\"a\": 1}\r\n", headers: fromTrigger, want: `{"": {"a": 1}}`,
+	}, {
 		name: "a tick with text", call: "POST /", body: "report", headers: fromTrigger, want: `{"": "report"}`,
 	}, {
 		name: "a trigger with a path", call: "POST /report", headers: fromTrigger, want: `{"rawPath": "/report", "headers/ce-id": "e1"}`,

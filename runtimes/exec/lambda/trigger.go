@@ -1,6 +1,7 @@
 package lambda
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"net/http"
@@ -31,6 +32,7 @@ func triggerEvent(header http.Header, body []byte) any {
 		"resources":   []string{headers["ce-source"]},
 		"detail":      object{},
 	}
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	switch _, watched := headers["x-kubernetes-event-type"]; {
 	case watched:
 		event["source"], event["detail-type"], event["detail"] = "simmer.dev", headers["ce-type"], json.RawMessage(body)

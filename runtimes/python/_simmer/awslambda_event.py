@@ -151,7 +151,7 @@ def trigger_event(request: Request, body: bytes) -> Any:
     if "x-kubernetes-event-type" in headers:
         source, detail_type, detail = "simmer.dev", headers.get("ce-type", ""), json.loads(body)
     elif body:  # As a rule's constant input does, it replaces the event.
-        text = body.decode(errors="replace")
+        text = body.decode("utf-8-sig", "replace")
         with suppress(ValueError):
             return json.loads(text)
         return text
