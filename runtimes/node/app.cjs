@@ -23,11 +23,13 @@ function callApp(loaded, admission, request, response) {
   const { socket } = request;
   // A timeout that the app set for this call would later close the connection under a router.
   response.once("finish", () => socket.timeout && socket.setTimeout(0));
-  // A Lambda event has the whole path.
-  if (!loaded.interface.startsWith("lambda")) mount(request, response, loaded.interface === "fetch");
   ownEvents(call, request);
   call.awaitAnswer(loaded.timeoutMs);
-  void call.run(() => loaded.handler(request, response));
+  void call.run(() => {
+    // A Lambda event has the whole path.
+    if (!loaded.interface.startsWith("lambda")) mount(request, response, loaded.interface === "fetch");
+    return loaded.handler(request, response);
+  });
 }
 
 /**

@@ -60,18 +60,19 @@ function nameLoneFile(dir) {
 function obvious(dir, files) {
   const { main, exports } = manifestOf(dir);
   const usual = files.filter((file) => /^(app|handler)\.[cm]?js$/.test(file));
-  const own = files.filter((file) => !TOOLING.test(file));
   const file =
     (typeof main === "string" ? fileOf(dir, main) : undefined) ??
-    (own.length === 1 ? own[0] : undefined) ??
+    (files.length === 1 && !TOOLING.test(files[0]) ? files[0] : undefined) ??
     fileOf(dir, "index", EXTENSIONS) ??
     fileOf(dir, "main", EXTENSIONS) ??
     (usual.length === 1 ? usual[0] : undefined);
   if (file) return { file };
   if (usual.length > 1) return undefined;
 
-  const sources = fs.readdirSync(dir).filter((name) => isTypeScript(name) && !TOOLING.test(name));
-  for (const module of [...exportedPaths(exports), ...USUAL_FILES, ...(sources.length === 1 ? sources : [])]) {
+  const sources = fs.readdirSync(dir).filter(isTypeScript);
+  const handwritten = files.filter((script) => !sources.map(compiled).includes(script));
+  const lone = [handwritten, sources].map((list) => list.filter((name) => !TOOLING.test(name))).filter((list) => list.length === 1);
+  for (const module of [...exportedPaths(exports), ...USUAL_FILES, ...lone.flat()]) {
     const guess = fileOf(dir, module);
     if (guess) return { file: guess, guessed: true };
   }

@@ -81,7 +81,7 @@ function explain(error, dir) {
   const detail = text.replaceAll(prefix, "").replace(/^(.{500}).+$/gm, "$1...");
   const places = text.split("\n").flatMap((line) => line.split(prefix).slice(1));
   const located = places.map((place) => /^.+?:\d+/.exec(place)?.[0]).find(Boolean);
-  const place = located ?? places.at(-1)?.replace(/'.*/, "") ?? "the function";
+  const place = located ?? /^.+?\.(?:json|[cm]?[jt]s)\b/i.exec(places.at(-1) ?? "")?.[0] ?? "the function";
 
   // JSON.parse throws SyntaxError too, but only a compiler's starts with its place.
   if (error instanceof SyntaxError && (text.startsWith(prefix) || text.includes(`: ${prefix}`))) {
@@ -105,6 +105,10 @@ function explain(error, dir) {
     const [, folder, importer] = /'(.+?)' .* imported from (.+)/.exec(error.message.replaceAll(prefix, "")) ?? [];
     const summary = `${importer} imports the folder '${folder}', which an ES module cannot; name the file in it`;
     return new LoadError("ModuleNotFound", summary, detail);
+  }
+  if (error?.code === "ERR_REQUIRE_ESM") {
+    const remedy = "use an image with a newer Node.js, or load it with import";
+    return new LoadError("LoadFailed", `${place} requires an ES module, which Node.js ${process.version} cannot; ${remedy}`, detail);
   }
   if (error?.code === "SIMMER_EXIT") {
     const remedy = "correct what its log complains of, or remove the call to process.exit";

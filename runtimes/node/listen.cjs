@@ -41,14 +41,19 @@ class Listens {
   #failure;
   #onChange = () => {};
   /** Whether the code is run as a program. A module's server on port 0 is its own affair. */
-  program = false;
+  #program;
+  /** @type {(server: http.Server) => boolean} Whether a server that is not on $PORT may be the app's. */
+  accepts = () => true;
 
-  constructor() {
+  /** @param {boolean} program */
+  constructor(program) {
+    this.#program = program;
     current = this;
   }
 
+  /** Whether a server listens that may be the app's. */
   get any() {
-    return this.#caught.length > 0;
+    return this.#candidates().length > 0;
   }
 
   /**
@@ -58,7 +63,7 @@ class Listens {
    */
   catch(server, args) {
     const { port, callback } = parseListen(args);
-    if (port === undefined || (port === 0 && !this.program)) return false;
+    if (port === undefined || (port === 0 && !this.#program)) return false;
     // For "localhost", Fastify starts a server on each address.
     if (this.#settled && !(this.#chosen && port === seemingPort(this.#chosen))) {
       if (port !== 0 && this.#chosen) noteOther(port);
@@ -75,7 +80,7 @@ class Listens {
 
   /** @param {unknown} error */
   fail(error) {
-    if (this.#settled || !this.program) return false;
+    if (this.#settled || !this.#program) return false;
     this.#failure ??= { error };
     this.#onChange();
     return true;
@@ -109,7 +114,7 @@ class Listens {
    * @param {boolean} onPort Whether the code seems to mean the server on $PORT.
    */
   async awaitServer(required, onPort) {
-    this.program = true;
+    this.#program = true;
     await this.#until(() => this.any, required ? undefined : PATIENCE_MS);
     if (onPort && this.any) await this.#until(() => this.#onPort() !== undefined, PATIENCE_MS);
     // The code that follows listen may add to the server, or fail.
@@ -122,23 +127,30 @@ class Listens {
    * @param {string} file
    */
   choose(file) {
-    this.#chosen = this.#onPort() ?? (this.#caught.length === 1 ? this.#caught[0] : undefined);
-    if (!this.#chosen && this.any) {
-      const ports = this.#caught.map(({ port }) => port).join(" and ");
+    const candidates = this.#candidates();
+    if (candidates.length > 1) {
+      const ports = candidates.map(({ port }) => port).join(" and ");
       throw new LoadError("LoadFailed", `${file} listens on the ports ${ports}; set the function's variable PORT to the one that takes calls`);
     }
+    [this.#chosen] = candidates;
+    for (const caught of this.#caught) if (caught !== this.#chosen) noteOther(caught.port);
     this.release();
     return this.#chosen;
   }
 
   /** Lets the servers that were not chosen listen after all. */
   release() {
+    if (this.#settled) return;
     this.#settled = true;
-    for (const { server, port, args } of this.#caught.filter((caught) => caught !== this.#chosen)) {
-      if (this.#chosen) noteOther(port);
+    for (const { server, args } of this.#caught.filter((caught) => caught !== this.#chosen)) {
       stopPretending(server);
       Reflect.apply(server.listen, server, args);
     }
+  }
+
+  #candidates() {
+    const onPort = this.#onPort();
+    return onPort ? [onPort] : this.#caught.filter(({ server }) => this.accepts(server));
   }
 
   #onPort() {

@@ -1,27 +1,29 @@
 // Decides what a function's source is, a module to call or a program to run, and loads it.
 "use strict";
 
-const fs = require("node:fs");
 const path = require("node:path");
-const { pathToFileURL } = require("node:url");
 const { findEntry, manifestOf } = require("./entry.cjs");
 const { LoadError } = require("./errors.cjs");
 const { isESModule, readSource } = require("./format.cjs");
 const lambda = require("./lambda.cjs");
 const { Listens } = require("./listen.cjs");
-const { adapt, classify, findExport, fromServer, nothingToServe, unclear } = require("./shape.cjs");
-const { exportsHandler, isForLambda, isOnlyServer, isProgram, listens } = require("./source.cjs");
+const { importModule, requireModule } = require("./modules.cjs");
+const { adapt, classify, findExport, fromServer, mayServe, nothingToServe, unclear } = require("./shape.cjs");
+const { exportsHandler, isForLambda, isProgram, listens, makesApp, namesHandler, takesContext } = require("./source.cjs");
 const { delegate, escape, findStart, needsNewProcess } = require("./start.cjs");
 const { followSourceMaps, isTypeScript } = require("./typescript.cjs");
-
-/** @type {any} Parts of it are newer than Node.js 18, or have no declared type. */
-const Module = require("node:module");
 
 /**
  * @typedef {Pick<import("./main.cjs").LoadCommand,
  *   "dir" | "handler" | "function" | "namespace" | "timeoutMs" | "env" | "interface" | "alternative">} Load
  * @typedef {import("./entry.cjs").Entry} Entry
  * @typedef {import("./start.cjs").Program} Program
+ * @typedef {object} Evaluated A file that has run.
+ * @property {Entry} entry
+ * @property {any} exported
+ * @property {import("./shape.cjs").Export} [found]
+ * @property {import("./signature.cjs").Verdict} [verdict]
+ * @property {boolean} isApp Whether it exports something that a server of its own could serve.
  * @typedef {{target: import("./instance.cjs").Target} | ReturnType<typeof delegate>} Service
  * @typedef {Service & {entry: string, why: string}} Outcome
  */
@@ -30,50 +32,49 @@ const Module = require("node:module");
 const DEFAULT_PORT = "8080";
 // The kinds of export that are served whatever else the project has.
 const HANDLERS = ["function", "websocket", "lambda", "lambda-v1"];
+const NEEDS_PROCESS = "package.json has a start script, which needs a process of its own";
 
 /**
  * @param {Load} load
  * @returns {Promise<Outcome>}
  */
-function loadFunction(load) {
+async function loadFunction(load) {
   return new Loader(load).load();
 }
 
 class Loader {
   #load;
   #handler;
-  #listens = new Listens();
-  /** @type {Entry | undefined} What the handler names, or the default file. */
-  #entry;
   /** Whether the supervisor has a Procfile or a bootstrap, which only a plain function comes before. */
   #modest;
+  /** @type {Program | undefined} The start script, unless the function's spec points elsewhere. */
+  #start;
+  /** @type {Entry | undefined} What the handler names, or the default file. */
+  #entry;
 
   /** @param {Load} load */
   constructor(load) {
     this.#load = load;
     this.#handler = load.handler?.trim() ?? "";
     this.#modest = Boolean(load.alternative) && !this.#handler;
+    if (!this.#handler && !this.#modest && (load.interface || "server") === "server") this.#start = findStart(load.dir);
   }
 
   /** @returns {Promise<Outcome>} */
   async load() {
     const { dir, interface: wanted } = this.#load;
-    let entry;
     try {
-      entry = findEntry(dir, this.#handler);
+      this.#entry = findEntry(dir, this.#handler);
     } catch (error) {
-      const start = error instanceof LoadError && this.#start();
-      if (start) return this.#runStart(start);
+      if (error instanceof LoadError && this.#start) return this.#run(this.#start);
       throw error;
     }
-    this.#entry = entry;
-    if (this.#modest && entry.guessed) throw this.#yield();
-    const source = readSource(path.join(dir, entry.file));
-    if (wanted !== "server" && !this.#seemsProgram(entry, source)) return this.#import(entry, source);
-    if (this.#modest) throw this.#yield();
-    const start = this.#start();
-    if (start) return this.#runStart(start);
-    return this.#run({ file: entry.file, args: [], env: {}, command: ["node", escape(entry.file)] }, entry.file, entry);
+    const { file, guessed } = this.#entry;
+    const source = readSource(path.join(dir, file));
+    const seemsProgram = wanted === "server" || this.#seemsProgram(this.#entry, source);
+    if (this.#modest && (guessed || (seemsProgram && !takesContext(source)))) throw this.#yield();
+    if (!seemsProgram || this.#modest) return this.#import(this.#entry, source);
+    return this.#run(this.#start ?? { title: file, file, args: [], env: {}, command: ["node", escape(file)] });
   }
 
   /**
@@ -81,17 +82,13 @@ class Loader {
    * @param {string} source
    */
   #seemsProgram({ file, name, optional, guessed }, source) {
+    const start = this.#start;
     if ((name && !optional) || HANDLERS.includes(this.#load.interface ?? "")) return false;
-    if (exportsHandler(source)) return isOnlyServer(source) && this.#start()?.file === file;
-    if (isProgram(source)) return true;
-    const start = this.#start();
-    return start !== undefined && (guessed || start.file === file);
-  }
-
-  /** Returns the start script, unless the function's spec points elsewhere. */
-  #start() {
-    const { dir, interface: wanted } = this.#load;
-    return this.#handler || this.#modest || (wanted && wanted !== "server") ? undefined : findStart(dir);
+    if (start?.isHost) return true;
+    if (start && start.file !== file && takesContext(source)) return false;
+    if (!exportsHandler(source)) return isProgram(source) || (start !== undefined && (guessed || start.file === file));
+    // What a server exports is for its tests, or for the file that starts it.
+    return start !== undefined && (makesApp(source) || (listens(source) && start.file === file)) && !namesHandler(source);
   }
 
   /**
@@ -105,136 +102,147 @@ class Loader {
     if (load.interface ? load.interface.startsWith("lambda") : !this.#modest && isForLambda(source, entry.name)) {
       lambda.setEnvironment(load);
     }
-    const exported = await this.#evaluate(entry.file, source, []);
-    const found = findExport(exported, entry);
-    const verdict = found && classify(found, load);
+    const servers = new Listens(false);
+    if (exportsHandler(source) && takesContext(source)) servers.release();
+    // The start script may prepare what the module needs, such as its variables, so it begins afresh.
+    const restart = this.#start && this.#start.file !== entry.file ? this.#start : undefined;
+    let exported;
+    try {
+      exported = await this.#evaluate(entry.file, source);
+    } catch (error) {
+      if (!restart || exportsHandler(source)) throw error;
+      return this.#delegate(restart, NEEDS_PROCESS);
+    }
+    const evaluated = this.#inspect(entry, exported, servers);
+    const { found, verdict, isApp } = evaluated;
     if (this.#modest && verdict?.kind !== "function" && verdict?.kind !== "websocket") throw this.#yield();
-    if (found && (!verdict || HANDLERS.includes(verdict.kind))) return this.#serveExport(entry, found, verdict);
+    if (found && !isApp) return this.#serveExport(evaluated, servers);
+    if (restart) return this.#delegate(restart, NEEDS_PROCESS);
 
-    const start = this.#listens.any ? undefined : this.#start();
-    if (start && start.file !== entry.file) return this.#runStart(start);
     // A module that exports nothing at all can only have been written to be run.
     const isEmpty = !entry.name && Object.keys({ ...exported.default, ...exported }).every((key) => key === "default");
-    if (this.#listens.any || (isEmpty && !found)) await this.#listens.awaitServer(!found, false);
-    return this.#serve(entry, entry.file, exported, false);
-  }
-
-  /** @param {Program} start */
-  #runStart(start) {
-    return this.#run(start, "npm start", { file: start.file ?? "" });
+    if (servers.any || (isEmpty && !found)) await servers.awaitServer(!found, false);
+    return this.#serve(evaluated, servers, entry.file, false);
   }
 
   /**
    * Runs a program in this process if it can, and otherwise has the supervisor run it.
    * @param {Program} program
-   * @param {string} title
-   * @param {Entry} entry
    * @returns {Promise<Outcome>}
    */
-  async #run(program, title, entry) {
-    const own = this.#load.env ?? {};
-    /** @type {(why: string) => Outcome} */
-    const elsewhere = (why) => ({ ...delegate(program, own), entry: title, why });
-    if (!program.file) return elsewhere("package.json has a start script, which needs a process of its own");
-    if (needsNewProcess(program, own)) return elsewhere("it is a program, and has a variable that only a starting Node.js reads");
-
-    const source = readSource(path.resolve(this.#load.dir, program.file));
+  async #run(program) {
+    const { file } = program;
+    if (!file) return this.#delegate(program, NEEDS_PROCESS);
+    if (needsNewProcess(program, this.#load.env ?? {})) {
+      return this.#delegate(program, "it is a program, and has a variable that only a starting Node.js reads");
+    }
     Object.assign(process.env, program.env);
     process.env.PORT ||= DEFAULT_PORT;
-    this.#listens.program = true;
-    const forked = this.#listens.whenForked().then(() => elsewhere("it is a program that starts workers with node:cluster"));
-    return Promise.race([this.#runHere(program, title, entry, source), forked]);
+    const servers = new Listens(true);
+    return Promise.race([
+      this.#runHere(program, file === this.#entry?.file ? this.#entry : { file }, servers),
+      servers.whenForked().then(() => this.#delegate(program, "it is a program that starts workers with node:cluster")),
+    ]);
   }
 
   /**
    * @param {Program} program
-   * @param {string} title
    * @param {Entry} entry
-   * @param {string} source
+   * @param {Listens} servers
    * @returns {Promise<Outcome>}
    */
-  async #runHere(program, title, entry, source) {
-    const exported = (await this.#listens.awaitImport(this.#evaluate(entry.file, source, program.args))) ?? {};
-    const found = findExport(exported, entry);
-    const verdict = found && classify(found, this.#load);
-    const isApp = verdict !== undefined && !HANDLERS.includes(verdict.kind);
+  async #runHere(program, entry, servers) {
+    const { dir, env, interface: wanted } = this.#load;
+    const source = readSource(path.resolve(dir, entry.file));
+    const exported = await servers.awaitImport(this.#evaluate(entry.file, source, program.args));
+    const evaluated = this.#inspect(entry, exported ?? {}, servers);
+    const { found, isApp } = evaluated;
     // The function's own file may have been taken for a program in error.
-    const mayBeModule = entry.file === this.#entry?.file && this.#load.interface !== "server";
-    if (found && !isApp && mayBeModule && (found.value.length > 0 || !isOnlyServer(source))) {
-      return this.#serveExport(entry, found, verdict);
+    const isFunction = found && !isApp && entry === this.#entry && wanted !== "server";
+    if (isFunction && (namesHandler(source) || !listens(source))) return this.#serveExport(evaluated, servers);
+    if (servers.any || !isApp || listens(source)) {
+      await servers.awaitServer(!isApp, Boolean(env?.PORT ?? program.env.PORT) || /\benv\.PORT\b/.test(source));
     }
-    if (this.#listens.any || !isApp || listens(source)) {
-      const onPort = Boolean(this.#load.env?.PORT ?? program.env.PORT) || /\benv\.PORT\b/.test(source);
-      await this.#listens.awaitServer(!found, onPort);
+    if (wanted === "server" && !isApp && !servers.any) {
+      const summary = `${entry.file} ends without calling listen on an HTTP server; make it do so, or leave out spec.interface`;
+      throw new LoadError("LoadFailed", summary);
     }
-    return this.#serve(entry, title, exported, true);
+    return this.#serve(evaluated, servers, program.title, true);
   }
 
   /**
-   * Serves the server that has listened, or else the export.
-   * @param {Entry} entry
-   * @param {string} title
-   * @param {any} exported
-   * @param {boolean} ran
-   * @returns {Promise<Outcome> | Outcome}
+   * @param {Program} program
+   * @param {string} why
+   * @returns {Outcome}
    */
-  #serve(entry, title, exported, ran) {
-    const chosen = this.#listens.choose(entry.file);
-    if (chosen) {
-      const subject = title === entry.file ? "it" : `its ${entry.file}`;
-      const why = `${subject} calls listen for port ${chosen.port}, and the loader feeds that server directly`;
-      return { target: fromServer("server", chosen.server), entry: title, why };
-    }
-    const found = findExport(exported, entry);
-    if (!found) throw nothingToServe(exported, entry, ran);
-    return this.#serveExport(entry, found, classify(found, this.#load));
+  #delegate(program, why) {
+    return { ...delegate(program, this.#load.env ?? {}), entry: program.title, why };
   }
 
   /**
-   * @param {Entry} entry
-   * @param {import("./shape.cjs").Export} found
-   * @param {import("./signature.cjs").Verdict | undefined} verdict
-   * @returns {Promise<Outcome>}
-   */
-  async #serveExport({ file }, found, verdict) {
-    const { dir, alternative, interface: wanted } = this.#load;
-    const entry = `${file}:${found.name}`;
-    if (!verdict) throw unclear(entry);
-    this.#listens.release();
-    const target = await adapt(found, verdict.kind, this.#load);
-    let unused = alternative === "Procfile" ? "the Procfile" : undefined;
-    if (!wanted && !this.#handler && HANDLERS.includes(verdict.kind) && manifestOf(dir).scripts?.start && findStart(dir)) {
-      unused ??= "the start script";
-    }
-    return { target, entry, why: verdict.why + (unused ? `; ${unused} is not used, and interface: server would use it` : "") };
-  }
-
-  /**
-   * Evaluates a file, as Node's main module if it is a program.
+   * Evaluates a file, as Node's main module if it has arguments.
    * @param {string} file
    * @param {string} source
-   * @param {string[]} args
+   * @param {string[]} [args]
    * @returns {Promise<any>} Its namespace.
    */
   async #evaluate(file, source, args) {
     const absolute = path.resolve(this.#load.dir, file);
     const typed = isTypeScript(file);
     if (typed && (!process.features.typescript || file.endsWith("x"))) {
-      throw new LoadError(
-        "LoadFailed",
-        `${file} is not compiled, and Node.js ${process.version} cannot run it; deploy the function with its default build, or compile it first`,
-      );
+      const remedy = "deploy the function with its default build, or compile it first";
+      throw new LoadError("LoadFailed", `${file} is not compiled, and Node.js ${process.version} cannot run it; ${remedy}`);
     }
-    process.argv.splice(1, Infinity, absolute, ...args);
+    process.argv.splice(1, Infinity, absolute, ...(args ?? []));
     followSourceMaps(this.#load.dir, source);
-    const asModule = typed || isESModule(absolute, source);
-    if (!this.#listens.program) return asModule ? import(pathToFileURL(absolute).href) : { default: require(absolute) };
-    if (!asModule) return { default: Module._load(fs.realpathSync(absolute), null, true) };
+    const asMain = args !== undefined;
+    return typed || isESModule(absolute, source) ? importModule(absolute, asMain) : { default: requireModule(absolute, asMain) };
+  }
 
-    Reflect.deleteProperty(process, "mainModule");
-    // Only this sets import.meta.main, in the versions that have that. It returns nothing.
-    if (Module.registerHooks) await new Promise((resolve) => setImmediate(resolve, Module.runMain(absolute)));
-    return import(pathToFileURL(absolute).href);
+  /**
+   * @param {Entry} entry
+   * @param {any} exported
+   * @param {Listens} servers Is told which servers are the export's.
+   * @returns {Evaluated}
+   */
+  #inspect(entry, exported, servers) {
+    const found = findExport(exported, entry);
+    const verdict = found && classify(found, this.#load);
+    if (found && verdict) servers.accepts = (server) => mayServe(found, verdict.kind, server);
+    return { entry, exported, found, verdict, isApp: verdict !== undefined && !HANDLERS.includes(verdict.kind) };
+  }
+
+  /**
+   * Serves the server that has listened, or else the export.
+   * @param {Evaluated} evaluated
+   * @param {Listens} servers
+   * @param {string} title
+   * @param {boolean} ran Whether the file was run as a program.
+   * @returns {Promise<Outcome>}
+   */
+  async #serve(evaluated, servers, title, ran) {
+    const { entry, exported, found } = evaluated;
+    const chosen = servers.choose(entry.file);
+    if (!chosen && !found) throw nothingToServe(exported, entry, ran);
+    if (!chosen) return this.#serveExport(evaluated, servers);
+    const subject = title === entry.file ? "it" : `its ${entry.file}`;
+    const why = `${subject} calls listen for port ${chosen.port}, and the loader feeds that server directly`;
+    return { target: fromServer("server", chosen.server), entry: title, why };
+  }
+
+  /**
+   * @param {Evaluated} evaluated
+   * @param {Listens} servers
+   * @returns {Promise<Outcome>}
+   */
+  async #serveExport({ entry: { file }, found, verdict, isApp }, servers) {
+    const entry = `${file}:${found?.name}`;
+    if (!found || !verdict) throw unclear(entry);
+    servers.release();
+    const target = await adapt(found, verdict.kind, this.#load);
+    let unused = this.#load.alternative === "Procfile" ? "the Procfile" : undefined;
+    if (!isApp && this.#start && manifestOf(this.#load.dir).scripts?.start) unused = "the start script";
+    return { target, entry, why: verdict.why + (unused ? `; ${unused} is not used, and interface: server would use it` : "") };
   }
 
   #yield() {

@@ -5,9 +5,13 @@ const fs = require("node:fs");
 const path = require("node:path");
 const { fileURLToPath, pathToFileURL } = require("node:url");
 const { isESModule } = require("./format.cjs");
+const { isTypeScript } = require("./typescript.cjs");
 
 /** @type {any} Parts of it are newer than Node.js 18, or have no declared type. */
 const Module = require("node:module");
+
+/** @type {string | undefined} The URL of the file last given to importModule. */
+let knownModule;
 
 /** Must run while the working directory is still the image's. */
 function shareImageModules() {
@@ -24,13 +28,36 @@ function shareImageModules() {
   else Module.register?.("./hooks.mjs", pathToFileURL(__filename), { data: Module.globalPaths });
 }
 
+/**
+ * Imports a file that is known to be an ES module. Node's own guess fails on a byte order mark before #!.
+ * @param {string} file
+ * @param {boolean} asMain
+ */
+async function importModule(file, asMain) {
+  const url = pathToFileURL(file).href;
+  if (!isTypeScript(file)) knownModule = url;
+  if (asMain) Reflect.deleteProperty(process, "mainModule");
+  // Only this sets import.meta.main, in the versions that have that. It returns nothing.
+  if (asMain && Module.registerHooks) await new Promise((resolve) => setImmediate(resolve, Module.runMain(file)));
+  return import(url);
+}
+
+/**
+ * @param {string} file
+ * @param {boolean} asMain
+ */
+function requireModule(file, asMain) {
+  return asMain ? Module._load(file, null, true) : require(file);
+}
+
 /** @type {import("node:module").ResolveHookSync} */
 function resolve(specifier, context, next) {
   try {
     const found = next(specifier, context);
     // Node knows its extensions only in lower case.
     const unknown = /^file:.*\.M?JS$/.test(found.url);
-    return unknown && isESModule(fileURLToPath(found.url)) ? { ...found, format: "module" } : found;
+    const isModule = found.url === knownModule || (unknown && isESModule(fileURLToPath(found.url)));
+    return isModule ? { ...found, format: "module" } : found;
   } catch (error) {
     for (const [other, parentURL] of alternatives(specifier, error, Module.globalPaths)) {
       try {
@@ -66,4 +93,4 @@ function* alternatives(specifier, error, folders) {
   }
 }
 
-module.exports = { alternatives, shareImageModules };
+module.exports = { alternatives, importModule, requireModule, shareImageModules };

@@ -1,5 +1,5 @@
 // Runs first in each Node.js process of a start script that the supervisor runs. It moves
-// the first HTTP server on a fixed port to loopback and $PORT, where the supervisor looks.
+// the first HTTP server to loopback and $PORT, where the supervisor looks.
 "use strict";
 
 const http = require("node:http");
@@ -12,9 +12,10 @@ const wanted = Number(process.env.SIMMER_PORT ?? process.env.PORT);
 
 /** @type {(this: http.Server, ...args: any[]) => http.Server} */
 function listen(...args) {
-  const { port, callback } = parseListen(args);
+  const { port, host, callback } = parseListen(args);
   const inherited = Object.getPrototypeOf(http.Server.prototype).listen;
-  if (!port) return inherited.apply(this, args);
+  // Any free port of one address is what a tool takes for its own use.
+  if (port === undefined || (port === 0 && host)) return inherited.apply(this, args);
   withdraw();
   if (port !== wanted) process.stderr.write(`simmer: moving the server from port ${port} to $PORT, which is ${wanted}\n`);
   return inherited.call(this, { host: "127.0.0.1", port: wanted }, callback);

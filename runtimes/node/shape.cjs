@@ -99,6 +99,19 @@ function classify({ name, value }, load) {
   return new Signature(value).verdict(name);
 }
 
+/**
+ * Whether a server that listens may be the one for an export, and not another, such as one for metrics.
+ * @param {Export} found
+ * @param {string} kind
+ * @param {http.Server} server
+ */
+function mayServe({ value }, kind, server) {
+  const listeners = server.listeners("request");
+  if (kind === "express" || kind === "http") return listeners.includes(value);
+  if (kind === "server" || kind === "fastify") return server === (value.server ?? value);
+  return kind !== "koa" || listeners.some(({ name }) => name === "handleRequest");
+}
+
 /** @param {string} origin */
 function unclear(origin) {
   const choices = Object.entries(CHOICES).map(([name, parameters]) => `${name} for ${parameters}`);
@@ -190,4 +203,4 @@ function withNext(handler) {
     });
 }
 
-module.exports = { adapt, classify, findExport, fromServer, nothingToServe, unclear };
+module.exports = { adapt, classify, findExport, fromServer, mayServe, nothingToServe, unclear };

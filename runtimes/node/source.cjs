@@ -32,11 +32,16 @@ function isProgram(source) {
 }
 
 /**
- * Whether it listens, and what it exports seems to be for its tests.
+ * Whether it has the names that the documented functions and Lambda's handlers have.
  * @param {string} source
  */
-function isOnlyServer(source) {
-  return listens(source) && !/\(\s*(?:context|event|ws|\{\s*request)\b/.test(source);
+function namesHandler(source) {
+  return takesContext(source) || /\(\s*(?:event|ws)\b|\b(?:exports\.|export const )handler\b/.test(source);
+}
+
+/** @param {string} source */
+function takesContext(source) {
+  return EXPORTS.test(source) && /\(\s*(?:context|\{\s*request)\b|\bcontext\s*=>/.test(source);
 }
 
 /** @param {string} source */
@@ -60,4 +65,4 @@ function isForLambda(source, name) {
   return new RegExp(String.raw`${definition}|\(\s*_?event\s*,\s*_?context\b|\bawslambda\.streamifyResponse\b`).test(source);
 }
 
-module.exports = { exportsHandler, isForLambda, isOnlyServer, isProgram, listens, makesApp };
+module.exports = { exportsHandler, isForLambda, isProgram, listens, makesApp, namesHandler, takesContext };

@@ -8,12 +8,15 @@ const { isTypeScript } = require("./typescript.cjs");
 
 /**
  * @typedef {object} Program
+ * @property {string} title What the log calls it.
  * @property {string} [file] Set, relative to the function's folder, if the loader can run it.
+ * @property {boolean} [isHost] Whether it is a framework's program, which loads the project's files itself.
  * @property {string[]} args Those of the file.
  * @property {string[]} command What the supervisor would run instead.
  * @property {Record<string, string>} env
  */
 
+const TITLE = "npm start";
 // Those that change what a function does, and that only a starting process reads.
 const STARTUP_VARIABLES = ["LD_LIBRARY_PATH", "LD_PRELOAD", "NODE_EXTRA_CA_CERTS", "NODE_OPTIONS", "NODE_PATH"];
 // They play another platform on a developer's machine, and say nothing of how to serve here.
@@ -47,19 +50,19 @@ function findStart(dir) {
   if (!words) {
     // The trap keeps the shell, and so the server, alive until the server has shut down.
     const script = `trap : TERM; export SIMMER_PORT=$PORT; ${prestart ? `(${prestart}\n) || exit; ` : ""}${start}`;
-    return { args: [], env, command: ["sh", "-c", escape(script)] };
+    return { title: TITLE, args: [], env, command: ["sh", "-c", escape(script)] };
   }
   while (/^(\w+=|cross-env$|npx$)/.test(words[0] ?? "")) {
     const [, name, value] = /^(\w+)=(.*)$/s.exec(words.shift() ?? "") ?? [];
     if (name) env[name] = value;
   }
-  return { ...(RUNNERS.includes(words[0]) ? fromRunner(dir, words) : fromServer(dir, words)), env };
+  return { ...(RUNNERS.includes(words[0]) ? fromRunner(dir, words) : fromServer(dir, words)), title: TITLE, env };
 }
 
 /**
  * @param {string} dir
  * @param {string[]} words
- * @returns {Omit<Program, "env">}
+ * @returns {Omit<Program, "title" | "env">}
  */
 function fromRunner(dir, words) {
   const [runner, ...rest] = words.join("\0").replace(/(--import|--loader)\0/g, "$1=").split("\0");
@@ -79,14 +82,14 @@ function fromRunner(dir, words) {
 /**
  * @param {string} dir
  * @param {string[]} words
- * @returns {Omit<Program, "env">}
+ * @returns {Omit<Program, "title" | "env">}
  */
 function fromServer(dir, words) {
   const [program, ...args] = words;
   const command = words.map(escape);
   const home = Object.hasOwn(SERVERS, program) && moduleFolders(dir).map((folder) => path.join(folder, SERVERS[program])).find(fs.existsSync);
   if (!home || args.some((word) => /^(-w|--watch)$/.test(word))) return { args, command };
-  return { file: path.relative(dir, path.join(home, manifestOf(home).bin[program])), args, command };
+  return { file: path.relative(dir, path.join(home, manifestOf(home).bin[program])), isHost: true, args, command };
 }
 
 /**

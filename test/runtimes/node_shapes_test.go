@@ -122,6 +122,18 @@ func TestNodeServesEachShapeAndSaysWhy(t *testing.T) {
 			nil, "npm start|interface server|process of its own",
 		},
 		"start script for a shell": {files{"f.js": jsServer, "package.json": startScript("test $npm_package_name = shop && PORT=1 node f.js")}, nil, "process of its own"},
+		"handler beside a server for metrics": {
+			files{"f.js": `require("http").createServer().listen(0, "127.0.0.1"); module.exports = Object((req, res) => res.end("ok"))`}, nil, "interface http",
+		},
+		"module that needs what its start script sets": {
+			files{
+				"app.js":       "const { TEXT } = process.env; module.exports = Object((req, res) => res.end(TEXT))",
+				"bin/www":      "process.env.TEXT = 'ok'; require('http').createServer(require('../app')).listen(3000)",
+				"package.json": startScript("node bin/www"),
+			},
+			nil, "npm start",
+		},
+		"only file but for tools": {files{"hello.js": jsOK, "hello.test.js": jsWrong, "types.ts": "", "types.js": jsWrong}, nil, "hello.js:default"},
 		"cluster": {
 			files{"f.js": `const cluster = require("cluster"); if (cluster.isPrimary) cluster.fork(); else ` + jsServer}, nil, "f.js|node:cluster",
 		},
