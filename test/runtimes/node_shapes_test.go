@@ -112,7 +112,7 @@ func TestNodeServesEachShapeAndSaysWhy(t *testing.T) {
 			nil, "é f.js|interface server",
 		},
 		"after a wait":  {files{"f.js": "setTimeout(() => { " + jsServer + " }, 50)"}, nil, "interface server"},
-		"server.js":     {files{"app.js": "module.exports = (req, res) => res.end('ok')", "server.js": "require('http').createServer(require('./app')).listen()"}, nil, "npm start|server.js"},
+		"server.js":     {files{"app.js": "module.exports = (req, res) => res.end('ok')", "server.js": "require('http').createServer(require('./app')).listen()"}, nil, "npm start"},
 		"exports field": {files{"package.json": `{"exports": {".": {"types": "./x.d.ts", "import": "./lib/f.js"}}, "imports": {"#ok": "./lib/ok.js"}, "type": "module"}`, "eslint.config.js": jsWrong, "lib/f.js": "export { default } from '#ok'", "lib/ok.js": esmOK}, nil, "lib/f.js:default"},
 		"server on $PORT among others": {
 			files{"f.js": `require("http").createServer().listen(0); setTimeout(() => { ` + onPort + ` }, 50)`}, nil, "port 8080",
