@@ -26,27 +26,27 @@ func TestPythonApps(t *testing.T) {
 	h.Pool("python", harness.Python, 2)
 	index := h.Serve(pythonapps.Index())
 	for _, c := range []struct {
-		project pythonapps.Project
-		chosen  string
-		use     func(*pythonSite)
+		project     pythonapps.Project
+		entry, kind string
+		use         func(*pythonSite)
 	}{
-		{pythonapps.Django, "mysite.wsgi:application, with the interface wsgi", useDjangoAdmin},
-		{pythonapps.Flask, "app.py:app, with the interface wsgi", useFlask},
-		{pythonapps.FlaskFactory, "notes/__init__.py:create_app(), with the interface wsgi", useFlaskFactory},
-		{pythonapps.FastAPI, "app/main.py:app, with the interface asgi", useFastAPI},
+		{pythonapps.Django, "mysite.wsgi:application", "wsgi", useDjangoAdmin},
+		{pythonapps.Flask, "app.py:app", "wsgi", useFlask},
+		{pythonapps.FlaskFactory, "notes/__init__.py:create_app()", "wsgi", useFlaskFactory},
+		{pythonapps.FastAPI, "app/main.py:app", "asgi", useFastAPI},
 	} {
 		t.Run(c.project.Name, func(t *testing.T) {
 			t.Parallel()
 			h := h.For(t)
 			name, dir := c.project.Name, c.project.Make(t, index)
 			h.Simmer("function", "create", name, "--env", "python", "--code", dir, "--prefix", h.Path(name))
-			mustHold(t, h.Simmer("function", "describe", name), c.chosen)
+			mustHold(t, h.Simmer("function", "describe", name), c.entry+", with the interface "+c.kind)
 			c.use(&pythonSite{t: t, h: h, at: h.Service(), prefix: h.Path(name), built: true})
 
 			h.Must(os.Symlink(pythonapps.Environment(), filepath.Join(dir, ".venv")))
 			at, output := h.RunLocally(dir, nil, ".", "--prefix", "/app")
 			c.use(&pythonSite{t: t, h: h, at: at, prefix: "/app"})
-			mustHold(t, output(), c.chosen)
+			mustHold(t, output(), "from "+c.entry, "with the interface "+c.kind)
 		})
 	}
 }

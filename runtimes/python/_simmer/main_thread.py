@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+import os
+import select
+import socket
+from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 from typing import Protocol
 
@@ -16,32 +18,49 @@ class MainLoop(Protocol):
         """May be called on any thread."""
 
 
-class CallQueue:
-    """Runs on the main thread the calls that other threads give it, if any."""
+class JobQueue:
+    """Runs on the main thread the jobs that other threads give it, if any."""
 
-    def __init__(self, after_call: Callable[[], None]) -> None:
-        self._after_call = after_call
+    def __init__(self, when_idle: Callable[[], None]) -> None:
+        self._when_idle = when_idle
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        # It holds a byte for each job, so that poll can wait for one.
+        self._pending, self._announce = os.pipe()
 
     def run(self) -> None:
-        while job := self._jobs.get():
+        while os.read(self._pending, 1) and (job := self._jobs.get()):
             job()
-            self._after_call()
+            self._when_idle()
 
     def stop(self) -> None:
-        self._jobs.put(None)
+        self._put(None)
 
     def call(self, function: Callable[[], bool]) -> bool:
-        """Returns what function does, or False if it raises."""
-        results: SimpleQueue[bool] = SimpleQueue()
+        """Returns or raises what function does."""
+        outcomes: SimpleQueue[bool | BaseException] = SimpleQueue()
 
         def job() -> None:
-            result = False
             try:
-                with suppress(OSError):  # The connection has broken.
-                    result = function()
-            finally:
-                results.put(result)
+                outcomes.put(function())
+            except BaseException as error:
+                outcomes.put(error)
 
+        self._put(job)
+        if isinstance(outcome := outcomes.get(), BaseException):
+            raise outcome
+        return outcome
+
+    def readable(self, connection: socket.socket) -> Iterator[None]:
+        """Yields to a job each time that connection can be read, until another job waits."""
+        poller = select.poll()
+        poller.register(connection, select.POLLIN)
+        poller.register(self._pending, select.POLLIN)
+        while True:
+            self._when_idle()
+            if self._pending in dict(poller.poll()):
+                return
+            yield
+
+    def _put(self, job: Callable[[], None] | None) -> None:
         self._jobs.put(job)
-        return results.get()
+        os.write(self._announce, b"\0")

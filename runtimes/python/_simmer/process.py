@@ -23,7 +23,7 @@ from .handler import function_app, new_host, websocket_app, wsgi_app
 from .instance import Function, Instance
 from .load import Loader
 from .log import describe, log
-from .main_thread import CallQueue, MainLoop
+from .main_thread import JobQueue, MainLoop
 from .output import mark_output
 from .server import Server, listen
 from .shape import LAMBDAS, Handler
@@ -58,8 +58,8 @@ class _Process:
         os.set_blocking(self._signal_sink, False)
         # The function's own handler, which must wait for its calls.
         self._on_sigterm: _Handler = _ignore
-        self._calls = CallQueue(after_call=self._reclaim_signals)
-        self._main: MainLoop = self._calls
+        self._jobs = JobQueue(when_idle=self._reclaim_signals)
+        self._main: MainLoop = self._jobs
 
     def run(self, host: str, port: int) -> NoReturn:
         mark_output()
@@ -156,7 +156,7 @@ class _Process:
                 self._main = coroutines.share_main_threads_loop()
             coroutines.shared_loop()
         elif alone:
-            self._server.main_thread = self._calls
+            self._server.main_thread = self._jobs
         return _loaded(handler)
 
     def _announce_retirement(self, cause: str) -> None:
@@ -166,9 +166,10 @@ class _Process:
         """Undoes what the function has done, on the main thread, to the signals that stop it."""
         signal.set_wakeup_fd(self._signal_sink)
         for number in _STOP_SIGNALS:
-            previous = signal.signal(number, self._on_stop_signal)
-            if number == signal.SIGTERM and previous != self._on_stop_signal:
-                self._on_sigterm = previous if callable(previous) else _ignore
+            if (theirs := signal.getsignal(number)) != self._on_stop_signal:
+                signal.signal(number, self._on_stop_signal)
+                if number == signal.SIGTERM:
+                    self._on_sigterm = theirs if callable(theirs) else _ignore
 
     def _on_stop_signal(self, number: int, _frame: FrameType | None) -> None:
         with suppress(OSError):

@@ -82,7 +82,7 @@ class Request:
             if name in headers:
                 value = headers[name] + ("; " if name == "cookie" else ", ") + value
             headers[name] = value
-        self.head = head
+        self.head, self.source = head, source
         self.method, self.target, _ = line.split(" ")
         self.headers = headers  # By lower-case name.
         self.id = headers.get("x-fission-request-id", "")

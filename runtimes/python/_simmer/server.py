@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, cast
 from .errors import CallerGoneError, RequestError
 from .instance import Call, Instance
 from .log import describe, log
-from .main_thread import CallQueue
+from .main_thread import JobQueue
 from .output import CallOutput
 from .request import Environ, Request, connection_environ, read_request
 from .response import FUNCTION_ERROR, Response, error_app
@@ -31,6 +31,7 @@ NOT_RUN = (
 )
 
 _BUFFER_BYTES = 64 * 1024
+_USUAL_HEAD_BYTES = 4096
 _LINGER_SECONDS = 2.0
 _ACCEPT_RETRY_SECONDS = 0.1
 
@@ -52,7 +53,7 @@ class Server:
     app: WSGIApplication
     adopt: Callable[[socket.socket, bytes], bool] | None = None
     # Where app is called, if not on each connection's thread.
-    main_thread: CallQueue | None = None
+    main_thread: JobQueue | None = None
 
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
@@ -108,6 +109,32 @@ class Server:
 
     def _answer(self, connection: socket.socket, request: Request, shared: Environ) -> bool:
         """Answers one request, and reports whether the connection can take another."""
+        admission = self._admit(connection, request)
+        if not isinstance(admission, Call):
+            return admission
+        # A WebSocket would keep the main thread after it has given up its slot.
+        if (main := self.main_thread) and not request.wants_websocket:
+            return main.call(lambda: self._stay_on(main, admission, request, shared))
+        return self._call(admission, request, shared)
+
+    def _stay_on(self, main: JobQueue, call: Call, request: Request, shared: Environ) -> bool:
+        """Runs a call and the connection's next ones, since changing threads for each is slow."""
+        if not self._call(call, request, shared):
+            return False
+        for _ in main.readable(call.connection):
+            start = request.source.peek()[:_USUAL_HEAD_BYTES]
+            if b"\r\n\r\n" not in start or b"websocket" in start.lower():
+                break
+            request = cast(Request, read_request(request.source))
+            admission = self._admit(call.connection, request)
+            if isinstance(admission, Call):
+                admission = self._call(admission, request, shared)
+            if not admission:
+                return False
+        return True
+
+    def _admit(self, connection: socket.socket, request: Request) -> Call | bool:
+        """Returns the call, or else answers and reports whether the connection can go on."""
         function = self._instance.function
         nonce = request.headers.get("x-simmer-challenge")
         if function and nonce is not None and not request.token:
@@ -118,23 +145,21 @@ class Server:
         if not function or not hmac.compare_digest(request.token, function.token):
             connection.sendall(FORBIDDEN)
             return False
-
         call = Call(connection, request.id)
         if refusal := self._instance.admit(function, call):
             connection.sendall(NOT_RUN % (refusal, function.token))
             return False
+        return call
 
+    def _call(self, call: Call, request: Request, shared: Environ) -> bool:
+        connection = call.connection
         proven = connection in self._idle
         self._idle.discard(connection)
         try:
             if request.expects_continue:
                 connection.sendall(CONTINUE)
-            environ = request.environ(shared)
-            # A WebSocket would keep the main thread after it has given up its slot.
-            if self.main_thread and not request.wants_websocket:
-                reusable = self.main_thread.call(lambda: self._run_marked(call, request, environ))
-            else:
-                reusable = self._run_marked(call, request, environ)
+            with CallOutput(request.id):
+                reusable = self._run(call, request, request.environ(shared))
             if reusable:
                 request.body.discard()
                 if proven:
@@ -142,10 +167,6 @@ class Server:
             return reusable
         finally:
             self._instance.close(call)
-
-    def _run_marked(self, call: Call, request: Request, environ: Environ) -> bool:
-        with CallOutput(request.id):
-            return self._run(call, request, environ)
 
     def _run(self, call: Call, request: Request, environ: Environ) -> bool:
         """Runs the function, and reports whether a whole response was sent."""

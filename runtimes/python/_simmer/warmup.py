@@ -1,13 +1,16 @@
-"""Runs the code of a first call before there is a caller waiting for it."""
+"""Runs the code of a load and a first call before there is a caller waiting for it."""
 
 from __future__ import annotations
 
+import os
 import socket
 
 from .context import Context
+from .entry import find_entry
 from .handler import Host, function_app
 from .instance import Function, Instance
 from .server import Server
+from .shape import identify, looks_like_lambda
 
 _REQUESTS = (
     b"GET / HTTP/1.1\r\nHost: warm-up\r\nX-Simmer-Challenge: nonce\r\n\r\n"
@@ -22,9 +25,12 @@ def warm_up(host: Host) -> None:
     def main(context: Context) -> object:
         return context.json
 
+    entry = find_entry(os.path.dirname(__file__), "__init__.py", "", has_alternative=False)
+    looks_like_lambda(entry)
+    handler = identify(main, "main", entry, "")
     instance = Instance(on_retired=lambda _: None)
     server = Server(instance)
-    server.app = function_app(main, host)
+    server.app = function_app(handler.call, host)
     instance.serve(Function(b"token", concurrency=1, single_use=False, timeout=1))
     with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket() as client:
         client.connect(listener.getsockname())
