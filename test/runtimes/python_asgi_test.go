@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,13 +73,22 @@ async def echo(socket: WebSocket):
         await socket.send_text(text)
 `
 
+// sitePackages returns the folder that holds the packages of frameworks.
+func sitePackages(t *testing.T) string {
+	found, _ := filepath.Glob(filepath.Join(pythonapps.Environment(), "lib/python3.*/site-packages")) // The pattern is valid.
+	if len(found) == 0 {
+		t.Fatal("the Python frameworks are missing; run test/tools/install apps")
+	}
+	return found[0]
+}
+
 // without returns frameworks with some packages hidden.
 func without(t *testing.T, hidden ...string) image {
-	packages, own := filepath.Join(pythonapps.Environment(), "lib/python3.13/site-packages"), t.TempDir()
+	packages, own := sitePackages(t), t.TempDir()
 	entries, err := os.ReadDir(packages)
 	must(t, err)
 	for _, entry := range entries {
-		if !strings.Contains(" "+strings.Join(hidden, " ")+" ", " "+entry.Name()+" ") {
+		if !slices.Contains(hidden, entry.Name()) {
 			must(t, os.Symlink(filepath.Join(packages, entry.Name()), filepath.Join(own, entry.Name())))
 		}
 	}

@@ -61,10 +61,9 @@ def main(): return subprocess.check_output([sys.executable, "-m", "built"], cwd=
 
 func TestFunctionsOwnLibrariesWinOverThePreloadedOnes(t *testing.T) {
 	t.Parallel()
-	installed, err := filepath.Glob(filepath.Join(pythonapps.Environment(), "lib/python3.13/site-packages"))
-	must(t, err)
+	installed := sitePackages(t)
 	onPath := frameworks
-	onPath.interpreter, onPath.env = []string{pythonapps.Python(), "-S"}, []string{"PYTHONPATH=" + installed[0]}
+	onPath.interpreter, onPath.env = []string{pythonapps.Python(), "-S"}, []string{"PYTHONPATH=" + installed}
 	for name, c := range map[string]struct {
 		img     image
 		library string
@@ -72,7 +71,7 @@ func TestFunctionsOwnLibrariesWinOverThePreloadedOnes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := start(t, c.img)
-			must(t, os.CopyFS(filepath.Join(p.codeDir, ".python_packages", c.library), os.DirFS(filepath.Join(installed[0], c.library))))
+			must(t, os.CopyFS(filepath.Join(p.codeDir, ".python_packages", c.library), os.DirFS(filepath.Join(installed, c.library))))
 			p.load(files{"main.py": "import flask, werkzeug.exceptions, " + c.library + ` as library
 flask.current_app.config["AT_IMPORT"] = True
 def main():
