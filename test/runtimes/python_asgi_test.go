@@ -148,8 +148,11 @@ func TestFastAPIGetsTheWholeProtocol(t *testing.T) {
 func TestBackgroundTaskKeepsTheInstanceButNotTheSlot(t *testing.T) {
 	t.Parallel()
 	p := serve(t, frameworks, files{"main.py": fastAPI}, message{"concurrency": 1})
-	p.get("/background").isOK()
+	c := p.connect()
+	c.call("GET /background", "").isOK()
 	p.get("/").isOK()
+	c.call("GET /bad-header", "").isError(failure, api.ReasonFunctionError)
+	c.expectClosed() // The task does not hold its connection open.
 	equal(t, "retired under a task", p.retire(0), false)
 	p.terminate()
 	p.openGate()

@@ -107,7 +107,7 @@ func TestDjangoProjectRunsAsUnderRunserver(t *testing.T) {
 	const allowed = "ALLOWED_HOSTS = ['example.com']\n"
 	for want, c := range map[string]struct{ folder, settings string }{
 		"mysite.wsgi:application, with the interface wsgi": {"", allowed},
-		"mysite.asgi:application, with the interface asgi": {"backend", allowed + "ASGI_APPLICATION = 'mysite.asgi.application'"},
+		"mysite.asgi:application, with the interface asgi": {"src", allowed + "ASGI_APPLICATION = 'mysite.asgi.application'"},
 	} {
 		t.Run(want[7:11], func(t *testing.T) {
 			t.Parallel()
@@ -126,7 +126,7 @@ func TestDjangoProjectRunsAsUnderRunserver(t *testing.T) {
 	}
 	t.Run("hosts", func(t *testing.T) {
 		t.Parallel()
-		p := load(t, "", "")
+		p := load(t, "backend", "")
 		contains(t, "the entry", p.expectLoaded(), "ALLOWED_HOSTS in mysite.settings")
 		equal(t, "the status for another host", p.get("/").StatusCode, http.StatusBadRequest)
 		contains(t, "the summary", load(t, "", "DEBUG = False").outcome()["summary"].(string), "ALLOWED_HOSTS in mysite.settings")

@@ -35,6 +35,7 @@ func TestPythonSaysWhatItChoseAndWhy(t *testing.T) {
 		"interface picks":    {files{"f.py": "def main(): 1 / 0\n" + wsgiOK}, message{"interface": "wsgi"}, "f.py:app, with the interface wsgi, because spec.interface says so"},
 		"wsgi.py":            {files{"wsgi.py": "\ufefffrom shop import (\r\n  app as application,\r\n)\r\n", "shop.py": wsgiOK}, nil, "wsgi.py:application"},
 		"factory":            {files{"app.py": factoryOK}, nil, "app.py:create_app(), with the interface wsgi"},
+		"wsgi.py knows best": {files{"app.py": strings.Replace(factoryOK, "'ok'", "'no'", 1), "wsgi.py": "import app\napplication = app.create_app('ok')"}, nil, "wsgi.py:application"},
 		"factory in package": {files{"shop/__init__.py": factoryOK, "setup.py": pyWrong + "app = 1", "tests/app.py": wsgiOK}, nil, "shop/__init__.py:create_app()"},
 		"script beside it":   {files{"shop/__init__.py": factoryOK, "reset.py": pyWrong}, nil, "shop/__init__.py:create_app()"},
 		"uv's placeholder":   {files{"shop/__init__.py": factoryOK, "main.py": "def main():\r\n    print(\"Hello from shop!\")\r\n"}, nil, "shop/__init__.py:create_app()"},
@@ -56,6 +57,13 @@ func TestPythonSaysWhatItChoseAndWhy(t *testing.T) {
 			p.get("/").isOK()
 		})
 	}
+}
+
+func TestFlaskScriptIsServedAsFlaskRunServesIt(t *testing.T) {
+	t.Parallel()
+	const app = "import flask\napp = flask.Flask(__name__)\n@app.get('/')\ndef main(): return 'ok'\n"
+	serve(t, flask, files{"hello.py": app}, nil).get("/any").isOK()
+	serve(t, flask, files{"hello.py": app + "@app.get('/other')\ndef other(): return 'other'\napp.run()"}, nil).get("/other").is(http.StatusOK, "other")
 }
 
 func TestPythonKeepsTwoParametersForWebSockets(t *testing.T) {

@@ -10,8 +10,9 @@ from urllib.parse import quote, unquote
 
 from .errors import LoadError, explain
 from .log import log
-from .prefix import Routes, is_django, is_instance, unwrap
+from .prefix import Routes, is_instance, unwrap
 from .request import clean_prefix
+from .shape import Handler
 
 Scope = dict[str, Any]
 Event = dict[str, Any]
@@ -22,11 +23,12 @@ Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 _FROM_THE_ROUTER = frozenset((b"x-forwarded-prefix", b"x-simmer-kept-prefix", b"x-forwarded-proto"))
 
 
-def mounted(app: Application) -> Application:
-    """Returns app with root_path and scheme set as the router's headers say."""
-    routes, own_root = Routes(app), _own_root(unwrap(app))
+def mounted(handler: Handler) -> Application:
+    """Returns the application, with root_path and scheme set as the router's headers say."""
+    app: Application = handler.call
+    routes, own_root = Routes(app), _own_root(handler)
     path_has_root = _expects_root_in_path()
-    if is_django(unwrap(app)) or type(app).__name__ == "ProtocolTypeRouter":
+    if handler.is_django:
         from .django_project import with_static_files
 
         app = with_static_files(app, "asgi")
@@ -55,11 +57,11 @@ def mounted(app: Application) -> Application:
     return call
 
 
-def _own_root(app: Any) -> str:
+def _own_root(handler: Handler) -> str:
     """Returns the root_path that the application will put in place of any other."""
-    if is_instance(app, "fastapi", "FastAPI"):
+    if is_instance(app := unwrap(handler.call), "fastapi", "FastAPI"):
         return str(app.root_path)
-    if is_django(app):
+    if handler.is_django:
         return str(sys.modules["django.conf"].settings.FORCE_SCRIPT_NAME or "").rstrip("/")
     return ""
 

@@ -31,7 +31,8 @@ class Connection(Protocol):
 
     def begin(self, request_id: str) -> Call: ...
 
-    def end(self) -> None: ...
+    def end(self, call: Call) -> None:
+        """Says that the call needs the connection no more. It may be called again."""
 
     def send_continue(self) -> None: ...
 
@@ -82,7 +83,7 @@ class Gate:
                     await exchange.fail()
         finally:
             instance.close(call)
-            connection.end()
+            connection.end(call)
 
 
 class _Exchange:
@@ -155,6 +156,7 @@ class _Request(_Exchange):
             if backlog := self._connection.backlog():
                 await backlog
             self._instance.linger(self._call)
+            self._connection.end(self._call)
 
     async def _start(self, event: Event) -> None:
         headers = list(event.get("headers", ()))

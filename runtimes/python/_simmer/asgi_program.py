@@ -10,7 +10,7 @@ from .asgi_servers import LOAD_VARIABLE
 from .load import Loader
 from .plain_host import PlainHost
 
-_app = mounted(Loader(PlainHost()).load(os.getcwd(), json.loads(os.environ[LOAD_VARIABLE])).call)
+_app = mounted(Loader(PlainHost()).load(os.getcwd(), json.loads(os.environ[LOAD_VARIABLE])))
 
 
 async def app(scope: Scope, receive: Receive, send: Send) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import runpy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import urlparse
 
@@ -32,10 +33,9 @@ def load_project(entry: Entry, interface: str) -> Handler:
     django.setup()
     get_resolver().url_patterns  # noqa: B018 - a fault in urls.py must fail the load.
 
-    where = settings.SETTINGS_MODULE
     why = "spec.interface says so" if interface else f"{entry.file} belongs to a Django project"
     if not settings.ALLOWED_HOSTS:
-        remedy = f"add the hosts that callers use to ALLOWED_HOSTS in {where}"
+        remedy = f"add the hosts that callers use to ALLOWED_HOSTS in {settings.SETTINGS_MODULE}"
         if not settings.DEBUG:
             raise LoadError("LoadFailed", f"Django would refuse every call; {remedy}")
         why += f" (it answers only for localhost until you {remedy})"
@@ -46,9 +46,11 @@ def load_project(entry: Entry, interface: str) -> Handler:
     if interface == "asgi" and not asgi and wsgi:
         asgi = wsgi.replace("wsgi.", "asgi.")  # As startproject lays them out.
     if name := asgi if interface == "asgi" else wsgi:
-        return Handler(import_string(name), ":".join(name.rsplit(".", 1)), interface, why)
-    make = import_string(f"django.core.{interface}.get_{interface}_application")
-    return Handler(make(), entry.file, interface, why)
+        app, where = import_string(name), ":".join(name.rsplit(".", 1))
+    else:
+        make = import_string(f"django.core.{interface}.get_{interface}_application")
+        app, where = make(), entry.file
+    return Handler(app, where, interface, why, is_django=True)
 
 
 def with_static_files(app: Callable[..., Any], interface: str) -> Callable[..., Any]:
@@ -76,7 +78,7 @@ def with_static_files(app: Callable[..., Any], interface: str) -> Callable[..., 
     files = type("Files", (Files, handlers.ASGIStaticFilesHandler), {})(app)
 
     async def dispatch(scope: dict[str, Any], receive: object, send: object) -> None:
-        if scope["type"] == "http" and scope["path"].startswith(scope["root_path"] + base):
+        if scope["type"] == "http" and scope["path"].startswith(scope.get("root_path", "") + base):
             await ASGIHandler.__call__(files, scope, receive, send)
         else:
             await app(scope, receive, send)
@@ -111,20 +113,29 @@ def _follow_prefix() -> None:
     """
     from django.core.files.storage import FileSystemStorage
 
-    relative: list[str] = []
+    relative: dict[str, str] = {}  # By their values so far.
     for name in ("STATIC_URL", "MEDIA_URL"):
         url = getattr(settings._wrapped, name)
         if url and getattr(settings, name) != url:
-            relative.append(url)
-            setattr(type(settings), name, property(lambda _, u=url: get_script_prefix() + u))  # type: ignore[misc]
+            relative[getattr(settings, name)] = url
+            setattr(type(settings), name, property(partial(_prefixed, url)))
     original = FileSystemStorage.base_url.real_func
 
     # A storage copies the setting when it is made, with the prefix of that moment.
     def base_url(storage: Any) -> Any:
         url = vars(storage).get("base_url") or original(storage)
-        if url and url.startswith("/") and not url.startswith("//"):
-            return next((get_script_prefix() + u for u in relative if url.endswith(f"/{u}")), url)
-        return url
+        unprefixed = url.relative if isinstance(url, _PrefixedURL) else relative.get(url)
+        return _prefixed(unprefixed) if unprefixed else url
 
     if relative:
         FileSystemStorage.base_url = property(base_url, lambda s, url: vars(s).update(base_url=url))
+
+
+class _PrefixedURL(str):
+    relative: str
+
+
+def _prefixed(relative: str, _settings: object = None) -> str:
+    url = _PrefixedURL(get_script_prefix() + relative)
+    url.relative = relative
+    return url

@@ -99,9 +99,12 @@ class _Finder:
         """A project's only top-level file may be its setup.py or config.py."""
         if entry.is_django or entry.file == "setup.py":
             return False
-        if _PLACEHOLDER in entry.source.text and len(self._listing) > 1:
-            return entry.source.may_bind("app")
-        return entry.source.may_bind("main", "app") or entry.source.defines(*self._names)
+        source = entry.source
+        names = ("app",) if _PLACEHOLDER in source.text else _DEFAULT_NAMES
+        if source.defines(*names) or source.defines_function(*{*self._names} & {*_LAMBDA_NAMES}):
+            return True
+        # A factory has a variable app too, and a wsgi.py beside it knows its arguments.
+        return source.may_bind(*names) and not source.defines(*FACTORY_NAMES)
 
     def named(self, handler: str) -> Entry | None:
         target, call, arguments = handler.partition("(")
@@ -113,8 +116,11 @@ class _Finder:
     def project(self) -> Entry | None:
         """Looks where frameworks' own tools do, and then for the only application that there is."""
         names = [name for name in self._names if name not in ("main", "handler")]
-        if "app" in names[:1] and (entry := self._django("manage.py") or self._configured()):
-            return entry
+        if names[0] == "app":  # The interface may be an application's.
+            if entry := self._django("manage.py") or self._django("src/manage.py"):
+                return entry
+            if entry := self._configured():
+                return entry._replace(names=tuple(names)) if entry.names[1:] else entry
         for root in _ROOTS:
             if entry := self._first(root, "", _CONVENTIONAL_FILES, names):
                 return entry
@@ -137,7 +143,7 @@ class _Finder:
     def _named(self, handler: str) -> Entry | None:
         module, _, name = handler.rpartition(".")
         main = None if module else self._file_of("main")
-        if main and (entry := self._entry(main, (name,))).source.defines(name):
+        if main and (entry := self._entry(main, (name,))).source.defines_function(name):
             return entry  # What a bare word means to Fission.
         for root in _ROOTS:
             if file := self._file_of(handler, root):

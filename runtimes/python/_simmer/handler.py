@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from .errors import LoadError
 from .log import log
 from .plain_host import PlainHost, View
-from .prefix import Routes, is_django, is_instance, mounted, unwrap
+from .prefix import Routes, is_instance, mounted
 from .shape import CONTEXT_NAMES, Handler, Parameters
 
 if TYPE_CHECKING:
@@ -59,13 +59,13 @@ def websocket_app(handler: Handler, host: Host) -> WSGIApplication:
     return host.wrap(websocket_view(lambda ws, clients: _resolve(handler.call(ws, clients))))
 
 
-def wsgi_app(app: WSGIApplication) -> WSGIApplication:
-    routes = Routes(app)
+def wsgi_app(handler: Handler) -> WSGIApplication:
+    app, routes = handler.call, Routes(handler.call)
     if is_instance(app, "flask", "Flask"):
         from .flask_host import report_exceptions
 
         report_exceptions(app)
-    elif is_django(unwrap(app)):
+    elif handler.is_django:
         from .django_project import with_static_files
 
         app = with_static_files(app, "wsgi")

@@ -68,6 +68,8 @@ class Loader:
         expect_lambda = interface in LAMBDAS or (not interface and looks_like_lambda(entry))
         if expect_lambda:
             awslambda.set_environment(command)
+        if "\napp.run(" in entry.source.text:
+            os.environ["FLASK_RUN_FROM_CLI"] = "true"  # As under flask run, Flask then ignores it.
         # Importing another Flask is slow, and only a plain function needs one around it.
         spare_flask = self._host_is_stale and (expect_lambda or _looks_like_app(entry, interface))
         with (PlainHost() if spare_flask else self.host()).importing(directory):

@@ -132,14 +132,14 @@ class _Process:
             return report
         from .uvicorn_server import Uvicorn
 
-        self._main = uvicorn = Uvicorn(handler.call, directory, self._instance, function)
+        self._main = uvicorn = Uvicorn(handler, directory, self._instance, function)
         self._server.adopt = uvicorn.adopt
         return _loaded(handler)
 
     def _prepare_wsgi(self, handler: Handler, function: Function, command: Message) -> Message:
         call = handler.call
         if handler.interface == "wsgi":
-            self._server.app = wsgi_app(call)
+            self._server.app = wsgi_app(handler)
         elif handler.interface == "websocket":
             self._server.app = websocket_app(handler, self._loader.host())
         elif handler.interface in LAMBDAS:
@@ -236,6 +236,7 @@ def _keep_signals_apart_across_forks() -> None:
     def separate() -> None:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         release()
 
     os.register_at_fork(before=hold, after_in_parent=release, after_in_child=separate)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from .entry import APP_NAMES, FACTORY_NAMES, Entry
 from .errors import LoadError, listing
+from .prefix import is_django, unwrap
 
 LAMBDAS = ("lambda", "lambda-v1")
 # What each interface passes to a handler.
@@ -43,6 +44,7 @@ class Handler(NamedTuple):
     entry: str
     interface: str
     why: str
+    is_django: bool = False
 
     def noting(self, remark: str) -> Handler:
         return self._replace(why=f"{self.why} ({remark})")
@@ -99,9 +101,15 @@ def identify(call: Callable[..., Any], name: str, entry: Entry, interface: str) 
     if entry.arguments is not None or _is_factory(name, parameters, interface):
         call = _call_factory(call, name, parameters, entry)
         name, parameters = f"{name}()", Parameters(call)
-    if not interface:
+    if interface:
+        _check_arguments(name, parameters, interface)
+        why = "spec.interface says so"
+    else:
         interface, why = _infer(call, name, parameters, entry)
-        return Handler(call, f"{entry.file}:{name}", interface, why)
+    return Handler(call, f"{entry.file}:{name}", interface, why, is_django(unwrap(call)))
+
+
+def _check_arguments(name: str, parameters: Parameters, interface: str) -> None:
     arguments = ARGUMENTS[interface]
     if not parameters.accept(len(arguments)) and (interface != "function" or parameters.required):
         raise LoadError(
@@ -110,7 +118,6 @@ def identify(call: Callable[..., Any], name: str, entry: Entry, interface: str) 
             f"{name!r} cannot take; change the handler or spec.interface",
             f"{name} takes {parameters}",
         )
-    return Handler(call, f"{entry.file}:{name}", interface, "spec.interface says so")
 
 
 def looks_like_lambda(entry: Entry) -> bool:
@@ -180,11 +187,15 @@ def _names_a_socket(parameters: list[str]) -> bool:
 
 
 def _belongs_to(main: object, name: str, module: ModuleType) -> bool:
-    """Reports whether main only starts a server for the application, or is an ASGI one's view."""
+    """Reports whether main only starts a server for the application, or is one of its views."""
     if name not in (*APP_NAMES, *FACTORY_NAMES) or not inspect.isfunction(main):
         return False
     app, code = getattr(module, name), main.__code__
     if any(getattr(route, "endpoint", None) is main for route in getattr(app, "routes", ())):
+        return True
+    # A function may have a Flask application with no other view, to be tried out with.
+    views = [view for key, view in getattr(app, "view_functions", {}).items() if key != "static"]
+    if main in views and len(views) > 1:
         return True
     named = name in code.co_names or any(str(c).endswith(f":{name}") for c in code.co_consts)
     starts = not {"run", "serve", "run_simple", "serve_forever"}.isdisjoint(code.co_names)
@@ -230,9 +241,9 @@ def _call_factory(
 
 
 def _framework(app: object) -> str:
-    names = [kind.__name__ for kind in type(app).__mro__]
-    if "BaseHandler" in names and "django" in sys.modules:
+    if is_django(app):
         return "Django"
+    names = (kind.__name__ for kind in type(app).__mro__)
     return next((name for name in names if name in _FRAMEWORKS), "")
 
 

@@ -33,6 +33,9 @@ class Source:
         """Reports whether one of names is a function or a variable at the top level."""
         return any(m[1] in names or m[2] in names for m in _DEFINITION.finditer(self.text))
 
+    def defines_function(self, *names: str) -> bool:
+        return any(match[1] in names for match in _DEFINITION.finditer(self.text))
+
     def may_bind(self, *names: str) -> bool:
         """Is defines, but also counts imports and indented statements."""
         if self.defines(*names):

@@ -18,6 +18,7 @@ from .coroutines import EventLoop, main_threads_loop
 from .instance import Call, Function, Instance
 from .request import MAX_HEAD_BYTES
 from .server import CONTINUE, NOT_RUN
+from .shape import Handler
 
 # The loader never closes a connection for being idle.
 _KEEP_ALIVE_SECONDS = 10 * 365 * 24 * 3600
@@ -28,12 +29,12 @@ class Uvicorn:
     """Takes over each connection when its first call arrives. Making one starts the application."""
 
     def __init__(
-        self, app: Application, directory: str, instance: Instance, function: Function
+        self, handler: Handler, directory: str, instance: Instance, function: Function
     ) -> None:
         _show_log()
         self._token = function.token
         self._config = Config(
-            Gate(mounted(app), instance, function),
+            Gate(mounted(handler), instance, function),
             interface="asgi3",
             lifespan="off",
             log_config=None,
@@ -46,7 +47,7 @@ class Uvicorn:
         self._protocol = type("Protocol", (_Connection, self._config.http_protocol_class), {})
         self._state = ServerState()
         self._main = EventLoop(_new_loop())
-        self._lifespan = self._main.loop.run_until_complete(_start(app, directory))
+        self._lifespan = self._main.loop.run_until_complete(_start(handler.call, directory))
 
     def run(self) -> None:
         self._main.run()
@@ -93,7 +94,7 @@ class _Adoption:
     def __init__(self, connection: socket.socket, received: bytes) -> None:
         self.socket = connection
         self.received = received
-        self.calls = 0
+        self.calls: set[Call] = set()  # Those whose responses are not complete.
         self.upgraded = False
         self.over = threading.Event()
 
@@ -131,11 +132,12 @@ class _Connection(asyncio.Protocol):
         websocket.connection_lost = connection_lost  # type: ignore[method-assign, assignment]
 
     def begin(self, request_id: str) -> Call:
-        self.adoption.calls += 1
-        return Call(self.adoption.socket, request_id)
+        call = Call(self.adoption.socket, request_id)
+        self.adoption.calls.add(call)
+        return call
 
-    def end(self) -> None:
-        self.adoption.calls -= 1
+    def end(self, call: Call) -> None:
+        self.adoption.calls.discard(call)
         self._release()
 
     def write(self, data: bytes) -> None:
