@@ -421,13 +421,17 @@ func TestLambdaHabitsOfNode(t *testing.T) {
 
 func TestLambdaHabitsOfPython(t *testing.T) {
 	forEach(t, pythons, func(t *testing.T, img image) {
-		p := serve(t, img, files{"lambda_function.py": `import asyncio, base64, decimal, http, logging
+		p := serve(t, img, files{"lambda_function.py": `import asyncio, base64, decimal, http, logging, signal, sqlite3
+database = sqlite3.connect(":memory:")
 logging.getLogger().setLevel(logging.INFO)
 
 def lambda_handler(event, context):
     logging.getLogger("app").info("handling")
     if event["path"] == "/bytes":
         return {"statusCode": http.HTTPStatus.CREATED, "body": base64.b64encode(b"ok"), "isBase64Encoded": True}
+    if event["path"] == "/main-thread":
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        return database.execute("select 7").fetchone()
     if event["path"] == "/async":
         return asyncio.sleep(0, "ok")
     return [event["headers"].get("Host"), event["headers"]["host"], event["queryStringParameters"],
@@ -437,6 +441,7 @@ def lambda_handler(event, context):
 		p.awaitLog("[" + requestID + "] [INFO] handling")
 		p.get("/bytes").is(http.StatusCreated, "ok")
 		p.get("/async").is(http.StatusOK, `"ok"`)
+		p.get("/main-thread").is(http.StatusOK, "[7]")
 	})
 }
 

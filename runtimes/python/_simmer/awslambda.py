@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import os
 import sys
 import threading
@@ -13,6 +14,7 @@ from .awslambda_event import read_body, request_event, trigger_event
 from .awslambda_result import to_response
 from .control import Message
 from .errors import RequestError
+from .main_thread import CallQueue
 from .request import Environ, Request
 from .response import status_line
 
@@ -98,6 +100,32 @@ def as_app(handler: Callable[..., Any], load: Message, first_format: bool) -> WS
         return [content]
 
     return app
+
+
+def on_main_thread(handler: Callable[..., Any], calls: CallQueue) -> Callable[..., Any]:
+    """Lambda calls a handler on the thread that imported it, as SQLite, signals and Mangum need."""
+    if _max_concurrency() > 1:
+        return handler
+
+    def call(event: Any, context: LambdaContext) -> Any:
+        variables = contextvars.copy_context()  # They mark the call's output.
+        result: Any = None
+        failure: BaseException | None = None
+
+        def run() -> bool:
+            nonlocal result, failure
+            try:
+                result = variables.run(handler, event, context)
+            except BaseException as error:  # Raised again in the call's own thread.
+                failure = error
+            return True
+
+        calls.call(run)
+        if failure:
+            raise failure
+        return result
+
+    return call
 
 
 def _is_plain_delivery(request: Request) -> bool:

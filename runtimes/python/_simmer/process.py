@@ -138,17 +138,18 @@ class _Process:
 
     def _prepare_wsgi(self, handler: Handler, function: Function, command: Message) -> Message:
         call = handler.call
+        # Code that takes one call at a time may need the thread that it was imported on.
+        alone = function.concurrency == 1
         if handler.interface == "wsgi":
             self._server.app = wsgi_app(handler)
         elif handler.interface == "websocket":
             self._server.app = websocket_app(handler, self._loader.host())
         elif handler.interface in LAMBDAS:
-            self._server.app = awslambda.as_app(call, command, handler.interface == "lambda-v1")
+            target = call if alone else awslambda.on_main_thread(call, self._calls)
+            self._server.app = awslambda.as_app(target, command, handler.interface == "lambda-v1")
         else:
             self._server.app = function_app(call, self._loader.host())
 
-        # Code that takes one call at a time may need the thread that it was imported on.
-        alone = function.concurrency == 1
         if inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call):
             from . import coroutines  # Now, not in the first call.
 
