@@ -9,7 +9,7 @@ const lambda = require("./lambda.cjs");
 const { Listens } = require("./listen.cjs");
 const { importModule, requireModule } = require("./modules.cjs");
 const { adapt, classify, findExport, fromServer, mayServe, nothingToServe, unclear } = require("./shape.cjs");
-const { exportsHandler, isForLambda, isProgram, listens, makesApp, namesHandler, takesContext } = require("./source.cjs");
+const { exportsHandler, isForLambda, isProgram, listens, makesApp, namesHandler, takesContext, usesLambdaAdapter } = require("./source.cjs");
 const { delegate, escape, findStart, needsNewProcess } = require("./start.cjs");
 const { followSourceMaps, isTypeScript } = require("./typescript.cjs");
 
@@ -113,7 +113,7 @@ class Loader {
       if (!restart || exportsHandler(source)) throw error;
       return this.#delegate(restart, NEEDS_PROCESS);
     }
-    const evaluated = this.#inspect(entry, exported, servers);
+    const evaluated = this.#inspect(entry, source, exported, servers);
     const { found, verdict, isApp } = evaluated;
     if (this.#modest && verdict?.kind !== "function" && verdict?.kind !== "websocket") throw this.#yield();
     if (found && !isApp) return this.#serveExport(evaluated, servers);
@@ -155,7 +155,7 @@ class Loader {
     const { dir, env, interface: wanted } = this.#load;
     const source = readSource(path.resolve(dir, entry.file));
     const exported = await servers.awaitImport(this.#evaluate(entry.file, source, program.args));
-    const evaluated = this.#inspect(entry, exported ?? {}, servers);
+    const evaluated = this.#inspect(entry, source, exported ?? {}, servers);
     const { found, isApp } = evaluated;
     // The function's own file may have been taken for a program in error.
     const isFunction = found && !isApp && entry === this.#entry && wanted !== "server";
@@ -201,13 +201,14 @@ class Loader {
 
   /**
    * @param {Entry} entry
+   * @param {string} source
    * @param {any} exported
    * @param {Listens} servers Is told which servers are the export's.
    * @returns {Evaluated}
    */
-  #inspect(entry, exported, servers) {
+  #inspect(entry, source, exported, servers) {
     const found = findExport(exported, entry);
-    const verdict = found && classify(found, this.#load);
+    const verdict = found && classify(found, this.#load, usesLambdaAdapter(source));
     if (found && verdict) servers.accepts = (server) => mayServe(found, verdict.kind, server);
     return { entry, exported, found, verdict, isApp: verdict !== undefined && !HANDLERS.includes(verdict.kind) };
   }

@@ -83,9 +83,10 @@ function nothingToServe(exported, { file, name }, ran) {
 /**
  * @param {Export} found
  * @param {Load} load
+ * @param {boolean} [adapted] Whether its module imports an adapter for Lambda, whose handlers' parameters mislead.
  * @returns {Verdict | undefined} Nothing if the evidence is not enough.
  */
-function classify({ name, value }, load) {
+function classify({ name, value }, load, adapted = false) {
   if (value instanceof Promise) return { kind: "factory", why: "it is the promise of an app" };
   const object = OBJECTS.find(({ matches }) => matches(value));
   const wanted = load.interface === "server" ? "" : load.interface;
@@ -96,6 +97,7 @@ function classify({ name, value }, load) {
   if (name === "fetch") return { kind: "fetch", why: "it is exported as fetch" };
   if (name === "lambdaHandler" || STREAMING in value) return { kind: "lambda", why: "it is marked as a handler for AWS Lambda" };
   if (Symbol.for("plugin-meta") in value) return { kind: "plugin", why: "it is a Fastify plugin" };
+  if (adapted && name !== "default") return { kind: "lambda", why: "its module imports an adapter for AWS Lambda" };
   return new Signature(value).verdict(name);
 }
 

@@ -14,6 +14,7 @@ const EXPORTS_HANDLER = new RegExp(
 );
 const EXPORTS_NAME = new RegExp(String.raw`${DEFAULT}(\w+)\s*;?\s*$|\b(\w+) as default\b|\bdefault: \(\) => (\w+)`, "m");
 const MAKES_APP = /\b(?:express|[fF]astify)\)?\(|\bnew (?:Koa|Hono)\b|\(["'](?:express|fastify)["']\)\(/;
+const LAMBDA_ADAPTER = /["'](?:serverless-http|(?:@\w+\/|aws-)serverless-express|@?(?:hono|fastify)\/aws-lambda|@middy\/core)["']/;
 const LISTENS = /\.listen\(|\bserve\)?\(/;
 
 /**
@@ -59,10 +60,16 @@ function listens(source) {
  * @param {string} [name] That of the export, if the function's handler gives it.
  */
 function isForLambda(source, name) {
+  if (usesLambdaAdapter(source)) return true;
   if (!source.includes("event") && !source.includes("awslambda")) return false;
   const names = /^\w+$/.test(name ?? "") ? name : "handler|lambdaHandler";
   const definition = String.raw`\b(?:${names})\s*(?:[=:]\s*(?:async\s*)?(?:function\s*\w*\s*)?\(?|\()\s*_?event\b`;
   return new RegExp(String.raw`${definition}|\(\s*_?event\s*,\s*_?context\b|\bawslambda\.streamifyResponse\b`).test(source);
 }
 
-module.exports = { exportsHandler, isForLambda, isProgram, listens, makesApp, namesHandler, takesContext };
+/** @param {string} source */
+function usesLambdaAdapter(source) {
+  return LAMBDA_ADAPTER.test(source);
+}
+
+module.exports = { exportsHandler, isForLambda, isProgram, listens, makesApp, namesHandler, takesContext, usesLambdaAdapter };

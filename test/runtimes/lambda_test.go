@@ -377,7 +377,7 @@ func TestLambdaAdapters(t *testing.T) {
 		check(t, serve(t, bootstrap, files{"bootstrap": string(lambdaapps.Bootstrap(t, "mux"))}, nil))
 	})
 	for _, adapter := range []string{"serverlessHttp", "serverlessExpress", "hono", "honoStream"} {
-		for _, format := range []string{api.InterfaceLambda, api.InterfaceLambdaV1} {
+		for _, format := range []string{"", api.InterfaceLambdaV1} {
 			t.Run(adapter+" "+format, func(t *testing.T) {
 				t.Parallel()
 				p := start(t, node)
