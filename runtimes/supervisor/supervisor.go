@@ -116,7 +116,7 @@ func (s *supervisor) handleCommand(command control.Command) error {
 		s.state, s.load, s.loadStarted = "loading", command.Load, time.Now()
 		if s.loader.interpreted {
 			s.load.Alternative = program.Alternative(s.load)
-			if len(s.load.Command) > 0 || s.load.Alternative == program.Procfile && s.load.Interface == api.InterfaceServer {
+			if program.IsCertain(s.load) {
 				return s.switchToExec()
 			}
 		}

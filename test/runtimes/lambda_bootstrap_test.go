@@ -33,7 +33,7 @@ done
 func TestBootstrapRunsInAnyPool(t *testing.T) {
 	forEach(t, lambdas, func(t *testing.T, img image) {
 		p := start(t, img)
-		p.load(files{"bootstrap": "\ufeff" + strings.ReplaceAll(shellRuntime, "\n", "\r\n"), "function.sh": ""}, message{"handler": "function.handler"})
+		p.load(files{"bootstrap": "\ufeff" + strings.ReplaceAll(shellRuntime, "\n", "\r\n")}, message{"handler": "function.handler"})
 		contains(t, "the entry", p.expectLoaded(), "bootstrap, with the interface lambda,")
 		r := p.get("/").is(http.StatusOK, "function.handler  at 127.0.0.1")
 		equal(t, "the type", r.Header.Get("Content-Type"), "text/plain; charset=utf-8")

@@ -2,6 +2,7 @@ package program
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -29,6 +30,17 @@ func Alternative(load control.Load) string {
 	default:
 		return ""
 	}
+}
+
+// IsCertain reports whether a function can only mean a program, so that an interpreter need not look at it.
+func IsCertain(load control.Load) bool {
+	if load.Alternative == Bootstrap {
+		// An interpreter would take a lone file for code in its own language.
+		if entries, _ := os.ReadDir(load.Dir); len(entries) == 1 {
+			return true
+		}
+	}
+	return len(load.Command) > 0 || load.Alternative == Procfile && load.Interface == api.InterfaceServer
 }
 
 // Choose returns the program that a function means, and how to call it. It runs nothing.
