@@ -21,6 +21,10 @@ const (
 	HeaderKeptPrefix = "X-Simmer-Kept-Prefix"
 )
 
+// HeaderRoute is the path of the route that matched, without its parameters' expressions, as in /users/{id}.
+// A route with a prefix does not send it.
+const HeaderRoute = "X-Simmer-Route"
+
 // HeaderAsyncID identifies a call that has been stored to run later.
 const HeaderAsyncID = "X-Simmer-Async-Id"
 

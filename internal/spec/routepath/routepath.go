@@ -76,6 +76,18 @@ func parse(path string) (Pattern, error) {
 	return pattern, nil
 }
 
+// Template returns a valid path without its parameters' expressions, as in /users/{id}/posts.
+func Template(path string) string {
+	var template strings.Builder
+	for start := strings.Index(path, "{"); start >= 0; start = strings.Index(path, "{") {
+		end := start + closingBrace(path[start:])
+		withName, _, _ := strings.Cut(path[start:end], ":")
+		template.WriteString(path[:start] + withName + "}")
+		path = path[end+1:]
+	}
+	return template.String() + path
+}
+
 // parsePrefix parses the prefix of a Route. A final slash makes no difference,
 // so "/" has no segments.
 func parsePrefix(prefix string) (Pattern, error) {

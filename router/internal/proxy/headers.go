@@ -118,9 +118,13 @@ func (c *call) newUpstreamRequest(function *metav1.ObjectMeta, path string, head
 	}
 }
 
-// addPrefix tells the function where it is mounted, so that it can keep its links there.
+// addPrefix tells the function where it is mounted, so that it can tell its routes apart and keep its links there.
 func (c *call) addPrefix(header http.Header, match *routes.Match) {
 	switch {
+	case match.Route.Template != "":
+		if httpguts.ValidHeaderFieldValue(match.Route.Template) {
+			header[api.HeaderRoute] = c.allocValue(match.Route.Template)
+		}
 	case match.Prefix == "":
 	case match.Route.Spec.KeepPrefix:
 		header[api.HeaderKeptPrefix] = c.allocValue(match.Prefix)

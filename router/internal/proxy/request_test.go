@@ -131,8 +131,8 @@ func TestFunctionSeesThePlatformsHeadersAndNoForgedOnes(t *testing.T) {
 		"X-Real-Ip":                          {"127.0.0.1"},
 		"X-Forwarded-Host":                   {"example.com"},
 		"X-Request-Id":                       {"abc-1"},
-		"X-Simmer-Params":                    {"userID=a+b"},
-		"X-Simmer-Token":                     {token},
+		"X-Simmer-Params":                    {"userID=a+b"}, "X-Simmer-Route": {"/users/{userID}"},
+		"X-Simmer-Token": {token},
 	})
 	equal(t, "request ID", response.Header.Get(api.HeaderRequestID), "abc-1")
 }

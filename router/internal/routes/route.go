@@ -22,6 +22,8 @@ type Route struct {
 	*v1alpha1.Route
 	// Guard is nil if the route has none.
 	Guard *guard.Guard
+	// Template is its path without expressions, and empty if it has a prefix.
+	Template string
 
 	pattern routepath.Pattern
 	// rejection says why it cannot be served whatever other routes there are, or is nil.
@@ -38,7 +40,7 @@ func Compile(route *v1alpha1.Route) *Route {
 	if len(errs) > 0 {
 		return &Route{Route: route, rejection: &Refusal{api.ReasonInvalidRoute, clip.To(errs.ToAggregate().Error(), maxMessageBytes)}}
 	}
-	return &Route{Route: route, pattern: pattern, since: heldSince(route)}
+	return &Route{Route: route, Template: routepath.Template(route.Spec.Path), pattern: pattern, since: heldSince(route)}
 }
 
 // Valid reports whether the route's spec can be served, and fits its namespace's budget.

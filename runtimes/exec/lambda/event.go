@@ -22,7 +22,6 @@ const (
 	maxBodyBytes = 6 << 20 // +limit=lambda-body-bytes
 
 	headerParams = "X-Simmer-Params"
-	headerRoute  = "X-Simmer-Route"
 )
 
 // ErrBodyTooLarge is fit to tell the caller.
@@ -63,7 +62,7 @@ func (f Function) requestEvent(r *http.Request, header http.Header, body []byte)
 	}
 	now := time.Now().UTC()
 	path, rawQuery, _ := strings.Cut(r.RequestURI, "?")
-	query, headers, route := parseQuery(rawQuery), joined(header), header.Get(headerRoute)
+	query, headers, route := parseQuery(rawQuery), joined(header), header.Get(api.HeaderRoute)
 	domainPrefix, _, _ := strings.Cut(r.Host, ".")
 	sourceIP, userAgent := headers["x-real-ip"], headers["user-agent"]
 	content, encoded := encode(body, headers["content-type"])
