@@ -137,7 +137,8 @@ type Interface string
 // Scaling says how many pods a function gets.
 type Scaling struct {
 	// concurrency is how many calls one pod runs at once. The default is 16
-	// with simmer.dev/runtime, and 1 on images that speak Fission's protocol.
+	// with simmer.dev/runtime, but 1 for a Lambda handler, and 1 on images that
+	// speak Fission's protocol.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=10000
 	// +optional

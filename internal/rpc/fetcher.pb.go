@@ -335,9 +335,12 @@ type Claim struct {
 	// Identifies the values in ClaimRequest.config.
 	ConfigVersion string `protobuf:"bytes,11,opt,name=config_version,json=configVersion,proto3" json:"config_version,omitempty"`
 	// How many WebSockets it holds open. With 0, each takes a call's slot.
-	Connections   int32 `protobuf:"varint,12,opt,name=connections,proto3" json:"connections,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Connections int32 `protobuf:"varint,12,opt,name=connections,proto3" json:"connections,omitempty"`
+	// Whether the Function leaves concurrency to Simmer. The fetcher then lowers it to 1
+	// if the function turns out to take one call at a time.
+	DefaultConcurrency bool `protobuf:"varint,13,opt,name=default_concurrency,json=defaultConcurrency,proto3" json:"default_concurrency,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Claim) Reset() {
@@ -452,6 +455,13 @@ func (x *Claim) GetConnections() int32 {
 		return x.Connections
 	}
 	return 0
+}
+
+func (x *Claim) GetDefaultConcurrency() bool {
+	if x != nil {
+		return x.DefaultConcurrency
+	}
+	return false
 }
 
 type Failure struct {
@@ -1063,7 +1073,7 @@ const file_fetcher_proto_rawDesc = "" +
 	"\x06loader\x18\x03 \x01(\bR\x06loader\x121\n" +
 	"\x15knows_config_and_blob\x18\x04 \x01(\bR\x12knowsConfigAndBlob\x120\n" +
 	"\x14frees_upgraded_calls\x18\x05 \x01(\bR\x12freesUpgradedCalls\x12#\n" +
-	"\rknows_command\x18\x06 \x01(\bR\fknowsCommand\"\xd8\x03\n" +
+	"\rknows_command\x18\x06 \x01(\bR\fknowsCommand\"\x89\x04\n" +
 	"\x05Claim\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12#\n" +
 	"\rfunction_name\x18\x02 \x01(\tR\ffunctionName\x12!\n" +
@@ -1078,7 +1088,8 @@ const file_fetcher_proto_rawDesc = "" +
 	"\x12function_namespace\x18\n" +
 	" \x01(\tR\x11functionNamespace\x12%\n" +
 	"\x0econfig_version\x18\v \x01(\tR\rconfigVersion\x12 \n" +
-	"\vconnections\x18\f \x01(\x05R\vconnections\"S\n" +
+	"\vconnections\x18\f \x01(\x05R\vconnections\x12/\n" +
+	"\x13default_concurrency\x18\r \x01(\bR\x12defaultConcurrency\"S\n" +
 	"\aFailure\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12\x16\n" +

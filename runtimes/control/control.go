@@ -22,6 +22,8 @@ type Report struct {
 	Entry     string `json:"entry,omitempty"`
 	Interface string `json:"interface,omitempty"`
 	Why       string `json:"why,omitempty"`
+	// Serial is true if the function expects one call at a time.
+	Serial bool `json:"serial,omitempty"`
 
 	Command []string          `json:"command,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`

@@ -7,6 +7,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -23,6 +24,9 @@ import (
 	"simmer.dev/simmer/runtimes/control"
 	"simmer.dev/simmer/runtimes/exec/program"
 )
+
+// lambdaConcurrency is the variable by which a Lambda handler says that it can take several calls.
+const lambdaConcurrency = "AWS_LAMBDA_MAX_CONCURRENCY"
 
 // Main runs the supervisor with the given arguments, and returns its exit status.
 func Main(args []string) int {
@@ -180,7 +184,9 @@ func (s *supervisor) switchToExec() (err error) {
 func (s *supervisor) loaded(report control.Report) {
 	logf("loaded %s from %s in %.1f ms, %s", s.load.Name(), report.Entry, time.Since(s.loadStarted).Seconds()*1000, report.How())
 	s.state = "serving"
-	s.fetcher.send(control.Report{Type: "loaded", Entry: report.Entry + ", " + report.How()})
+	// Lambda gives an environment one call at a time, and its handlers count on that for /tmp and for globals.
+	serial := api.IsLambda(report.Interface) && cmp.Or(s.load.Env[lambdaConcurrency], os.Getenv(lambdaConcurrency)) == ""
+	s.fetcher.send(control.Report{Type: "loaded", Entry: report.Entry + ", " + report.How(), Serial: serial})
 }
 
 func (s *supervisor) failed(report control.Report) {

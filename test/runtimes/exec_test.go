@@ -34,6 +34,7 @@ func TestExecRunsTheProgramHoweverItWasSaved(t *testing.T) {
 		"only file":          {"", files{"hello": "printf ok", "._hello": "\x00"}},
 		"only program":       {"", files{"hello": shOK, "build.sh": shWrong, "data.txt": ""}},
 		"usual name":         {"", files{"main.sh": shOK, "a.sh": shWrong}},
+		"beside a bootstrap": {"", files{"main.sh": shOK, "bootstrap": shWrong}},
 		"named":              {"./bin/héllo 1.sh", files{"bin/héllo 1.sh": shOK, "main.sh": shWrong}},
 		"BOM and CRLF":       {"", files{"f": "\ufeff" + crlf("#!/bin/sh -e\nif true; then\n printf ok\nfi\n")}},
 		"no #!, CRLF":        {"", files{"f.sh": crlf("x=ok\nprintf $x\n")}},

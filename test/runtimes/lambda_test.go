@@ -310,6 +310,20 @@ exports.handler = async (event, context) => {
 	})
 }
 
+func TestOnlyALambdaHandlerThatHasNotOptedOutIsSerial(t *testing.T) {
+	t.Parallel()
+	const handler = "def lambda_handler(event, context): pass"
+	for _, c := range []struct {
+		source, limit string
+		serial        bool
+	}{{handler, "", true}, {handler, "4", false}, {pyOK, "", false}} {
+		p := start(t, plain)
+		p.load(files{"f.py": c.source}, message{"env": files{"AWS_LAMBDA_MAX_CONCURRENCY": c.limit}})
+		got := p.outcome()
+		equal(t, "the outcome of "+c.source+c.limit, []any{got["type"], got["serial"] == true}, []any{"loaded", c.serial})
+	}
+}
+
 func TestLambdaCallsShareAProcessIfAsked(t *testing.T) {
 	forEach(t, lambdas, func(t *testing.T, img image) {
 		p := serve(t, img, lambdaProbe(t, img), message{"env": message{"AWS_LAMBDA_MAX_CONCURRENCY": "2", "AWS_REGION": "eu-west-3"}})

@@ -83,7 +83,7 @@ func (r *Runtime) Run(ctx context.Context, in *instance.Instance, resume bool) {
 	if resume {
 		in.Resumed()
 	} else {
-		in.Loaded("")
+		in.Loaded("", false)
 	}
 	r.watch(ctx, nil)
 	in.Gone()

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 
@@ -46,9 +47,9 @@ func readRecord(dir statedir.Dir, file string, message proto.Message) (found boo
 // restore returns the status with which a fetcher starts. A pod that was serving
 // is STARTING, with its claim, until the runtime is seen to be serving still.
 func restore(dir statedir.Dir) (*rpc.FetcherStatus, error) {
-	claim, status := &rpc.Claim{}, &rpc.FetcherStatus{}
+	claim, serving, status := &rpc.Claim{}, &rpc.FetcherStatus{}, &rpc.FetcherStatus{}
 	claimed, claimErr := readRecord(dir, claimFile, claim)
-	loaded, loadedErr := readRecord(dir, loadedFile, &rpc.FetcherStatus{})
+	loaded, loadedErr := readRecord(dir, loadedFile, serving)
 	ended, endErr := readRecord(dir, endFile, status)
 	switch err := errors.Join(claimErr, loadedErr, endErr); {
 	case errors.Is(err, errDamaged), err == nil && loaded && !claimed:
@@ -64,7 +65,7 @@ func restore(dir statedir.Dir) (*rpc.FetcherStatus, error) {
 		status.State = rpc.FetcherStatus_STARTING
 	}
 	if claimed {
-		status.Claim = claim
+		status.Claim = cmp.Or(serving.GetClaim(), claim) // The load may have lowered its concurrency.
 	}
 	return status, nil
 }

@@ -3,6 +3,7 @@ package instance
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"simmer.dev/simmer/internal/rpc"
@@ -26,11 +27,16 @@ func (in *Instance) Waiting(cause string) {
 	in.report(func() { in.awaited = cause })
 }
 
-// Loaded reports that the runtime has loaded the function it was just handed, and what it chose to run.
-func (in *Instance) Loaded(entry string) {
+// Loaded reports that the runtime has loaded the function it was just handed, what it chose to run,
+// and whether that takes one call at a time.
+func (in *Instance) Loaded(entry string, serial bool) {
 	in.report(func() {
 		if in.state() != rpc.FetcherStatus_LOADING || in.placedAt.IsZero() {
 			return
+		}
+		if serial && in.claim.GetDefaultConcurrency() {
+			in.claim = proto.CloneOf(in.claim)
+			in.claim.Concurrency = 1
 		}
 		fetchTime, loadTime := in.placedAt.Sub(in.claimedAt), time.Since(in.placedAt)
 		in.publish(&rpc.FetcherStatus{
@@ -42,7 +48,7 @@ func (in *Instance) Loaded(entry string) {
 		// A caller is waiting, so the record comes second. A crash in between
 		// reads as an interrupted load, which costs only the pod.
 		in.stopLoad()
-		in.record(loadedFile, &rpc.FetcherStatus{State: rpc.FetcherStatus_SERVING})
+		in.record(loadedFile, &rpc.FetcherStatus{State: rpc.FetcherStatus_SERVING, Claim: in.claim})
 		in.log.Info("loaded function", "fetchTime", fetchTime.String(), "loadTime", loadTime.String())
 	})
 }

@@ -130,7 +130,7 @@ func (r *Runtime) relay(message control.Report, l *link, in *instance.Instance) 
 	switch message.Type {
 	case "loaded":
 		r.serving.Store(l)
-		in.Loaded(message.Entry)
+		in.Loaded(message.Entry, message.Serial)
 	case "waiting":
 		in.Waiting(message.Summary)
 	case "failed":

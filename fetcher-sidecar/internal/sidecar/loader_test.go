@@ -197,6 +197,21 @@ func TestStatusSaysWhatTheLoaderChose(t *testing.T) {
 	}
 }
 
+func TestSerialFunctionLowersOnlyADefaultConcurrencyAndForGood(t *testing.T) {
+	for isDefault, want := range map[bool]int32{true: 1, false: 16} {
+		req := hello()
+		req.Claim.Concurrency, req.Claim.DefaultConcurrency = 16, isDefault
+		p, l := newLoadingPod(t, req)
+		l.say(`{"type":"loaded","serial":true}`)
+		before := p.await(serving).GetClaim().GetConcurrency()
+		p.restart()
+		p.dialLoader("serving")
+		if after := p.await(serving).GetClaim().GetConcurrency(); before != want || after != want {
+			t.Errorf("the concurrency is %d, and %d after a restart; want %d", before, after, want)
+		}
+	}
+}
+
 // hangUp returns once the fetcher has dealt with everything that was said.
 func (l *fakeLoader) hangUp() {
 	check(l.Conn.(*net.UnixConn).CloseWrite())

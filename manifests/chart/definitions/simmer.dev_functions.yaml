@@ -712,7 +712,8 @@ spec:
                   concurrency:
                     description: |-
                       concurrency is how many calls one pod runs at once. The default is 16
-                      with simmer.dev/runtime, and 1 on images that speak Fission's protocol.
+                      with simmer.dev/runtime, but 1 for a Lambda handler, and 1 on images that
+                      speak Fission's protocol.
                     format: int32
                     maximum: 10000
                     minimum: 1

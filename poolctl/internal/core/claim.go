@@ -85,18 +85,19 @@ func (c *Core) choose(want request, spares podsByKind) (best *pod) {
 func (c *Core) claim(f *function, want request, p *pod) {
 	spec := want.revision.Spec
 	p.claim.Claim = &rpc.Claim{
-		Token:             c.newToken(),
-		FunctionNamespace: f.Name.Namespace,
-		FunctionName:      f.Name.Name,
-		FunctionUid:       string(f.uid),
-		Revision:          want.revision.Name,
-		ConfigVersion:     want.revision.version,
-		Concurrency:       int32(want.revision.concurrency(p.link.runtime.GetLoader())),
-		Connections:       int32(want.revision.connections(p.link.runtime)),
-		SingleUse:         spec.Scaling.SingleUse,
-		Timeout:           durationpb.New(spec.Timeout.Duration),
-		LoadTimeout:       durationpb.New(spec.LoadTimeout.Duration),
-		RuntimeRestarts:   p.Restarts[p.link.runtime.GetContainer()],
+		Token:              c.newToken(),
+		FunctionNamespace:  f.Name.Namespace,
+		FunctionName:       f.Name.Name,
+		FunctionUid:        string(f.uid),
+		Revision:           want.revision.Name,
+		ConfigVersion:      want.revision.version,
+		Concurrency:        int32(want.revision.concurrency(p.link.runtime.GetLoader())),
+		DefaultConcurrency: spec.Scaling.Concurrency == nil,
+		Connections:        int32(want.revision.connections(p.link.runtime)),
+		SingleUse:          spec.Scaling.SingleUse,
+		Timeout:            durationpb.New(spec.Timeout.Duration),
+		LoadTimeout:        durationpb.New(spec.LoadTimeout.Duration),
+		RuntimeRestarts:    p.Restarts[p.link.runtime.GetContainer()],
 	}
 	p.claim.config = want.revision.config
 	p.claim.at, p.claim.surge = c.now, want.surge

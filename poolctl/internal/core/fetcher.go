@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/api"
@@ -129,6 +130,10 @@ func (c *Core) handleClaimed(p *pod, status *rpc.FetcherStatus) {
 func (c *Core) loaded(p *pod, status *rpc.FetcherStatus) {
 	f := p.function
 	p.state, p.claim.loadedAt = serving, c.now
+	if p.claim.GetDefaultConcurrency() && status.GetClaim().GetConcurrency() == 1 {
+		p.claim.Claim = proto.CloneOf(p.claim.Claim) // The claim's action may still be read.
+		p.claim.Concurrency = 1
+	}
 	c.finishColdStart(p, status)
 	if soon := c.now.Add(relabelAfterLoad); soon.Before(p.relabel.at) {
 		p.relabel.at = soon

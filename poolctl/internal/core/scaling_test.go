@@ -68,6 +68,22 @@ func TestColdStartNeedsNoTimerAndNoWrite(t *testing.T) {
 	}
 }
 
+func TestFunctionThatLoadsAsSerialGetsAPodForEachCall(t *testing.T) {
+	w := newWorld(t, 6, 2, true)
+	w.serial = true
+	f := w.addFunction()
+	calls := w.burst(f, 3)
+	w.run(time.Second)
+	w.expectPods(f, 3)
+	w.expectRunning(calls, 3)
+
+	w.replaceLeader()
+	calls = append(calls, w.burst(f, 2)...)
+	w.run(10 * time.Second)
+	w.expectPods(f, 5)
+	w.expectRunning(calls, 5)
+}
+
 func TestConcurrencyDefaultsByRuntime(t *testing.T) {
 	for loader, want := range map[bool]int{true: 16, false: 1} {
 		w := newWorld(t, 1, 2, loader)

@@ -69,6 +69,15 @@ func (c *Core) target(f *function) *revision {
 // concurrency is how many calls f's next instance will take.
 func (c *Core) concurrency(f *function) int {
 	r := c.target(f)
+	// Only a load shows that a function takes one call at a time.
+	for _, p := range f.instances {
+		if p.state == serving && p.claim.GetRevision() == r.Name {
+			if p.claim.GetDefaultConcurrency() && p.claim.GetConcurrency() == 1 {
+				return 1
+			}
+			break
+		}
+	}
 	return r.concurrency(c.pools[r.pool].Loader)
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/api"
@@ -113,6 +114,10 @@ func (w *world) finishLoad(p *simPod) {
 	p.state = rpc.FetcherStatus_FAILED
 	if p.failure == nil {
 		p.state, w.loaded[p.claim.GetRevision()] = rpc.FetcherStatus_SERVING, true
+		if w.serial && p.claim.GetDefaultConcurrency() {
+			p.claim = proto.CloneOf(p.claim)
+			p.claim.Concurrency = 1
+		}
 	}
 	w.announce(p)
 }

@@ -36,6 +36,8 @@ type world struct {
 	denyRelabel bool
 	// socketsAreCalls gives pods a loader that keeps a call's slot for each WebSocket.
 	socketsAreCalls bool
+	// serial has each function say, as it loads, that it takes one call at a time.
+	serial bool
 	// frozen stops the pool from getting new pods.
 	frozen bool
 	// unchecked skips the checks that take time for each function, in tests that have hundreds.

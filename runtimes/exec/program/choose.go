@@ -25,11 +25,19 @@ func Alternative(load control.Load) string {
 	case load.Interface == api.InterfaceServer && hasWebProcess(load.Dir),
 		load.Interface == "" && load.Handler == "" && hasWebProcess(load.Dir):
 		return Procfile
-	case (load.Interface == "" || api.IsLambda(load.Interface)) && Is(filepath.Join(load.Dir, Bootstrap)):
+	case !Is(filepath.Join(load.Dir, Bootstrap)):
+		return ""
+	case api.IsLambda(load.Interface), load.Interface == "" && (load.Handler != "" || !hasUsualProgram(load.Dir)):
 		return Bootstrap
 	default:
 		return ""
 	}
+}
+
+// hasUsualProgram reports whether a program such as main.sh is the entry point, and a bootstrap only its helper.
+func hasUsualProgram(dir string) bool {
+	name, err := find(dir, "")
+	return err == nil && name != Bootstrap
 }
 
 // IsCertain reports whether a function can only mean a program, so that an interpreter need not look at it.

@@ -38,15 +38,11 @@ func fromCommand(dir string, command []string) (Program, error) {
 	}
 	// Images leave npm and the like as scripts that start through env, which a small image lacks.
 	head, _ := readHead(path) // A program need not be readable.
-	args := []string{path}
+	var interpreter []string
 	if strings.HasPrefix(string(head), "#!") {
-		interpreter, err := findInterpreter(filepath.Base(path), string(head))
-		if err != nil {
-			return Program{}, err
-		}
-		args = append(interpreter, path)
+		interpreter, err = findInterpreter(filepath.Base(path), string(head))
 	}
-	return Program{Name: name, Args: append(args, command[1:]...), Expand: true}, nil
+	return Program{Name: name, Args: slices.Concat(interpreter, []string{path}, command[1:]), Expand: true}, err
 }
 
 var webProcess = regexp.MustCompile(`(?m)^[ \t]*web[ \t]*:[ \t]*(\S.*?)\s*$`)

@@ -42,7 +42,7 @@ func (f *functionFlags) addTo(cmd *cobra.Command) {
 	f.set.DurationVar(&f.timeout, "timeout", 0, "How long a call may run before its response begins (initially 60s)")
 	f.set.DurationVar(&f.loadTimeout, "load-timeout", 0, "How long the code may take to unpack and import (initially 60s)")
 	f.set.DurationVar(&f.idleTimeout, "idle-timeout", 0, "How long a pod is kept after it was last needed (initially 2m)")
-	f.set.Int32Var(&f.concurrency, "concurrency", 0, "Calls that one pod runs at once (initially 16, or 1 on Fission's images)")
+	f.set.Int32Var(&f.concurrency, "concurrency", 0, "Calls that one pod runs at once (initially 16, or 1 for Lambda's handlers and Fission's images)")
 	f.set.Int32Var(&f.connections, "connections", 0, "WebSockets that one pod holds open, apart from its calls (initially 1000)")
 	f.set.Int32Var(&f.minInstances, "min-instances", 0, "Pods that stay loaded with no calls (initially 0)")
 	f.set.Int32Var(&f.maxInstances, "max-instances", 0, "Most pods that take calls at once (initially 32)")
