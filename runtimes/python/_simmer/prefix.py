@@ -19,7 +19,10 @@ _ANYTHING = "<path:rest>"
 _VARIABLE = r"<(?:(\w+)[^>]*:)?\w+>|\{\w+(?::(\w+))?\}"
 _PATTERNS = {"int": r"\d+", "float": r"[\d.]+", "uuid": r"[\da-fA-F-]{32,36}"}
 # Middleware that is known to leave the path alone.
-_TRANSPARENT = ("ProxyFix", "CORSMiddleware", "WhiteNoise")
+_TRANSPARENT = (
+    *("ProxyFix", "CORSMiddleware", "WhiteNoise"),
+    *("OriginValidator", "CookieMiddleware", "SessionMiddleware", "AuthMiddleware"),  # Channels's.
+)
 
 
 class Routes:
@@ -58,7 +61,7 @@ def mounted(app: WSGIApplication, routes: Routes) -> WSGIApplication:
 def unwrap(app: Any) -> Any:
     """Returns the application behind any middleware that leaves the path alone."""
     while type(app).__name__ in _TRANSPARENT:
-        app = getattr(app, "app", None) or getattr(app, "application", None)
+        app = next(filter(None, map(vars(app).get, ("app", "application", "inner"))), None)
     return app
 
 
@@ -84,6 +87,10 @@ def _routes(app: Any) -> Iterable[str]:
         from django.urls import get_resolver
 
         return _django_routes(get_resolver().url_patterns, "/")
+    elif is_instance(app, "channels.routing", "ProtocolTypeRouter"):
+        return [route for inner in app.application_mapping.values() for route in _routes(inner)]
+    elif is_instance(app, "channels.routing", "URLRouter"):
+        return _django_routes(app.routes, "/")
     return [_ANYTHING]
 
 
@@ -114,8 +121,10 @@ def _django_routes(routes: Iterable[Any], above: str) -> Iterator[str]:
                 continue
             paths = [literal[1]]
         for path in paths:
-            if hasattr(route, "url_patterns"):
-                yield from _django_routes(route.url_patterns, above + path)
+            # In Channels, a view may be another router.
+            view = getattr(route, "callback", None)
+            if inner := getattr(route, "url_patterns", None) or getattr(view, "routes", None):
+                yield from _django_routes(inner, above + path)
             else:
                 yield above + path
 
