@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import time
+from types import ModuleType
 
 from . import awslambda
 from .control import Message
@@ -53,39 +54,41 @@ class Loader:
         variables = command.get("env") or {}
         _enter(directory, variables)
         entry = find_entry(directory, named, interface, bool(alternative))
-        folders = add_to_path(directory, entry.root, variables.get("PYTHONPATH", ""))
-        lost_flask = forget_replaced(self._imported, folders, keep=entry.module.partition(".")[0])
-        # Without Flask so far, the function may bring one.
-        self._host_is_stale = lost_flask or (
-            isinstance(self._host, PlainHost) and _has_flask(folders)
-        )
+        self._prefer_own_packages(directory, entry, variables.get("PYTHONPATH", ""))
         sys.argv[:] = [entry.file]
-
         if entry.is_django:
             from .django_project import load_project
 
             return load_project(entry, interface)
-        expect_lambda = interface in LAMBDAS or (not interface and looks_like_lambda(entry))
-        if expect_lambda:
-            awslambda.set_environment(command)
-        if "\napp.run(" in entry.source.text:
-            os.environ["FLASK_RUN_FROM_CLI"] = "true"  # As under flask run, Flask then ignores it.
-        # Importing another Flask is slow, and only a plain function needs one around it.
-        spare_flask = self._host_is_stale and (expect_lambda or _looks_like_app(entry, interface))
-        with (PlainHost() if spare_flask else self.host()).importing(directory):
-            module = import_entry(directory, entry)
+
+        module = self._import(directory, entry, interface, command)
         name = choose_name(module, entry)
         handler = identify(getattr(module, name), name, entry, interface)
-        if handler.interface in LAMBDAS and not expect_lambda:
-            awslambda.set_environment(command)
+        if handler.interface in LAMBDAS and "LAMBDA_TASK_ROOT" not in os.environ:
+            awslambda.set_environment(command)  # The text did not show what it is.
         has_both = all(n in entry.names and callable(getattr(module, n, None)) for n in _RIVALS)
         if has_both and name == "main":
             handler = handler.noting(f"to serve app, set the handler to {entry.module}:app")
         if alternative and not named:
-            return _weigh(
-                handler, alternative, guessed=has_both and name != "main" and not interface
-            )
+            return _weigh(handler, alternative, guessed=has_both and name != "main")
         return handler
+
+    def _prefer_own_packages(self, directory: str, entry: Entry, python_path: str) -> None:
+        folders = add_to_path(directory, entry.root, python_path)
+        lost_flask = forget_replaced(self._imported, folders, keep=entry.module.partition(".")[0])
+        gained_flask = isinstance(self._host, PlainHost) and _has_flask(folders)
+        self._host_is_stale = lost_flask or gained_flask
+
+    def _import(self, directory: str, entry: Entry, interface: str, command: Message) -> ModuleType:
+        is_lambda = interface in LAMBDAS or (not interface and looks_like_lambda(entry))
+        if is_lambda:
+            awslambda.set_environment(command)
+        if "\napp.run(" in entry.source.text:
+            os.environ["FLASK_RUN_FROM_CLI"] = "true"  # As under flask run, Flask then ignores it.
+        # Importing another Flask is slow, and only a plain function needs one around it.
+        needless = self._host_is_stale and (is_lambda or _looks_like_app(entry, interface))
+        with (PlainHost() if needless else self.host()).importing(directory):
+            return import_entry(directory, entry)
 
 
 def _check_interface(interface: str) -> None:

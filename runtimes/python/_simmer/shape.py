@@ -27,6 +27,8 @@ ARGUMENTS = {
 CONTEXT_NAMES = ("context", "ctx")
 _EVENT_NAMES = ("event", "evt", "ev")
 _SOCKET_NAMES = ("ws", "websocket", "socket", "sock", "conn", "connection")
+# Names that only code which runs a server uses.
+_SERVERS = frozenset(("serve_forever", "run_app", "run_simple", "uvicorn", "waitress"))
 _FRAMEWORKS = ("FastAPI", "Starlette", "Quart", "Flask", "Litestar", "Bottle")
 
 _SIGNATURE_OPTIONS: dict[str, Any] = {}
@@ -147,6 +149,12 @@ def _infer(call: object, name: str, parameters: Parameters, entry: Entry) -> tup
     if parameters.accept(2) and (evidence := _lambda_evidence(name, parameters.names, entry)):
         return "lambda", evidence
     if len(required) < 2:
+        if name.endswith("()") or _runs_a_server(call):  # It would be Ready, and answer nothing.
+            raise LoadError(
+                "HandlerNotFound",
+                f"{entry.file}:{name} needs a server of its own; set spec.command to a command "
+                "that listens on $PORT, or set the handler to a WSGI or ASGI application",
+            )
         return "function", takes
     if len(required) == 2:
         if named_app or not inspect.isroutine(call):
@@ -198,8 +206,15 @@ def _belongs_to(main: object, name: str, module: ModuleType) -> bool:
     if main in views and len(views) > 1:
         return True
     named = name in code.co_names or any(str(c).endswith(f":{name}") for c in code.co_consts)
-    starts = not {"run", "serve", "run_simple", "serve_forever"}.isdisjoint(code.co_names)
+    starts = not {"run", "serve", *_SERVERS}.isdisjoint(code.co_names)
     return named and starts and not code.co_argcount and not _returns_a_value(main)
+
+
+def _runs_a_server(main: object) -> bool:
+    if not inspect.isfunction(main) or main.__code__.co_argcount:
+        return False
+    names = main.__code__.co_names
+    return not _SERVERS.isdisjoint(names) and not _returns_a_value(main)
 
 
 def _returns_a_value(function: Callable[..., Any]) -> bool:
