@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	wsgiOK    = "def app(environ, start_response):\n    start_response('200 OK', [])\n    return [b'ok']\n"
-	factoryOK = "def create_app(text='ok'):\n    def app(environ, start_response):\n        start_response('200 OK', [])\n        return [text.encode()]\n    return app\n"
-	pyServer  = "import http.server\ndef main():\n    http.server.HTTPServer(('127.0.0.1', 0), None).serve_forever()\n"
-	lambdaOK  = "\n    return {'statusCode': 200, 'body': 'ok' * ('AWS_LAMBDA_FUNCTION_NAME' in AT_IMPORT)}\nimport os\nAT_IMPORT = set(os.environ)\n"
+	wsgiOK       = "def app(environ, start_response):\n    start_response('200 OK', [])\n    return [b'ok']\n"
+	factoryOK    = "def create_app(text='ok'):\n    def app(environ, start_response):\n        start_response('200 OK', [])\n        return [text.encode()]\n    return app\n"
+	serverScript = "import http.server\ndef main():\n    http.server.HTTPServer(('127.0.0.1', 0), None).serve_forever()\n"
+	lambdaOK     = "\n    return {'statusCode': 200, 'body': 'ok' * ('AWS_LAMBDA_FUNCTION_NAME' in AT_IMPORT)}\nimport os\nAT_IMPORT = set(os.environ)\n"
 )
 
 // frameworks has Django, FastAPI, Flask and uvicorn.
@@ -82,7 +82,7 @@ func TestPythonFailsWithTheChoices(t *testing.T) {
 	for name, c := range map[string]loadFailure{
 		"two parameters":    {plain, "", files{"f.py": "def main(data, context): pass"}, handler, "spec.interface|lambda|websocket|wsgi", "(data, context)"},
 		"two applications":  {plain, "", files{"a/__init__.py": factoryOK, "b/app.py": wsgiOK}, handler, "a/__init__.py, b/app.py|set the handler", ""},
-		"a server's script": {plain, "", files{"main.py": pyServer}, handler, "main.py:main|spec.command", ""},
+		"a server's script": {plain, "", files{"main.py": serverScript}, handler, "main.py:main|spec.command", ""},
 		"aiohttp's kind":    {plain, "", files{"f.py": "class A:\n    def __call__(self): return self\napp = A()"}, handler, "f.py:app|spec.command", ""},
 		"factory's needs":   {plain, "", files{"f.py": "def create_app(config): pass"}, handler, `f:create_app("a")`, ""},
 		"factory's result":  {plain, "", files{"f.py": "def create_app(): pass"}, handler, "NoneType|spec.interface", ""},
@@ -102,7 +102,7 @@ func TestPythonLeavesAProjectToItsProcfile(t *testing.T) {
 	for name, source := range map[string]files{
 		"Django":  {"manage.py": "def main(): execute_from_command_line()"},
 		"script":  {"server.py": pyWrong},
-		"server":  {"main.py": pyServer},
+		"server":  {"main.py": serverScript},
 		"factory": {"app.py": factoryOK},
 		"ASGI":    {"main.py": "async def app(scope, receive, send): pass"},
 	} {
