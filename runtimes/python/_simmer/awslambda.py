@@ -14,7 +14,7 @@ from .awslambda_event import read_body, request_event, trigger_event
 from .awslambda_result import to_response
 from .control import Message
 from .errors import RequestError
-from .main_thread import CallQueue
+from .main_thread import JobQueue
 from .request import Environ, Request
 from .response import status_line
 
@@ -102,7 +102,7 @@ def as_app(handler: Callable[..., Any], load: Message, first_format: bool) -> WS
     return app
 
 
-def on_main_thread(handler: Callable[..., Any], calls: CallQueue) -> Callable[..., Any]:
+def on_main_thread(handler: Callable[..., Any], calls: JobQueue) -> Callable[..., Any]:
     """Lambda calls a handler on the thread that imported it, as SQLite, signals and Mangum need."""
     if _max_concurrency() > 1:
         return handler

@@ -145,7 +145,7 @@ class _Process:
         elif handler.interface == "websocket":
             self._server.app = websocket_app(handler, self._loader.host())
         elif handler.interface in LAMBDAS:
-            target = call if alone else awslambda.on_main_thread(call, self._calls)
+            target = call if alone else awslambda.on_main_thread(call, self._jobs)
             self._server.app = awslambda.as_app(target, command, handler.interface == "lambda-v1")
         else:
             self._server.app = function_app(call, self._loader.host())
