@@ -71,6 +71,17 @@ func Autoscalers(ctx context.Context, reader client.Reader, deployment *appsv1.D
 	return names, err
 }
 
+// Services returns the Services that select deployment's pods.
+func Services(ctx context.Context, reader client.Reader, deployment *appsv1.Deployment) ([]corev1.Service, error) {
+	var services []corev1.Service
+	err := each(ctx, reader, deployment, "Services", &corev1.ServiceList{}, func(service *corev1.Service) {
+		if selector := service.Spec.Selector; len(selector) > 0 && labels.SelectorFromSet(selector).Matches(labels.Set(deployment.Spec.Template.Labels)) {
+			services = append(services, *service)
+		}
+	})
+	return services, err
+}
+
 // each visits the objects of a kind in deployment's namespace, a page at a time.
 func each[T client.Object](ctx context.Context, reader client.Reader, deployment *appsv1.Deployment, kinds string, empty client.ObjectList, visit func(T)) error {
 	// An empty namespace would list every tenant's objects.

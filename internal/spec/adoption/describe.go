@@ -17,6 +17,10 @@ import (
 	"simmer.dev/simmer/internal/x/clip"
 )
 
+// ClaimedPodsRemain is the warning for a Deployment that stops being a pool.
+const ClaimedPodsRemain = "pods that functions have claimed from this pool keep its labels until they are idle, " +
+	"so its Services may still select them; delete those Functions, or give them another environment"
+
 // ClaimedLabels returns the labels that a pod of template has once claimed.
 func ClaimedLabels(template *corev1.PodTemplateSpec) labels.Set {
 	claimed := maps.Clone(template.Labels)
@@ -95,10 +99,10 @@ func describeService(service *corev1.Service, spare, claimed labels.Set) string 
 	case !selector.Matches(spare):
 		return ""
 	case selector.Matches(claimed):
-		return fmt.Sprintf("Service %q selects these pods, and will still select claimed ones: call functions through a Route, and list one of its selector's labels in %s",
-			service.Name, api.AnnotationDropLabels)
+		return fmt.Sprintf("Service %q selects these pods, and will still select claimed ones: it stops working, since a pool admits only Simmer; send its callers to a Route",
+			service.Name)
 	default:
-		return fmt.Sprintf("Service %q selects these pods, but not claimed ones: it will reach only spare pods, which run no function", service.Name)
+		return fmt.Sprintf("Service %q selects these pods, but not claimed ones: it stops working, since spare pods run no function; send its callers to a Route", service.Name)
 	}
 }
 

@@ -33,8 +33,7 @@ func (h deployments) mutate(ctx context.Context, request admission.Request, sett
 	case injector.ReasonNotLabelled:
 		return admit(ctx, result)
 	case injector.ReasonRestored:
-		result.Warnings = append(result.Warnings, "pods that functions have claimed from this pool keep its labels until they are idle, "+
-			"so its Services may still select them; delete those Functions, or give them another environment")
+		result.Warnings = append(result.Warnings, adoption.ClaimedPodsRemain)
 		return admit(ctx, result)
 	}
 	before, after, err := decodeChange(request, result)

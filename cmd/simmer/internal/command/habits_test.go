@@ -102,7 +102,11 @@ func TestEveryMistypedCommandAndFlagGetsASuggestion(t *testing.T) {
 		}
 		f.Run(clierr.ExitUsage, lineOf(cmd), "--namespaec=a").Prints().Says("did you mean --namespace?")
 		cmd.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
-			f.Run(clierr.ExitUsage, lineOf(cmd), "--"+flag.Name+"x").Prints().Says("did you mean --" + flag.Name + "?")
+			want := "--" + flag.Name
+			if want == "--serve" {
+				want += " or --server"
+			}
+			f.Run(clierr.ExitUsage, lineOf(cmd), "--"+flag.Name+"x").Prints().Says("did you mean " + want + "?")
 		})
 	}
 }

@@ -14,23 +14,37 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"simmer.dev/simmer/api"
 )
+
+// LabelAdoptedFrom names the Deployment whose adoption made an object: its copy, or the
+// Function and the Route that serve its application.
+const LabelAdoptedFrom = "simmer.dev/adopted-from"
+
+// CopySuffix follows an application's name in that of its copy.
+const CopySuffix = "-pool"
+
+// IsCopy reports whether Copy made deployment. One from before LabelAdoptedFrom is told from
+// the pools that New makes by its environment, since theirs is their name.
+func IsCopy(deployment *appsv1.Deployment) bool {
+	app, named := strings.CutSuffix(deployment.Name, CopySuffix)
+	selected := deployment.Spec.Selector != nil && deployment.Spec.Selector.MatchLabels[api.LabelPool] == deployment.Name
+	return named && selected && (deployment.Labels[LabelAdoptedFrom] == app || EnvironmentOf(deployment) != deployment.Name)
+}
 
 // Copy returns a pool made from the pod template of app, and notes on how it
 // differs. The copy loses each label by which something selects the
 // application's pods, and keeps the rest, which policies and cost tools rely on.
-func Copy(ctx context.Context, reader client.Reader, app *appsv1.Deployment, name string, marks Marks, replicas int32) (*appsv1.Deployment, []string, error) {
+func Copy(ctx context.Context, reader client.Reader, app *appsv1.Deployment, marks Marks, replicas int32) (*appsv1.Deployment, []string, error) {
 	claimants, policies, err := selectorsIn(ctx, reader, app.Namespace)
 	if err != nil {
 		return nil, nil, err
 	}
-	// With no metadata of its own, an adopted Deployment gets back the template
-	// that its user wrote.
-	plain, err := Admit(&appsv1.Deployment{Spec: app.Spec})
+	template, err := OwnTemplate(app)
 	if err != nil {
 		return nil, nil, err
 	}
-	template := plain.Spec.Template
 	original := labels.Set(template.Labels)
 	template.Labels = withoutSelected(original, claimants)
 	var notes []string
@@ -42,7 +56,8 @@ func Copy(ctx context.Context, reader client.Reader, app *appsv1.Deployment, nam
 		notes = append(notes, "the copy has no pod anti-affinity or topology spread, which could keep the application's pods off nodes")
 	}
 
-	sibling := newDeployment(template, metav1.ObjectMeta{Namespace: app.Namespace, Name: name}, marks, replicas)
+	meta := metav1.ObjectMeta{Namespace: app.Namespace, Name: app.Name + CopySuffix, Labels: map[string]string{LabelAdoptedFrom: app.Name}}
+	sibling := newDeployment(*template, meta, marks, replicas)
 	copied := labels.Set(sibling.Spec.Template.Labels)
 	for _, s := range claimants {
 		if s.Matches(copied) {

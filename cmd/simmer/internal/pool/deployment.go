@@ -19,7 +19,7 @@ const gracePeriodSeconds = 90
 // Marks are the label and annotations that make a Deployment a pool.
 type Marks struct {
 	Environment, Runtime, Protocol, Container string
-	Port                                      int32
+	Port, FetcherPort                         int32
 }
 
 // ApplyTo puts the marks that are set on a Deployment or a pod template.
@@ -34,8 +34,21 @@ func (m Marks) ApplyTo(meta *metav1.ObjectMeta) {
 			metav1.SetMetaDataAnnotation(meta, key, value)
 		}
 	}
-	if m.Port != 0 {
-		metav1.SetMetaDataAnnotation(meta, api.AnnotationPort, strconv.Itoa(int(m.Port)))
+	for key, port := range map[string]int32{api.AnnotationPort: m.Port, api.AnnotationFetcherPort: m.FetcherPort} {
+		if port != 0 {
+			metav1.SetMetaDataAnnotation(meta, key, strconv.Itoa(int(port)))
+		}
+	}
+}
+
+// Unmark removes from a Deployment's own metadata all that bears on it as a pool.
+func Unmark(meta *metav1.ObjectMeta) {
+	delete(meta.Labels, api.LabelEnvironment)
+	for _, key := range []string{
+		api.AnnotationRuntime, api.AnnotationContainer, api.AnnotationPort, api.AnnotationProtocol, api.AnnotationRelabel,
+		api.AnnotationDropLabels, api.AnnotationFetcherCPU, api.AnnotationFetcherMemory, api.AnnotationFetcherPort, api.AnnotationMaxReplicas,
+	} {
+		delete(meta.Annotations, key)
 	}
 }
 

@@ -33,7 +33,7 @@ func NewCommand(a *cli.App) *cobra.Command {
 are the spare pods. Scale, change and delete it with kubectl, like any other.`,
 		Example: `  simmer env create python --image python:3.13-slim --runtime python
   simmer env list`,
-	}, newCreateCommand(a), newListCommand(a), newAdoptCommand(a))
+	}, newCreateCommand(a), newListCommand(a), newAdoptCommand(a), newReleaseCommand(a))
 }
 
 func addMarkFlags(cmd *cobra.Command, marks *pool.Marks) {

@@ -133,7 +133,7 @@ func withApplication(t *testing.T, app *appsv1.Deployment) *commandtest.Fixture 
 func TestAdoptShowsTheEffectsAndThenLabels(t *testing.T) {
 	f := withApplication(t, application())
 	got := f.Run(0, "env adopt web --runtime python --dry-run").Stdout
-	for _, want := range []string{"gunicorn", `Service "front"`, `PodDisruptionBudget "critical"`, "adopted (dry run)"} {
+	for _, want := range []string{"gunicorn", `Service "front"`, `PodDisruptionBudget "critical"`, "NetworkPolicy will admit only Simmer", "adopted (dry run)"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the output lacks %q:\n%s", want, got)
 		}
@@ -142,7 +142,7 @@ func TestAdoptShowsTheEffectsAndThenLabels(t *testing.T) {
 		t.Errorf("a dry run set the labels %v", labels)
 	}
 
-	f.Run(0, "env adopt web --runtime python --env tools --wait=false").Says("kubectl label deployment -n team web simmer.dev/environment-")
+	f.Run(0, "env adopt web --runtime python --env tools --wait=false").Says("simmer env release web")
 	web := commandtest.Stored[appsv1.Deployment](f, "web")
 	if web.Labels[api.LabelEnvironment] != "tools" || web.Annotations[api.AnnotationRuntime] != "python" || !cmp.Equal(web.Spec, application().Spec) {
 		t.Errorf("want only the Deployment's own metadata changed, got %+v", web)
