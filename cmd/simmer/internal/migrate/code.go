@@ -116,7 +116,7 @@ func (c *converter) pack(d *document, spec *v1alpha1.FunctionSpec, p *codePackag
 	switch {
 	case l == nil:
 		return source.Code{Source: *p.remote.DeepCopy()}, nil
-	case l.shape == otherFile && env.runtime == "":
+	case l.shape == otherFile && !env.hasLoader():
 		return l.verbatim(fileName(l.name, spec, env), p.isSource)
 	}
 
@@ -161,10 +161,14 @@ func (l *local) verbatim(name string, built bool) (code source.Code, err error) 
 // whatever the handler calls it. Simmer's loaders look for it by name, so there
 // the handler is made to fit.
 func fileName(own string, spec *v1alpha1.FunctionSpec, env *environment) string {
-	language, _ := runtimes.Lookup(env.language)
+	language, _ := runtimes.Lookup(env.style.runtime)
 	extension := path.Ext(language.DefaultFile)
-	if env.runtime == "" {
+	if !env.hasLoader() {
 		return cmp.Or(own, "main"+extension)
+	}
+	if !language.Interpreted() {
+		spec.Handler = ""
+		return cmp.Or(own, "main")
 	}
 	if slices.Contains(language.Extensions, path.Ext(own)) {
 		extension = path.Ext(own)
@@ -173,7 +177,7 @@ func fileName(own string, spec *v1alpha1.FunctionSpec, env *environment) string 
 	module = cmp.Or(module, "main")
 
 	var export string
-	if parts := strings.Split(spec.Handler, "."); env.runtime == api.RuntimePython {
+	if parts := strings.Split(spec.Handler, "."); language.Name == api.RuntimePython {
 		export = parts[len(parts)-1]
 	} else if len(parts) > 1 {
 		export = parts[1] // A bare word is a file's name.

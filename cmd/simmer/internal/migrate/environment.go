@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,8 +12,6 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
-	"simmer.dev/simmer/internal/x/prose"
-	"simmer.dev/simmer/runtimes"
 )
 
 // Fission's defaults.
@@ -30,9 +26,10 @@ type environment struct {
 	// pod has the runtime container first, with the environment's name.
 	pod      corev1.PodSpec
 	replicas int32
-	// runtime is empty if the image's own server runs the functions.
-	runtime     string
-	language    string
+	// style is how its functions are written, if that is known.
+	style style
+	// marks has no runtime if the image's own server runs the functions.
+	marks       pool.Marks
 	v1          bool
 	keepArchive bool
 	builder     builder
@@ -40,19 +37,7 @@ type environment struct {
 	pools map[string]string
 }
 
-// fissionRuntimes returns the runtimes whose loaders run Fission's functions, and Fission's titles for them.
-func fissionRuntimes() (names, titles []string) {
-	for _, runtime := range runtimes.All() {
-		if runtime.Fission != "" {
-			names = append(names, runtime.Name)
-			titles = append(titles, runtime.Fission)
-		}
-	}
-	return names, titles
-}
-
-// fissionImage finds the language in the name of one of Fission's images.
-var fissionImage = regexp.MustCompile(`(?:^|/)([a-z]+)-env[^/]*$`)
+func (e *environment) hasLoader() bool { return e.marks.Runtime != "" }
 
 func (c *converter) environment(d *document) {
 	spec := d.spec
@@ -77,28 +62,7 @@ func (c *converter) environment(d *document) {
 	}
 	spec.drop("allowAccessToExternalNetwork", "set your mesh's annotations on the pool's pod template")
 
-	names, titles := fissionRuntimes()
-	// Functions written for Fission's FastAPI image take another argument.
-	match := fissionImage.FindStringSubmatch(env.pod.Containers[0].Image)
-	if match != nil && slices.Contains(names, match[1]) && !strings.Contains(match[0], "fastapi") {
-		env.language = match[1]
-	}
-	env.runtime = c.Runtimes[d.key.Name]
-	if env.runtime == "" && c.Loaders {
-		env.runtime = env.language
-	}
-	if env.runtime != "" {
-		env.language = env.runtime
-		d.report(Changed, "", "Simmer's %s loader replaces the image's server, and the container's command, probes and hooks", env.runtime)
-	} else if c.Loaders {
-		var choices []string
-		for _, name := range names {
-			choices = append(choices, d.key.Name+"="+name)
-		}
-		d.report(Check, "", "--loaders does not know its image, which keeps its own server; if that has %s, give --runtime %s",
-			prose.List(titles, "or"), prose.List(choices, "or"))
-	}
-
+	c.chooseLoader(env)
 	if d.skipped != nil {
 		return
 	}
@@ -152,8 +116,9 @@ func (c *converter) sharedPool(env *environment, namespace string) (string, erro
 // newPool adds a Deployment to the output, if Simmer would admit it.
 func (c *converter) newPool(env *environment, meta metav1.ObjectMeta, pod corev1.PodSpec, replicas int32) (*appsv1.Deployment, error) {
 	meta.Name = c.freeName(kindDeployment, meta.Namespace, meta.Name)
-	options := pool.Options{Replicas: replicas, Marks: pool.Marks{Environment: meta.Name, Runtime: env.runtime}}
-	if env.v1 && env.runtime == "" {
+	options := pool.Options{Replicas: replicas, Marks: env.marks}
+	options.Environment = meta.Name
+	if env.v1 && !env.hasLoader() {
 		options.Protocol = api.ProtocolV1
 	}
 	if len(pod.Containers) > 1 {

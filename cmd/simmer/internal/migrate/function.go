@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/cmd/simmer/internal/workload"
 )
 
 // Fission's executors.
@@ -38,8 +39,8 @@ const (
 	maxIdleSeconds    = 30 * 24 * 3600
 )
 
-// newDeployConcurrency stands in for Fission's "as many as arrive".
-const newDeployConcurrency = 16
+// unlimitedConcurrency stands in for these executors' "as many as arrive".
+var unlimitedConcurrency = map[string]int32{executorNewDeploy: 16, executorContainer: workload.Concurrency}
 
 func (c *converter) function(d *document) {
 	spec := d.spec
@@ -58,22 +59,9 @@ func (c *converter) function(d *document) {
 		return
 	}
 
-	fn := &v1alpha1.Function{ObjectMeta: d.meta(d.key.Namespace, d.key.Name), Spec: v1alpha1.FunctionSpec{
-		Handler:     spec.child("package").text("functionName"),
-		Secrets:     readMounts(d, "secrets", "Secret"),
-		ConfigMaps:  readMounts(d, "configmaps", "ConfigMap"),
-		Timeout:     seconds(atMost(spec, "functionTimeout", maxTimeoutSeconds)),
-		LoadTimeout: seconds(max(atMost(strategy, "SpecializationTimeout", maxLoadSeconds), minLoadSeconds)),
-		Scaling:     readScaling(spec, strategy, executor),
-	}}
-	if spec.has("streaming") {
-		spec.report(Changed, "streaming", "every function may stream; the timeout ends when the response begins, and nothing limits a stream's length")
-	}
-	spec.ignore("streaming")
-	spec.drop("versioning", "Simmer keeps the last 10 revisions of every function")
-	spec.drop("invocation", "the chart sets how all async calls are retried, and their results go nowhere")
-	spec.drop("state", "Simmer has no state store")
-	spec.drop("tool", "Simmer does not offer functions as tools")
+	fn := newFunction(d, strategy, executor)
+	fn.Spec.Handler = spec.child("package").text("functionName")
+	fn.Spec.Secrets, fn.Spec.ConfigMaps = readMounts(d, "secrets", "Secret"), readMounts(d, "configmaps", "ConfigMap")
 
 	envKey := d.reference(spec.child("environment"))
 	ref := spec.child("package").child("packageref")
@@ -107,9 +95,31 @@ func (c *converter) function(d *document) {
 		return
 	}
 	fn.Spec.Source, fn.Spec.Build = code.Source, buildFor(p, env)
+	if env != nil && env.hasLoader() {
+		env.style.adapt(d, &fn.Spec, p)
+	}
 	c.result.uploads[fn] = code.Upload
 	p.used, c.functions[d.key] = true, true
 	c.emit(fn)
+}
+
+// newFunction reads what means the same under every executor.
+func newFunction(d *document, strategy fields, executor string) *v1alpha1.Function {
+	spec := d.spec
+	fn := &v1alpha1.Function{ObjectMeta: d.meta(d.key.Namespace, d.key.Name), Spec: v1alpha1.FunctionSpec{
+		Timeout:     seconds(atMost(spec, "functionTimeout", maxTimeoutSeconds)),
+		LoadTimeout: seconds(max(atMost(strategy, "SpecializationTimeout", maxLoadSeconds), minLoadSeconds)),
+		Scaling:     readScaling(spec, strategy, executor),
+	}}
+	if spec.has("streaming") {
+		spec.report(Changed, "streaming", "every function may stream; the timeout ends when the response begins, and nothing limits a stream's length")
+	}
+	spec.ignore("streaming")
+	spec.drop("versioning", "Simmer keeps the last 10 revisions of every function")
+	spec.drop("invocation", "the chart sets how all async calls are retried, and their results go nowhere")
+	spec.drop("state", "Simmer has no state store")
+	spec.drop("tool", "Simmer does not offer functions as tools")
+	return fn
 }
 
 func readScaling(spec, strategy fields, executor string) v1alpha1.Scaling {
@@ -127,14 +137,14 @@ func readScaling(spec, strategy fields, executor string) v1alpha1.Scaling {
 	provisioned.drop("windows", "minInstances is the same at all hours; change it with kubectl scale")
 	scaling.MinInstances = max(retained, provisioned.number("target"))
 
-	if executor == executorNewDeploy {
+	if executor != executorPool {
 		scaling.MinInstances = max(scaling.MinInstances, strategy.number("MinScale"))
 		scaling.MaxInstances = min(max(atMost(strategy, "MaxScale", maxInstances), scaling.MinInstances, 1), maxInstances)
 		if *scaling.Concurrency == 1 && !scaling.SingleUse {
-			*scaling.Concurrency = newDeployConcurrency
+			*scaling.Concurrency = unlimitedConcurrency[executor]
 		}
 		strategy.ignore("TargetCPUPercent")
-		strategy.report(Changed, "", "it scales by calls, not by CPU: a pod takes %d at once, where newdeploy set no limit", *scaling.Concurrency)
+		strategy.report(Changed, "", "it scales by calls, not by CPU: a pod takes %d at once, where %s set no limit", *scaling.Concurrency, executor)
 		strategy.drop("hpaMetrics", "a HorizontalPodAutoscaler of your own can scale the Function")
 		strategy.drop("hpaBehavior", "a HorizontalPodAutoscaler of your own can scale the Function")
 	} else {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"simmer.dev/simmer/cmd/simmer/internal/workload"
 	"simmer.dev/simmer/internal/x/prose"
 )
 
@@ -35,11 +36,17 @@ type Options struct {
 	Namespace string
 	// SystemNamespace is where Simmer is installed.
 	SystemNamespace string
-	// Loaders puts the environments with Fission's Python and Node.js images on
-	// Simmer's loaders.
+	// Loaders puts the environments with Fission's Python, FastAPI, Node.js and binary
+	// images on Simmer's loaders.
 	Loaders bool
-	// Runtimes names a loader for environments with other images.
+	// Runtimes names the style of environments with other images.
 	Runtimes map[string]string
+	// Commands has the commands of container functions, by name, in place of their own.
+	Commands map[string][]string
+	// ReadImage is needed for container functions whose command is their image's.
+	ReadImage workload.ImageReader
+	// Cluster has the Secrets and ConfigMaps of container functions. It may be nil.
+	Cluster client.Reader
 	// ConnectorImages names the connector for a type of queue.
 	ConnectorImages map[string]string
 	// Archives is a folder with a file NAMESPACE/PACKAGE for each archive that was
@@ -102,9 +109,7 @@ type converter struct {
 	packages     map[types.NamespacedName]*codePackage
 	// functions holds those that became Functions.
 	functions map[types.NamespacedName]bool
-	// applications names the Service of each container function.
-	applications map[types.NamespacedName]string
-	secrets      map[types.NamespacedName]*document
+	secrets   map[types.NamespacedName]*document
 	// taken holds the names of the output.
 	taken  map[identity]bool
 	routes []route
@@ -122,7 +127,6 @@ func Convert(ctx context.Context, objects []Object, options Options) (Result, er
 		environments: map[types.NamespacedName]*environment{},
 		packages:     map[types.NamespacedName]*codePackage{},
 		functions:    map[types.NamespacedName]bool{},
-		applications: map[types.NamespacedName]string{},
 		secrets:      map[types.NamespacedName]*document{},
 		taken:        map[identity]bool{},
 	}
@@ -131,7 +135,7 @@ func Convert(ctx context.Context, objects []Object, options Options) (Result, er
 		documents[i] = newDocument(object, options.Namespace)
 		c.register(documents[i])
 	}
-	if err := checkRuntimes(options.Runtimes, documents); err != nil {
+	if err := checkNames(options, documents); err != nil {
 		return Result{}, err
 	}
 	for _, step := range steps {
@@ -166,14 +170,22 @@ func (c *converter) register(d *document) {
 	}
 }
 
-func checkRuntimes(chosen map[string]string, documents []*document) error {
-	known, _ := fissionRuntimes()
-	for _, name := range slices.Sorted(maps.Keys(chosen)) {
-		if !slices.Contains(known, chosen[name]) {
-			return fmt.Errorf("--runtime %s=%s: the runtime must be %s", name, chosen[name], prose.List(known, "or"))
+// checkNames refuses options that name what does not exist.
+func checkNames(options Options, documents []*document) error {
+	has := func(kind, name string) bool {
+		return slices.ContainsFunc(documents, func(d *document) bool { return d.kind == kind && d.key.Name == name })
+	}
+	for _, name := range slices.Sorted(maps.Keys(options.Runtimes)) {
+		if chosen := options.Runtimes[name]; !slices.Contains(styleNames(), chosen) {
+			return fmt.Errorf("--runtime %s=%s: the runtime must be %s", name, chosen, prose.List(styleNames(), "or"))
 		}
-		if !slices.ContainsFunc(documents, func(d *document) bool { return d.kind == kindEnvironment && d.key.Name == name }) {
+		if !has(kindEnvironment, name) {
 			return fmt.Errorf("--runtime: the input has no Environment named %q", name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(options.Commands)) {
+		if !has(kindFunction, name) {
+			return fmt.Errorf("--command: the input has no Function named %q", name)
 		}
 	}
 	return nil

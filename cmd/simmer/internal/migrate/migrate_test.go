@@ -43,6 +43,7 @@ func convert(t *testing.T, location string, options Options) Result {
 func convertObjects(t *testing.T, objects []Object, options Options) Result {
 	t.Helper()
 	options.Namespace, options.SystemNamespace, options.Scratch = "shop", "simmer-system", t.TempDir()
+	options.ReadImage = readImage
 	result, err := Convert(t.Context(), objects, options)
 	must(t, err)
 	return result
@@ -301,6 +302,7 @@ func TestLoneFileIsNamedSoThatALoaderFindsIt(t *testing.T) {
 		{"python", "", "main.py", ""},
 		{"python", "greet", "main.py", "main.greet"},
 		{"python", "any.module.greet", "main.py", "main.greet"},
+		{"exec", "hello.sh", "main", ""},
 		{"node", "hello", "main.js", ""},
 		{"node", "hello.js", "main.js", ""},
 		{"node", "hello.greet", "main.js", "main.greet"},
@@ -315,7 +317,7 @@ func TestLoneFileIsNamedSoThatALoaderFindsIt(t *testing.T) {
 
 func TestImageThatLoadersDoesNotKnowIsNamed(t *testing.T) {
 	specs := project(t, map[string]string{"specs/all.yaml": oneFunction("version: 3, runtime: {image: own}", literal("code"), usesP)})
-	if report := convert(t, specs, Options{Loaders: true}).Report.String(); !strings.Contains(report, "--runtime e=python or e=node") {
+	if report := convert(t, specs, Options{Loaders: true}).Report.String(); !strings.Contains(report, "--runtime e=python, e=fastapi, e=node or e=exec") {
 		t.Errorf("the report does not give the remedy:\n%s", report)
 	}
 }

@@ -191,3 +191,15 @@ func kedaObject(kind string, meta metav1.ObjectMeta, spec map[string]any) *unstr
 	object.SetAnnotations(meta.Annotations)
 	return object
 }
+
+// newApplication returns a Deployment that is not a pool.
+func newApplication(meta metav1.ObjectMeta, pod corev1.PodSpec) *appsv1.Deployment {
+	selector := map[string]string{"app.kubernetes.io/name": meta.Name}
+	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: selector},
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: overlay(meta.Labels, selector), Annotations: maps.Clone(meta.Annotations)},
+			Spec:       pod,
+		},
+	}}
+}

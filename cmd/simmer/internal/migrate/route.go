@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"simmer.dev/simmer/api/v1alpha1"
@@ -53,9 +52,6 @@ func (c *converter) httpTrigger(d *document) {
 	}
 
 	// With no Route, a request goes on to the fallback upstream, where it still works.
-	if service, ok := c.applications[types.NamespacedName{Namespace: d.key.Namespace, Name: target.heaviest()}]; ok {
-		d.skip("a Route cannot lead to a container function; send %s to the Service %s at your ingress", cmp.Or(prefix, path), service)
-	}
 	pattern := c.setTargets(d, &out.Spec, target)
 	if d.skipped != nil {
 		return

@@ -35,6 +35,16 @@ var buildHazards = []hazard{{
 
 // scanCode names the hazards in code. Its build scripts matter only if it is built.
 func scanCode(d *document, code fs.FS, built bool) error {
+	return eachText(code, func(name, text string) {
+		scanText(d, name, text, codeHazards)
+		if built && (path.Ext(name) == ".sh" || strings.HasPrefix(text, "#!")) {
+			scanText(d, name, text, buildHazards)
+		}
+	})
+}
+
+// eachText visits the files of code that its author may have written.
+func eachText(code fs.FS, visit func(name, text string)) error {
 	return fs.WalkDir(code, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -50,10 +60,7 @@ func scanCode(d *document, code fs.FS, built bool) error {
 		if err != nil || bytes.IndexByte(content, 0) >= 0 {
 			return err
 		}
-		scanText(d, name, string(content), codeHazards)
-		if built && (path.Ext(name) == ".sh" || bytes.HasPrefix(content, []byte("#!"))) {
-			scanText(d, name, string(content), buildHazards)
-		}
+		visit(name, string(content))
 		return nil
 	})
 }

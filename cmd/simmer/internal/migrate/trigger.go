@@ -118,9 +118,7 @@ func (c *converter) soleFunction(d *document) string {
 // requireFunction skips a trigger whose function did not become a Function.
 func (c *converter) requireFunction(d *document, name string) {
 	key := types.NamespacedName{Namespace: d.key.Namespace, Name: name}
-	if service, ok := c.applications[key]; ok {
-		d.skip("it calls a container function, which became the Service %s, and not a Function", service)
-	} else if !c.functions[key] {
+	if !c.functions[key] {
 		d.skip("%s", c.whyAbsent(kindFunction, key))
 	}
 }

@@ -21,14 +21,17 @@ import (
 	"simmer.dev/simmer/cmd/simmer/internal/cli"
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
 	"simmer.dev/simmer/cmd/simmer/internal/cluster"
+	"simmer.dev/simmer/cmd/simmer/internal/command/function"
 	"simmer.dev/simmer/cmd/simmer/internal/deploy"
 	"simmer.dev/simmer/cmd/simmer/internal/migrate"
+	"simmer.dev/simmer/cmd/simmer/internal/workload"
 )
 
 type migrateOptions struct {
 	files                      []string
 	fromCluster, allNamespaces bool
 	convert                    migrate.Options
+	commands                   []string
 	outputDir                  string
 	apply                      bool
 	write                      cli.WriteFlags
@@ -46,7 +49,7 @@ is 7 if anything is not carried over. Fission's own objects are only read.`,
 		Example: `  # Read the report, then the manifests
   simmer migrate -f specs > simmer.yaml
 
-  # A file for each object, with Python and Node.js functions on Simmer's loaders
+  # A file for each object, with Python, Node.js and binary functions on Simmer's loaders
   simmer migrate -f specs --loaders --output-dir deploy
 
   # Move one team
@@ -63,8 +66,9 @@ is 7 if anything is not carried over. Fission's own objects are only read.`,
 	flags.StringArrayVarP(&options.files, "filename", "f", nil, "Specs folder, YAML or JSON file, or - for standard input; may be repeated")
 	flags.BoolVar(&options.fromCluster, "from-cluster", false, "Read Fission's objects from the cluster")
 	flags.BoolVarP(&options.allNamespaces, "all-namespaces", "A", false, "With --from-cluster, read every namespace")
-	flags.BoolVar(&options.convert.Loaders, "loaders", false, "Run the functions of Fission's Python and Node.js images on Simmer's loaders")
-	flags.StringToStringVar(&options.convert.Runtimes, "runtime", nil, "Loader for an environment with another image, such as ml=python")
+	flags.BoolVar(&options.convert.Loaders, "loaders", false, "Run the functions of Fission's Python, FastAPI, Node.js and binary images on Simmer's loaders")
+	flags.StringToStringVar(&options.convert.Runtimes, "runtime", nil, "Loader for an environment with another image, such as ml=python; also fastapi, node or exec")
+	flags.StringArrayVar(&options.commands, "command", nil, "Command of a container function whose image cannot be read from here, as `FUNCTION=COMMAND`; may be repeated")
 	flags.StringToStringVar(&options.convert.ConnectorImages, "connector-image", nil, "Image that reads a type of queue, as TYPE=IMAGE")
 	flags.StringVar(&options.convert.Archives, "archives", "", "Folder with a file NAMESPACE/PACKAGE for each archive saved from Fission's storage")
 	flags.StringVar(&options.outputDir, "output-dir", "", "New folder for a file for each object, and the report")
@@ -81,6 +85,14 @@ func (o *migrateOptions) check() error {
 		return clierr.Usagef("--all-namespaces needs --from-cluster")
 	case o.write.DryRun != cluster.DryRunNone && !o.apply:
 		return clierr.Usagef("--dry-run needs --apply; without that, nothing is saved")
+	}
+	o.convert.Commands = map[string][]string{}
+	for _, pair := range o.commands {
+		name, line, _ := strings.Cut(pair, "=")
+		if strings.TrimSpace(line) == "" {
+			return clierr.Usagef("--command %q must be a function and its command, such as 'site=node server.js'", pair)
+		}
+		o.convert.Commands[name] = function.SplitServerCommand(line)
 	}
 	if o.convert.Archives != "" {
 		if _, err := os.ReadDir(o.convert.Archives); err != nil {
@@ -102,6 +114,7 @@ func runMigrate(ctx context.Context, a *cli.App, options *migrateOptions) error 
 		if err := a.Connect(); err != nil {
 			return err
 		}
+		options.convert.Cluster = a.Client
 	} else {
 		namespace, _, _ := a.KubeFlags.ToRawKubeConfigLoader().Namespace()
 		a.Namespace = cmp.Or(namespace, metav1.NamespaceDefault) // There may be no kubeconfig, and there is no need of one.
@@ -111,6 +124,7 @@ func runMigrate(ctx context.Context, a *cli.App, options *migrateOptions) error 
 		return err
 	}
 	options.convert.Namespace, options.convert.SystemNamespace = a.Namespace, a.SystemNamespace
+	options.convert.ReadImage = workload.FromRegistry(options.convert.Cluster)
 	options.convert.Scratch, err = os.MkdirTemp("", "simmer-migrate-")
 	if err != nil {
 		return err

@@ -45,6 +45,18 @@ func newMigration(t *testing.T, objects ...client.Object) *commandtest.Fixture {
 	return f
 }
 
+func TestMigrateTakesTheCommandOfAContainerFunction(t *testing.T) {
+	f := commandtest.New(t)
+	f.Stdin = `{apiVersion: fission.io/v1, kind: Function, metadata: {name: site}, spec: {
+  InvokeStrategy: {ExecutionStrategy: {ExecutorType: container}}, podspec: {containers: [{name: site, image: not an image}]}}}`
+	f.Run(clierr.ExitIncomplete, "migrate -f -").Says("--command 'site=COMMAND'")
+	if got := f.Run(0, "migrate -f - --command", "site=serve --hosts=a,b").Stdout; !strings.Contains(got, "- serve\n  - --hosts=a,b\n") {
+		t.Errorf("got\n%s", got)
+	}
+	f.Run(clierr.ExitUsage, "migrate -f - --command site").Says("a function and its command")
+	f.Run(clierr.ExitUsage, "migrate -f - --command other=serve").Says(`no Function named "other"`)
+}
+
 func TestMigrateNeedsNoClusterAndTellsByItsExitCodeWhetherAllIsCarried(t *testing.T) {
 	f := newMigration(t)
 	t.Setenv("KUBECONFIG", f.Write("empty", ""))
@@ -81,7 +93,7 @@ func TestMigrateExplainsMistakes(t *testing.T) {
 		"migrate -f - -A":                    "needs --from-cluster",
 		"migrate -f - --dry-run":             "needs --apply",
 		"migrate -f - --archives absent":     "--archives",
-		"migrate -f - --runtime python=ruby": "must be python or node",
+		"migrate -f - --runtime python=ruby": "must be python, fastapi, node or exec",
 		"migrate -f - --runtime ml=python":   `no Environment named "ml"`,
 	} {
 		f.Run(clierr.ExitUsage, line).Prints().Says(want)
