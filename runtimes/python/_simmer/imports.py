@@ -13,12 +13,13 @@ from . import alias
 from .entry import Entry
 from .log import log
 
+_LIBRARY = os.path.dirname(os.__file__)
 _STANDARD = frozenset(
-    (
-        *getattr(sys, "stdlib_module_names", sys.builtin_module_names),  # New in Python 3.10.
-        *(name.removesuffix(".py") for name in os.listdir(os.path.dirname(os.__file__))),
-    )
-) - {"__pycache__"}
+    name.partition(".")[0]
+    for folder in (_LIBRARY, f"{_LIBRARY}/lib-dynload")
+    if os.path.isdir(folder)
+    for name in os.listdir(folder)
+).union(sys.builtin_module_names) - {"__pycache__"}
 # Python has these before it looks in a script's folder.
 _BUILT_IN = frozenset((*sys.builtin_module_names, "abc", "codecs", "io", "os", "site", "stat"))
 
@@ -61,8 +62,11 @@ def _import_file(name: str, path: str) -> ModuleType:
 
 def _is_taken(root: str, name: str) -> bool:
     """Reports whether importing name would find something other than the function's own."""
-    spec = None if name in sys.modules else importlib.util.find_spec(name)
-    if spec is None:
+    if name in sys.modules or name in _STANDARD:
+        return True
+    if os.path.isfile(f"{root}/{name}.py"):
+        return False  # Only the standard library comes before root.
+    if (spec := importlib.util.find_spec(name)) is None:
         return True
     places = spec.submodule_search_locations or [spec.origin or ""]
     return not any(place.startswith(root + os.sep) for place in places)

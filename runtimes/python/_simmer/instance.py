@@ -78,6 +78,7 @@ class Instance:
         with self._changed:
             self.function = function
             self._idle_since = time.monotonic()
+            self._changed.notify_all()
 
     def admit(self, function: Function, call: Call) -> bytes | None:
         """Admits the call, or returns why not."""
@@ -140,8 +141,12 @@ class Instance:
     def _busy(self) -> bool:
         return bool(self._slots or self._detached)
 
-    def watch_for_stuck_calls(self, timeout: float) -> None:
+    def watch_for_stuck_calls(self) -> None:
         """Runs for ever. All calls share a timeout, so a new one never needs to wake it."""
+        with self._changed:
+            while not self.function:
+                self._changed.wait()
+            timeout = self.function.timeout
         stuck_after = timeout + _STUCK_GRACE_SECONDS
         while True:
             with self._changed:

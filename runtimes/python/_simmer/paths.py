@@ -54,6 +54,8 @@ def installed_and_imported() -> frozenset[str]:
 
 def forget_replaced(imported: frozenset[str], folders: list[str], keep: str) -> bool:
     """Forgets the imported packages that folders have copies of. It reports whether Flask went."""
+    if not imported:
+        return False
     names = {
         name.partition(".")[0]
         for path in folders

@@ -74,6 +74,7 @@ class _Process:
             _start(self._server.run, listen(host, port))
         except OSError as error:
             sys.exit(f"simmer: cannot listen on port {port}: {error}; set simmer.dev/port")
+        _start(self._instance.watch_for_stuck_calls)
         _start(self._control.run, self._handle_command)
 
         # Modules expect to be imported on the main thread: some set signal handlers.
@@ -121,7 +122,6 @@ class _Process:
         if report["type"] == "loaded":
             self._instance.serve(function)
         self._control.send(report)
-        _start(self._instance.watch_for_stuck_calls, function.timeout)
 
     def _prepare_asgi(
         self, handler: Handler, function: Function, directory: str, command: Message
