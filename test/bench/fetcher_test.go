@@ -15,7 +15,7 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// BenchmarkFetcherMemory reports the largest of several fetchers that poolctl is connected to.
+// BenchmarkFetcherMemory reports the largest of several fetchers that poolctl is connected to, and of their supervisors.
 func BenchmarkFetcherMemory(b *testing.B) {
 	const pods = 3
 	h := newTidyHarness(b)
@@ -30,13 +30,18 @@ func BenchmarkFetcherMemory(b *testing.B) {
 		name string
 		pods []*corev1.Pod
 	}{{"spare", h.Spares(pool.Name)}, {"claimed", claimed}} {
-		var resident, anonymous []float64
-		for _, pod := range state.pods {
-			memory := usage.MemoryOf(b, h.PID(pod, api.FetcherName))
-			resident, anonymous = append(resident, memory.Resident), append(anonymous, memory.Anonymous)
+		for _, process := range []struct {
+			name, container string
+			atMost          float64
+		}{{"fetcher", api.FetcherName, 15}, {"supervisor", harness.RuntimeContainer, 0}} {
+			var resident, anonymous []float64
+			for _, pod := range state.pods {
+				memory := usage.MemoryOf(b, h.PID(pod, process.container))
+				resident, anonymous = append(resident, memory.Resident), append(anonymous, memory.Anonymous)
+			}
+			measure := "Idle " + process.name + " of a " + state.name + " pod, "
+			record(b, figures.Figure{Measure: measure + "resident", Unit: "MiB", Samples: len(resident), Value: slices.Max(resident), AtMost: process.atMost})
+			record(b, figures.Figure{Measure: measure + "anonymous", Unit: "MiB", Samples: len(anonymous), Value: slices.Max(anonymous)})
 		}
-		measure := "Idle fetcher of a " + state.name + " pod, "
-		record(b, figures.Figure{Measure: measure + "resident", Unit: "MiB", Samples: len(resident), Value: slices.Max(resident), AtMost: 15})
-		record(b, figures.Figure{Measure: measure + "anonymous", Unit: "MiB", Samples: len(anonymous), Value: slices.Max(anonymous)})
 	}
 }

@@ -55,7 +55,7 @@ func TestCommandWithNoSourceRunsWhereTheImageDoes(t *testing.T) {
 	forEach(t, pools, func(t *testing.T, img image) {
 		img.workDir = filepath.Join(t.TempDir(), "srv")
 		write(t, img.workDir, files{"s.py": pyServer})
-		serve(t, img, nil, message{"dir": "", "command": []string{flaskPython, "s.py", "$(PORT)"}}).get("/").is(http.StatusOK, "srv")
+		serve(t, img, nil, message{"dir": "", "command": []string{"$(BIN)", "s.py", "$(PORT)"}, "env": files{"BIN": flaskPython}}).get("/").is(http.StatusOK, "srv")
 	})
 }
 

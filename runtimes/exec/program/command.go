@@ -20,6 +20,8 @@ const maxNameBytes = 200
 // fromCommand returns the program that a command's first word names: a file of the source, or one in the image.
 func fromCommand(dir string, command []string) (Program, error) {
 	name := clip.To(strings.Join(strings.Fields(strings.Join(command, " ")), " "), maxNameBytes)
+	written := clip.To(command[0], maxNameBytes) // Expanded, it could show a secret.
+	command = slices.Concat(ExpandArgs(command[:1], os.Environ()), command[1:])
 	path, err := exec.LookPath(command[0])
 	if dir != "" {
 		// The source's own file may have lost its execute bit, so it is not looked for on PATH.
@@ -32,7 +34,7 @@ func fromCommand(dir string, command []string) (Program, error) {
 	if err != nil {
 		failure := refuse(api.ReasonModuleNotFound,
 			"the command's program, %s, is neither in the function's source nor in the pool's image; use an image that has it, or correct the command",
-			clip.To(command[0], maxNameBytes))
+			written)
 		failure.Detail = err.Error() + ". PATH is " + os.Getenv("PATH")
 		return Program{}, failure
 	}
