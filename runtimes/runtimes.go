@@ -7,7 +7,6 @@
 package runtimes
 
 import (
-	"embed"
 	"io/fs"
 	"path"
 	"slices"
@@ -33,22 +32,30 @@ type Runtime struct {
 	// Fission is the title of Fission's image NAME-env, if the loader runs its functions.
 	Fission string
 	Local   Local
-	Project Project
+	// Templates are the projects that simmer init writes. The first has the runtime's name.
+	Templates []Template
+	// Signs are the files by which simmer run knows the runtime's projects.
+	Signs Signs
 }
 
 // Local says how simmer run adapts a loader to a developer's machine.
 type Local struct {
 	// Interpreter is used if the project's folder, or one above it, has that path.
 	Interpreter string
-	// Each PackagesDir in those folders is added to the variable PackagesEnv.
-	PackagesDir, PackagesEnv string
+	// Each ProgramsDir in those folders is added to PATH, and each PackagesDir to the variable PackagesEnv.
+	ProgramsDir, PackagesDir, PackagesEnv string
 	// With --debug, the interpreter gets DebugFlag, and the terminal's input if DebugStdin.
 	DebugFlag  string
 	DebugStdin bool
 }
 
-// Project is what the README that simmer init writes says of a runtime's template.
-type Project struct{ Entry, Test, Image, Packages string }
+// Signs are patterns, as path.Match takes them, the weightiest first.
+type Signs struct {
+	// Entries are entry points that have no usual name. Projects are sure signs too, but yield to an entry point.
+	Entries, Projects []string
+	// Manifests weigh as much as a source file, and Hints less.
+	Manifests, Hints []string
+}
 
 // All returns every runtime.
 func All() []Runtime { return slices.Clone(table) }
@@ -98,16 +105,5 @@ func (r Runtime) LoaderCommand(dir string) []string {
 // Loader returns the files of an interpreted runtime's loader.
 func (r Runtime) Loader() fs.FS {
 	files, _ := fs.Sub(loaders, r.Name) // The name is a valid path.
-	return files
-}
-
-// The pattern takes in .simmerignore, and leaves out a developer's __pycache__.
-//
-//go:embed */template/*.*
-var templates embed.FS
-
-// Template returns the files of a new project, each a text/template.
-func (r Runtime) Template() fs.FS {
-	files, _ := fs.Sub(templates, path.Join(r.Name, "template")) // The name is a valid path.
 	return files
 }

@@ -11,9 +11,13 @@ import (
 
 func TestEachRowMatchesItsFolder(t *testing.T) {
 	for _, r := range All() {
-		for _, file := range []string{r.Project.Entry, ".simmerignore"} {
-			if _, err := fs.Stat(r.Template(), file); err != nil {
-				t.Errorf("%s's template: %v", r.Name, err)
+		if r.Templates[0].Name != r.Name {
+			t.Errorf("%s has no template of its own name", r.Name)
+		}
+		for _, template := range r.Templates {
+			files, err := template.Files()
+			if err != nil || files[template.Entry] == "" || files[".simmerignore"] == "" {
+				t.Errorf("the template %s has %q (%v)", template.Name, files, err)
 			}
 		}
 		if !r.Interpreted() {

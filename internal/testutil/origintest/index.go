@@ -56,7 +56,7 @@ func NewIndex(t testing.TB) *Index {
 	tarball := TarGzip(t, Files{
 		"package/package.json": `{"name": "oracle", "version": "1.0.0"}`,
 		"package/index.js":     `exports.answer = require("./answer.node").answer;`,
-		"package/answer.node":  compile(t, nodeModule),
+		"package/answer.node":  NodeModule(t),
 	})
 	index := &Index{}
 	index.HandleFunc("/simple/oracle/", func(w http.ResponseWriter, _ *http.Request) {
@@ -72,6 +72,12 @@ func NewIndex(t testing.TB) *Index {
 	})
 	index.HandleFunc("/npm/oracle.tgz", func(w http.ResponseWriter, _ *http.Request) { w.Write(tarball) })
 	return index
+}
+
+// NodeModule compiles a native module that any Node.js on this machine's kind of system loads.
+func NodeModule(t testing.TB) string {
+	t.Helper()
+	return compile(t, nodeModule)
 }
 
 func compile(t testing.TB, source string) string {

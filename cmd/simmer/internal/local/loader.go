@@ -38,6 +38,7 @@ func installLoader(config Config, scratch string) (loader, error) {
 	l := loader{supervisor: config.Supervisor, Command: process.Command{
 		Dir: project, Env: os.Environ(), Stdout: config.Stdout, Stderr: config.Stderr, Grace: stopGrace,
 	}}
+	l.addProjectPaths()
 	runtime, _ := runtimes.Lookup(config.Runtime)
 	if !runtime.Interpreted() {
 		return l, nil
@@ -52,10 +53,6 @@ func installLoader(config Config, scratch string) (loader, error) {
 	} else if found := findUpwards(project, runtime.Local.Interpreter); len(found) > 0 {
 		l.Args[0] = found[0]
 	}
-	if runtime.Local.PackagesEnv != "" {
-		// This lets a copy of the project find the packages that the project does.
-		l.prependPaths(runtime.Local.PackagesEnv, findUpwards(project, runtime.Local.PackagesDir))
-	}
 	if config.Debug {
 		l.enableDebugger(runtime.Local, config.Stdin)
 	}
@@ -67,8 +64,22 @@ func installLoader(config Config, scratch string) (loader, error) {
 	return l, err
 }
 
+// addProjectPaths lets a copy of the project find the programs and packages that the project does.
+// A command may be in any language, whatever the runtime.
+func (l *loader) addProjectPaths() {
+	var programs []string
+	for _, runtime := range runtimes.All() {
+		programs = append(programs, findUpwards(l.Dir, runtime.Local.ProgramsDir)...)
+		l.prependPaths(runtime.Local.PackagesEnv, findUpwards(l.Dir, runtime.Local.PackagesDir))
+	}
+	l.prependPaths("PATH", programs)
+}
+
 // prependPaths puts folders at the front of the list in a variable.
 func (l *loader) prependPaths(variable string, folders []string) {
+	if len(folders) == 0 {
+		return
+	}
 	folders = append(folders, filepath.SplitList(os.Getenv(variable))...)
 	l.Env = slices.DeleteFunc(l.Env, func(pair string) bool { return strings.HasPrefix(pair, variable+"=") })
 	l.Env = append(l.Env, variable+"="+strings.Join(folders, string(filepath.ListSeparator)))

@@ -31,6 +31,8 @@ type Config struct {
 	// Debug runs the source's own files, where breakpoints are set, and not a
 	// copy. It also enables the interpreter's debugger.
 	Debug bool
+	// NoBuild runs the source as it is, even if it has something to compile.
+	NoBuild bool
 
 	Stdin io.Reader
 	// Stdout and Stderr take the function's output. Stderr also says what happens to it.

@@ -11,20 +11,21 @@ import (
 	"slices"
 	"strconv"
 
+	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/cmd/simmer/internal/source"
 	"simmer.dev/simmer/runtimes"
 	"simmer.dev/simmer/runtimes/control"
 )
 
-// place copies the source into dir, and returns the command that loads it. The
-// copy lacks what a pod would, and what the function writes there is no change.
+// place copies the source into dir and builds it, and returns the command that loads it. The copy
+// lacks what a pod would, and what the function writes there is no change. An error is a *failure.
 func (s *supervisor) place(ctx context.Context, dir string) (control.Load, error) {
 	load := control.Load{
 		Type: "load", Dir: filepath.Join(dir, "deployarchive"), Handler: s.Handler, Interface: s.Interface, Command: s.Command, Env: s.Env,
 		Namespace: namespace, Function: s.Name, Revision: strconv.Itoa(s.revision),
 		Token: rand.Text(), Concurrency: s.Concurrency, TimeoutMs: s.Timeout.Milliseconds(),
 	}
-	if s.Debug && s.loadInPlace(&load) {
+	if s.Debug && !s.needsBuild() && s.loadInPlace(&load) {
 		return load, nil
 	}
 	warnings, err := source.Place(ctx, s.Source, load.Dir)
@@ -34,7 +35,13 @@ func (s *supervisor) place(ctx context.Context, dir string) (control.Load, error
 			s.logf("warning: %s", warning)
 		}
 	}
-	return load, err
+	if err != nil {
+		return load, &failure{reason: api.ReasonInvalidSource, message: err.Error()}
+	}
+	if err := s.build(ctx, &load); err != nil {
+		return load, &failure{reason: api.ReasonBuildFailed, message: err.Error()}
+	}
+	return load, nil
 }
 
 // loadInPlace points load at the source itself, unless a loader would change

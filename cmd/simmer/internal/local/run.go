@@ -137,7 +137,7 @@ func (s *supervisor) runInstance(ctx context.Context) error {
 	defer os.RemoveAll(dir)
 	load, err := s.place(ctx, dir)
 	if err != nil {
-		return &failure{reason: api.ReasonInvalidSource, message: err.Error()}
+		return err
 	}
 	in, err := s.loader.start(ctx, dir)
 	if err != nil {
@@ -148,6 +148,7 @@ func (s *supervisor) runInstance(ctx context.Context) error {
 
 	// These two change places once the function has loaded.
 	loadDeadline, needsInstance := time.After(s.LoadTimeout), (<-chan struct{})(nil)
+	awaited := "raise --load-timeout"
 	for {
 		select {
 		case <-ctx.Done():
@@ -157,7 +158,7 @@ func (s *supervisor) runInstance(ctx context.Context) error {
 		case <-needsInstance:
 			return errNeedsInstance
 		case <-loadDeadline:
-			return &failure{reason: api.ReasonLoadTimeout, message: fmt.Sprintf("the function did not load within %v; raise --load-timeout", s.LoadTimeout)}
+			return &failure{reason: api.ReasonLoadTimeout, message: fmt.Sprintf("the function did not load within %v; %s", s.LoadTimeout, awaited)}
 		case report, running := <-in.reports:
 			switch {
 			case !running:
@@ -165,6 +166,8 @@ func (s *supervisor) runInstance(ctx context.Context) error {
 			case report.Type == "hello":
 				s.helloReceived = true
 				in.control.Send(load)
+			case report.Type == "waiting":
+				awaited = report.Summary
 			case report.Type == "loaded":
 				s.router.grant(in.describe(load), s.Concurrency)
 				loadDeadline, needsInstance = nil, s.router.needsInstance

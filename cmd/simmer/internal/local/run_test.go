@@ -15,17 +15,29 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
-	"simmer.dev/simmer/cmd/simmer/internal/scaffold"
+	"simmer.dev/simmer/internal/testutil/origintest"
+	"simmer.dev/simmer/runtimes"
 )
 
 func TestNewProjectPassesItsTestAndReloadsOnSave(t *testing.T) {
 	t.Parallel()
-	for runtime, entry := range map[string]string{"python": "main.py", "node": "index.js", "exec": "main.sh"} {
-		t.Run(runtime, func(t *testing.T) {
+	for _, name := range runtimes.TemplateNames() {
+		t.Run(name, func(t *testing.T) {
 			u := newUser(t, nil)
-			u.must(u.simmer("init", "--runtime", runtime).Run())
+			_, template := runtimes.LookupTemplate(name)
+			entry, flag := template.Entry, "--template"
+			if _, isRuntime := runtimes.Lookup(name); isRuntime {
+				flag = "--runtime"
+			}
+			u.must(u.simmer("init", flag, name).Run())
+			switch name { // These stand for the README's first step.
+			case "fastapi":
+				u.must(os.Symlink(origintest.Installed("python-apps"), filepath.Join(u.dir, ".venv")))
+			case "typescript":
+				u.must(os.Symlink(origintest.Installed("build-tools/node_modules"), filepath.Join(u.dir, "node_modules")))
+			}
 			test := func() ([]byte, error) {
-				cmd := exec.Command("sh", "-c", scaffold.TestCommand(runtime))
+				cmd := exec.Command("sh", "-c", template.Test)
 				cmd.Dir, cmd.Env = u.dir, append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1")
 				return cmd.CombinedOutput()
 			}
@@ -35,8 +47,10 @@ func TestNewProjectPassesItsTestAndReloadsOnSave(t *testing.T) {
 
 			u.run()
 			id := u.gets("/?name=Ada", "Hello, Ada!").Header.Get(api.HeaderRequestID)
-			u.sees(`loaded local/my-project revision 1 from ` + entry + `.*\n`)
-			u.sees(`\[` + id + `\] greeting Ada\n`)
+			u.sees(`loaded local/my-project revision 1 from (\./)?` + strings.TrimSuffix(entry, filepath.Ext(entry)) + `.*\n`)
+			if name != "go" { // A server's output is not marked.
+				u.sees(`\[` + id + `\] greeting Ada\n`)
+			}
 
 			u.save(entry, strings.ReplaceAll(u.read(filepath.Join(u.dir, entry)), "Hello", "Welcome"))
 			u.sees("loaded local/my-project revision 2")
@@ -205,7 +219,7 @@ func TestWhatCannotBeServedIsExplained(t *testing.T) {
 		"run":                          "it has a.py and b.js\nName it with --runtime",
 		"run missing --runtime python": "missing: no such file or folder",
 		"run a.py --route hello":       `must start with "/"`,
-		"init":                         "missing --runtime",
+		"init":                         "give --template",
 	} {
 		out, err := u.simmer(strings.Fields(line)...).CombinedOutput()
 		if _, failed := errors.AsType[*exec.ExitError](err); !failed || !strings.Contains(string(out), want) {

@@ -3,6 +3,7 @@ package scaffold
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed" // For the README.
 	"errors"
 	"fmt"
@@ -21,17 +22,11 @@ const readme = "README.md"
 //go:embed README.md.tmpl
 var readmeTemplate string
 
-// TestCommand returns the command that tests a runtime's project, from its folder.
-func TestCommand(runtimeName string) string {
-	runtime, _ := runtimes.Lookup(runtimeName)
-	return runtime.Project.Test
-}
-
 // Write puts a project for the function name in dir, and returns the paths that
 // it wrote. It keeps a README.md that is there, and writes nothing if any other
 // file is in the way.
-func Write(dir, name, runtime string) (written []string, err error) {
-	files, err := render(name, runtime)
+func Write(dir, name, templateName string) (written []string, err error) {
+	files, err := render(name, templateName)
 	if err != nil {
 		return nil, err
 	}
@@ -61,22 +56,28 @@ func Write(dir, name, runtime string) (written []string, err error) {
 	return written, nil
 }
 
-func render(name, runtimeName string) (map[string][]byte, error) {
-	runtime, _ := runtimes.Lookup(runtimeName) // An unknown one has no files, which is an error.
-	parsed, err := template.Must(template.New(readme).Parse(readmeTemplate)).ParseFS(runtime.Template(), "*")
+func render(name, templateName string) (map[string][]byte, error) {
+	runtime, project := runtimes.LookupTemplate(templateName)
+	sources, err := project.Files() // An unknown one has no folder, which is an error.
 	if err != nil {
 		return nil, err
 	}
+	sources[readme] = readmeTemplate
+	project.Pool = cmp.Or(project.Pool, runtime.Name)
 	files := map[string][]byte{}
-	for _, file := range parsed.Templates() {
-		var text bytes.Buffer
-		if err := file.Execute(&text, struct {
-			runtimes.Project
-			Name, Runtime string
-		}{runtime.Project, name, runtime.Name}); err != nil {
+	for file, source := range sources {
+		parsed, err := template.New(file).Parse(source)
+		if err != nil {
 			return nil, err
 		}
-		files[file.Name()] = text.Bytes()
+		var text bytes.Buffer
+		if err := parsed.Execute(&text, struct {
+			runtimes.Template
+			Name, Runtime string
+		}{project, name, runtime.Name}); err != nil {
+			return nil, err
+		}
+		files[file] = text.Bytes()
 	}
 	return files, nil
 }

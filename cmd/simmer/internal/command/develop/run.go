@@ -44,7 +44,8 @@ func NewRunCommand(a *cli.App) *cobra.Command {
 
 PATH is a file or folder, by default the current one. It runs under the loader
 and the router that a cluster has, on loopback, and needs no cluster. Packages
-come from the nearest .venv, or from node_modules.`,
+come from the nearest .venv, or from node_modules. On each save it compiles
+TypeScript and Go, and runs a build script, as a cluster's build would.`,
 		Example: `  # Serve the current folder at http://127.0.0.1:8080/
   simmer run
 
@@ -72,6 +73,7 @@ come from the nearest .venv, or from node_modules.`,
 	flags.DurationVar(&o.LoadTimeout, "load-timeout", time.Minute, "How long the code may take to import")
 	flags.Int32Var(&o.Concurrency, "concurrency", 16, "Calls that run at once")
 	flags.BoolVar(&o.Debug, "debug", false, "Run the files in place with no timeouts, give Python the terminal's input, and start Node.js with --inspect")
+	flags.BoolVar(&o.NoBuild, "no-build", false, "Run the source as it is, even with TypeScript, Go or a build script")
 	o.route.AddTo(cmd, "route")
 	return cmd
 }
@@ -117,11 +119,16 @@ func (o *runOptions) parse(cmd *cobra.Command, args []string) error {
 }
 
 func runLocally(ctx context.Context, a *cli.App, config local.Config) (err error) {
-	if mode, _ := exechandler.Split(config.Handler); mode != "" || len(config.Command) > 0 && len(config.Interpreter) == 0 {
+	if mode, _ := exechandler.Split(config.Handler); mode != "" {
 		config.Runtime = cmp.Or(config.Runtime, api.RuntimeExec)
 	}
+	given := config.Runtime
 	detected, err := project.Runtime(ctx, config.Source)
 	config.Runtime = cmp.Or(config.Runtime, detected)
+	// A command needs no interpreter of ours, and only a node pool compiles its TypeScript.
+	if len(config.Command) > 0 && len(config.Interpreter) == 0 && given == "" && detected != api.RuntimeNode {
+		config.Runtime = api.RuntimeExec
+	}
 	switch {
 	case err != nil && !errors.Is(err, project.ErrUnknownRuntime):
 		return err
