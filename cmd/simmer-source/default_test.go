@@ -71,7 +71,8 @@ func (r run) logs(want string) run {
 func TestBuildInstallsWhatIsLocked(t *testing.T) {
 	index, url := serveTools(t)
 	projects := map[string]string{}
-	for _, manager := range []string{origintest.UV, origintest.NPM, origintest.PNPM, origintest.Yarn, origintest.YarnBerry} {
+	// The end-to-end tests have pnpm with a script, and the others without.
+	for _, manager := range []string{origintest.UV, origintest.NPM, origintest.Yarn, origintest.YarnBerry} {
 		projects[manager] = origintest.Locked(t, manager, url, true)
 	}
 	index.Release("dial", "1.1.0")
@@ -159,6 +160,17 @@ func TestNodeModulesAreKeptOnlyIfTheyFit(t *testing.T) {
 	origintest.Write(t, dir, files{store + "crc-darwin-arm64/crc.node": "Mach-O", store + "crc-linux-gnu/crc.node": origintest.NodeModule(t)})
 	builtByDefault(t, dir, api.RuntimeNode).logs("used as it is").says("dial 1.0.0 and linter", "node", "-e", callNode)
 	builtByDefault(t, dir, api.RuntimeNode, path.Join(store, "crc-linux-gnu")).logs("crc is not made for this image").says("dial 1.0.0", "node", "-e", callNode)
+}
+
+func TestPruningLeavesAWorkspacesMembersTheirPackages(t *testing.T) {
+	_, url := serveTools(t)
+	dir := origintest.Write(t, t.TempDir(), files{
+		".npmrc": "registry=" + url + "/npm/", "pnpm-workspace.yaml": "packages: [api]",
+		"package.json":     `{"main": "api/index.js", "scripts": {"build": "true"}, "devDependencies": {"linter": "1"}}`,
+		"api/package.json": `{"name": "api", "dependencies": {"dial": "1"}}`, "api/index.js": `module.exports = () => require("dial").version`,
+	})
+	origintest.Run(t, dir, origintest.PNPM, "install", "--lockfile-only")
+	builtByDefault(t, dir, api.RuntimeNode).says("1.0.0", "node", "-e", callNode)
 }
 
 func TestBuildScriptCompilesWithTSC(t *testing.T) {

@@ -19,10 +19,10 @@ func withGo(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = o
 
 // deployAndRun gives a project to the cluster and to simmer run, with no flag but its route.
 // It returns a function that gets a page from each, and one that returns what simmer run has said.
-func deployAndRun(t *testing.T, h *harness.Harness, name, pool, dir string) (get func(query string) (deployed, local harness.Response), output func() string) {
+func deployAndRun(t *testing.T, h *harness.Harness, name, pool, dir string, env ...string) (get func(query string) (deployed, local harness.Response), output func() string) {
 	t.Helper()
 	h.Simmer("function", "create", name, "--env", pool, "--code", dir, "--prefix", h.Path(name))
-	at, output := h.RunLocally(dir, nil)
+	at, output := h.RunLocally(dir, env)
 	return func(query string) (deployed, local harness.Response) {
 		local, err := at.Do(h.Context(), harness.Request{Path: "/" + query, Host: "localhost"})
 		h.Must(err)
@@ -43,7 +43,8 @@ func TestBuildsTakeLockFiles(t *testing.T) {
 			dir := origintest.Locked(t, manager, h.Serve(index), manager == origintest.PNPM)
 			index.Release("dial", "1.1.0")
 			origintest.Write(t, dir, origintest.Files{".simmerignore": "node_modules/"})
-			get, _ := deployAndRun(t, h, manager, pool, dir)
+			// Yarn Berry's user has it on PATH.
+			get, _ := deployAndRun(t, h, manager, pool, dir, "HOME="+t.TempDir(), "PATH="+origintest.Installed("build-tools/yarnpkg-cli-dist/bin")+":"+os.Getenv("PATH"))
 			if deployed, local := get(""); deployed.Body != "dial 1.0.0" || local.Body != "dial 1.0.0 and linter" {
 				t.Errorf("the cluster says %q, and simmer run %q; want the locked version, and the dev dependency only here", deployed.Body, local.Body)
 			}

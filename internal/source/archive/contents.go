@@ -23,24 +23,23 @@ func (c *Contents) Has(name string) bool {
 // Read returns the start of the file to which name leads, or nil.
 func (c *Contents) Read(name string) []byte { return c.Files[c.Resolve(name)] }
 
-// Resolve returns name with its symlinks followed, or "" if they make a loop.
+// Resolve returns name with its symlinks followed. It returns "" if they make a loop, or a longer way than any real tree has.
 func (c *Contents) Resolve(name string) string {
-	here, ahead := ".", strings.Split(name, "/")
-	for hops := 0; len(ahead) > 0; {
-		next := path.Join(here, ahead[0])
-		ahead = ahead[1:]
-		target, isLink := c.Links[next]
-		switch {
-		case !isLink:
-			here = next
-		case hops == maxLinkHops:
-			return ""
-		default:
-			hops++
-			ahead = append(strings.Split(target, "/"), ahead...)
+	const maxParts, maxWayBytes = 64, 1 << 10
+	here := "."
+	for range maxParts {
+		if len(here)+len(name) > maxWayBytes {
+			break
+		}
+		part, rest, _ := strings.Cut(name, "/")
+		next := path.Join(here, part)
+		if target, isLink := c.Links[next]; isLink {
+			name = target + "/" + rest
+		} else if here, name = next, rest; name == "" {
+			return here
 		}
 	}
-	return here
+	return ""
 }
 
 // below takes off a folder that holds everything.

@@ -27,22 +27,18 @@ func (f Folder) ScriptName() string {
 	return "build"
 }
 
-// JavaScript runs the project's build script, and compiles its TypeScript, if those are among
-// the steps. Where a script writes JavaScript, it is taken to be the project's compiler.
-func (f Folder) JavaScript(ctx context.Context, project prepare.Project, steps []string) error {
+// JavaScript has manager run the project's build script, and compiles its TypeScript, if those
+// are among the steps. Where a script writes JavaScript, it is taken to be the project's compiler.
+func (f Folder) JavaScript(ctx context.Context, project prepare.Project, steps []string, manager string) error {
 	manifest, _ := project.Manifest() // npm says what is wrong with it.
 	compile := slices.Contains(steps, runtimes.StepTypeScript)
 	if name := f.ScriptName(); slices.Contains(steps, runtimes.StepScript) && name != "" {
 		before := f.scripts()
-		command := []string{"npm", "run", "--no-update-notifier", name}
-		if manager, _ := manifest.Manager(); manager != "npm" && manifest.DevEngines != nil {
-			command = append(command, "--force") // npm can run a script for any manager, and otherwise refuses to.
+		command := []string{manager, "run", name}
+		if named, _ := manifest.Manager(); manager == "npm" && named != manager && manifest.DevEngines != nil {
+			command = append(command, "--force", "--loglevel=error") // npm otherwise refuses another manager's project.
 		}
-		if f.find("npm")[0] == "npm" && slices.Contains(steps, runtimes.StepPNPM) {
-			command = []string{"pnpm", "run", name}
-		} else if f.find("npm")[0] == "npm" && slices.Contains(steps, runtimes.StepYarn) {
-			command = []string{"yarn", "run", name}
-		}
+		f.Env = slices.Concat([]string{"npm_config_update_notifier=false"}, f.Env)
 		if err := f.Run(ctx, command...); err != nil {
 			return fmt.Errorf("run the %s script: %w; to do without it, set the build's variable %s to nothing", name, err, EnvScript)
 		}

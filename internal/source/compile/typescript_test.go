@@ -24,7 +24,7 @@ func compiled(t *testing.T, project files) (dir string, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return dir, Folder{Dir: dir, Env: os.Environ(), Log: io.Discard}.JavaScript(t.Context(), found, found.Survey())
+	return dir, Folder{Dir: dir, Env: os.Environ(), Log: io.Discard}.JavaScript(t.Context(), found, found.Survey(), "npm")
 }
 
 func node(t *testing.T, project files, args ...string) string {

@@ -112,8 +112,7 @@ func (p Project) otherLock(manifest Manifest) string {
 	return ""
 }
 
-// needsScript is false for what a pipeline ships once it has run the build script: the
-// output without its sources, or with packages from which the script's tools are gone.
+// needsScript is false for what a pipeline ships once it has run the build script: the output without its sources.
 func (p Project) needsScript(manifest Manifest) bool {
 	script := manifest.Script("build")
 	switch {
@@ -126,8 +125,14 @@ func (p Project) needsScript(manifest Manifest) bool {
 	case p.hasOwn(output.MatchString) && !p.hasOwn(func(name string) bool { return isScript(name) && !output.MatchString(name) }):
 		return false
 	}
-	pruned := len(manifest.Dependencies) > 0 && p.HasNodeModules(false) && len(manifest.DevDependencies) > 0 && !p.hasAny(manifest.DevDependencies)
-	return !pruned || !p.hasOwn(output.MatchString)
+	return true
+}
+
+// isPruned reports whether a pipeline has run the build script, and then taken its tools out of node_modules.
+func (p Project) isPruned() bool {
+	manifest, _ := p.Manifest()
+	return p.hasOwn(output.MatchString) && len(manifest.Dependencies) > 0 && len(manifest.DevDependencies) > 0 &&
+		p.HasNodeModules(false) && !p.newWalk().hasAny(manifest.DevDependencies)
 }
 
 // needsCompiler is false for a function in JavaScript, whose TypeScript is for its web pages or is compiled already.

@@ -67,6 +67,9 @@ func isInside(name, folder string) bool { return strings.Contains("/"+name, "/"+
 // of packages that can be used as it is in any image. Plan takes that list.
 func (p Project) Survey() []string {
 	found := p.steps()
+	if i := slices.Index(found, runtimes.StepScript); i >= 0 && p.isPruned() {
+		found = slices.Delete(found, i, i+1)
+	}
 	if slices.Contains(found, runtimes.StepPackage) && p.HasNodeModules(false) && !p.HasNativeNodeModules() {
 		found = append(found, runtimes.NodeModules)
 	}
@@ -77,6 +80,7 @@ func (p Project) Survey() []string {
 	return found
 }
 
+// steps does not follow dependencies, and so is cheap enough for Needed.
 func (p Project) steps() []string {
 	return slices.Concat(p.pythonSteps(), p.nodeSteps(), p.goSteps())
 }

@@ -3,11 +3,12 @@ package prepare
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
+	"github.com/pelletier/go-toml/v2"
 
 	"simmer.dev/simmer/runtimes"
 )
@@ -40,15 +41,25 @@ type Pyproject struct {
 	}
 }
 
-// maxTOMLDepth keeps a hostile file from the parser, whose work grows faster than its nesting.
-const maxTOMLDepth = 100
+// maxPyprojectBytes bounds what a component that all tenants share spends on parsing one. A longer one is left to the build.
+const maxPyprojectBytes = 32 << 10
 
-var errTooDeep = errors.New("it is nested too deeply")
+// ParsePyproject reads the text of a pyproject.toml.
+func ParsePyproject(text []byte) (pyproject Pyproject, err error) {
+	err = toml.Unmarshal(text, &pyproject)
+	if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := fault.Position()
+		err = fmt.Errorf("line %d: %w", line, err)
+	}
+	return pyproject, err
+}
 
 // Pyproject returns the project's pyproject.toml, which is zero if there is none.
-func (p Project) Pyproject() (pyproject Pyproject, err error) {
-	err = decodeTOML(p.text(runtimes.StepPyproject), &pyproject)
-	return pyproject, err
+func (p Project) Pyproject() (Pyproject, error) {
+	if len(p.files.Read(runtimes.StepPyproject)) > maxPyprojectBytes {
+		return Pyproject{}, errors.New("it is too long")
+	}
+	return ParsePyproject(p.text(runtimes.StepPyproject))
 }
 
 func (p Project) pythonSteps() []string {
@@ -103,25 +114,4 @@ func (p Project) requirements() (lines []string) {
 		}
 	}
 	return lines
-}
-
-// decodeTOML counts brackets in strings too, which errs only for a file that no one would write.
-func decodeTOML(text []byte, into any) error {
-	depth, dots := 0, 0
-	for _, c := range text {
-		switch c {
-		case '[', '{':
-			depth++
-		case ']', '}':
-			depth = max(depth-1, 0)
-		case '.':
-			dots++
-		case '\n', ',':
-			dots = 0
-		}
-		if depth+dots > maxTOMLDepth {
-			return errTooDeep
-		}
-	}
-	return toml.Unmarshal(text, into)
 }

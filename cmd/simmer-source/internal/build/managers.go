@@ -26,7 +26,8 @@ type manager struct {
 	// production installs what a function needs. development adds the rest, and prune, if there is one, removes that.
 	production         [][]string
 	development, prune []string
-	env                []string
+	// env is for all that it runs, and installEnv is kept from the project's build script.
+	env, installEnv []string
 }
 
 var (
@@ -77,9 +78,10 @@ func pnpm(versions string) manager {
 		program: "pnpm", published: "pnpm", versions: versions,
 		production:  [][]string{{"pnpm", "install", "--frozen-lockfile", "--prod"}},
 		development: []string{"pnpm", "install", "--frozen-lockfile"},
-		prune:       []string{"pnpm", "prune", "--prod", "--ignore-scripts"},
-		// With CI it asks no questions. In production it would leave out the dev dependencies unasked.
-		env: []string{"CI=true", "npm_config_production=false", "npm_config_update_notifier=false"},
+		// pnpm prune would empty the node_modules of a workspace's members.
+		prune: []string{"pnpm", "install", "--frozen-lockfile", "--prod", "--ignore-scripts"},
+		// With CI it asks no questions. Before version 10 it follows NODE_ENV, and every version would keep what is pruned for a week.
+		installEnv: []string{"CI=true", "npm_config_production=false", "npm_config_modules_cache_max_age=0", "pnpm_config_modules_cache_max_age=0"},
 	}
 }
 
@@ -109,11 +111,13 @@ func yarn(versions string) manager {
 
 // provide puts a manager on PATH, unless the image has it in a version that will do.
 func (w *workspace) provide(ctx context.Context, m manager) error {
-	if m.published == "" || w.imageHas(ctx, m) {
+	w.env = append(w.env, m.env...)
+	_, err := exec.LookPath("npm")
+	switch hasNPM, isNPM := err == nil, m.published == ""; {
+	case isNPM && hasNPM, !isNPM && w.imageHas(ctx, m):
 		return nil
-	}
-	if _, err := exec.LookPath("npm"); err != nil {
-		return fmt.Errorf("the image has neither %s %s nor npm to get it with; %w", m.program, m.versions, errNoTool)
+	case !hasNPM:
+		return fmt.Errorf("the image has no npm; %w", errNoTool)
 	}
 	// npm runs in a folder of its own, since it refuses a project that names another manager.
 	folder := w.folder()

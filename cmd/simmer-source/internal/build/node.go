@@ -6,7 +6,6 @@ import (
 	_ "embed" // For the check of native modules.
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,68 +22,64 @@ func (w *workspace) buildNode(ctx context.Context, project prepare.Project) erro
 	if w.has(runtimes.StepScript) {
 		script = w.folder().ScriptName()
 	}
-	var prune []string
+	var m manager
 	if w.has(runtimes.StepPackage) || script != "" {
 		var err error
-		if prune, err = w.installNodeModules(ctx, project, script); err != nil {
+		if m, err = w.installNodeModules(ctx, project, script != ""); err != nil {
 			return fmt.Errorf("install what package.json lists: %w", err)
 		}
 	}
-	if err := w.folder().JavaScript(ctx, project, w.Install); err != nil {
+	if err := w.folder().JavaScript(ctx, project, w.Install, m.program); err != nil {
 		return err
 	}
-	if prune != nil {
-		if err := w.do(ctx, nil, prune...); err != nil {
+	if script != "" && m.prune != nil {
+		if err := w.do(ctx, m.installEnv, m.prune...); err != nil {
 			return fmt.Errorf("remove the dev dependencies: %w", err)
 		}
 	}
 	return nil
 }
 
-// installNodeModules installs what the function needs, and what the script of that name does, if
-// there is one. It returns the command that removes the latter, or nil.
-func (w *workspace) installNodeModules(ctx context.Context, project prepare.Project, script string) (prune []string, err error) {
+// installNodeModules installs what the function needs, and with dev what its build script does.
+// It returns the manager that runs the script, which prunes nothing from a tree that came with the source.
+func (w *workspace) installNodeModules(ctx context.Context, project prepare.Project, dev bool) (manager, error) {
 	if err := w.toUTF8(slices.Concat(prepare.NPMLocks, []string{runtimes.StepPackage, runtimes.StepPNPM, runtimes.StepYarn})...); err != nil {
-		return nil, err
+		return manager{}, err
 	}
-	manifest, err := project.Manifest()
-	dev := script != ""
-	nothingListed := err == nil && !w.has(runtimes.StepPackage) && len(manifest.DevDependencies) == 0
-	fit := !project.HasNativeNodeModules() || w.nodeModulesFit(ctx)
-	ready := nothingListed || fit && project.HasNodeModules(dev)
-	if ready && !nothingListed {
-		w.logf("node_modules has every dependency, and is used as it is")
-	}
-	if ready && !dev {
-		return nil, nil
-	}
-	if _, err := exec.LookPath("npm"); err != nil && !w.has(runtimes.StepPNPM) && !w.has(runtimes.StepYarn) {
-		return nil, fmt.Errorf("the image has no npm; %w", errNoTool)
-	}
+	manifest, _ := project.Manifest() // The manager says what is wrong with it.
 	m := w.chooseManager(manifest)
-	if ready && !strings.Contains(fmt.Sprint(manifest.Scripts), m.program+" ") {
-		return nil, nil
+	fit := !project.HasNativeNodeModules() || w.nodeModulesFit(ctx)
+	if fit && project.HasNodeModules(dev) {
+		w.logf("node_modules has every dependency, and is used as it is")
+		if !dev {
+			return manager{}, nil
+		}
+		// Any manager can run a script, so the project's own is fetched only if a script calls it.
+		if !strings.Contains(fmt.Sprint(manifest.Scripts), m.program+" ") {
+			m = npm(false)
+		}
+		m.prune = nil
+		return m, w.provide(ctx, m)
 	}
-	if err := w.provide(ctx, m); err != nil || ready {
-		return nil, err
+	if err := w.provide(ctx, m); err != nil {
+		return m, err
 	}
 	// npm completes a tree of its own, which may hold a package that no registry has.
 	if !fit || m.program != "npm" || w.exists(runtimes.NodeModules+"/.pnpm") {
 		if err := os.RemoveAll(filepath.Join(w.deploy, runtimes.NodeModules)); err != nil {
-			return nil, err
+			return m, err
 		}
 	}
-	w.env = append(w.env, m.env...)
 	commands := m.production
 	if dev {
-		commands, prune = [][]string{m.development}, m.prune
+		commands = [][]string{m.development}
 	}
 	for _, command := range commands {
-		if err := w.do(ctx, nil, command...); err != nil {
-			return nil, err
+		if err := w.do(ctx, m.installEnv, command...); err != nil {
+			return m, err
 		}
 	}
-	return prune, nil
+	return m, nil
 }
 
 // nodeModulesFit reports whether this image can run the native modules that came with the source.

@@ -101,7 +101,7 @@ func (w *workspace) removeDistributions() error {
 }
 
 func (w *workspace) installPyproject(ctx context.Context, project prepare.Project) error {
-	pyproject, err := project.Pyproject()
+	pyproject, err := prepare.ParsePyproject(w.read(runtimes.StepPyproject))
 	if err != nil {
 		return prepare.Fail(api.ReasonInvalidSource, "%s: %v", runtimes.StepPyproject, err)
 	}

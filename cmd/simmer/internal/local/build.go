@@ -26,7 +26,12 @@ func isCompiled(step string) bool {
 // needsBuild reports whether the source is a folder that cannot run in place.
 func (s *supervisor) needsBuild() bool {
 	project, err := prepare.Unpacked(os.DirFS(s.Source))
-	return err == nil && !s.NoBuild && slices.ContainsFunc(prepare.Plan(project.Survey(), s.Runtime, true), isCompiled)
+	return s.usesPlugAndPlay() || err == nil && !s.NoBuild && slices.ContainsFunc(prepare.Plan(project.Survey(), s.Runtime, true), isCompiled)
+}
+
+func (s *supervisor) usesPlugAndPlay() bool {
+	_, err := os.Stat(filepath.Join(s.Source, ".pnp.cjs"))
+	return err == nil
 }
 
 // build compiles the copy in load.Dir as the cluster would.
@@ -44,11 +49,18 @@ func (s *supervisor) build(ctx context.Context, load *control.Load) error {
 		load.Env = map[string]string{"PYTHONPATH": filepath.Join(load.Dir, "src")}
 		maps.Copy(load.Env, s.Env)
 	}
+	folder := compile.Folder{Dir: load.Dir, Env: s.loader.Env, Log: s.Stderr}
+	if s.usesPlugAndPlay() && slices.Contains(steps, runtimes.StepYarn) {
+		// Plug'n'Play serves only the project's own folder. yarn has the packages in its cache.
+		folder.Env = append(slices.Clone(folder.Env), "YARN_NODE_LINKER=node-modules")
+		if err := folder.Run(ctx, "yarn", "install", "--immutable"); err != nil {
+			return fmt.Errorf("unpack the project's packages: %w; put yarn on PATH, and run yarn install", err)
+		}
+	}
 	if s.NoBuild || !slices.ContainsFunc(steps, isCompiled) {
 		return nil
 	}
-	folder := compile.Folder{Dir: load.Dir, Env: s.loader.Env, Log: s.Stderr}
-	if err := folder.JavaScript(ctx, project, steps); err != nil {
+	if err := folder.JavaScript(ctx, project, steps, "npm"); err != nil {
 		return err
 	}
 	if !slices.Contains(steps, runtimes.StepGo) {
