@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -43,8 +44,9 @@ func TestBuildsTakeLockFiles(t *testing.T) {
 			dir := origintest.Locked(t, manager, h.Serve(index), manager == origintest.PNPM)
 			index.Release("dial", "1.1.0")
 			origintest.Write(t, dir, origintest.Files{".simmerignore": "node_modules/"})
-			// Yarn Berry's user has it on PATH.
-			get, _ := deployAndRun(t, h, manager, pool, dir, "HOME="+t.TempDir(), "PATH="+origintest.Installed("build-tools/yarnpkg-cli-dist/bin")+":"+os.Getenv("PATH"))
+			home := t.TempDir() // Yarn Berry's user has it on PATH.
+			h.Must(os.Symlink(origintest.Installed("build-tools/yarnpkg-cli-dist/bin/yarn.js"), filepath.Join(home, "yarn")))
+			get, _ := deployAndRun(t, h, manager, pool, dir, "HOME="+home, "PATH="+home+":"+os.Getenv("PATH"))
 			if deployed, local := get(""); deployed.Body != "dial 1.0.0" || local.Body != "dial 1.0.0 and linter" {
 				t.Errorf("the cluster says %q, and simmer run %q; want the locked version, and the dev dependency only here", deployed.Body, local.Body)
 			}

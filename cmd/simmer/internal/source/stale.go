@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"simmer.dev/simmer/internal/source/prepare"
 	"simmer.dev/simmer/runtimes"
@@ -29,7 +30,8 @@ func (t *tree) warnOfShadowedSource() {
 		case prepare.IsTypeScript(name):
 			compiled = prepare.Twin(name)
 		}
-		if info := t.files[compiled]; info != nil && info.ModTime().Before(t.files[name].ModTime()) {
+		// A checkout writes both within a moment.
+		if info := t.files[compiled]; info != nil && t.files[name].ModTime().Sub(info.ModTime()) > time.Second {
 			t.warnings = append(t.warnings, fmt.Sprintf("%s is older than %s, and runs in its place; to have the source compiled, remove %[1]s or list it in %[3]s",
 				compiled, name, ignoreFile))
 			return
