@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"io/fs"
+	"maps"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -13,10 +14,7 @@ import (
 
 // with returns files and more, each a name and then its content. A content that begins with -> makes a symlink.
 func with(base files, more ...string) files {
-	all := files{}
-	for name, content := range base {
-		all[name] = content
-	}
+	all := maps.Clone(base)
 	for i := 0; i < len(more); i += 2 {
 		all[more[i]] = more[i+1]
 	}

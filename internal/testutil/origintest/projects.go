@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -56,13 +57,13 @@ module.exports = () => "dial " + require("dial").version + (has("linter") ? " an
 // Run runs a package manager in dir, with a home and caches of its own.
 func Run(t testing.TB, dir, manager string, args ...string) {
 	t.Helper()
-	command := append(map[string][]string{
+	command := map[string][]string{
 		UV: {Installed("bin/uv")}, NPM: {"npm", "--no-audit", "--no-update-notifier"},
 		PNPM:      {"node", Installed("build-tools/pnpm/bin/pnpm.cjs")},
 		Yarn:      {"node", Installed("build-tools/yarn/bin/yarn.js")},
 		YarnBerry: {"node", Installed("build-tools/yarnpkg-cli-dist/bin/yarn.js")},
-	}[manager], args...)
-	cmd := exec.Command(command[0], command[1:]...)
+	}[manager]
+	cmd := exec.Command(command[0], slices.Concat(command[1:], args)...)
 	cmd.Dir, cmd.Env = dir, []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(),
 		"UV_PYTHON_DOWNLOADS=never", "YARN_ENABLE_TELEMETRY=0", "npm_config_update_notifier=false",

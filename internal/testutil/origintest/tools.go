@@ -150,7 +150,8 @@ func (x *ToolIndex) serveManifests(w http.ResponseWriter, r *http.Request) {
 		versions[latest], times[latest] = manifest, "2020-01-01T00:00:00Z" // Some managers shun a new release.
 	}
 	w.Header().Set("Content-Type", "application/json")
-	json.NewEncoder(w).Encode(map[string]any{"name": name, "dist-tags": map[string]string{"latest": latest}, "versions": versions, "time": times})
+	// The client may have left.
+	_ = json.NewEncoder(w).Encode(map[string]any{"name": name, "dist-tags": map[string]string{"latest": latest}, "versions": versions, "time": times})
 }
 
 func read(t testing.TB, path string) []byte {

@@ -4,6 +4,7 @@ package source
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,15 +29,13 @@ func pnpmWorkspace(t *testing.T, links map[string]string) string {
 		store + "tool@1/node_modules/tool/index.js": "not wanted",
 		"../private/key":                            "not wanted",
 	})
-	for link, target := range map[string]string{
+	maps.Copy(links, map[string]string{
 		"packages/fn/node_modules/dep":       "../../../" + store + "dep@1/node_modules/dep",
 		"packages/fn/node_modules/@shop/lib": filepath.Join(root, "packages/lib"), // As on Windows.
 		"packages/lib/node_modules/@x/deep":  "../../../../" + store + "x@2/node_modules/@x/deep",
 		"packages/lib/node_modules/tool":     "../../../" + store + "tool@1/node_modules/tool",
 		store + "dep@1/node_modules/@x/deep": "../../../x@1/node_modules/@x/deep",
-	} {
-		links[link] = target
-	}
+	})
 	for link, target := range links {
 		link = filepath.Join(root, link)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(target, link)); err != nil {

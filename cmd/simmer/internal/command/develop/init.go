@@ -32,7 +32,7 @@ overwritten: a README.md is kept, and any other that is in the way is an error.`
   # A server in Go, in the current folder
   simmer init --template go`,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {
 				return clierr.Usagef("expected one folder, but got %q", args)
 			}
