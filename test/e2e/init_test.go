@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,15 +23,14 @@ func TestNewProjectsDeployAsTheyAre(t *testing.T) {
 			t.Parallel()
 			h := harness.New(t)
 			runtime, _ := runtimes.LookupTemplate(name)
-			pool := h.NewPool("pool", harness.Runtime(runtime.Name), 1)
-			if name == "go" {
-				withGo(pool)
-			}
-			h.Create(pool)
+			h.Create(h.NewPool("pool", harness.Runtime(runtime.Name), 1))
 			dir := filepath.Join(t.TempDir(), "hello")
 			h.Simmer("init", dir, "--template", name)
 			create := []string{"function", "create", "hello", "--env", "pool", "--code", dir, "--prefix", h.Path("hello")}
-			if name == "fastapi" {
+			switch name {
+			case "go": // The pool has BusyBox alone.
+				create = append(create, "--build-image", os.Getenv("GO_IMAGE"))
+			case "fastapi":
 				create = append(create, "--build-env", "PIP_INDEX_URL="+h.Serve(pythonapps.Index()), "--build-env", "PIP_TRUSTED_HOST="+h.NodeAddress())
 			}
 			h.Simmer(create...)
