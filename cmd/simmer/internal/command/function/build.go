@@ -32,7 +32,7 @@ type buildFlags struct {
 
 func (f *buildFlags) addTo(set *pflag.FlagSet) {
 	f.set, f.config.secrets.kind = set, configuration.Secret
-	set.BoolVar(&f.disabled, "no-build", false, "Run the source as it is, even with a requirements.txt or package.json")
+	set.BoolVar(&f.disabled, "no-build", false, "Run the source as it is, even if it has something to install or compile")
 	set.StringVar(&f.image, "build-image", "", "`IMAGE` that runs the build (initially the pool's)")
 	set.StringVar(&f.command, "build-command", "", "`COMMAND` that builds $SRC_PKG into $DEPLOY_PKG; with a shell's syntax, sh runs it")
 	set.StringArrayVar(&f.config.setEnv, "build-env", nil, "As --set-env `NAME=VALUE`, for the build")
