@@ -93,7 +93,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	p := &pass{Reconciler: r, function: function}
-	if prepare.Needed(&function.Spec) {
+	if prepare.NeededFor(function) {
 		switch err := p.advance(ctx); {
 		case errors.Is(err, errBusy):
 			return reconcile.Result{RequeueAfter: r.requeueBackoff.When(req)}, nil

@@ -9,10 +9,12 @@ import (
 	"io/fs"
 	"net/url"
 	"path"
+	"slices"
 	"time"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/internal/spec/identity"
 )
 
 // maxInlinePeekBytes bounds what Needed spends on an archive that expands out of
@@ -36,6 +38,17 @@ func Needed(spec *v1alpha1.FunctionSpec) bool {
 	// What else is wrong with an archive is told when it is unpacked.
 	project, err := Packed(io.NewSectionReader(bytes.NewReader(source.Archive), 0, int64(len(source.Archive))), maxInlinePeekBytes)
 	return err == nil && len(project.steps()) > 0 || errors.Is(err, archive.ErrTooLong)
+}
+
+// NeededFor is Needed for a stored Function. A spec that has become a revision without
+// the builder stays that revision, whatever a later Simmer would make of its files.
+func NeededFor(function *v1alpha1.Function) bool {
+	if !Needed(&function.Spec) {
+		return false
+	}
+	status := &function.Status
+	known := []string{status.LatestRevision, status.LastLoadedRevision, status.Revision}
+	return !slices.Contains(known, identity.Name(identity.Of(function)))
 }
 
 // Explicit reports whether a build, which may be nil, runs whatever files the source has.

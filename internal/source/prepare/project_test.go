@@ -9,7 +9,9 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/source/archive"
+	"simmer.dev/simmer/internal/spec/identity"
 )
 
 // with returns files and more, each a name and then its content. A content that begins with -> makes a symlink.
@@ -124,5 +126,23 @@ func TestPlan(t *testing.T) {
 	}
 	if got := Plan(surveys(t, installed)[0], "node", true); len(got) != 1 {
 		t.Errorf("a build with an image has the steps %q, and would look for a program named build", got)
+	}
+}
+
+func TestRevisionThatWasNotBuiltStaysSo(t *testing.T) {
+	function := &v1alpha1.Function{Spec: v1alpha1.FunctionSpec{Source: v1alpha1.Source{
+		Files: files{"main.py": "", "pyproject.toml": "[project]\ndependencies = ['flask']"},
+	}}}
+	if !NeededFor(function) {
+		t.Error("a new Function is not built")
+	}
+	function.Status.LatestRevision = identity.Name(identity.Of(function))
+	function.Spec.Scaling.MinInstances = 2
+	if NeededFor(function) {
+		t.Error("a Function that runs as it is would be built")
+	}
+	function.Spec.Source.Files["main.py"] = "new"
+	if !NeededFor(function) {
+		t.Error("new code is not built")
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/poolctl/internal/revision"
 )
 
 func TestASpecHasARevisionOnlyOnceItsOwnSourceIsPrepared(t *testing.T) {
@@ -43,5 +44,17 @@ func TestASpecHasARevisionOnlyOnceItsOwnSourceIsPrepared(t *testing.T) {
 		case problem != nil && strings.Contains(problem.Summary, "log"):
 			t.Errorf("%s: callers are told %q", name, problem.Summary)
 		}
+	}
+}
+
+func TestRevisionThatAnEarlierSimmerDidNotBuildIsKept(t *testing.T) {
+	function := &v1alpha1.Function{}
+	function.Spec.Source.Files = map[string]string{"main.py": "", "pyproject.toml": "[project]\ndependencies = ['flask']"}
+	if _, problem := latest(function); reason(problem) != api.ReasonFetching {
+		t.Errorf("a new Function does not wait for the builder: %+v", problem)
+	}
+	function.Status.LatestRevision = revision.Of(function).Name
+	if r, problem := latest(function); r.Name != function.Status.LatestRevision || problem != nil {
+		t.Errorf("got the revision %q and %+v, want %q", r.Name, problem, function.Status.LatestRevision)
 	}
 }

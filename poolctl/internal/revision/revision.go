@@ -5,12 +5,12 @@ package revision
 import (
 	"crypto/sha256"
 	"encoding"
-	"encoding/hex"
 	"encoding/json"
 	"hash"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/spec/identity"
 	"simmer.dev/simmer/poolctl/internal/core"
 )
 
@@ -22,45 +22,33 @@ func Of(function *v1alpha1.Function) core.Revision {
 
 // Prepared is Of for a spec whose code is source's artifact.
 func Prepared(function *v1alpha1.Function, source *v1alpha1.SourceStatus) core.Revision {
-	identity := identify(function)
+	sum := identify(function)
 	if source != nil {
 		// A revision outlives the builder's account of its progress.
 		source = source.DeepCopy()
 		source.Message, source.Fetch, source.Build = "", nil, nil
-		identity.Write(encode(source.Artifact))
+		sum.Write(encode(source.Artifact))
 	}
-	return core.Revision{Name: hex.EncodeToString(identity.Sum(nil)[:5]), Spec: revisioned(function.Spec), Source: source}
+	return core.Revision{Name: identity.Name(sum), Spec: identity.Revisioned(function.Spec), Source: source}
 }
 
-// NeedsBuilder is prepare.Needed for a Function that may come from the cache.
+// NeedsBuilder is prepare.NeededFor for a Function that may come from the cache.
 func NeedsBuilder(function *v1alpha1.Function) bool {
 	if code := summaryOf(function); code != nil {
 		return code.NeedsBuilder
 	}
-	return prepare.Needed(&function.Spec)
+	return prepare.NeededFor(function)
 }
 
-// revisioned leaves out the fields whose change makes no new revision.
-func revisioned(spec v1alpha1.FunctionSpec) *v1alpha1.FunctionSpec {
-	spec.Lazy = false
-	spec.Scaling.MinInstances, spec.Scaling.MaxInstances, spec.Scaling.IdleTimeout = 0, 0, nil
-	if spec.Source.Git != nil {
-		spec.Source.Git = spec.Source.Git.DeepCopy()
-		spec.Source.Git.PollInterval = nil
-	}
-	return &spec
-}
-
-// identify returns a hash that has read a Function's spec, with its code, and its UID.
+// identify is identity.Of for a Function that may come from the cache.
 func identify(function *v1alpha1.Function) hash.Hash {
-	identity := sha256.New()
-	if code := summaryOf(function); code != nil {
-		_ = identity.(encoding.BinaryUnmarshaler).UnmarshalBinary(code.Identity) // This process marshalled it.
-		return identity
+	code := summaryOf(function)
+	if code == nil {
+		return identity.Of(function)
 	}
-	identity.Write(encode(revisioned(function.Spec)))
-	identity.Write([]byte(function.UID))
-	return identity
+	sum := sha256.New()
+	_ = sum.(encoding.BinaryUnmarshaler).UnmarshalBinary(code.Identity) // This process marshalled it.
+	return sum
 }
 
 func encode(value any) []byte {

@@ -66,7 +66,7 @@ func (c *CodeCache) TrimFunction(function *v1alpha1.Function) {
 	if !isInline(&source) {
 		return
 	}
-	needsBuilder := prepare.Needed(&function.Spec)
+	needsBuilder := prepare.NeededFor(function)
 	strip(function, needsBuilder)
 	if !needsBuilder {
 		c.put(client.ObjectKeyFromObject(function), Of(function).Name, source)
