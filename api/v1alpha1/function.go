@@ -54,7 +54,7 @@ type FunctionSpec struct {
 	Source Source `json:"source,omitzero"`
 
 	// build says how the source becomes code that can run. By default a source
-	// is built if it has a requirements.txt, or a package.json with dependencies.
+	// is built if it has packages to install, a build script, TypeScript or a go.mod.
 	// +optional
 	Build *Build `json:"build,omitempty"`
 

@@ -147,7 +147,7 @@ type Build struct {
 	Image string `json:"image,omitempty"`
 
 	// command reads the source at $SRC_PKG and leaves the result at $DEPLOY_PKG.
-	// The default installs requirements.txt with pip, or package.json with npm.
+	// The default installs the source's packages, and compiles TypeScript and Go.
 	// +optional
 	Command []string `json:"command,omitempty"`
 

@@ -17,7 +17,7 @@ func TestCacheKeepsThePortThatAPoolsPolicyOpens(t *testing.T) {
 	pod, _ := trim(&corev1.Pod{ObjectMeta: *meta.DeepCopy()})
 	deployment, _ := trim(&appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{ObjectMeta: meta}}})
 	for _, kept := range []*metav1.ObjectMeta{&pod.(*corev1.Pod).ObjectMeta, &deployment.(*appsv1.Deployment).Spec.Template.ObjectMeta} {
-		if port := isolation.RuntimePort(kept); port != 9000 || !isolation.Needed(kept) {
+		if port := isolation.RuntimePort(kept); port != 9000 || kept.Labels[api.LabelEnvironment] != "perl" {
 			t.Errorf("got the port %d from %+v", port, kept)
 		}
 	}
