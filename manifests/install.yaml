@@ -267,12 +267,12 @@ spec:
               build:
                 description: |-
                   build says how the source becomes code that can run. By default a source
-                  is built if it has a requirements.txt, or a package.json with dependencies.
+                  is built if it has packages to install, a build script, TypeScript or a go.mod.
                 properties:
                   command:
                     description: |-
                       command reads the source at $SRC_PKG and leaves the result at $DEPLOY_PKG.
-                      The default installs requirements.txt with pip, or package.json with npm.
+                      The default installs the source's packages, and compiles TypeScript and Go.
                     items:
                       type: string
                     type: array
@@ -1359,8 +1359,9 @@ spec:
                     - key
                     type: object
                   dependencyFiles:
-                    description: dependencyFiles are the files of the fetched source
-                      that list something to install.
+                    description: |-
+                      dependencyFiles names what in the fetched source calls for a build, such as
+                      requirements.txt, go.mod or *.ts.
                     items:
                       type: string
                     type: array

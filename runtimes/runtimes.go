@@ -29,9 +29,7 @@ type Runtime struct {
 	// Steps are those of the default build that apply in the runtime's pools. A Python
 	// function's package.json is for its web pages, or its linters.
 	Steps []string
-	// Fission is the title of Fission's image NAME-env, if the loader runs its functions.
-	Fission string
-	Local   Local
+	Local Local
 	// Templates are the projects that simmer init writes. The first has the runtime's name.
 	Templates []Template
 	// Signs are the files by which simmer run knows the runtime's projects.

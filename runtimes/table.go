@@ -23,7 +23,6 @@ var table = []Runtime{
 		Extensions:  []string{".py"},
 		DefaultFile: "main.py",
 		Steps:       pythonSteps,
-		Fission:     "Python",
 		Local:       Local{Interpreter: ".venv/bin/python3", ProgramsDir: ".venv/bin", DebugStdin: true},
 		Templates: []Template{{
 			Name: api.RuntimePython, dir: "python/template", Entry: "main.py", Test: "python3 -m unittest", Image: "python:3.13-slim",
@@ -46,7 +45,6 @@ var table = []Runtime{
 		Extensions:  []string{".js", ".mjs", ".cjs"},
 		DefaultFile: "index.js",
 		Steps:       slices.Concat(nodeSteps, []string{StepTypeScript}),
-		Fission:     "Node.js",
 		Local:       Local{ProgramsDir: "node_modules/.bin", PackagesDir: "node_modules", PackagesEnv: "NODE_PATH", DebugFlag: "--inspect"},
 		Templates: []Template{{
 			Name: api.RuntimeNode, dir: "node/template", Entry: "index.js", Test: "node --test", Image: "node:24-slim",

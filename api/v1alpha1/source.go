@@ -215,7 +215,8 @@ type SourceStatus struct {
 	// +optional
 	Artifact *Blob `json:"artifact,omitempty"`
 
-	// dependencyFiles are the files of the fetched source that list something to install.
+	// dependencyFiles names what in the fetched source calls for a build, such as
+	// requirements.txt, go.mod or *.ts.
 	// +optional
 	DependencyFiles []string `json:"dependencyFiles,omitempty"`
 
