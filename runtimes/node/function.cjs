@@ -24,20 +24,21 @@ let hintedAtLambda = false;
  * @param {Response} response
  */
 function callFunction(loaded, admission, request, response) {
-  const { handler } = loaded;
   const call = new Call(request, response, admission);
-  void call.run(async () => {
+  const begin = () => {
     if (loaded.interface === "websocket") throw ONLY_WEBSOCKETS;
-    if (!handler.streamBody && hasBody(request)) await parseBody(request, loaded.bodyLimit);
-    if (loaded.interface === "http") {
-      mount(request, response);
-      ownEvents(call, request);
-      call.awaitAnswer(loaded.timeoutMs);
-      return handler(request, response);
+    if (loaded.interface === "function") {
+      if (hasBody(request) && !request.readableEnded) ownEvents(call, request);
+      return invoke(loaded.handler, call, request, response);
     }
-    if (hasBody(request) && !request.readableEnded) ownEvents(call, request);
-    return invoke(handler, call, request, response);
-  });
+    mount(request, response);
+    ownEvents(call, request);
+    call.awaitAnswer(loaded.timeoutMs);
+    return loaded.handler(request, response);
+  };
+  // Each promise is dear, since it carries the call's owner.
+  const parses = !loaded.handler.streamBody && hasBody(request);
+  void call.run(parses ? () => parseBody(request, loaded.bodyLimit).then(begin) : begin);
 }
 
 /**

@@ -2,14 +2,14 @@
 "use strict";
 
 const fs = require("node:fs");
-const { STATUS_CODES, ServerResponse } = require("node:http");
+const { STATUS_CODES } = require("node:http");
 const path = require("node:path");
 const { Readable } = require("node:stream");
 const { formatCookie } = require("./cookie.cjs");
 const { BINARY, mediaType } = require("./media.cjs");
-const { isBodiless } = require("./observe.cjs");
+const { ObservedResponse, isBodiless } = require("./observe.cjs");
 
-class Response extends ServerResponse {
+class Response extends ObservedResponse {
   locals = {};
   #streaming = false;
 
