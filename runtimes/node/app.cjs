@@ -26,8 +26,7 @@ function callApp(loaded, admission, request, response) {
   ownEvents(call, request);
   call.awaitAnswer(loaded.timeoutMs);
   void call.run(() => {
-    // A Lambda event has the whole path.
-    if (!loaded.interface.startsWith("lambda")) mount(request, response, loaded.interface === "fetch");
+    mount(request, response, loaded.interface === "fetch");
     return loaded.handler(request, response);
   });
 }

@@ -10,7 +10,8 @@ const EXTENSIONS = [".js", ".mjs", ".cjs"];
 const ALL_EXTENSIONS = [...EXTENSIONS, ".ts", ".mts", ".cts", ".tsx"];
 // Where projects keep their code, if not where the default file is.
 const USUAL_FILES = ["index", "main", "server", "app", "handler"].flatMap((name) => [name, `src/${name}`]);
-const TOOLING = /\.(config|test|spec|d)\.[cm]?[jt]sx?$/;
+// As in eslint.config.js.
+const TOOLING = ["config", "d", "spec", "test"];
 const MAX_LISTED = 20;
 
 /**
@@ -62,7 +63,7 @@ function obvious(dir, files) {
   const usual = files.filter((file) => /^(app|handler)\.[cm]?js$/.test(file));
   const file =
     (typeof main === "string" ? fileOf(dir, main) : undefined) ??
-    (files.length === 1 && !TOOLING.test(files[0]) ? files[0] : undefined) ??
+    (files.length === 1 && !isTooling(files[0]) ? files[0] : undefined) ??
     fileOf(dir, "index", EXTENSIONS) ??
     fileOf(dir, "main", EXTENSIONS) ??
     (usual.length === 1 ? usual[0] : undefined);
@@ -71,7 +72,7 @@ function obvious(dir, files) {
 
   const sources = fs.readdirSync(dir).filter(isTypeScript);
   const handwritten = files.filter((script) => !sources.map(compiled).includes(script));
-  const lone = [handwritten, sources].map((list) => list.filter((name) => !TOOLING.test(name))).filter((list) => list.length === 1);
+  const lone = [handwritten, sources].map((list) => list.filter((name) => !isTooling(name))).filter((list) => list.length === 1);
   for (const module of [...exportedPaths(exports), ...USUAL_FILES, ...lone.flat()]) {
     const guess = fileOf(dir, module);
     if (guess) return { file: guess, guessed: true };
@@ -135,6 +136,11 @@ function isFile(file) {
 function manifestOf(dir) {
   const manifest = path.join(dir, "package.json");
   return (fs.existsSync(manifest) && require(manifest)) || {};
+}
+
+/** @param {string} file */
+function isTooling(file) {
+  return TOOLING.includes(path.extname(path.parse(file).name).slice(1));
 }
 
 /** @param {string} file */

@@ -17,7 +17,7 @@ const ONLY_WEBSOCKETS = new CallError(400, "BadRequest", "the function takes onl
 let hintedAtLambda = false;
 
 /**
- * Also calls a (request, response) handler that needs the helpers.
+ * Also calls a (request, response) handler that needs the helpers, as Lambda's adapter does.
  * @param {import("./instance.cjs").LoadedFunction} loaded
  * @param {import("./instance.cjs").Admission} admission
  * @param {Request} request
@@ -31,7 +31,7 @@ function callFunction(loaded, admission, request, response) {
       if (hasBody(request) && !request.readableEnded) ownEvents(call, request);
       return invoke(loaded.handler, call, request, response);
     }
-    mount(request, response);
+    if (loaded.interface === "http") mount(request, response);
     ownEvents(call, request);
     call.awaitAnswer(loaded.timeoutMs);
     return loaded.handler(request, response);

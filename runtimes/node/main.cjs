@@ -98,8 +98,6 @@ async function load(command) {
   } finally {
     process.exit = exit;
     handleSignals();
-    // An app often adds its listeners later, once it has connected to something.
-    process.on("newListener", (event) => SIGNALS.includes(event) && !owners.getStore() && queueMicrotask(handleSignals));
   }
 }
 
@@ -153,6 +151,8 @@ async function start() {
   markOutput(() => owners.getStore()?.output);
   await warmUp();
   await server.listen(port, options.host || undefined);
+  // An app often adds its listeners late, once it has connected to something.
+  process.on("newListener", (event) => SIGNALS.includes(event) && !owners.getStore() && queueMicrotask(handleSignals));
   reportUncaughtErrors(failStartup);
   obey(handleCommand);
 }

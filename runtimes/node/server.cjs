@@ -7,7 +7,7 @@ const http = require("node:http");
 const { callApp, upgradeApp } = require("./app.cjs");
 const { callFunction } = require("./function.cjs");
 const { FORBIDDEN, isEqual, notRun, refuse, requestIdOf, takePrivateHeaders } = require("./protocol.cjs");
-const { Request, parseQuery } = require("./request.cjs");
+const { Request } = require("./request.cjs");
 const { Response } = require("./response.cjs");
 const { callWithWebSocket } = require("./websocket.cjs");
 
@@ -147,7 +147,6 @@ class Server {
     const { token, params } = takePrivateHeaders(request);
     if (!loaded || !isEqual(token, loaded.token)) return refuse(request, FORBIDDEN);
     if (request instanceof Request) request.parseTarget(params);
-    else if (loaded.interface.startsWith("lambda")) Object.assign(request, { params: parseQuery(params) });
     const admission = this.#instance.admit(loaded, requestIdOf(request));
     return typeof admission === "string" ? refuse(request, notRun(admission, loaded.token)) : { loaded, admission };
   }

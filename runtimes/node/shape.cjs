@@ -134,8 +134,9 @@ async function adapt({ name, value, holder }, kind, load) {
       return { interface: kind, handler: Object.assign(bound(), { streamBody: value.streamBody }) };
     case "lambda":
     case "lambda-v1":
-      lambda.setEnvironment(load);
-      return fromListener(kind, lambda.adapt(value, load, kind === "lambda-v1"));
+      // Unless the text of its file gave it away before the import.
+      if (process.env.LAMBDA_TASK_ROOT !== load.dir) lambda.setEnvironment(load);
+      return { interface: kind, handler: Object.assign(lambda.adapt(value, load, kind === "lambda-v1"), { streamBody: true }) };
     case "fetch":
       return fromListener(kind, adaptFetch(typeof value.fetch === "function" ? value.fetch.bind(value) : bound()));
     case "server":

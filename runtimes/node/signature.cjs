@@ -83,7 +83,7 @@ class Signature {
     };
 
     // What the manual has always documented comes first.
-    if (this.isNamed(0, /^(context|ctx)$/)) return is("function");
+    if (this.isNamed(0, /^(context|ctx)$/) || (count === 0 && !makesApp(this.#source))) return is("function");
     const context = using("function", 0, CONTEXT);
     if (context) return context;
     if (count < 2 && makesApp(this.#source) && /\breturn\b|^\s*=>\s*[^\s{]/.test(this.#body)) {

@@ -11,16 +11,21 @@ const { Instance } = require("./instance.cjs");
 const { loadFunction } = require("./load.cjs");
 const { Server } = require("./server.cjs");
 
+// V8 compiles a regular expression again on its second use.
+const ROUNDS = 2;
+
 async function warmUp() {
   const dir = fs.realpathSync(path.join(__dirname, "warmup"));
-  await loadAndCall(dir, "", "GET / HTTP/1.1\r\n", "");
   const post = "POST /?a=b HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 2\r\n";
-  await loadAndCall(dir, "echo.default", post, "{}");
-  // Loading a Lambda handler leaves these behind, and libraries take them to mean Lambda.
   const variables = new Set(Object.keys(process.env));
-  await loadAndCall(dir, "lambda.handler", post, "{}");
-  for (const name of Object.keys(process.env)) if (!variables.has(name)) delete process.env[name];
-  Reflect.deleteProperty(globalThis, "awslambda");
+  for (let round = 0; round < ROUNDS; round++) {
+    await loadAndCall(dir, "", "GET / HTTP/1.1\r\n", "");
+    await loadAndCall(dir, "echo.default", post, "{}");
+    await loadAndCall(dir, "lambda", "GET / HTTP/1.1\r\n", "");
+    // Loading a Lambda handler leaves these behind, and libraries take them to mean Lambda.
+    for (const name of Object.keys(process.env)) if (!variables.has(name)) delete process.env[name];
+    Reflect.deleteProperty(globalThis, "awslambda");
+  }
   // Node sets these up on first use.
   process.stdout.write("");
   process.stderr.write("");
