@@ -26,8 +26,7 @@ const MAX_LISTED = 20;
  * @returns {Entry}
  */
 function findEntry(dir, handler) {
-  nameLoneFile(dir);
-  const all = fs.readdirSync(dir).sort();
+  const all = nameLoneFile(dir, fs.readdirSync(dir).sort());
   const files = all.filter((file) => isScript(file) && !file.startsWith("."));
   const entry = handler ? named(dir, handler, files) : obvious(dir, files);
   if (entry) return entry;
@@ -45,12 +44,14 @@ function findEntry(dir, handler) {
 /**
  * A source that is one file has no extension if the URL that it came from has none.
  * @param {string} dir
+ * @param {string[]} names What dir holds.
+ * @returns {string[]} What it holds afterwards.
  */
-function nameLoneFile(dir) {
-  const [only, ...others] = fs.readdirSync(dir, { withFileTypes: true });
-  if (only?.isFile() && others.length === 0 && !only.name.includes(".")) {
-    fs.renameSync(path.join(dir, only.name), path.join(dir, `${only.name}.js`));
-  }
+function nameLoneFile(dir, names) {
+  const [only] = names;
+  if (names.length !== 1 || only.includes(".") || !isFile(path.join(dir, only))) return names;
+  fs.renameSync(path.join(dir, only), path.join(dir, `${only}.js`));
+  return [`${only}.js`];
 }
 
 /**
@@ -140,7 +141,7 @@ function manifestOf(dir) {
 
 /** @param {string} file */
 function isTooling(file) {
-  return TOOLING.includes(path.extname(path.parse(file).name).slice(1));
+  return TOOLING.some((word) => file.includes(`.${word}.`));
 }
 
 /** @param {string} file */

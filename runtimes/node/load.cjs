@@ -10,7 +10,7 @@ const { Listens } = require("./listen.cjs");
 const { importModule, requireModule } = require("./modules.cjs");
 const { adapt, classify, findExport, fromServer, mayServe, nothingToServe, unclear } = require("./shape.cjs");
 const { exportsHandler, isForLambda, isProgram, listens, makesApp, namesHandler, takesContext, usesLambdaAdapter } = require("./source.cjs");
-const { delegate, escape, findStart, needsNewProcess } = require("./start.cjs");
+const { delegate, escape, findStart, needsNewProcess, setProgramPath } = require("./start.cjs");
 const { followSourceMaps, isTypeScript } = require("./typescript.cjs");
 
 /**
@@ -39,6 +39,7 @@ const NEEDS_PROCESS = "package.json has a start script, which needs a process of
  * @returns {Promise<Outcome>}
  */
 async function loadFunction(load) {
+  setProgramPath(load.dir);
   return new Loader(load).load();
 }
 

@@ -14,7 +14,7 @@ const { loadFunction } = require("./load.cjs");
 const { shareImageModules } = require("./modules.cjs");
 const { markOutput } = require("./output.cjs");
 const { Server } = require("./server.cjs");
-const { STARTUP_VARIABLES, setProgramPath } = require("./start.cjs");
+const { STARTUP_VARIABLES } = require("./start.cjs");
 const { warmUp } = require("./warmup.cjs");
 const { Watchdog } = require("./watchdog.cjs");
 
@@ -75,7 +75,6 @@ async function load(command) {
     dir = fs.realpathSync(dir);
     Object.assign(process.env, command.env);
     process.chdir(dir);
-    setProgramPath(dir);
     const outcome = await loadFunction({ ...command, dir });
     if ("command" in outcome) return report({ type: "run", ...outcome });
     const { target, entry, why } = outcome;
@@ -89,8 +88,8 @@ async function load(command) {
       bodyLimit: bodyLimit(target.app ? undefined : process.env.BODY_PARSER_LIMIT),
     });
     target.app?.on("close", exitUnlessTerminating);
-    warnOfLateVariables(command);
     report({ type: "loaded", entry, interface: target.interface, why });
+    if (command.env) warnOfLateVariables(command);
   } catch (error) {
     const { reason, summary, detail } = explain(error, dir);
     warnOfLateVariables(command);

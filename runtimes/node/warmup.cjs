@@ -39,6 +39,7 @@ async function warmUp() {
  * @param {string} body
  */
 async function loadAndCall(dir, handler, head, body) {
+  delete require.cache[path.join(dir, "index.js")];
   const outcome = await loadFunction({ dir, handler, function: "warm-up", namespace: "", timeoutMs: 60_000 });
   if ("command" in outcome) return;
   const token = String(Math.random());
