@@ -127,7 +127,10 @@ func (c *call) addPrefix(header http.Header, match *routes.Match) {
 		}
 	case match.Prefix == "":
 	case match.Route.Spec.KeepPrefix:
-		header[api.HeaderKeptPrefix] = c.allocValue(match.Prefix)
+		// A loader may mount an application there, and an open /static/admin would then be its guarded /admin.
+		if !match.GuardedElsewhere() {
+			header[api.HeaderKeptPrefix] = c.allocValue(match.Prefix)
+		}
 	default:
 		// A trusted proxy may have taken off a prefix of its own.
 		header[api.HeaderForwardedPrefix] = c.allocValue(strings.TrimRight(header.Get(api.HeaderForwardedPrefix), "/") + match.Prefix)

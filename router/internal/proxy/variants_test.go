@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -36,6 +37,22 @@ func TestNoSpellingOfAPathPassesItsGuard(t *testing.T) {
 	for _, request := range []string{"GET /", "GET //shop/", "GET /Administration", "GET /shop%2Fadmin", "GET /report/", "GET //other", "POST /users/7/apikeys"} {
 		t.Log(request)
 		r.call(request).wantBody("ok")
+	}
+}
+
+func TestNoFunctionIsMountedAtAKeptPrefixPastAnotherRoutesGuard(t *testing.T) {
+	for want, other := range map[string][]v1alpha1.RouteSpec{
+		"/static": {{Function: "hello", Prefix: "/"}, {Function: "other", Prefix: "/", Auth: byKey, Host: "other.example"}},
+		"":        {{Function: "hello", Prefix: "/", Auth: byKey}, {Function: "hello", Path: "/admin", Auth: byKey}},
+	} {
+		for _, route := range other {
+			r := newRig(t, func(s *settings) {
+				s.routes = []v1alpha1.RouteSpec{{Function: "hello", Prefix: "/static", KeepPrefix: true}, route}
+			})
+			seen := r.spy(token)
+			r.call("GET /static/admin").wantBody("ok")
+			equal(t, fmt.Sprintf("the kept prefix beside %+v", route), receive(t, seen).Header.Get(api.HeaderKeptPrefix), want)
+		}
 	}
 }
 

@@ -46,6 +46,7 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (evaluated []*Entry
 			continue
 		}
 		s.table.setRefusal(old.Route, nil)
+		s.table.countGuard(old.Route, -1)
 		s.table.mixedCase.remove(s.table.version, old.Route)
 		if !old.Valid() {
 			continue
@@ -70,6 +71,7 @@ func (s *Set) Apply(changes map[types.NamespacedName]*Route) (evaluated []*Entry
 		}
 		entry := newEntry(route)
 		s.entries[name] = entry
+		s.table.countGuard(route, 1)
 		if route.guardsMixedCase() {
 			s.table.mixedCase.add(s.table.version, outline(route))
 		}

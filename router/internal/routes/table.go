@@ -14,6 +14,7 @@ type Table struct {
 	unserved outlines[*Unserved]
 	// mixedCase has every route for which guardsMixedCase holds.
 	mixedCase outlines[outlined]
+	guarded   map[string]guardCounts // by namespace
 	version   int
 }
 
@@ -45,7 +46,11 @@ const (
 
 // nextVersion returns a copy of t, which may be updated until it is first used.
 func (t *Table) nextVersion() *Table {
-	next := &Table{trees: map[scope]*node{}, unserved: outlines[*Unserved]{}, mixedCase: outlines[outlined]{}, version: t.version + 1}
+	next := &Table{
+		trees: map[scope]*node{}, unserved: outlines[*Unserved]{}, mixedCase: outlines[outlined]{}, guarded: map[string]guardCounts{},
+		version: t.version + 1,
+	}
+	maps.Copy(next.guarded, t.guarded)
 	maps.Copy(next.trees, t.trees)
 	maps.Copy(next.unserved, t.unserved)
 	maps.Copy(next.mixedCase, t.mixedCase)
