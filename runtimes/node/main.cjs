@@ -49,10 +49,12 @@ const onSigterm = [];
 let terminating = false;
 
 const watchdog = new Watchdog(() => instance.retire("stuck"));
-const instance = new Instance({
+/** @type {import("./instance.cjs").Observer} */
+const observer = {
   onRetired: (cause) => report({ type: "retired", cause }),
   onDeadline: (deadline) => watchdog.expectAnswerBy(deadline),
-});
+};
+const instance = new Instance(observer);
 const server = new Server(instance);
 
 /** @param {LoadCommand | {type: "retire", idleMs?: number}} command */
@@ -148,7 +150,7 @@ async function start() {
   Error.stackTraceLimit = 30;
   shareImageModules();
   markOutput(() => owners.getStore()?.output);
-  await warmUp();
+  await warmUp(observer);
   await server.listen(port, options.host || undefined);
   // An app often adds its listeners late, once it has connected to something.
   process.on("newListener", (event) => SIGNALS.includes(event) && !owners.getStore() && queueMicrotask(handleSignals));

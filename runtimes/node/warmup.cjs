@@ -14,36 +14,39 @@ const { Server } = require("./server.cjs");
 // V8 compiles a regular expression again on its second use.
 const ROUNDS = 2;
 
-async function warmUp() {
+/** @param {import("./instance.cjs").Observer} observer */
+async function warmUp(observer) {
   const dir = fs.realpathSync(path.join(__dirname, "warmup"));
   const post = "POST /?a=b HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 2\r\n";
   const variables = new Set(Object.keys(process.env));
   for (let round = 0; round < ROUNDS; round++) {
-    await loadAndCall(dir, "", "GET / HTTP/1.1\r\n", "");
-    await loadAndCall(dir, "echo.default", post, "{}");
-    await loadAndCall(dir, "lambda", "GET / HTTP/1.1\r\n", "");
+    await loadAndCall(observer, dir, "", "GET / HTTP/1.1\r\n", "");
+    await loadAndCall(observer, dir, "echo.default", post, "{}");
+    await loadAndCall(observer, dir, "lambda", "GET / HTTP/1.1\r\n", "");
     // Loading a Lambda handler leaves these behind, and libraries take them to mean Lambda.
     for (const name of Object.keys(process.env)) if (!variables.has(name)) delete process.env[name];
     Reflect.deleteProperty(globalThis, "awslambda");
   }
   // Node sets these up on first use.
+  process.chdir(".");
   process.stdout.write("");
   process.stderr.write("");
 }
 
 /**
  * Loads and calls a function as a router would, on an instance that the traffic port never serves.
+ * @param {import("./instance.cjs").Observer} observer
  * @param {string} dir
  * @param {string} handler
  * @param {string} head The start of the request.
  * @param {string} body
  */
-async function loadAndCall(dir, handler, head, body) {
+async function loadAndCall(observer, dir, handler, head, body) {
   delete require.cache[path.join(dir, "index.js")];
   const outcome = await loadFunction({ dir, handler, function: "warm-up", namespace: "", timeoutMs: 60_000 });
   if ("command" in outcome) return;
   const token = String(Math.random());
-  const server = new Server(new Instance({ onRetired() {}, onDeadline() {} }));
+  const server = new Server(new Instance({ ...observer, onRetired() {} }));
   server.serve({
     ...outcome.target,
     dir,
