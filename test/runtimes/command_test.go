@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -27,11 +28,18 @@ class Handler(http.server.BaseHTTPRequestHandler):
 http.server.HTTPServer(("127.0.0.1", int(sys.argv[-1])), Handler).serve_forever()
 `
 
-func freePort(t *testing.T) string {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer free.Close()
-	return strconv.Itoa(free.Addr().(*net.TCPAddr).Port)
+var portsTaken atomic.Int32
+
+// freePort returns one below the kernel's own range. A pod has its ports to itself, but these tests
+// share the machine's, and another could be given the port of a server that is still starting.
+func freePort() string {
+	for {
+		port := strconv.Itoa(10000 + (os.Getpid()*100+int(portsTaken.Add(1)))%10000)
+		if free, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			free.Close()
+			return port
+		}
+	}
 }
 
 func TestAnyPoolServesACommand(t *testing.T) {
@@ -78,7 +86,7 @@ func TestAnyPoolServesAProcfileHoweverItWasSaved(t *testing.T) {
 				source["s.txt"] = pyServer
 				write(t, p.codeDir, source)
 				_ = os.Chmod(filepath.Join(p.codeDir, "node_modules/.bin/web"), 0o755) // As an installer leaves it, if it is there.
-				p.load(nil, nil)
+				p.load(nil, message{"env": files{"PORT": freePort()}})
 				contains(t, "the entry", p.expectLoaded(), "because the Procfile has a web process")
 				p.get("/").is(http.StatusOK, "x|deployarchive")
 			})
@@ -96,7 +104,7 @@ func TestProcfileYieldsToAHandlerUnlessTheInterfaceIsServer(t *testing.T) {
 
 func TestServerOnAFixedPortIsToldHowToSaySo(t *testing.T) {
 	t.Parallel()
-	port, source := freePort(t), files{"s.py": pyServer}
+	port, source := freePort(), files{"s.py": pyServer}
 	command := []string{flaskPython, "s.py", port}
 	p := start(t, bare)
 	p.load(source, message{"command": command})
