@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// exitPollInterval is for descendants, of whose exit nothing tells.
+const exitPollInterval = 5 * time.Millisecond
+
 // A child is a program that has started. It leads a session and a process group.
 type child struct {
 	pid    int
@@ -103,7 +106,12 @@ func (c *child) stop(grace time.Duration) {
 	tree := newTree(c.pid)
 	if grace > 0 {
 		tree.signal(syscall.SIGTERM)
+		deadline := time.Now().Add(grace)
 		awaitFor(grace, c.exited)
+		// A shell ends at once, while the program that it started is still shutting down.
+		for tree.lives() && time.Now().Before(deadline) {
+			time.Sleep(exitPollInterval)
+		}
 	}
 	tree.kill()
 	<-c.exited

@@ -48,6 +48,16 @@ func (t *tree) signal(signal syscall.Signal) (grew bool) {
 	return len(t.members) > known
 }
 
+// lives reports whether a member that has been found is still there.
+func (t *tree) lives() bool {
+	for pid := range t.members {
+		if syscall.Kill(pid, 0) == nil {
+			return true
+		}
+	}
+	return false
+}
+
 func (t *tree) grow(all []procStat) {
 	for before := 0; before != len(t.members); {
 		before = len(t.members)
