@@ -81,8 +81,6 @@ func fromProcfile(dir string) (Program, error) {
 	return p, err
 }
 
-var reference = regexp.MustCompile(`\$\$|\$\([^()]+\)|` + shellword.Port.String())
-
 // ExpandArgs replaces $(NAME) and $$ as Kubernetes does in a container's command, and $PORT as a shell would.
 func ExpandArgs(args, env []string) []string {
 	values := map[string]string{}
@@ -92,7 +90,7 @@ func ExpandArgs(args, env []string) []string {
 	}
 	expanded := make([]string, len(args))
 	for i, arg := range args {
-		expanded[i] = reference.ReplaceAllStringFunc(arg, func(match string) string {
+		expanded[i] = shellword.Reference.ReplaceAllStringFunc(arg, func(match string) string {
 			if match == "$$" {
 				return "$"
 			}

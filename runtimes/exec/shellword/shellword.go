@@ -16,6 +16,9 @@ func Split(line string) (words []string, ok bool) {
 // Port matches the references to a server's port that Simmer replaces itself.
 var Port = regexp.MustCompile(`\$PORT\b|\$\{PORT\}`)
 
+// Reference matches all that Simmer replaces in a command.
+var Reference = regexp.MustCompile(`\$\$|\$\([^()]+\)|` + Port.String())
+
 // SplitWithPort is Split for a server's command, in which $PORT needs no shell.
 func SplitWithPort(line string) (words []string, ok bool) {
 	_, ok = Split(Port.ReplaceAllString(line, "0"))

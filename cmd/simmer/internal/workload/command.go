@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,9 +13,6 @@ const (
 	ownPort    = "$(" + ownPortVariable + ")"
 	setOwnPort = portVariable + "=" + ownPort
 )
-
-// reference matches all that the loader replaces in a command.
-var reference = regexp.MustCompile(`\$\$|\$\([^()]+\)|` + shellword.Port.String())
 
 // command combines the container's command and args with the image's, as the kubelet does.
 func (r *resolver) command(ctx context.Context) (words []string, from string, err error) {
@@ -80,7 +76,7 @@ func withOwnPort(words []string) []string {
 func replaceReferences(words []string, replace func(match string) string) []string {
 	replaced := make([]string, len(words))
 	for i, word := range words {
-		replaced[i] = reference.ReplaceAllStringFunc(word, replace)
+		replaced[i] = shellword.Reference.ReplaceAllStringFunc(word, replace)
 	}
 	return replaced
 }
