@@ -1,7 +1,11 @@
 package exec
 
 import (
+	"cmp"
+	"encoding/binary"
+	"encoding/hex"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,8 +15,8 @@ import (
 	"simmer.dev/simmer/internal/x/process"
 )
 
-// listeningPorts returns the TCP ports on which the function's processes listen, or nothing where there is no /proc.
-func listeningPorts() (ports []uint64) {
+// listeners returns the TCP addresses at which the function's processes listen, or nothing where there is no /proc.
+func listeners() (found []netip.AddrPort) {
 	open := map[string]bool{}
 	for _, pid := range process.Descendants() {
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
@@ -27,12 +31,23 @@ func listeningPorts() (ports []uint64) {
 		text, _ := os.ReadFile(table)
 		for line := range strings.Lines(string(text)) {
 			if row := strings.Fields(line); len(row) > inode && row[state] == listening && open["socket:["+row[inode]+"]"] {
-				_, digits, _ := strings.Cut(row[address], ":")
-				port, _ := strconv.ParseUint(digits, 16, 16)
-				ports = append(ports, port)
+				found = append(found, parseProcAddress(row[address]))
 			}
 		}
 	}
-	slices.Sort(ports)
-	return slices.Compact(ports)
+	slices.SortFunc(found, func(a, b netip.AddrPort) int { return cmp.Compare(a.Port(), b.Port()) })
+	return found
+}
+
+// parseProcAddress reads hexadecimal digits, in which the kernel prints each 32 bits of an IP address as a native number.
+func parseProcAddress(text string) netip.AddrPort {
+	hostDigits, portDigits, _ := strings.Cut(text, ":")
+	words, _ := hex.DecodeString(hostDigits)
+	var ip []byte
+	for word := range slices.Chunk(words, 4) {
+		ip = binary.NativeEndian.AppendUint32(ip, binary.BigEndian.Uint32(word))
+	}
+	host, _ := netip.AddrFromSlice(ip)
+	port, _ := strconv.ParseUint(portDigits, 16, 16)
+	return netip.AddrPortFrom(host.Unmap(), uint16(port))
 }

@@ -68,9 +68,9 @@ func (l *loader) startServer(p program.Program, cmd process.Command, port string
 	defer remind.Stop()
 	l.supervisor.Send(control.Report{Type: "waiting", Summary: "make the server listen on the port in $PORT, or raise spec.loadTimeout"})
 	var said string
+	hosts := []string{"127.0.0.1", "::1"} // A server that asks for "localhost" may get either.
 	for started := time.Now(); ; {
-		// A server that asks for "localhost" may get either.
-		for _, host := range []string{"127.0.0.1", "::1"} {
+		for _, host := range hosts {
 			s.address = net.JoinHostPort(host, port)
 			if probe, err := net.Dial("tcp", s.address); err == nil {
 				probe.Close()
@@ -80,7 +80,11 @@ func (l *loader) startServer(p program.Program, cmd process.Command, port string
 		select {
 		case <-time.After(min(max(time.Since(started)/10, minProbeInterval), maxProbeInterval)):
 		case <-remind.C:
-			if summary := wrongPort(port); summary != "" && summary != said {
+			host, summary := locate(port)
+			if host != "" && !slices.Contains(hosts, host) {
+				hosts = append(hosts, host) // One that asks for $HOSTNAME gets only the pod's address.
+			}
+			if summary != "" && summary != said {
 				said = summary
 				logf("%s", summary)
 				l.supervisor.Send(control.Report{Type: "waiting", Summary: summary})
@@ -98,13 +102,19 @@ func (l *loader) startServer(p program.Program, cmd process.Command, port string
 	}
 }
 
-// wrongPort gives the remedy for a server that listens only elsewhere. It may yet listen on port too.
-func wrongPort(port string) string {
-	ports := listeningPorts()
-	if len(ports) == 0 || slices.ContainsFunc(ports, func(p uint64) bool { return strconv.FormatUint(p, 10) == port }) {
-		return ""
+// locate returns the host at which the server listens on port. For one that listens only on
+// other ports, it gives the remedy instead, though that may yet listen on port too.
+func locate(port string) (host, remedy string) {
+	all := listeners()
+	for _, listener := range all {
+		if strconv.Itoa(int(listener.Port())) == port {
+			return listener.Addr().String(), ""
+		}
 	}
-	return fmt.Sprintf("the server listens on port %[1]d, but not on $PORT; make it listen there, or set the function's variable PORT=%[1]d", ports[0])
+	if len(all) == 0 {
+		return "", ""
+	}
+	return "", fmt.Sprintf("the server listens on port %[1]d, but not on $PORT; make it listen there, or set the function's variable PORT=%[1]d", all[0].Port())
 }
 
 // choosePort returns the port that the function's own variable names, if that can be had, or else a free one.

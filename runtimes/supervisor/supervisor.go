@@ -74,7 +74,7 @@ type supervisor struct {
 // run returns once the loader has exited.
 func (s *supervisor) run(interpreter []string) (err error) {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
+	signal.Notify(signals, stopSignals()...)
 	if len(interpreter) > 0 {
 		s.loader, err = startInterpreter(interpreter, s.endpoint)
 	} else {
@@ -97,6 +97,15 @@ func (s *supervisor) run(interpreter []string) (err error) {
 		}
 	}
 	return err
+}
+
+// stopSignals includes the STOPSIGNAL of nginx's, PHP's and Apache's images, which the kubelet sends in place of SIGTERM.
+func stopSignals() []os.Signal {
+	signals := []os.Signal{syscall.SIGTERM, os.Interrupt, syscall.SIGQUIT}
+	if info, err := os.Stdout.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		return signals // A terminal sends SIGWINCH when it is resized.
+	}
+	return append(signals, syscall.SIGWINCH)
 }
 
 func (s *supervisor) greet(conn *control.Conn) {

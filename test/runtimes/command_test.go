@@ -186,3 +186,40 @@ func TestScriptNameIsThePrefixThatWasTakenOff(t *testing.T) {
 	c.call("GET /a", "", api.HeaderForwardedPrefix+": /caf%C3%A9").is(http.StatusOK, "/café|/a")
 	c.call("GET /shop/a", "", api.HeaderKeptPrefix+": /shop").is(http.StatusOK, "|/shop/a")
 }
+
+// The kubelet sends the image's STOPSIGNAL, which is SIGQUIT for nginx and PHP, and SIGWINCH for Apache.
+func TestImagesOwnStopSignalDrains(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGQUIT, syscall.SIGWINCH} {
+		p := serve(t, bare, files{"f.sh": shOK}, nil)
+		must(t, p.process.Process.Signal(signal))
+		p.expect(message{"type": "retired", "cause": "terminating"})
+		p.expectCleanExit()
+	}
+}
+
+func TestServerBehindAShellHasTimeToShutDown(t *testing.T) {
+	t.Parallel()
+	const flushes = `import os, signal, time
+shell = os.getppid()
+def flush(*_):
+    while os.getppid() == shell:
+        time.sleep(0.01)
+    time.sleep(0.1) # The work.
+    open("flushed", "w").close()
+    os._exit(0)
+signal.signal(signal.SIGTERM, flush)
+`
+	p := serve(t, bare, files{"s.py": flushes + pyServer, "Procfile": "web: python3 s.py $PORT; echo stopped"}, nil)
+	p.terminate()
+	p.expectCleanExit()
+	_, err := os.Stat(filepath.Join(p.codeDir, "flushed"))
+	must(t, err)
+}
+
+// Next.js's standalone server listens only at $HOSTNAME, which is the pod's address.
+func TestServerIsFoundAtAnAddressOfItsOwn(t *testing.T) {
+	t.Parallel()
+	source := files{"s.py": strings.Replace(pyServer, "127.0.0.1", "127.0.0.2", 1), "Procfile": "web: python3 s.py $PORT"}
+	serve(t, bare, source, nil).get("/").is(http.StatusOK, "deployarchive")
+}

@@ -90,7 +90,7 @@ func choose(load control.Load) (Program, error) {
 	if isPHPCGI(p) {
 		// It takes the script from a variable, and runs only for a web server that vouches for the request.
 		p.CGI, p.Env = true, []string{"SCRIPT_FILENAME=" + p.Args[len(p.Args)-1], "REDIRECT_STATUS=200"}
-		return p.as(api.InterfaceFunction, "it is PHP, which php-cgi runs once for each call"), err
+		return p.as(api.InterfaceFunction, "it is PHP, which php-cgi runs once for each call, whatever its path"), err
 	}
 	if mode == exechandler.CGI {
 		p.CGI = true
