@@ -438,6 +438,7 @@ func TestLambdaHabitsOfPython(t *testing.T) {
 		p := serve(t, img, files{"lambda_function.py": `import asyncio, base64, decimal, http, logging, signal, sqlite3
 database = sqlite3.connect(":memory:")
 logging.getLogger().setLevel(logging.INFO)
+logging.getLogger("app").info("importing")
 
 def lambda_handler(event, context):
     logging.getLogger("app").info("handling")
@@ -452,6 +453,7 @@ def lambda_handler(event, context):
             event.get("queryStringParameters", {}), decimal.Decimal("2"), decimal.Decimal("2.5")]
 `}, nil)
 		p.get("/").is(http.StatusOK, `["example.com", "example.com", null, {}, 2, 2.5]`)
+		p.awaitLog("[INFO] importing")
 		p.awaitLog("[" + requestID + "] [INFO] handling")
 		p.get("/bytes").is(http.StatusCreated, "ok")
 		p.get("/async").is(http.StatusOK, `"ok"`)

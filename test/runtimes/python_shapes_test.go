@@ -29,26 +29,33 @@ func TestPythonSaysWhatItChoseAndWhy(t *testing.T) {
 		settings message
 		want     string
 	}{
-		"function":           {files{"f.py": "def main(event): return 'ok'"}, nil, "f.py:main, with the interface function, because it takes (event)"},
-		"main beside app":    {files{"f.py": pyOK + wsgiOK}, nil, "f.py:main, with the interface function, because it takes no arguments (to serve app, set the handler to f:app)"},
-		"main starts app":    {files{"f.py": wsgiOK + "def main():\n    import waitress\n    waitress.serve(app)"}, nil, "f.py:app, with the interface wsgi"},
-		"main uses app":      {files{"f.py": "import subprocess\ndef app(a, b): pass\ndef main():\n    subprocess.run(['true', str(app)])\n    return 'ok'"}, nil, "f.py:main"},
-		"interface picks":    {files{"f.py": "def main(): 1 / 0\n" + wsgiOK}, message{"interface": "wsgi"}, "f.py:app, with the interface wsgi, because spec.interface says so"},
-		"wsgi.py":            {files{"wsgi.py": "\ufefffrom shop import (\r\n  app as application,\r\n)\r\n", "shop.py": wsgiOK}, nil, "wsgi.py:application"},
-		"factory":            {files{"app.py": factoryOK}, nil, "app.py:create_app(), with the interface wsgi"},
-		"wsgi.py knows best": {files{"app.py": strings.Replace(factoryOK, "'ok'", "'no'", 1), "wsgi.py": "import app\napplication = app.create_app('ok')"}, nil, "wsgi.py:application"},
-		"factory in package": {files{"shop/__init__.py": factoryOK, "setup.py": pyWrong + "app = 1", "tests/app.py": wsgiOK}, nil, "shop/__init__.py:create_app()"},
-		"script beside it":   {files{"shop/__init__.py": factoryOK, "reset.py": pyWrong}, nil, "shop/__init__.py:create_app()"},
-		"uv's placeholder":   {files{"shop/__init__.py": factoryOK, "main.py": "def main():\r\n    print(\"Hello from shop!\")\r\n"}, nil, "shop/__init__.py:create_app()"},
-		"src layout":         {files{"src/shop/__init__.py": "", "src/shop/app.py": "from shop import a\napp = a.app", "src/shop/a.py": wsgiOK}, nil, "src/shop/app.py:app"},
-		"call in handler":    {files{"src/shop.py": strings.Replace(factoryOK, "='ok'", "", 1)}, message{"handler": `shop:create_app(text="ok")`}, "src/shop.py:create_app()"},
-		".flaskenv":          {files{".flaskenv": "\ufeffA=1\r\nFLASK_APP=\"b.py\"\r\n", "a.py": wsgiOK + pyWrong, "b.py": wsgiOK}, nil, "b.py:app"},
-		"pyproject.toml":     {files{"pyproject.toml": "[tool.fastapi]\nentrypoint = \"b:app\"\n", "a.py": wsgiOK + pyWrong, "b.py": wsgiOK}, nil, "b.py:app"},
-		"unused Procfile":    {files{"app.py": wsgiOK, "Procfile": "web: false"}, nil, "the Procfile is not used; interface: server would use it"},
-		"event and context":  {files{"f.py": "def main(event: 'dict[str, int]', context=None):" + lambdaOK}, nil, "f.py:main, with the interface lambda, because it takes (event, context)"},
-		"lambda_function.py": {files{"lambda_function.py": "def lambda_handler(a, b):" + lambdaOK, "util.py": pyWrong}, nil, "with the interface lambda, because it is named lambda_handler"},
-		"handler.handler":    {files{"handler.py": "def handler(_event, _):" + lambdaOK}, nil, "handler.py:handler, with the interface lambda"},
-		"told it is Lambda":  {files{"f.py": "def main(a, b):" + lambdaOK}, message{"interface": "lambda-v1"}, "with the interface lambda-v1, because spec.interface says so"},
+		"function":             {files{"f.py": "def main(event): return 'ok'"}, nil, "f.py:main, with the interface function, because it takes (event)"},
+		"main beside app":      {files{"f.py": pyOK + wsgiOK}, nil, "f.py:main, with the interface function, because it takes no arguments (to serve app, set the handler to f:app)"},
+		"main starts app":      {files{"f.py": wsgiOK + "def main():\n    import waitress\n    waitress.serve(app)"}, nil, "f.py:app, with the interface wsgi"},
+		"main uses app":        {files{"f.py": "import subprocess\ndef app(a, b): pass\ndef main():\n    subprocess.run(['true', str(app)])\n    return 'ok'"}, nil, "f.py:main"},
+		"main runs app":        {files{"f.py": wsgiOK + "def main():\n    app.run(port=5000)"}, nil, "f.py:app, with the interface wsgi"},
+		"main runs factory's":  {files{"f.py": factoryOK + "def main():\n    site = create_app('dev')\n    site.run()"}, nil, "f.py:create_app()"},
+		"main passes app":      {files{"f.py": wsgiOK + "def main():\n    socketio.run(app, port=5000)"}, nil, "f.py:app, with the interface wsgi"},
+		"a greeting is code":   {files{"main.py": "def main():\n    print(\"Hello from shop!\")\n    return 'ok'", "server.py": wsgiOK + pyWrong}, nil, "main.py:main"},
+		"event and an option":  {files{"f.py": "import os\nassert 'LAMBDA_TASK_ROOT' not in os.environ\ndef main(event, text='ok'): return text"}, nil, "f.py:main, with the interface function"},
+		"main beside Lambda's": {files{"f.py": pyOK + "\ndef lambda_handler(event, context): pass"}, nil, "(to call the Lambda handler, set the handler to f.lambda_handler)"},
+		"Lambda's router":      {files{"app.py": "class Router:\n    def __call__(self, event, context): return 'unchecked'\napp = Router()\ndef lambda_handler(event, context): return {'statusCode': 200, 'body': 'ok'}"}, nil, "app.py:lambda_handler"},
+		"interface picks":      {files{"f.py": "def main(): 1 / 0\n" + wsgiOK}, message{"interface": "wsgi"}, "f.py:app, with the interface wsgi, because spec.interface says so"},
+		"wsgi.py":              {files{"wsgi.py": "\ufefffrom shop import (\r\n  app as application,\r\n)\r\n", "shop.py": wsgiOK}, nil, "wsgi.py:application"},
+		"factory":              {files{"app.py": factoryOK}, nil, "app.py:create_app(), with the interface wsgi"},
+		"wsgi.py knows best":   {files{"app.py": strings.Replace(factoryOK, "'ok'", "'no'", 1), "wsgi.py": "import app\napplication = app.create_app('ok')"}, nil, "wsgi.py:application"},
+		"factory in package":   {files{"shop/__init__.py": factoryOK, "setup.py": pyWrong + "app = 1", "tests/app.py": wsgiOK}, nil, "shop/__init__.py:create_app()"},
+		"script beside it":     {files{"shop/__init__.py": factoryOK, "reset.py": pyWrong}, nil, "shop/__init__.py:create_app()"},
+		"uv's placeholder":     {files{"shop/__init__.py": factoryOK, "main.py": "def main():\r\n    print(\"Hello from shop!\")\r\n"}, nil, "shop/__init__.py:create_app()"},
+		"src layout":           {files{"src/shop/__init__.py": "", "src/shop/app.py": "from shop import a\napp = a.app", "src/shop/a.py": wsgiOK}, nil, "src/shop/app.py:app"},
+		"call in handler":      {files{"src/shop.py": strings.Replace(factoryOK, "='ok'", "", 1)}, message{"handler": `shop:create_app(text="ok")`}, "src/shop.py:create_app()"},
+		".flaskenv":            {files{".flaskenv": "\ufeffA=1\r\nFLASK_APP=\"b.py\"\r\n", "a.py": wsgiOK + pyWrong, "b.py": wsgiOK}, nil, "b.py:app"},
+		"pyproject.toml":       {files{"pyproject.toml": "[tool.fastapi]\nentrypoint = \"b:app\"\n", "a.py": wsgiOK + pyWrong, "b.py": wsgiOK}, nil, "b.py:app"},
+		"unused Procfile":      {files{"app.py": wsgiOK, "Procfile": "web: false"}, nil, "the Procfile is not used; interface: server would use it"},
+		"event and context":    {files{"f.py": "def main(event: 'dict[str, int]', context=None):" + lambdaOK}, nil, "f.py:main, with the interface lambda, because it takes (event, context)"},
+		"lambda_function.py":   {files{"lambda_function.py": "def lambda_handler(a, b):" + lambdaOK, "util.py": pyWrong}, nil, "with the interface lambda, because it is named lambda_handler"},
+		"handler.handler":      {files{"handler.py": "def handler(_event, _):" + lambdaOK}, nil, "handler.py:handler, with the interface lambda"},
+		"told it is Lambda":    {files{"f.py": "def main(a, b):" + lambdaOK}, message{"interface": "lambda-v1"}, "with the interface lambda-v1, because spec.interface says so"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -57,6 +64,16 @@ func TestPythonSaysWhatItChoseAndWhy(t *testing.T) {
 			contains(t, "the entry", p.expectLoaded(), c.want)
 			p.get("/").isOK()
 		})
+	}
+}
+
+func TestPythonJobThatReturnsNothingIsStillMain(t *testing.T) {
+	t.Parallel()
+	for _, source := range []string{
+		"import asyncio\nasync def api(path='/'): pass\ndef main(): asyncio.run(api())",
+		"import subprocess\n" + wsgiOK + "def main():\n    print(app)\n    subprocess.run(['true'])",
+	} {
+		serve(t, plain, files{"f.py": source}, nil).get("/").is(http.StatusNoContent, "")
 	}
 }
 

@@ -77,7 +77,8 @@ def as_app(handler: Callable[..., Any], load: Message, first_format: bool) -> WS
     timeout = load["timeoutMs"] / 1000
     # Lambda runs one call at a time in a process, and handlers keep a call's state in globals.
     turns = threading.Semaphore(_max_concurrency())
-    _show_logging()
+    if "logging" in sys.modules:
+        show_logging()
 
     def app(environ: Environ, start_response: StartResponse) -> list[bytes]:
         deadline = time.monotonic() + timeout
@@ -155,7 +156,8 @@ def _memory_mb() -> int:
         return _MAX_MEMORY_MB
 
 
-def _show_logging() -> None:
+def show_logging() -> None:
     """Lambda gives the root logger a handler, so functions only set its level."""
-    if logging := sys.modules.get("logging"):
-        logging.basicConfig(format="[%(levelname)s] %(message)s")
+    import logging
+
+    logging.basicConfig(format="[%(levelname)s] %(message)s")

@@ -11,15 +11,15 @@ from .source import Source
 
 APP_NAMES = ("app", "application", "api")
 FACTORY_NAMES = ("create_app", "make_app")
-_LAMBDA_NAMES = ("lambda_handler", "handler")
+LAMBDA_NAMES = ("lambda_handler", "handler")
 # These come first, so that a function keeps its meaning when it gains a name of another kind.
 _DEFAULT_NAMES = ("main", "app")
 _NAMES_BY_INTERFACE = {
-    "": ("main", "app", "application", *FACTORY_NAMES, *_LAMBDA_NAMES, "api"),
+    "": ("main", "app", "application", *FACTORY_NAMES, *LAMBDA_NAMES, "api"),
     "wsgi": (*APP_NAMES, *FACTORY_NAMES, "main"),
     "asgi": (*APP_NAMES, *FACTORY_NAMES, "main"),
-    "lambda": (*_LAMBDA_NAMES, "main", "app"),
-    "lambda-v1": (*_LAMBDA_NAMES, "main", "app"),
+    "lambda": (*LAMBDA_NAMES, "main", "app"),
+    "lambda-v1": (*LAMBDA_NAMES, "main", "app"),
 }
 _MAIN_PACKAGE = "main/__init__.py"
 _USUAL_FILES = ("index.py", "app.py", "handler.py")
@@ -34,7 +34,7 @@ _NOT_APPLICATIONS = ("tests", "test", "docs", "examples", "scripts", "migrations
 # The folders that a project's imports may start from.
 _ROOTS = ("", "src")
 # What uv init leaves in main.py.
-_PLACEHOLDER = 'def main():\n    print("Hello from '
+_PLACEHOLDER = re.compile(r'def main\(\):\n    print\("Hello from [\w.-]+!"\)\s*(if __name__|\Z)')
 
 
 class Entry(NamedTuple):
@@ -100,8 +100,8 @@ class _Finder:
         if entry.is_django or entry.file == "setup.py":
             return False
         source = entry.source
-        names = ("app",) if _PLACEHOLDER in source.text else _DEFAULT_NAMES
-        if source.defines(*names) or source.defines_function(*{*self._names} & {*_LAMBDA_NAMES}):
+        names = ("app",) if _PLACEHOLDER.match(source.text) else _DEFAULT_NAMES
+        if source.defines(*names) or source.defines_function(*{*self._names} & {*LAMBDA_NAMES}):
             return True
         # A factory has a variable app too, and a wsgi.py beside it knows its arguments.
         return source.may_bind(*names) and not source.defines(*FACTORY_NAMES)

@@ -69,6 +69,9 @@ class Loader:
         has_both = all(n in entry.names and callable(getattr(module, n, None)) for n in _RIVALS)
         if has_both and name == "main":
             handler = handler.noting(f"to serve app, set the handler to {entry.module}:app")
+        if name == "main" and "lambda_handler" in entry.names and hasattr(module, "lambda_handler"):
+            remedy = f"set the handler to {entry.module}.lambda_handler"
+            handler = handler.noting(f"to call the Lambda handler, {remedy}")
         if alternative and not named:
             return _weigh(handler, alternative, guessed=has_both and name != "main")
         return handler
@@ -83,6 +86,8 @@ class Loader:
         is_lambda = interface in LAMBDAS or (not interface and looks_like_lambda(entry))
         if is_lambda:
             awslambda.set_environment(command)
+            if "logging" in entry.source.text:  # Other functions need not pay for its import.
+                awslambda.show_logging()
         if "\napp.run(" in entry.source.text:
             os.environ["FLASK_RUN_FROM_CLI"] = "true"  # As under flask run, Flask then ignores it.
         # Importing another Flask is slow, and only a plain function needs one around it.

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from .entry import APP_NAMES, FACTORY_NAMES, Entry
+from .entry import APP_NAMES, FACTORY_NAMES, LAMBDA_NAMES, Entry
 from .errors import LoadError, listing
 from .prefix import is_django, unwrap
 
@@ -80,6 +80,10 @@ def choose_name(module: ModuleType, entry: Entry) -> str:
     found = [name for name in entry.names if callable(getattr(module, name, None))]
     if found[:1] == ["main"] and found[1:] and _belongs_to(module.main, found[1], module):
         return found[1]
+    # Powertools' app takes events too, but the handler's checks and decorators must run first.
+    handlers = [name for name in found if name in LAMBDA_NAMES]
+    if handlers and found[0] in APP_NAMES and _takes_events(getattr(module, found[0])):
+        return handlers[0]
     if found:
         return found[0]
     defined = [
@@ -127,7 +131,7 @@ def looks_like_lambda(entry: Entry) -> bool:
     name = entry.names[0]
     if len(entry.names) > 1:
         name = next(filter(entry.source.defines, entry.names), name)
-    names = entry.source.parameters(name)
+    names = _without_options(*entry.source.parameters(name))
     return len(names) != 1 and bool(_lambda_evidence(name, names, entry))
 
 
@@ -146,7 +150,8 @@ def _infer(call: object, name: str, parameters: Parameters, entry: Entry) -> tup
         return "asgi", why
     if len(required) == 2 and required[1] == "start_response":
         return "wsgi", why
-    if parameters.accept(2) and (evidence := _lambda_evidence(name, parameters.names, entry)):
+    passed = _without_options(parameters.names, len(required))
+    if parameters.accept(2) and (evidence := _lambda_evidence(name, passed, entry)):
         return "lambda", evidence
     if len(required) < 2:
         if name.endswith("()") or _runs_a_server(call):  # It would be Ready, and answer nothing.
@@ -178,7 +183,7 @@ def _infer(call: object, name: str, parameters: Parameters, entry: Entry) -> tup
 
 
 def _lambda_evidence(name: str, parameters: list[str], entry: Entry) -> str:
-    first, second = (word.strip("_").removeprefix("lambda_") for word in (*parameters, "", "")[:2])
+    first, second = map(_bare, (*parameters, "", "")[:2])
     if _names_a_socket([first, second]) or first in CONTEXT_NAMES:
         return ""
     if parameters[1:] and first in _EVENT_NAMES:
@@ -188,6 +193,21 @@ def _lambda_evidence(name: str, parameters: list[str], entry: Entry) -> str:
     if parameters[1:] and os.path.basename(entry.file) == "lambda_function.py":
         return "its file is named lambda_function.py"
     return ""
+
+
+def _without_options(names: list[str], required: int) -> list[str]:
+    """main(event, debug=False) is a plain function, whose default a context must not replace."""
+    if required < 2 and names[1:] and _bare(names[1]).split("_")[-1] not in (*CONTEXT_NAMES, ""):
+        return names[:1]
+    return names
+
+
+def _bare(parameter: str) -> str:
+    return parameter.strip("_").removeprefix("lambda_")
+
+
+def _takes_events(call: Callable[..., Any]) -> bool:
+    return any(_bare(name) in _EVENT_NAMES for name in Parameters(call).names[:1])
 
 
 def _names_a_socket(parameters: list[str]) -> bool:
@@ -206,8 +226,32 @@ def _belongs_to(main: object, name: str, module: ModuleType) -> bool:
     if main in views and len(views) > 1:
         return True
     named = name in code.co_names or any(str(c).endswith(f":{name}") for c in code.co_consts)
-    starts = not {"run", "serve", *_SERVERS}.isdisjoint(code.co_names)
-    return named and starts and not code.co_argcount and not _returns_a_value(main)
+    if not named or code.co_argcount:
+        return False
+    starts = not {"serve", *_SERVERS}.isdisjoint(code.co_names) or _calls_run_on(main, name)
+    return starts and not _returns_a_value(main)
+
+
+def _calls_run_on(main: Callable[..., Any], name: str) -> bool:
+    """Finds app.run() and socketio.run(app), but not a job's subprocess.run or asyncio.run."""
+    if "run" not in main.__code__.co_names:
+        return False
+    nodes, apps = _nodes(main), {name, f"{name}()"}
+    for node in nodes:
+        if isinstance(node, ast.Assign) and _subject(node.value) == name:
+            apps.update(map(_subject, node.targets))
+    for node in nodes:
+        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "run":
+            given = map(ast.unparse, (*node.args, *(keyword.value for keyword in node.keywords)))
+            on_app = isinstance(node.func, ast.Attribute) and _subject(node.func.value) in apps
+            if on_app or (ast.unparse(node.func) != "asyncio.run" and apps.intersection(given)):
+                return True
+    return False
+
+
+def _subject(node: ast.expr) -> str:
+    """Returns create_app for both create_app and create_app("live")."""
+    return ast.unparse(node.func if isinstance(node, ast.Call) else node)
 
 
 def _runs_a_server(main: object) -> bool:
@@ -218,8 +262,13 @@ def _runs_a_server(main: object) -> bool:
 
 
 def _returns_a_value(function: Callable[..., Any]) -> bool:
-    nodes = ast.walk(ast.parse(inspect.getsource(function).lstrip()))
-    return any(isinstance(node, (ast.Return, ast.Yield)) and node.value for node in nodes)
+    return any(isinstance(n, (ast.Return, ast.Yield)) and n.value for n in _nodes(function))
+
+
+def _nodes(function: Callable[..., Any]) -> list[ast.AST]:
+    text = inspect.getsource(function)
+    # Dedenting would fail on a string with lines that are not indented.
+    return list(ast.walk(ast.parse(f"if True:\n{text}" if text[0].isspace() else text)))
 
 
 def _is_factory(name: str, parameters: Parameters, interface: str) -> bool:

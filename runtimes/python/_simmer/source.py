@@ -43,12 +43,14 @@ class Source:
         bindings = " ".join(map("".join, _OTHER_BINDING.findall(self.text)))
         return not {*names, "*"}.isdisjoint(_WORD.findall(bindings))
 
-    def parameters(self, function: str) -> list[str]:
+    def parameters(self, function: str) -> tuple[list[str], int]:
+        """Returns their names, and how many have no default."""
         for name, parameters in _FUNCTION.findall(self.text):
             if name == function:
                 declarations = _SUBSCRIPT.sub("", parameters).split(",")
-                return [word[0] for word in map(_WORD.search, declarations) if word]
-        return []
+                names = [word[0] for word in map(_WORD.search, declarations) if word]
+                return names, len(names) - sum("=" in text for text in declarations)
+        return [], 0
 
     def relative_import_level(self) -> int:
         """Returns the most dots that begin the module of an import."""
