@@ -127,3 +127,17 @@ async def main():
 	p.expectCleanExit()
 	lacks(t, "the log", p.log(), "has not shut down")
 }
+
+func TestThreadOfACallOnTheMainThreadDoesNotHoldUpShutdown(t *testing.T) {
+	forEach(t, []image{plain, frameworks}, func(t *testing.T, img image) {
+		p := serve(t, img, files{"f.py": `import atexit, threading
+atexit.register(print, "flushed")
+def main():
+    threading.Thread(target=threading.Event().wait).start()
+    return "ok"`}, message{"concurrency": 1})
+		p.get("/").isOK()
+		p.terminate()
+		p.expectCleanExit()
+		contains(t, "the log", p.log(), "flushed")
+	})
+}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import atexit
 import gc
 import inspect
@@ -79,6 +80,9 @@ class _Process:
 
         # Modules expect to be imported on the main thread: some set signal handlers.
         self._load(self._loads.get())
+        # A call's threads inherit this, as on any other thread. If they were not daemons, one
+        # that never ends would keep the atexit hooks from running.
+        threading.main_thread()._daemonic = True  # type: ignore[attr-defined]
         self._serve()
         _shut_down(self._on_sigterm)
 
@@ -167,7 +171,8 @@ class _Process:
         """Undoes what the function has done, on the main thread, to the signals that stop it."""
         signal.set_wakeup_fd(self._signal_sink)
         for number in _STOP_SIGNALS:
-            if (theirs := signal.getsignal(number)) != self._on_stop_signal:
+            # This runs after each call, and Python 3.11's signal.getsignal is 30 times as slow.
+            if (theirs := _signal.getsignal(number)) != self._on_stop_signal:
                 signal.signal(number, self._on_stop_signal)
                 if number == signal.SIGTERM:
                     self._on_sigterm = theirs if callable(theirs) else _ignore

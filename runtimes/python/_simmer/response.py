@@ -6,6 +6,7 @@ import json
 import re
 import socket
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,7 @@ _find_control = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]").search
 _SINGLE_WRITE_BYTES = 64 * 1024
 
 
+@lru_cache(maxsize=64)
 def status_line(code: int) -> str:
     try:
         return f"{code:d} {HTTPStatus(code).phrase}"

@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from io import BufferedReader
 from typing import TYPE_CHECKING, cast
 
@@ -172,11 +172,12 @@ class Server:
         """Runs the function, and reports whether a whole response was sent."""
         response = Response(call, request.method)
         try:
-            with ExitStack() as stack:
-                if request.wants_websocket:
-                    hijacked = response.hijack(lambda: self._instance.detach(call))
+            if request.wants_websocket:
+                with response.hijack(lambda: self._instance.detach(call)) as hijacked:
                     # The name under which simple-websocket looks for the connection.
-                    environ["werkzeug.socket"] = stack.enter_context(hijacked)
+                    environ["werkzeug.socket"] = hijacked
+                    response.run(self.app, environ)
+            else:
                 response.run(self.app, environ)
         except CallerGoneError:
             return False
