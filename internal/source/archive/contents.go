@@ -10,7 +10,7 @@ type Contents struct {
 	// Files has as much of each file as was wanted, and Links each symlink's target.
 	Files map[string][]byte
 	Links map[string]string
-	// Partial is true if there was no room for some of what lies below the top folder.
+	// Partial is true if there was no room for some of what was wanted.
 	Partial bool
 }
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// Peek holds up to maxHeldBytes of names and contents, and as much again for the top folder.
 const (
+	// maxHeldBytes is how much Peek holds of each class of entries.
 	maxHeldBytes = 8 << 20
 	// entryBytes is about what a map spends on an entry.
 	entryBytes = 64
@@ -62,10 +62,14 @@ type peek struct {
 	top     string
 	settled bool
 	found   *Contents
-	held    int
+	held    map[class]int
 	// left bounds the reading of files, since a zip may list one name many times.
 	left int64
 }
+
+// Each class has room of its own, so that a project's packages cannot crowd out
+// the names of its code, nor any number of files its manifests.
+type class struct{ atTop, isLong bool }
 
 // An opener gives a file's content, or a symlink's target.
 type opener func() (io.ReadCloser, error)
@@ -75,7 +79,10 @@ func openText(text string) opener {
 }
 
 func newPeek(limit int64, want Want) *peek {
-	return &peek{want: want, top: ".", left: limit, found: &Contents{Files: map[string][]byte{}, Links: map[string]string{}}}
+	return &peek{
+		want: want, top: ".", left: limit, held: map[class]int{},
+		found: &Contents{Files: map[string][]byte{}, Links: map[string]string{}},
+	}
 }
 
 func (p *peek) read(src *io.SectionReader) error {
@@ -104,7 +111,13 @@ func (p *peek) zip(src *io.SectionReader) error {
 	if err != nil {
 		return err
 	}
+	unclaimed := uint64(src.Size()) //nolint:gosec // A size is not negative.
 	for _, f := range zr.File {
+		// Entries that overlap could each take the whole archive to give one byte.
+		if f.CompressedSize64 > unclaimed {
+			return ErrTooLong
+		}
+		unclaimed -= f.CompressedSize64
 		name, kind := zipName(f), f.Mode().Type()
 		if strings.HasSuffix(name, `\`) {
 			kind = fs.ModeDir
@@ -167,7 +180,8 @@ func (p *peek) add(name string, kind fs.FileMode, open opener) error {
 	case !kind.IsRegular() || !listed:
 		return nil
 	}
-	if !atTop && p.held > maxHeldBytes {
+	room := class{atTop, size > maxLinkBytes}
+	if p.held[room] > maxHeldBytes {
 		p.found.Partial = true
 		return nil
 	}
@@ -177,9 +191,9 @@ func (p *peek) add(name string, kind fs.FileMode, open opener) error {
 	} else {
 		p.found.Files[name] = start
 	}
-	p.held += entryBytes + len(name) + len(start)
+	p.held[room] += entryBytes + len(name) + len(start)
 	p.left -= int64(len(start))
-	if p.left < 0 || p.held > 2*maxHeldBytes {
+	if p.left < 0 {
 		return ErrTooLong
 	}
 	return err
