@@ -148,7 +148,11 @@ func (p Project) needsCompiler(manifest Manifest) bool {
 // TypeScript returns the files from which a compiler starts: those that are not for tools, and have no twin yet.
 func (p Project) TypeScript() (roots []string) {
 	for name := range p.own() {
-		if IsTypeScript(name) && !forTools.MatchString(name) && !p.files.Has(Twin(name)) {
+		if !IsTypeScript(name) || forTools.MatchString(name) {
+			continue
+		}
+		// A link counts wherever it leads. To follow one for each file could take seconds.
+		if _, hasTwin := p.files.Files[Twin(name)]; !hasTwin && p.files.Links[Twin(name)] == "" {
 			roots = append(roots, name)
 		}
 	}

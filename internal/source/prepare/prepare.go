@@ -17,9 +17,12 @@ import (
 	"simmer.dev/simmer/internal/spec/identity"
 )
 
-// maxInlinePeekBytes bounds what Needed spends on an archive that expands out of
-// all proportion. The builder looks at the rest.
-const maxInlinePeekBytes = 16 << 20
+// These bound what Needed spends on an archive that expands out of all proportion, since
+// poolctl asks at each change to a Function. The builder looks at the rest.
+const (
+	maxInlinePeekBytes = 16 << 20
+	maxInlineNameBytes = 256 << 10
+)
 
 // Needed reports whether a spec's code comes from the builder, by way of status.source.
 // It is false only for inline code that calls for no step of a build, or for no code.
@@ -37,7 +40,7 @@ func Needed(spec *v1alpha1.FunctionSpec) bool {
 	}
 	// What else is wrong with an archive is told when it is unpacked.
 	project, err := Packed(io.NewSectionReader(bytes.NewReader(source.Archive), 0, int64(len(source.Archive))), maxInlinePeekBytes)
-	return err == nil && len(project.steps()) > 0 || errors.Is(err, archive.ErrTooLong)
+	return err == nil && (project.nameBytes() > maxInlineNameBytes || len(project.steps()) > 0) || errors.Is(err, archive.ErrTooLong)
 }
 
 // NeededFor is Needed for a stored Function. A spec that has become a revision without

@@ -85,6 +85,14 @@ func (p Project) steps() []string {
 	return slices.Concat(p.pythonSteps(), p.nodeSteps(), p.goSteps())
 }
 
+// nameBytes returns the length of all the names that steps goes through.
+func (p Project) nameBytes() (sum int) {
+	for name := range p.files.Files {
+		sum += len(name)
+	}
+	return sum
+}
+
 // Plan returns the steps of a survey that a pool of that runtime, which may be empty, needs.
 // If the build runs in any case, it is left to see for itself what is installed.
 func Plan(survey []string, runtimeName string, explicit bool) []string {

@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/source/archive"
 	"simmer.dev/simmer/internal/spec/identity"
+	"simmer.dev/simmer/internal/testutil/origintest"
 )
 
 // with returns files and more, each a name and then its content. A content that begins with -> makes a symlink.
@@ -91,6 +93,7 @@ func TestPlan(t *testing.T) {
 		{"TypeScript", "node", files{"src/index.ts": "", "eslint.config.js": ""}, "*.ts"},
 		{"TypeScript with its packages", "node", with(installed, "index.mts", ""), "*.ts"},
 		{"TypeScript beside its JavaScript", "node", files{"index.ts": "", "index.js": ""}, ""},
+		{"TypeScript beside a link", "node", files{"index.ts": "", "index.js": "->lib/out", "lib/out": ""}, ""},
 		{"TypeScript for tools", "node", files{"hello.js": "", "vitest.config.ts": "", "a.test.ts": "", "types.d.ts": ""}, ""},
 		{"TypeScript for web pages", "node", files{"index.js": "", "web/app.tsx": ""}, ""},
 		{"TypeScript for Deno", "exec", files{"main.ts": ""}, ""},
@@ -108,6 +111,7 @@ func TestPlan(t *testing.T) {
 		{"installed packages", "python", files{"requirements.txt": "flask==3.1  # Ours", flask: pure}, ""},
 		{"installed packages for a pyproject", "python", files{"pyproject.toml": pyproject, flask: pure}, ""},
 		{"installed packages that the lock disowns", "python", files{"pyproject.toml": pyproject, flask: pure, "uv.lock": "name = \"flask\"\nversion = \"3.1.1\""}, "pyproject.toml uv.lock"},
+		{"a lock with stray spaces", "python", files{"pyproject.toml": pyproject, flask: pure, "uv.lock": "name = \"flask\" \r\n\r\nversion = \"3.1.1\" "}, "pyproject.toml uv.lock"},
 		{"an old package", "python", files{"requirements.txt": "flask>3.1.0", flask: pure}, "requirements.txt"},
 		{"a package with extras", "python", files{"requirements.txt": "flask[async]", flask: pure}, "requirements.txt"},
 		{"a package for macOS", "python", files{"requirements.txt": "flask", flask: "Tag: cp313-cp313-macosx_11_0_arm64"}, "requirements.txt"},
@@ -144,5 +148,17 @@ func TestRevisionThatWasNotBuiltStaysSo(t *testing.T) {
 	function.Spec.Source.Files["main.py"] = "new"
 	if !NeededFor(function) {
 		t.Error("new code is not built")
+	}
+}
+
+func TestInlineArchiveWithEndlessNamesIsLeftToTheBuilder(t *testing.T) {
+	for count, want := range map[int]bool{10: false, 2000: true} {
+		project := origintest.Files{"index.js": ""}
+		for i := range count {
+			project[fmt.Sprintf("tests/%0200d.ts", i)] = ""
+		}
+		if got := Needed(&v1alpha1.FunctionSpec{Source: v1alpha1.Source{Archive: origintest.TarGzip(t, project)}}); got != want {
+			t.Errorf("with %d files, Needed is %v", count, got)
+		}
 	}
 }

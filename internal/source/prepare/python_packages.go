@@ -21,7 +21,7 @@ var (
 	// plainRequirement has no extras, markers or URL, of which only pip can tell whether they are met.
 	plainRequirement = regexp.MustCompile(`^([\w.-]+)\s*((?:(?:==|>=|<=|<|>)\s*\d[\w.]*\s*,?\s*)*)(?:\s#.*)?$`)
 	comparison       = regexp.MustCompile(`([=<>]+)\s*([\w.]+)`)
-	lockedPackage    = regexp.MustCompile(`(?m)^name = "(.+)"\r?\nversion = "(.+)"`)
+	lockedPackage    = regexp.MustCompile(`(?m)^name *= *"([^"]+)"\s+version *= *"([^"]+)"`)
 )
 
 // NormalName returns the form of a Python package's name by which it is compared.
