@@ -152,7 +152,11 @@ func (p *pass) recordFetched(resolved string, blob v1alpha1.Blob, content *io.Se
 		blob.FileName = p.nameOr(blob.FileName)
 	}
 	// The same content keeps its build, whatever a later Simmer would make of its files.
-	if known := resolved == p.status.Resolved || p.status.Fetched != nil && *p.status.Fetched == blob; !known {
+	known := resolved == p.status.Resolved // The store has lost it.
+	if p.status.Fetched != nil {
+		known = *p.status.Fetched == blob
+	}
+	if !known {
 		p.status.DependencyFiles = survey(blob.FileName, content)
 	}
 	p.status.Resolved, p.status.Fetched = resolved, &blob

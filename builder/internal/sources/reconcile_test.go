@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -267,4 +268,15 @@ func TestSourceKeepsItsStepsUntilItChanges(t *testing.T) {
 	}
 	w.edit("a", func(s *spec) { s.Source.Files["main.py"] = "new" })
 	w.expect("a", api.ReasonBuilding)
+}
+
+func TestRenamedKeyOfAConfigMapIsSurveyedAgain(t *testing.T) {
+	w := newWorld(t)
+	code := &corev1.ConfigMap{ObjectMeta: named("code"), Data: map[string]string{"index.js": "code"}}
+	w.must(w.Create(t.Context(), code))
+	w.add("a", source{ConfigMap: &v1alpha1.ConfigMapSource{Name: "code"}})
+	w.expect("a", api.ReasonReady)
+	code.Data = map[string]string{"index.ts": "code"}
+	w.must(w.Update(t.Context(), code))
+	w.expectText(strings.Join(w.expect("a", api.ReasonReady).DependencyFiles, " "), "*.ts")
 }
