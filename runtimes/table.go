@@ -66,6 +66,6 @@ var table = []Runtime{
 			Name: "go", dir: "exec/template/go", Entry: "main.go", Test: "go test ./...", Image: "golang:1.26", Pool: "go",
 			Packages: "Add packages with `go get`. The cluster compiles the program, and runs it as a server on `$PORT`.",
 		}},
-		Signs: Signs{Projects: []string{StepGo}},
+		Signs: Signs{Projects: []string{StepGo, "index.php"}},
 	},
 }

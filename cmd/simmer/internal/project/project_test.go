@@ -42,6 +42,8 @@ func TestRuntime(t *testing.T) {
 		{files: "Procfile app.py", want: "python"},
 		{files: "Procfile Gemfile app.rb package.json app.js", want: "exec"},
 		{files: "Procfile index.php", want: "exec"},
+		{files: "index.php menu.js package.json", want: "exec"},
+		{files: "index.php", at: "index.php", want: "exec"},
 		{files: "Procfile target/shop.jar", want: "exec"},
 		{files: "bootstrap=#!/bin/sh function.rb tool.py", want: "exec"},
 		{files: "a.py b.js", at: "b.js", want: "node"},

@@ -70,7 +70,7 @@ func Runtime(ctx context.Context, location string) (string, error) {
 	for _, runtime := range runtimes.All() {
 		languages = append(languages, runtime.Language)
 	}
-	return "", fmt.Errorf("%w of %s: there is no %s at its top level, and no go.mod or Procfile", ErrUnknownRuntime, location, prose.List(languages, "or"))
+	return "", fmt.Errorf("%w of %s: there is no %s at its top level, and no go.mod, index.php or Procfile", ErrUnknownRuntime, location, prose.List(languages, "or"))
 }
 
 // weigh returns the runtime that a file suggests, or "".
