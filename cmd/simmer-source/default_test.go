@@ -129,6 +129,7 @@ def build_wheel(folder, *_, **__):
 		"PEP 621":            {files{"main.py": main, "pyproject.toml": "\ufeff[project]\r\ndependencies = ['dial<2']\r\n"}, "1.1.0"},
 		"Poetry":             {files{"main.py": main, "pyproject.toml": poetry}, "1.1.0"},
 		"Poetry with a lock": {files{"main.py": main, "pyproject.toml": poetry, "poetry.lock": "[[package]]\nname = \"dial\"\nversion = \"1.0.0\""}, "1.0.0"},
+		"only an extra":      {files{"main.py": "def main(): return 0", "pyproject.toml": "[tool.poetry.dependencies]\nmissing = {version = '1', optional = true}"}, "0"},
 		"a src layout":       {layout(""), "1.0.0"},
 		"uv's src layout":    {layout("[[tool.uv.index]]\ndefault = true\nurl = '" + url + "/simple/'"), "1.0.0"},
 	} {
@@ -170,7 +171,15 @@ func TestPruningLeavesAWorkspacesMembersTheirPackages(t *testing.T) {
 		"api/package.json": `{"name": "api", "dependencies": {"dial": "1"}}`, "api/index.js": `module.exports = () => require("dial").version`,
 	})
 	origintest.Run(t, dir, origintest.PNPM, "install", "--lockfile-only")
-	builtByDefault(t, dir, api.RuntimeNode).says("1.0.0", "node", "-e", callNode)
+	// This image has its own pnpm.
+	bin := t.TempDir()
+	must(t, os.Symlink(origintest.Installed("build-tools/pnpm/bin/pnpm.cjs"), filepath.Join(bin, "pnpm")))
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	built := builtByDefault(t, dir, api.RuntimeNode)
+	built.says("1.0.0", "node", "-e", callNode)
+	if strings.Contains(built.log, "pnpm@") {
+		t.Errorf("another pnpm was fetched:\n%s", built.log)
+	}
 }
 
 func TestBuildScriptCompilesWithTSC(t *testing.T) {

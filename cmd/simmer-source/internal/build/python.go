@@ -118,7 +118,7 @@ func (w *workspace) installPyproject(ctx context.Context, project prepare.Projec
 	case itself:
 		requirements = []string{"."}
 	case len(requirements) == 0:
-		if requirements, err = poetryRequirements(pyproject); err != nil {
+		if requirements, err = poetryRequirements(pyproject); err != nil || len(requirements) == 0 {
 			return err
 		}
 	}
