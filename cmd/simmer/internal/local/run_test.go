@@ -55,6 +55,9 @@ func TestNewProjectPassesItsTestAndReloadsOnSave(t *testing.T) {
 			u.save(entry, strings.ReplaceAll(u.read(filepath.Join(u.dir, entry)), "Hello", "Welcome"))
 			u.sees("loaded local/my-project revision 2")
 			u.gets("/", "Welcome, world!")
+			if name == "typescript" { // The types are the same, and take seconds to check.
+				u.save("package.json", strings.Replace(u.read(filepath.Join(u.dir, "package.json")), "tsc && ", "", 1))
+			}
 			if out, err := test(); err == nil {
 				t.Errorf("the project's test passes with another greeting:\n%s", out)
 			}
