@@ -17,6 +17,8 @@ const { STREAMING, awslambda, callStreaming } = require("./lambda-stream.cjs");
 
 // What a container with no limit is said to have: the most that Lambda gives.
 const MAX_MEMORY_MB = 10240;
+// Read before any caller waits.
+const HOST = { name: os.hostname(), memoryMb: String(memoryMb()) };
 // How long after its deadline a call whose stream has closed gives up its turn.
 const ABANDON_MS = 1000;
 
@@ -28,10 +30,10 @@ function setEnvironment(load) {
   const variables = {
     AWS_LAMBDA_FUNCTION_NAME: load.function,
     AWS_LAMBDA_FUNCTION_VERSION: "$LATEST",
-    AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMb()),
+    AWS_LAMBDA_FUNCTION_MEMORY_SIZE: HOST.memoryMb,
     AWS_LAMBDA_INITIALIZATION_TYPE: "on-demand",
     AWS_LAMBDA_LOG_GROUP_NAME: `${load.namespace}/${load.function}`,
-    AWS_LAMBDA_LOG_STREAM_NAME: os.hostname(),
+    AWS_LAMBDA_LOG_STREAM_NAME: HOST.name,
     LAMBDA_TASK_ROOT: load.dir,
     _HANDLER: load.handler ?? "",
   };

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,13 +17,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/testutil/checkout"
 	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 // render has helm check values against the chart's schema and templates.
 func render(t *testing.T, values string, flags ...string) error {
 	command := exec.CommandContext(t.Context(), "helm", append([]string{"template", "simmer", "manifests/chart", "--values=-"}, flags...)...)
-	command.Dir, command.Stdin = manualtest.Root(t), strings.NewReader(values)
+	command.Dir, command.Stdin = checkout.Path("."), strings.NewReader(values)
 	if _, err := command.Output(); err != nil {
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 			return errors.New(string(exit.Stderr))
@@ -139,7 +139,7 @@ func TestFilesThatCommandsNameExist(t *testing.T) {
 	ours := regexp.MustCompile(`^(\./)?(cmd|examples|internal|manifests|test)/`)
 	forEachCall(t, func(where string, words []string) {
 		for _, word := range slices.DeleteFunc(words, func(word string) bool { return !ours.MatchString(word) }) {
-			if _, err := os.Stat(filepath.Join(manualtest.Root(t), word)); err != nil {
+			if _, err := os.Stat(checkout.Path(word)); err != nil {
 				t.Errorf("%s: %v", where, err)
 			}
 		}

@@ -4,11 +4,11 @@ import (
 	"net/url"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"simmer.dev/simmer/internal/testutil/checkout"
 	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
@@ -36,7 +36,7 @@ func TestLinksResolve(t *testing.T) {
 	for _, page := range pages {
 		for _, link := range page.Links {
 			file, anchor := resolve(t, page, link)
-			if _, err := os.Stat(filepath.Join(manualtest.Root(t), file)); err != nil {
+			if _, err := os.Stat(checkout.Path(file)); err != nil {
 				t.Errorf("%s links to %s, which does not exist", page.Path, link)
 			} else if anchor != "" && !slices.Contains(anchors[file], anchor) {
 				t.Errorf("%s links to %s, but that page has no such heading", page.Path, link)

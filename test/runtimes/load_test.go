@@ -39,6 +39,7 @@ func TestPythonFindsTheHandler(t *testing.T) {
 		"main among others":   {"", files{"main.py": pyOK, "app.py": pyWrong}},
 		"usual name":          {"", files{"handler.py": pyOK, "util.py": pyWrong}},
 		"module and function": {"hello.greet", files{"hello.py": greet, "main.py": pyWrong}},
+		"function before src": {"greet", files{"app.py": greet, "src/greet.py": pyWrong}},
 		"with a colon":        {"hello:greet", files{"hello.py": greet}},
 		"package":             {"pkg.mod.fn", files{"pkg/mod.py": "from .impl import greet as fn", "pkg/impl.py": greet}},
 		"module":              {"hello", files{"hello.py": pyOK, "main.py": pyWrong}},

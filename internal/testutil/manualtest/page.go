@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
 
+	"simmer.dev/simmer/internal/testutil/checkout"
 	"simmer.dev/simmer/internal/testutil/markdown"
 )
 
@@ -42,23 +42,10 @@ type Block struct {
 	Text string
 }
 
-// Root returns the repository's folder.
-func Root(t testing.TB) string {
-	t.Helper()
-	dir, err := os.Getwd()
-	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			return dir
-		}
-	}
-	t.Fatalf("no go.mod above the working directory: %v", err)
-	return ""
-}
-
 // Files returns the paths of the files below one of the repository's folders, less hidden and installed ones.
 func Files(t testing.TB, folder string) (paths []string) {
 	t.Helper()
-	err := fs.WalkDir(os.DirFS(Root(t)), folder, func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(checkout.Path(".")), folder, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == folder {
 			return err
 		}
@@ -80,7 +67,7 @@ func Files(t testing.TB, folder string) (paths []string) {
 // ReadFile returns the text of one of the repository's files.
 func ReadFile(t testing.TB, name string) string {
 	t.Helper()
-	content, err := os.ReadFile(filepath.Join(Root(t), name))
+	content, err := os.ReadFile(checkout.Path(name))
 	if err != nil {
 		t.Fatal(err)
 	}

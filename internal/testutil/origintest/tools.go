@@ -14,18 +14,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"simmer.dev/simmer/internal/testutil/checkout"
 )
 
 // Installed returns the path of something that test/tools/install apps has put in .dev.
-func Installed(name string) string {
-	dir, _ := os.Getwd() // Without it, the path is not found later.
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			break
-		}
-	}
-	return filepath.Join(dir, ".dev", name)
-}
+func Installed(name string) string { return checkout.Path(filepath.Join(".dev", name)) }
 
 // A ToolIndex serves the real uv to pip below /simple/, and the real pnpm, yarn and TypeScript to
 // npm below /npm/. It also has the packages dial and linter, which export their own version.

@@ -146,6 +146,9 @@ class _Finder:
         if main and (entry := self._entry(main, (name,))).source.defines_function(name):
             return entry  # What a bare word means to Fission.
         for root in _ROOTS:
+            default = self._obvious((name,)) if root and not module else None
+            if default and default.source.defines(name):
+                return default
             if file := self._file_of(handler, root):
                 entry = self._entry(file, root=root)
                 own = entry.module.rpartition(".")[2]

@@ -9,11 +9,12 @@ import (
 	"strings"
 	"testing"
 
+	"simmer.dev/simmer/internal/testutil/checkout"
 	"simmer.dev/simmer/internal/testutil/manualtest"
 )
 
 func TestEveryFieldIsDescribed(t *testing.T) {
-	kinds, err := readKinds(os.DirFS(manualtest.Root(t)))
+	kinds, err := readKinds(os.DirFS(checkout.Path(".")))
 	if err != nil || len(kinds) == 0 {
 		t.Fatalf("read %d definitions: %v", len(kinds), err)
 	}
@@ -51,7 +52,7 @@ func TestDescriptionsStartWithTheJSONName(t *testing.T) {
 }
 
 func TestRowGivesTypeDefaultAndBounds(t *testing.T) {
-	pages, err := generate(manualtest.Root(t))
+	pages, err := generate(checkout.Path("."))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/testutil/checkout"
 )
 
 // A Project answers a GET with "Hello, NAME, from FUNCTION at PATH", and other methods with 400.
@@ -35,7 +36,7 @@ func (p Project) Make(t testing.TB) string {
 	if p == Go {
 		err = os.WriteFile(filepath.Join(dir, "bootstrap"), Bootstrap(t, "hello"), 0o755)
 	} else {
-		err = os.CopyFS(dir, os.DirFS(inRepository("test/apps/lambda/"+p.Runtime)))
+		err = os.CopyFS(dir, os.DirFS(checkout.Path("test/apps/lambda/"+p.Runtime)))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +47,7 @@ func (p Project) Make(t testing.TB) string {
 // Bootstrap returns one of the programs in test/apps/lambda/go, built.
 func Bootstrap(t testing.TB, name string) []byte {
 	t.Helper()
-	program, err := os.ReadFile(inRepository(".dev/lambda-go/" + name))
+	program, err := os.ReadFile(checkout.Path(".dev/lambda-go/" + name))
 	if err != nil {
 		t.Fatalf("%v; run test/tools/install apps", err)
 	}
@@ -55,16 +56,5 @@ func Bootstrap(t testing.TB, name string) []byte {
 
 // Adapters returns a module that exports a handler for each of npm's adapters, and the node_modules that it needs.
 func Adapters() (module, nodeModules string) {
-	return inRepository("test/apps/lambda/adapters/index.js"), inRepository(".dev/lambda-adapters/node_modules")
-}
-
-// inRepository resolves a path from the repository's root, whichever package's tests are running.
-func inRepository(path string) string {
-	dir, _ := os.Getwd() // Without it, the path is not found later.
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			break
-		}
-	}
-	return filepath.Join(dir, path)
+	return checkout.Path("test/apps/lambda/adapters/index.js"), checkout.Path(".dev/lambda-adapters/node_modules")
 }

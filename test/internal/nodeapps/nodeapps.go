@@ -5,6 +5,8 @@ package nodeapps
 import (
 	"path/filepath"
 	"testing"
+
+	"simmer.dev/simmer/internal/testutil/checkout"
 )
 
 // A Project is an application of one framework.
@@ -38,10 +40,7 @@ var (
 // Dir returns the project's folder, with its packages installed. Tests share it, and must not change it.
 func (p Project) Dir(t testing.TB) string {
 	t.Helper()
-	dir, err := filepath.Abs(filepath.Join("../../.dev/node-apps", p.Name)) // go test starts in a folder of test.
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
+	dir, err := filepath.EvalSymlinks(checkout.Path(".dev/node-apps/" + p.Name))
 	if err != nil {
 		t.Fatalf("run test/tools/install apps: %v", err)
 	}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"simmer.dev/simmer/internal/testutil/checkout"
 )
 
 // The administrator of the Django project.
@@ -55,10 +57,10 @@ func (p Project) Make(t testing.TB, indexURL string) string {
 }
 
 // Index is a package index, at its root, with the libraries as wheels for Python 3.13.
-func Index() http.Handler { return http.FileServer(http.Dir(inRepository(".dev/python-wheels"))) }
+func Index() http.Handler { return http.FileServer(http.Dir(checkout.Path(".dev/python-wheels"))) }
 
 // Environment returns a folder that can stand for a .venv in which all the libraries are installed.
-func Environment() string { return inRepository(".dev/python-apps") }
+func Environment() string { return checkout.Path(".dev/python-apps") }
 
 // Python returns the interpreter of Environment.
 func Python() string { return filepath.Join(Environment(), "bin", "python3") }
@@ -82,19 +84,8 @@ func startProject(t testing.TB, dir string) {
 func copyOf(name string) func(testing.TB, string) {
 	return func(t testing.TB, dir string) {
 		t.Helper()
-		must(t, os.CopyFS(dir, os.DirFS(inRepository("test/internal/pythonapps/testdata/"+name))))
+		must(t, os.CopyFS(dir, os.DirFS(checkout.Path("test/internal/pythonapps/testdata/"+name))))
 	}
-}
-
-// inRepository resolves a path from the repository's root, whichever package's tests are running.
-func inRepository(path string) string {
-	dir, _ := os.Getwd() // Without it, the path is not found later.
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			break
-		}
-	}
-	return filepath.Join(dir, path)
 }
 
 func must(t testing.TB, err error) {
