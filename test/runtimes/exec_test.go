@@ -32,7 +32,7 @@ func crlf(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }
 func TestExecRunsTheProgramHoweverItWasSaved(t *testing.T) {
 	testLoads(t, bare, map[string]loadCase{
 		"only file":          {"", files{"hello": "printf ok", "._hello": "\x00"}},
-		"only program":       {"", files{"hello": shOK, "build.sh": shWrong, "data.txt": ""}},
+		"only program":       {"", files{"hello": shOK, "build.sh": shWrong, "mvnw": shWrong, "artisan": shWrong, "data.txt": ""}},
 		"usual name":         {"", files{"main.sh": shOK, "a.sh": shWrong}},
 		"beside a bootstrap": {"", files{"main.sh": shOK, "bootstrap": shWrong}},
 		"named":              {"./bin/héllo 1.sh", files{"bin/héllo 1.sh": shOK, "main.sh": shWrong}},

@@ -27,6 +27,10 @@ const (
 // usualNames are entry points, with or without an extension, the likeliest first.
 var usualNames = []string{"main", "handler", "index", "run"}
 
+// projectTools are programs that lie at the top of a project and are never its entry point. Fission's
+// binary environment leaves its build script there.
+var projectTools = []string{"build.sh", "artisan", "gradlew", "manage.py", "mvnw"}
+
 // A Program is ready to run.
 type Program struct {
 	// Name is for messages: a path in the function's folder, or a command.
@@ -104,7 +108,7 @@ func find(dir, name string) (string, error) {
 		}
 		problem = "the function's source has no obvious program at its top level"
 	}
-	failure := refuse(api.ReasonHandlerNotFound, "%s; set the handler to FILE, cgi:FILE or server:FILE, such as hello.sh", problem)
+	failure := refuse(api.ReasonHandlerNotFound, "%s; set the handler to FILE, cgi:FILE or server:FILE, such as hello.sh, or start a server with a Procfile or spec.command", problem)
 	if len(all) > maxListed {
 		all = append(all[:maxListed], "and more")
 	}
@@ -115,8 +119,7 @@ func find(dir, name string) (string, error) {
 // obvious returns the only program among files, or the one with a usual name, or "".
 func obvious(dir string, files []string) string {
 	programs := slices.DeleteFunc(slices.Clone(files), func(name string) bool {
-		// Fission's binary environment leaves its build script beside the function.
-		return name == "build.sh" || !Is(filepath.Join(dir, name))
+		return slices.Contains(projectTools, name) || !Is(filepath.Join(dir, name))
 	})
 	if len(programs) == 1 {
 		return programs[0]
