@@ -201,6 +201,15 @@ func TestBuildScriptCompilesWithTSC(t *testing.T) {
 	builtByDefault(t, dir, api.RuntimeNode).says("stale", "node", "-e", callNode)
 }
 
+func TestDevDependencyThatTheStartScriptRunsIsKept(t *testing.T) {
+	_, url := serveTools(t)
+	dir := origintest.Write(t, t.TempDir(), files{
+		".npmrc":       "registry=" + url + "/npm/",
+		"package.json": `{"scripts": {"build": "true", "start": "yarn --version"}, "devDependencies": {"linter": "1", "yarn": "1"}}`,
+	})
+	builtByDefault(t, dir, api.RuntimeNode).logs("the start script runs yarn").says("1.22.22", "node", "node_modules/.bin/yarn", "--version")
+}
+
 func TestImageWithNoToolsCompilesTypeScriptAndNotGo(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	builtByDefault(t, origintest.Write(t, t.TempDir(), origintest.TypeScript), api.RuntimeNode).logs("compiled TypeScript").content()

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	_ "embed" // For the check of native modules.
+	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +18,9 @@ import (
 
 //go:embed native.cjs
 var checkNodeModules string
+
+// runners are the packages without which the node loader can follow a start script.
+var runners = []string{"nodemon", "ts-node", "tsx"}
 
 func (w *workspace) buildNode(ctx context.Context, project prepare.Project) error {
 	var script string
@@ -32,12 +37,36 @@ func (w *workspace) buildNode(ctx context.Context, project prepare.Project) erro
 	if err := w.folder().JavaScript(ctx, project, w.Install, m.program); err != nil {
 		return err
 	}
-	if script != "" && m.prune != nil {
-		if err := w.do(ctx, m.installEnv, m.prune...); err != nil {
-			return fmt.Errorf("remove the dev dependencies: %w", err)
-		}
+	if script == "" || m.prune == nil {
+		return nil
+	}
+	if name := w.devPackageForStart(project); name != "" {
+		w.logf("the dev dependencies are kept, because the start script runs %s; for a quicker cold start, have it run what was built", name)
+	} else if err := w.do(ctx, m.installEnv, m.prune...); err != nil {
+		return fmt.Errorf("remove the dev dependencies: %w", err)
 	}
 	return nil
+}
+
+// devPackageForStart returns a dev dependency whose program the start script runs, as NestJS's does, or "".
+func (w *workspace) devPackageForStart(project prepare.Project) string {
+	manifest, _ := project.Manifest() // It was installed from.
+	words := strings.Fields(manifest.Script("start"))
+	for _, name := range slices.Sorted(maps.Keys(manifest.DevDependencies)) {
+		if manifest.Dependencies[name] != nil || slices.Contains(runners, name) {
+			continue
+		}
+		var installed struct{ Bin any }
+		_ = json.Unmarshal(w.read(filepath.Join(runtimes.NodeModules, name, runtimes.StepPackage)), &installed) // What cannot be read has no program.
+		programs, isTable := installed.Bin.(map[string]any)
+		if !isTable {
+			programs = map[string]any{filepath.Base(name): installed.Bin}
+		}
+		if slices.ContainsFunc(words, func(word string) bool { return programs[word] != nil }) {
+			return name
+		}
+	}
+	return ""
 }
 
 // installNodeModules installs what the function needs, and with dev what its build script does.
