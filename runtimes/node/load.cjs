@@ -9,7 +9,17 @@ const lambda = require("./lambda.cjs");
 const { Listens } = require("./listen.cjs");
 const { importModule, requireModule } = require("./modules.cjs");
 const { adapt, classify, findExport, fromServer, mayServe, nothingToServe, unclear } = require("./shape.cjs");
-const { exportsHandler, isForLambda, isProgram, listens, makesApp, namesHandler, takesContext, usesLambdaAdapter } = require("./source.cjs");
+const {
+  exportsHandler,
+  exportsPlainFunction,
+  isForLambda,
+  isProgram,
+  listens,
+  makesApp,
+  namesHandler,
+  takesContext,
+  usesLambdaAdapter,
+} = require("./source.cjs");
 const { delegate, escape, findStart, needsNewProcess, setProgramPath } = require("./start.cjs");
 const { followSourceMaps, isTypeScript } = require("./typescript.cjs");
 
@@ -86,6 +96,7 @@ class Loader {
     const start = this.#start;
     if ((name && !optional) || HANDLERS.includes(this.#load.interface ?? "")) return false;
     if (start?.isHost) return true;
+    if (exportsPlainFunction(source)) return false;
     if (start && start.file !== file && takesContext(source)) return false;
     if (!exportsHandler(source)) return isProgram(source) || (start !== undefined && (guessed || start.file === file));
     // What a server exports is for its tests, or for the file that starts it.
@@ -100,11 +111,12 @@ class Loader {
    */
   async #import(entry, source) {
     const load = this.#load;
-    if (load.interface ? load.interface.startsWith("lambda") : !this.#modest && isForLambda(source, entry.name)) {
+    const isPlain = (!entry.name || entry.optional) && exportsPlainFunction(source);
+    if (load.interface ? load.interface.startsWith("lambda") : !this.#modest && !isPlain && isForLambda(source, entry.name)) {
       lambda.setEnvironment(load);
     }
     const servers = new Listens(false);
-    if (exportsHandler(source) && takesContext(source)) servers.release();
+    if (isPlain || (exportsHandler(source) && takesContext(source))) servers.release();
     // The start script may prepare what the module needs, such as its variables, so it begins afresh.
     const restart = this.#start && this.#start.file !== entry.file ? this.#start : undefined;
     let exported;
@@ -160,7 +172,7 @@ class Loader {
     const { found, isApp } = evaluated;
     // The function's own file may have been taken for a program in error.
     const isFunction = found && !isApp && entry === this.#entry && wanted !== "server";
-    if (isFunction && (namesHandler(source) || !listens(source))) return this.#serveExport(evaluated, servers);
+    if (isFunction && (!this.#start || namesHandler(source) || !listens(source))) return this.#serveExport(evaluated, servers);
     if (servers.any || !isApp || listens(source)) {
       await servers.awaitServer(!isApp, Boolean(env?.PORT ?? program.env.PORT) || /\benv\.PORT\b/.test(source));
     }

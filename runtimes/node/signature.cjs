@@ -8,7 +8,8 @@ const { makesApp } = require("./source.cjs");
  * @typedef {{name: string, keys: string[]}} Parameter One that is destructured has no name.
  */
 
-const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;
+// One that is never closed matches too, or the search for its end would begin again at each that follows.
+const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?(?:\*\/|$)|"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|'[^'\\\n]*(?:\\.[^'\\\n]*)*'?|`[^`\\]*(?:\\[^][^`\\]*)*`?|\\./g;
 
 const CONTEXT = ["request", "response"];
 const EVENT = [
@@ -30,7 +31,7 @@ class Signature {
   /** @param {Function} code */
   constructor(code) {
     this.#source = Function.prototype.toString.call(code);
-    const { list, body } = split(this.#source.replace(COMMENT_OR_STRING, (text) => (text[0] === "/" ? " " : '""')));
+    const { list, body } = split(this.#source.replace(COMMENT_OR_STRING, blank));
     this.#body = body;
     this.parameters = list.map((text) => ({
       name: /^[\w$]*/.exec(text)?.[0] ?? "",
@@ -121,6 +122,15 @@ class Signature {
   needsHelpers() {
     return Boolean(this.uses(0, REQUEST_HELPERS) ?? this.uses(1, RESPONSE_HELPERS));
   }
+}
+
+/**
+ * Empties a comment or a string. A template holds code, and what is not closed was part of a regular expression.
+ * @param {string} text
+ */
+function blank(text) {
+  if (text.startsWith("//") || (text.startsWith("/*") && text.endsWith("*/"))) return " ";
+  return /^["']/.test(text) && text.endsWith(text[0]) ? '""' : text;
 }
 
 /**

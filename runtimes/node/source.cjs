@@ -1,4 +1,5 @@
 // What a file's text says of it. Some things must be settled before the import, which cannot be undone.
+// A file may be a bundle of many megabytes, so no two repetitions in a row may match the same text.
 "use strict";
 
 const EXPORTS = /\bexports\b|\bexport\b(?!\s*\{\s*\})/;
@@ -9,10 +10,13 @@ const EXPORTS_HANDLER = new RegExp(
     DEFAULT + FUNCTION,
     String.raw`\bexports\.(?:handler|main)\s*=`,
     String.raw`\bexport\s+(?:const|let|var|(?:async\s+)?function)\s+(?:handler|main)\b`,
-    String.raw`(?:\bexports\s*=|\bexport|\b__export\(\w+,)\s*\{[^}]*\b(?:handler|main)\b`,
+    String.raw`(?:\bexports\s*=|\bexport|\b__export\(\w+,)\s*\{[^{}]*\b(?:handler|main)\b`,
   ].join("|"),
 );
-const EXPORTS_NAME = new RegExp(String.raw`${DEFAULT}(\w+)\s*;?\s*$|\b(\w+) as default\b|\bdefault: \(\) => (\w+)`, "m");
+const EXPORTS_NAME = new RegExp(String.raw`${DEFAULT}(\w+)[ \t]*(?:;[ \t]*)?$|\b(\w+) as default\b|\bdefault: \(\) => (\w+)`, "m");
+const DOCUMENTED_PARAMETER = String.raw`(?:context|ctx|ws|\{\s*(?:request|response))\b`;
+// Perhaps inside calls that wrap it.
+const DOCUMENTED_FUNCTION = String.raw`(?:[\w$.]+\(\s*){0,3}(?:async\s*)?(?:function\b\s*(?:[\w$]+\s*)?\(\s*${DOCUMENTED_PARAMETER}|\(\s*${DOCUMENTED_PARAMETER}|(?:context|ctx)\s*=>)`;
 const MAKES_APP = /\b(?:express|[fF]astify)\)?\(|\bnew (?:Koa|Hono)\b|\(["'](?:express|fastify)["']\)\(/;
 const LAMBDA_ADAPTER = /["'](?:serverless-http|(?:@\w+\/|aws-)serverless-express|@?(?:hono|fastify)\/aws-lambda|@middy\/core)["']/;
 const LISTENS = /\.listen\(|\bserve\)?\(/;
@@ -23,8 +27,33 @@ const LISTENS = /\.listen\(|\bserve\)?\(/;
  */
 function exportsHandler(source) {
   if (EXPORTS_HANDLER.test(source)) return true;
-  const name = EXPORTS_NAME.exec(source)?.slice(1).find(Boolean);
+  const name = defaultName(source);
   return name !== undefined && new RegExp(String.raw`\bfunction\*?\s+${name}\b|\b${name}\s*=\s*${FUNCTION}`).test(source);
+}
+
+/**
+ * Whether the export itself is written as the manual writes a function. Whatever else the file mentions then says nothing.
+ * @param {string} source
+ */
+function exportsPlainFunction(source) {
+  // In a bundle, the match could be a library's export.
+  if (/\b(?:__commonJS|__webpack_require__)\b/.test(source) || source.split(/\bexports\s*=/, 3).length > 2) return false;
+  const definitions = [DEFAULT, String.raw`(?:\bexports\.|\bexport\s+const\s+)(?:handler|main)\s*=\s*`].map((start) => start + DOCUMENTED_FUNCTION);
+  definitions.push(String.raw`\bexport\s+(?:async\s+)?function\s+(?:handler|main)\s*\(\s*${DOCUMENTED_PARAMETER}`);
+  // A minifier gives its short names to many things.
+  const name = defaultName(source) ?? "";
+  if (name.length > 3) {
+    definitions.push(String.raw`\bfunction\s+${name}\s*\(\s*${DOCUMENTED_PARAMETER}`, String.raw`\b${name}\s*=\s*${DOCUMENTED_FUNCTION}`);
+  }
+  return new RegExp(definitions.join("|")).test(source);
+}
+
+/**
+ * Returns the name of the variable that is the default export, if there is one.
+ * @param {string} source
+ */
+function defaultName(source) {
+  return EXPORTS_NAME.exec(source)?.slice(1).find(Boolean);
 }
 
 /** @param {string} source */
@@ -63,7 +92,7 @@ function isForLambda(source, name) {
   if (usesLambdaAdapter(source)) return true;
   if (!source.includes("event") && !source.includes("awslambda")) return false;
   const names = /^\w+$/.test(name ?? "") ? name : "handler|lambdaHandler";
-  const definition = String.raw`\b(?:${names})\s*(?:[=:]\s*(?:async\s*)?(?:function\s*\w*\s*)?\(?|\()\s*_?event\b`;
+  const definition = String.raw`\b(?:${names})\s*(?:[=:]\s*(?:async\s*)?(?:function\s*(?:\w+\s*)?)?(?:\(\s*)?|\(\s*)_?event\b`;
   return new RegExp(String.raw`${definition}|\(\s*_?event\s*,\s*_?context\b|\bawslambda\.streamifyResponse\b`).test(source);
 }
 
@@ -72,4 +101,14 @@ function usesLambdaAdapter(source) {
   return LAMBDA_ADAPTER.test(source);
 }
 
-module.exports = { exportsHandler, isForLambda, isProgram, listens, makesApp, namesHandler, takesContext, usesLambdaAdapter };
+module.exports = {
+  exportsHandler,
+  exportsPlainFunction,
+  isForLambda,
+  isProgram,
+  listens,
+  makesApp,
+  namesHandler,
+  takesContext,
+  usesLambdaAdapter,
+};

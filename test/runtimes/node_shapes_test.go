@@ -57,6 +57,7 @@ func TestNodeTellsAnInterfaceFromItsParameters(t *testing.T) {
 		`handler: (e, t) => other(e, t)`:                                   unclear,
 		`default: (req, context) => other(req)`:                            unclear,
 		`default: (event, more) => 1`:                                      unclear,
+		"handler: (e) => [`http://${e.rawPath}`]":                          "lambda",
 		`default: (req) => req.headers`:                                    unclear,
 	}
 	input, err := json.Marshal(want)
@@ -80,6 +81,7 @@ func TestNodeServesEachShapeAndSaysWhy(t *testing.T) {
 		procfile  = "web: node web.js"
 		onPort    = `require("http").createServer((req, res) => res.end("ok")).listen(process.env.PORT);`
 	)
+	blanks := strings.Repeat(" ", 1<<20)
 	for name, c := range map[string]struct {
 		source   files
 		settings message
@@ -91,6 +93,26 @@ func TestNodeServesEachShapeAndSaysWhy(t *testing.T) {
 		},
 		"wrapped function that the start script names": {
 			files{"index.js": "setInterval(() => {}, 1000); module.exports = Object(() => 'ok')", "package.json": startScript("node .")},
+			nil, "interface function",
+		},
+		"function with a server for its developer": {
+			files{"index.js": "module.exports = async (ctx) => 'ok'; if (require.main === module) require('express')().listen(1)", "package.json": startScript("node .")},
+			nil, "interface function",
+		},
+		"wrapped function that mentions listen": {
+			files{"f.js": "const serve = (f) => f; module.exports = serve(async function (context) { return 'ok' }); if (require.main === module) process.exit(1)"},
+			nil, "interface function",
+		},
+		"minified function that mentions listen": {
+			files{"f.js": "setInterval(()=>{},1e3);var l=d=>d.listen(1);module.exports=Object(e=>e.request&&'ok')"}, nil, "interface function",
+		},
+		"function that mentions an event": {
+			files{"f.js": "const note = (event, context) => {}; module.exports = async (context) => process.env.LAMBDA_TASK_ROOT ?? 'ok'"},
+			nil, "interface function",
+		},
+		"megabytes that a pattern could search again and again": {
+			files{"f.js": "var event, handler = function" + blanks + "() {}; module.exports = handler" + blanks + "|| 1;\n//" + strings.Repeat("export{", 1<<17) +
+				"\nmodule.exports = () => ['ok', `" + strings.Repeat(`/* \"`, 1<<17) + "`, '" + strings.Repeat(blanks, 12) + "'][0]"},
 			nil, "interface function",
 		},
 		"function before a Procfile": {files{"index.js": jsOK, "Procfile": procfile}, nil, "interface function|Procfile is not used"},
