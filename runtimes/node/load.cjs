@@ -9,17 +9,7 @@ const lambda = require("./lambda.cjs");
 const { Listens } = require("./listen.cjs");
 const { importModule, requireModule } = require("./modules.cjs");
 const { adapt, classify, findExport, fromServer, mayServe, nothingToServe, unclear } = require("./shape.cjs");
-const {
-  exportsHandler,
-  exportsPlainFunction,
-  isForLambda,
-  isProgram,
-  listens,
-  makesApp,
-  namesHandler,
-  takesContext,
-  usesLambdaAdapter,
-} = require("./source.cjs");
+const text = require("./source.cjs");
 const { delegate, escape, findStart, needsNewProcess, setProgramPath } = require("./start.cjs");
 const { followSourceMaps, isTypeScript } = require("./typescript.cjs");
 
@@ -83,7 +73,7 @@ class Loader {
     const { file, guessed } = this.#entry;
     const source = readSource(path.join(dir, file));
     const seemsProgram = wanted === "server" || this.#seemsProgram(this.#entry, source);
-    if (this.#modest && (guessed || (seemsProgram && !takesContext(source)))) throw this.#yield();
+    if (this.#modest && (guessed || (seemsProgram && !text.takesContext(source)))) throw this.#yield();
     if (!seemsProgram || this.#modest) return this.#import(this.#entry, source);
     return this.#run(this.#start ?? { title: file, file, args: [], env: {}, command: ["node", escape(file)] });
   }
@@ -96,11 +86,11 @@ class Loader {
     const start = this.#start;
     if ((name && !optional) || HANDLERS.includes(this.#load.interface ?? "")) return false;
     if (start?.isHost) return true;
-    if (exportsPlainFunction(source)) return false;
-    if (start && start.file !== file && takesContext(source)) return false;
-    if (!exportsHandler(source)) return isProgram(source) || (start !== undefined && (guessed || start.file === file));
+    if (text.exportsPlainFunction(source)) return false;
+    if (start && start.file !== file && text.takesContext(source)) return false;
+    if (!text.exportsHandler(source)) return text.isProgram(source) || (start !== undefined && (guessed || start.file === file));
     // What a server exports is for its tests, or for the file that starts it.
-    return start !== undefined && (makesApp(source) || (listens(source) && start.file === file)) && !namesHandler(source);
+    return start !== undefined && (text.makesApp(source) || (text.listens(source) && start.file === file)) && !text.namesHandler(source);
   }
 
   /**
@@ -111,19 +101,19 @@ class Loader {
    */
   async #import(entry, source) {
     const load = this.#load;
-    const isPlain = (!entry.name || entry.optional) && exportsPlainFunction(source);
-    if (load.interface ? load.interface.startsWith("lambda") : !this.#modest && !isPlain && isForLambda(source, entry.name)) {
+    const isPlain = (!entry.name || entry.optional) && text.exportsPlainFunction(source);
+    if (load.interface ? load.interface.startsWith("lambda") : !this.#modest && !isPlain && text.isForLambda(source, entry.name)) {
       lambda.setEnvironment(load);
     }
     const servers = new Listens(false);
-    if (isPlain || (exportsHandler(source) && takesContext(source))) servers.release();
+    if (isPlain || (text.exportsHandler(source) && text.takesContext(source))) servers.release();
     // The start script may prepare what the module needs, such as its variables, so it begins afresh.
     const restart = this.#start && this.#start.file !== entry.file ? this.#start : undefined;
     let exported;
     try {
       exported = await this.#evaluate(entry.file, source);
     } catch (error) {
-      if (!restart || exportsHandler(source)) throw error;
+      if (!restart || text.exportsHandler(source)) throw error;
       return this.#delegate(restart, NEEDS_PROCESS);
     }
     const evaluated = this.#inspect(entry, source, exported, servers);
@@ -172,8 +162,8 @@ class Loader {
     const { found, isApp } = evaluated;
     // The function's own file may have been taken for a program in error.
     const isFunction = found && !isApp && entry === this.#entry && wanted !== "server";
-    if (isFunction && (!this.#start || namesHandler(source) || !listens(source))) return this.#serveExport(evaluated, servers);
-    if (servers.any || !isApp || listens(source)) {
+    if (isFunction && (!this.#start || text.namesHandler(source) || !text.listens(source))) return this.#serveExport(evaluated, servers);
+    if (servers.any || !isApp || text.listens(source)) {
       await servers.awaitServer(!isApp, Boolean(env?.PORT ?? program.env.PORT) || /\benv\.PORT\b/.test(source));
     }
     if (wanted === "server" && !isApp && !servers.any) {
@@ -221,7 +211,7 @@ class Loader {
    */
   #inspect(entry, source, exported, servers) {
     const found = findExport(exported, entry);
-    const verdict = found && classify(found, this.#load, usesLambdaAdapter(source));
+    const verdict = found && classify(found, this.#load, text.usesLambdaAdapter(source));
     if (found && verdict) servers.accepts = (server) => mayServe(found, verdict.kind, server);
     return { entry, exported, found, verdict, isApp: verdict !== undefined && !HANDLERS.includes(verdict.kind) };
   }

@@ -30,8 +30,8 @@ class Signature {
 
   /** @param {Function} code */
   constructor(code) {
-    this.#source = Function.prototype.toString.call(code);
-    const { list, body } = split(this.#source.replace(COMMENT_OR_STRING, blank));
+    this.#source = Function.prototype.toString.call(code).replace(COMMENT_OR_STRING, blank);
+    const { list, body } = split(this.#source);
     this.#body = body;
     this.parameters = list.map((text) => ({
       name: /^[\w$]*/.exec(text)?.[0] ?? "",
@@ -130,6 +130,7 @@ class Signature {
  */
 function blank(text) {
   if (text.startsWith("//") || (text.startsWith("/*") && text.endsWith("*/"))) return " ";
+  if (/^["'](?:express|fastify)["']$/.test(text)) return text; // What a factory requires.
   return /^["']/.test(text) && text.endsWith(text[0]) ? '""' : text;
 }
 
