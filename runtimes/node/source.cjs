@@ -17,6 +17,9 @@ const EXPORTS_NAME = new RegExp(String.raw`${DEFAULT}(\w+)[ \t]*(?:;[ \t]*)?$|\b
 const DOCUMENTED_PARAMETER = String.raw`(?:context|ctx|ws|\{\s*(?:request|response))\b`;
 // Perhaps inside calls that wrap it.
 const DOCUMENTED_FUNCTION = String.raw`(?:[\w$.]+\(\s*){0,3}(?:async\s*)?(?:function\b\s*(?:[\w$]+\s*)?\(\s*${DOCUMENTED_PARAMETER}|\(\s*${DOCUMENTED_PARAMETER}|(?:context|ctx)\s*=>)`;
+// One with a name may be what starts a server.
+const BARE_FUNCTION = String.raw`(?:async\s*)?(?:function\s*\(\)|\(\)\s*=>)`;
+const KEEPS_APP = /=\s*(?:(?:express|[fF]astify)\(|new (?:Koa|Hono)\b|require\(["'](?:express|fastify)["']\)\()/;
 const MAKES_APP = /\b(?:express|[fF]astify)\)?\(|\bnew (?:Koa|Hono)\b|\(["'](?:express|fastify)["']\)\(/;
 const LAMBDA_ADAPTER = /["'](?:serverless-http|(?:@\w+\/|aws-)serverless-express|@?(?:hono|fastify)\/aws-lambda|@middy\/core)["']/;
 const LISTENS = /\.listen\(|\bserve\)?\(/;
@@ -40,6 +43,8 @@ function exportsPlainFunction(source) {
   if (/\b(?:__commonJS|__webpack_require__)\b/.test(source) || source.split(/\bexports\s*=/, 3).length > 2) return false;
   const definitions = [DEFAULT, String.raw`(?:\bexports\.|\bexport\s+const\s+)(?:handler|main)\s*=\s*`].map((start) => start + DOCUMENTED_FUNCTION);
   definitions.push(String.raw`\bexport\s+(?:async\s+)?function\s+(?:handler|main)\s*\(\s*${DOCUMENTED_PARAMETER}`);
+  // In a file that keeps an app, it may be the app's factory.
+  if (!KEEPS_APP.test(source)) definitions.push(DEFAULT + BARE_FUNCTION);
   // A minifier gives its short names to many things.
   const name = defaultName(source) ?? "";
   if (name.length > 3) {

@@ -101,6 +101,9 @@ func TestNodeServesEachShapeAndSaysWhy(t *testing.T) {
 			files{"index.js": "module.exports = async (ctx) => 'ok'; if (require.main === module) require('express')().listen(1)", "package.json": startScript("node .")},
 			nil, "interface function",
 		},
+		"function with no parameters beside a server.js": {
+			files{"index.js": "module.exports = async () => 'ok' // Unlike express().", "server.js": jsServer}, nil, "interface function",
+		},
 		"wrapped function that mentions listen": {
 			files{"f.js": "const serve = (f) => f; module.exports = serve(async function (context) { return 'ok' }); if (require.main === module) process.exit(1)"},
 			nil, "interface function",
