@@ -113,7 +113,7 @@ func uniqueID(id string, taken map[string]*invocation) string {
 
 // loadError says why a worker exited before its first poll.
 func (w *worker) loadError() error {
-	failure := &program.LoadError{Reason: api.ReasonLoadFailed, Detail: w.log.tail.String()}
+	failure := &program.LoadError{Reason: api.ReasonLoadFailed, Detail: w.log.lastOutput()}
 	if reported, ok := errors.AsType[*reportedError](w.end); ok {
 		known := initReasons[reported.kind]
 		failure.Reason = cmp.Or(known.reason, failure.Reason)

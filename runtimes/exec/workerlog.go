@@ -56,11 +56,18 @@ func (l *workerLog) setRequestID(id string) {
 	l.requestID = id
 }
 
-// close copies the last of an exited worker's output. tail may be read after that.
+// close copies the last of an exited worker's output.
 func (l *workerLog) close() {
 	l.setRequestID("")
 	l.writer.Close()
 	l.reader.Close()
+}
+
+// lastOutput returns the end of what has been copied.
+func (l *workerLog) lastOutput() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.tail.String()
 }
 
 // copy takes what is in the pipe, and does not wait for more.

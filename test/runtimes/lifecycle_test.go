@@ -27,7 +27,11 @@ func TestFunctionGetsItsEnvironmentFolderAndLog(t *testing.T) {
 	forEach(t, allImages, func(t *testing.T, img image) {
 		p := serveProbe(t, img, message{"env": files{"GREETING": "grüß"}})
 		contains(t, "the log", p.log(), "loaded team/hello revision r1 from probe.")
-		equal(t, "lines logged by a load", strings.Count(p.log(), "\n"), 1)
+		lines := 1
+		if img.name == server.name {
+			lines++ // One comes before the server's own.
+		}
+		equal(t, "lines logged by a load", strings.Count(p.log(), "\n"), lines)
 		p.get("/environment").is(http.StatusOK, "grüß from a file")
 		p.awaitLog("entered /environment\n") // No buffer holds these back.
 		p.awaitLog("to stderr\n")
