@@ -3,8 +3,10 @@
 
 const fs = require("node:fs");
 const net = require("node:net");
+const { StringDecoder } = require("node:string_decoder");
 
 const DESCRIPTOR = 3;
+const BUFFER_BYTES = 16 * 1024;
 
 /** @type {net.Socket | undefined} */
 let socket;
@@ -15,12 +17,17 @@ let socket;
  */
 function obey(handle) {
   let partial = "";
-  socket = new net.Socket({ fd: DESCRIPTOR });
-  socket.setEncoding("utf8").on("data", (data) => {
-    const lines = (partial + data).split("\n");
+  const decoder = new StringDecoder();
+  const receive = (/** @type {number} */ size, /** @type {Uint8Array} */ bytes) => {
+    const lines = (partial + decoder.write(bytes.subarray(0, size))).split("\n");
     partial = lines.pop() ?? "";
     for (const line of lines) handle(JSON.parse(line));
-  });
+    return true;
+  };
+  // A caller waits for the first command, so it passes no stream, and meets code that has run before.
+  const buffer = Buffer.alloc(BUFFER_BYTES);
+  receive(0, buffer);
+  socket = new net.Socket(/** @type {net.SocketConstructorOpts} */ ({ fd: DESCRIPTOR, onread: { buffer, callback: receive } }));
   report({ type: "hello" });
 }
 

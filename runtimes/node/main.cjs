@@ -74,7 +74,7 @@ async function load(command) {
     throw Object.assign(new Error("process.exit() was called"), { code: "SIMMER_EXIT" });
   };
   try {
-    dir = fs.realpathSync(dir);
+    dir = fs.realpathSync.native(dir);
     Object.assign(process.env, command.env);
     process.chdir(dir);
     const outcome = await loadFunction({ ...command, dir });

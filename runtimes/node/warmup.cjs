@@ -13,12 +13,15 @@ const { Server } = require("./server.cjs");
 
 // V8 compiles a regular expression again on its second use.
 const ROUNDS = 2;
+// Enough for V8 to optimize the handling of paths now. It would otherwise start on that during the load.
+const PATH_ROUNDS = 200;
 
 /** @param {import("./instance.cjs").Observer} observer */
 async function warmUp(observer) {
-  const dir = fs.realpathSync(path.join(__dirname, "warmup"));
+  const dir = fs.realpathSync.native(path.join(__dirname, "warmup"));
   const post = "POST /?a=b HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 2\r\n";
   const variables = new Set(Object.keys(process.env));
+  for (let round = 0; round < PATH_ROUNDS; round++) path.dirname(path.resolve(path.join(dir, "..", "index.js")));
   for (let round = 0; round < ROUNDS; round++) {
     await loadAndCall(observer, dir, "", "GET / HTTP/1.1\r\n", "");
     await loadAndCall(observer, dir, "echo.default", post, "{}");
