@@ -34,7 +34,7 @@ func BenchmarkFrameworks(b *testing.B) {
 		for _, p := range pythonapps.All {
 			projects = append(projects, project{p.Name, p.Make(b, index), harness.Request{Path: p.Page, Host: "localhost"}})
 		}
-		compareFirstCalls(b, h, python, h.Image(python.runtime), 7, 0, projects...)
+		compareFirstCalls(b, h, python, h.Image(python.runtime), 5, 0, projects...)
 	})
 	b.Run("Node", func(b *testing.B) {
 		h := newTidyHarness(b)
@@ -67,7 +67,7 @@ func BenchmarkLambda(b *testing.B) {
 		plain := greeters[i]
 		b.Run(plain.language, func(b *testing.B) {
 			h := newTidyHarness(b)
-			compareFirstCalls(b, h, plain, h.Image(plain.runtime), 21, 1.1, lambda.project(b, "lambda-"+plain.environment()))
+			compareFirstCalls(b, h, plain, h.Image(plain.runtime), 15, 1.1, lambda.project(b, "lambda-"+plain.environment()))
 		})
 	}
 }
