@@ -20,7 +20,7 @@ import (
 )
 
 // distrolessDir is where the distroless images keep node. It is not on their PATH.
-const distrolessDir = "/nodejs/bin"
+var distrolessDir = "/nodejs/bin"
 
 // An endpoint is where a loader listens for calls.
 type endpoint struct {
