@@ -36,6 +36,9 @@ spec:
         - name: nats
           image: localhost/nats:dev
           command: [nats-server, --jetstream, --store_dir=/data, --user=simmer, --pass=development]
+          # Without a share of the CPU it stalls for seconds beside the tests, and a delivery that comes that late is lost.
+          resources:
+            requests: {cpu: 100m}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -60,6 +61,8 @@ func (in *inbox) await(h *harness.Harness, phrase string) string {
 	})
 	return in.with(phrase)[0]
 }
+
+var attemptNumber = regexp.MustCompile(`"x-simmer-attempt": "(\d+)"`)
 
 func takesAsync(route *v1alpha1.Route) { route.Spec.Async = true }
 
@@ -148,8 +151,14 @@ def main(context):
 		return nil
 	})
 	h.Eventually("the calls have used their attempts", func() error {
-		if len(calls.with(busy)) < maxAttempts || len(calls.with(flaky)) < 2 || len(calls.with(broken)) < maxAttempts {
-			return fmt.Errorf("the function got %q", calls.with(""))
+		attempts := func(id string) (numbers string) {
+			for _, post := range calls.with(id) {
+				numbers += attemptNumber.FindStringSubmatch(post)[1]
+			}
+			return numbers
+		}
+		if got := []string{attempts(busy), attempts(flaky), attempts(broken)}; !slices.Equal(got, []string{"1234", "12", "1234"}) {
+			return fmt.Errorf("the busy, the flaky and the broken call got the attempts %q", got)
 		}
 		return nil
 	})
