@@ -33,6 +33,8 @@ const (
 // A server is a handler that passes calls to a program which listens on $PORT.
 type server struct {
 	address string
+	// mounted is true if its redirects are kept under the route's prefix.
+	mounted bool
 	exited  chan struct{}
 	end     error // how it ended; set before exited closes
 }
@@ -56,7 +58,7 @@ func (l *loader) startServer(p program.Program, cmd process.Command, port string
 	stderr := &process.Tail{Size: maxDetailBytes}
 	cmd.Stdout, cmd.Stderr, cmd.Grace = os.Stdout, io.MultiWriter(os.Stderr, stderr), shutdownTime
 
-	s := &server{exited: make(chan struct{})}
+	s := &server{mounted: !p.Unmounted, exited: make(chan struct{})}
 	go func() {
 		defer close(s.exited)
 		s.end = process.Run(l.life, cmd)
@@ -161,6 +163,9 @@ func (s *server) call(ctx context.Context, request *http.Request) (*http.Respons
 	if err != nil {
 		c.Close()
 		return nil, fmt.Errorf("gave no HTTP response: %w", err)
+	}
+	if location := response.Header.Get("Location"); s.mounted && location != "" {
+		response.Header.Set("Location", underPrefix(location, request))
 	}
 	body := &serverBody{Reader: response.Body, socket: socket, stopWatching: context.AfterFunc(ctx, func() { c.Close() })}
 	if response.StatusCode == http.StatusSwitchingProtocols {

@@ -102,6 +102,39 @@ func TestProcfileYieldsToAHandlerUnlessTheInterfaceIsServer(t *testing.T) {
 	})
 }
 
+func TestServersRedirectsStayUnderThePrefix(t *testing.T) {
+	t.Parallel()
+	source := files{"s.py": "#!" + flaskPython + `
+import http.server, os
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(302)
+        self.send_header("Location", self.headers["To"])
+        self.end_headers()
+http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+`}
+	redirect := func(c *conn, to string, headers ...string) string {
+		return c.call("GET /", "", append(headers, "To: "+to)...).Header.Get("Location")
+	}
+	c := serve(t, bare, source, message{"command": []string{"./s.py"}}).connect()
+	for to, want := range map[string]string{
+		"/": "/shop/", "/login?next=/": "/shop/login?next=/", "/shopping": "/shop/shopping",
+		"http://example.com/login": "http://example.com/shop/login", "https://example.com/": "https://example.com/shop/",
+	} {
+		equal(t, "the redirect to "+to, redirect(c, to, underShop), want)
+	}
+	for _, to := range []string{
+		"/shop", "/shop?a", "/shop/login", "http://example.com/shop/", "login",
+		"//example.com/login", `/\example.com`, "http://example.com.test/", "http://example.com:81/",
+	} {
+		equal(t, "the redirect", redirect(c, to, underShop), to)
+	}
+	equal(t, "the redirect with no prefix", redirect(c, "/login"), "/login")
+
+	c = serve(t, bare, source, message{"handler": "server:s.py"}).connect()
+	equal(t, "a handler's redirect", redirect(c, "/login", underShop), "/login")
+}
+
 func TestServerOnAFixedPortIsToldHowToSaySo(t *testing.T) {
 	t.Parallel()
 	port, source := freePort(), files{"s.py": pyServer}

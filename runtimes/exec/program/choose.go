@@ -19,11 +19,11 @@ const (
 
 // Alternative returns the file that says how to run a source in place of a handler, or "".
 func Alternative(load control.Load) string {
+	mayServe := load.Interface == api.InterfaceServer || load.Interface == "" && load.Handler == ""
 	switch {
 	case load.Dir == "":
 		return ""
-	case load.Interface == api.InterfaceServer && hasWebProcess(load.Dir),
-		load.Interface == "" && load.Handler == "" && hasWebProcess(load.Dir):
+	case mayServe && webCommand(load.Dir) != "":
 		return Procfile
 	case !Is(filepath.Join(load.Dir, Bootstrap)):
 		return ""
@@ -85,6 +85,7 @@ func choose(load control.Load) (Program, error) {
 	}
 	p, err := prepare(load.Dir, file)
 	if mode == exechandler.Server {
+		p.Unmounted = true
 		return p.as(api.InterfaceServer, "the handler begins with server:"), err
 	}
 	if isPHPCGI(p) {

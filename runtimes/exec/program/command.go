@@ -63,8 +63,6 @@ func webCommand(dir string) string {
 	return string(match[1])
 }
 
-func hasWebProcess(dir string) bool { return webCommand(dir) != "" }
-
 // fromProcfile uses a shell only for a command that needs one, since an image may have none.
 func fromProcfile(dir string) (Program, error) {
 	line := webCommand(dir)

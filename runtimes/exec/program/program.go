@@ -44,6 +44,8 @@ type Program struct {
 	Interface, Why string
 	// CGI is true if it runs once for each call, and its output begins with headers.
 	CGI bool
+	// Unmounted is true of a server that was written as a function, and so means the host's root by "/".
+	Unmounted bool
 }
 
 // A LoadError says why a function cannot be loaded. Anonymous callers see the
