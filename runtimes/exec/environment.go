@@ -9,14 +9,9 @@ import (
 	"strings"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/runtimes"
 	"simmer.dev/simmer/runtimes/control"
 	"simmer.dev/simmer/runtimes/exec/program"
-)
-
-// Where a build puts a function's packages.
-const (
-	pythonPackages = ".python_packages"
-	nodePrograms   = "node_modules/.bin"
 )
 
 // setEnvironment gives the loader the variables that programs inherit, and by
@@ -35,9 +30,9 @@ func setEnvironment(load control.Load) error {
 		return nil
 	}
 	// The function's own packages win over the image's. As in Fission, a script can also run its neighbours by name.
-	path := append(existing(load.Dir, nodePrograms, pythonPackages+"/bin"), os.Getenv("PATH"), load.Dir)
+	path := append(existing(load.Dir, runtimes.NodeModules+"/.bin", runtimes.PythonPackages+"/bin"), os.Getenv("PATH"), load.Dir)
 	err := errors.Join(setList("PATH", path), os.Setenv("PWD", load.Dir))
-	if packages := existing(load.Dir, pythonPackages); len(packages) > 0 {
+	if packages := existing(load.Dir, runtimes.PythonPackages); len(packages) > 0 {
 		err = errors.Join(err, setList("PYTHONPATH", append(packages, os.Getenv("PYTHONPATH"))))
 	}
 	return err

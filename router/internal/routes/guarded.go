@@ -38,17 +38,12 @@ func (t *Table) countGuard(route *Route, change int) {
 // GuardedElsewhere reports whether another route than m's may guard one of its functions.
 func (m *Match) GuardedElsewhere() bool {
 	table, route := m.query.table, m.Route
-	others := map[string]int{}
 	for _, function := range route.Spec.Functions() {
-		others[function] = table.guarded[route.Namespace].byFunction[function]
-	}
-	if guard.Needed(&route.Spec) {
-		for _, function := range route.Spec.Functions() {
-			others[function]--
+		others := table.guarded[route.Namespace].byFunction[function]
+		if guard.Needed(&route.Spec) {
+			others--
 		}
-	}
-	for _, count := range others {
-		if count > 0 {
+		if others > 0 {
 			return true
 		}
 	}
