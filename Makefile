@@ -13,6 +13,8 @@ SOAK_RUN = $(if $(findstring Soak,$(value RUN)),$(value RUN),Soak.*($(value RUN)
 TAG ?= $(shell awk '$$1 == "appVersion:" { print $$2 }' manifests/chart/Chart.yaml)
 PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 
+load_runtimes = for name in $(1); do image=$$(test/images/runtime $$name) && test/cluster/cluster load "$$image" || exit; done
+
 .PHONY: help up down demo quick test lint lint-tools lint-go lint-shell lint-python lint-node lint-chart generate verify unit e2e soak bench images dist
 .NOTPARALLEL:
 
@@ -84,6 +86,7 @@ e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
 soak: up ## Run the long and the disruptive tests, and some fuzzing; RUN=regexp picks some
 	@test/tools/install soak
 	@test/cluster/last-release
+	@$(call load_runtimes,python-3.14 distroless)
 	@test/cluster/package '$(SOAK_RUN)'
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -vet=off -count 1 -timeout 120m -v -run '$(SOAK_RUN)' ./test/e2e
 	@# Counts, since Go can report the end of a timed run as a failure.
@@ -91,7 +94,8 @@ soak: up ## Run the long and the disruptive tests, and some fuzzing; RUN=regexp 
 
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some
 	@test/tools/install bench
-	@for name in python-bare gunicorn express; do image=$$(test/images/runtime $$name) && test/cluster/cluster load "$$image" || exit; done
+	@test/cluster/last-release
+	@$(call load_runtimes,python-bare gunicorn express)
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -timeout 90m -run '^$$' -bench '$(value RUN)' -benchtime 1x ./test/bench -args -json-file "$(CURDIR)/.dev/bench.json"
 
 # What is released has all of its code optimized.

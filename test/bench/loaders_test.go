@@ -64,8 +64,8 @@ require("express")().get("/", (request, response) => response.send("Hello, world
 func BenchmarkPythonLoader(b *testing.B) {
 	h, python := newTidyHarness(b), greeters[0]
 	compareServers(b, h, []*helloServer{
-		startLoader(h, "Python loader with Flask", "flask", python, gunicornImage),
-		startLoader(h, "Python loader without Flask", "bare", python, barePythonImage),
+		startLoader(h, "Python loader with Flask", "flask", python, harness.WithImage(gunicornImage)),
+		startLoader(h, "Python loader without Flask", "bare", python, harness.WithImage(barePythonImage)),
 	}, []*helloServer{
 		startFramework(h, "Flask under gunicorn, sync", "sync", gunicornImage, "python3", "-c", gunicornProgram, "1"),
 		startFramework(h, "Flask under gunicorn, 4 threads", "gthread", gunicornImage, "python3", "-c", gunicornProgram, "4"),
@@ -75,7 +75,7 @@ func BenchmarkPythonLoader(b *testing.B) {
 func BenchmarkNodeLoader(b *testing.B) {
 	h, node := newTidyHarness(b), greeters[1]
 	compareServers(b, h,
-		[]*helloServer{startLoader(h, "Node loader", "node", node, expressImage)},
+		[]*helloServer{startLoader(h, "Node loader", "node", node, harness.WithImage(expressImage))},
 		[]*helloServer{startFramework(h, "Express", "express", expressImage, "node", "-e", expressProgram)})
 }
 
@@ -139,8 +139,8 @@ func routerHeaders(token string) (options []string) {
 	return options
 }
 
-func startLoader(h *harness.Harness, title, name string, g greeter, image string) *helloServer {
-	h.Pool(name, g.runtime, 1, func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = image })
+func startLoader(h *harness.Harness, title, name string, g greeter, changes ...func(*appsv1.Deployment)) *helloServer {
+	h.Pool(name, g.runtime, 1, changes...)
 	h.Function(name, name, harness.Files{g.file: g.source}, func(f *v1alpha1.Function) {
 		// wrk leaves calls behind when it hangs up, so there is room for twice as many.
 		f.Spec.Scaling = v1alpha1.Scaling{Concurrency: new(int32(2 * loaderConnections)), MinInstances: 1}

@@ -28,10 +28,6 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-func withImage(image string) func(*appsv1.Deployment) {
-	return func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = image }
-}
-
 // Every object here is a dry run, so nothing is fetched or pulled.
 func TestPolicyRefusesByEachRuleAndAdmitsWhatComplies(t *testing.T) {
 	t.Parallel()
@@ -46,7 +42,9 @@ limits: {timeout: 2m, sourceSize: 100}`)
 
 	sum := strings.Repeat("a", 64)
 	pinned := strings.NewReplacer("SUM", sum, "DIGEST", "sha256:"+sum, "COMMIT", sum[:40]).Replace
-	pool := func(image string) client.Object { return h.NewPool("any", harness.Python, 0, withImage(pinned(image))) }
+	pool := func(image string) client.Object {
+		return h.NewPool("any", harness.Python, 0, harness.WithImage(pinned(image)))
+	}
 	function := func(spec string) client.Object {
 		f := h.NewFunction("any", "any", nil)
 		h.Must(yaml.UnmarshalStrict([]byte(pinned(spec)), &f.Spec))
@@ -121,7 +119,7 @@ injection:
 	shell := os.Getenv("PUSHED_SHELL_IMAGE")
 	digest, err := pullImage(h, shell).Digest()
 	h.Must(err)
-	h.Create(h.NewPool("shell", harness.Exec, 1, withImage(shell+"@"+digest.String())))
+	h.Create(h.NewPool("shell", harness.Exec, 1, harness.WithImage(shell+"@"+digest.String())))
 	h.Eventually("the pool has a pod with the mirrored sidecar", func() error {
 		for _, pod := range h.Pods(nil) {
 			if pod.Spec.InitContainers[0].Image == sidecar {

@@ -75,6 +75,11 @@ func (h *Harness) NewPool(name string, runtime Runtime, replicas int32, changes 
 	}, changes)
 }
 
+// WithImage gives NewPool's Deployment another image than its runtime's usual one.
+func WithImage(image string) func(*appsv1.Deployment) {
+	return func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = image }
+}
+
 // Pool creates NewPool's Deployment and waits until its pods are Ready.
 func (h *Harness) Pool(name string, runtime Runtime, replicas int32, changes ...func(*appsv1.Deployment)) *appsv1.Deployment {
 	h.t.Helper()

@@ -1,0 +1,89 @@
+//go:build e2e
+
+package bench
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/yaml"
+
+	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/internal/testutil/checkout"
+	"simmer.dev/simmer/test/bench/internal/figures"
+	"simmer.dev/simmer/test/internal/harness"
+)
+
+const lastRelease = "the last release's pods"
+
+// BenchmarkLastRelease holds a plain handler to its speed in the last release's fetcher and loader. They take turns
+// on one cluster, since separate runs differ by more than the margin.
+func BenchmarkLastRelease(b *testing.B) {
+	for _, g := range greeters {
+		b.Run("Cold"+g.language, func(b *testing.B) { compareColdStarts(b, g) })
+	}
+	b.Run("WarmPython", func(b *testing.B) { compareWarmRates(b, "Python without Flask", greeters[0], barePythonImage) })
+	b.Run("WarmFlask", func(b *testing.B) { compareWarmRates(b, "Python with Flask", greeters[0], gunicornImage) })
+	b.Run("WarmNode", func(b *testing.B) { compareWarmRates(b, "Node", greeters[1], expressImage) })
+}
+
+func compareColdStarts(b *testing.B, g greeter) {
+	const spares = 2
+	h := newTidyHarness(b)
+	h.Pool("new", g.runtime, spares)
+	h.Pool("old", g.runtime, spares, asLastReleased(h, "new"))
+	var samples [2]figures.Samples
+	for turn := range 2 * rounds(30) {
+		side := (turn + turn/2) % 2 // Each goes first in every other round.
+		function, request := g.deploy(h, turn, func(f *v1alpha1.Function) { f.Spec.Environment = []string{"new", "old"}[side] })
+		awaitPods(h, 2*spares)
+		awaitIdleCores(b)
+		samples[side].Time(func() { must(b, greet(b.Context(), h.Service(), request)) })
+		h.AwaitInstances(function.Name, 1)
+		h.Delete(function)
+	}
+	record(b, figures.Figure{
+		Measure: "Whole cold start, " + g.language + ", p50", Unit: "ms", Samples: len(samples[0]),
+		Value: samples[0].Median(), Against: lastRelease, Reference: samples[1].Median(), AtMost: 1.1,
+	})
+}
+
+func compareWarmRates(b *testing.B, title string, g greeter, image string) {
+	h := newTidyHarness(b)
+	now := startLoader(h, title, "new", g, harness.WithImage(image))
+	awaitPods(h, 2)
+	then := startLoader(h, title, "old", g, asLastReleased(h, "new"))
+	for round := range 1 + rounds(15) {
+		for _, s := range []*helloServer{now, then} {
+			seen := runWrk(b, s.endpoint.URL("/"), loaderConnections, time.Second, routerHeaders(s.token)...)
+			if round > 0 { // The first is for the compilers.
+				s.rates = append(s.rates, seen.perSecond())
+			}
+		}
+	}
+	record(b, figures.Figure{
+		Measure: "Warm calls, " + title, Unit: "requests/s", Samples: len(now.rates),
+		Value: now.rates.Median(), Against: lastRelease, Reference: then.rates.Median(), AtLeast: 0.9,
+	})
+}
+
+// asLastReleased gives a pool the pods of another, as the last release would have injected them.
+func asLastReleased(h *harness.Harness, model string) func(*appsv1.Deployment) {
+	var values struct {
+		Image struct{ Fetcher struct{ Tag string } }
+	}
+	text, err := os.ReadFile(checkout.Path(".dev/build/last-release/images.yaml"))
+	h.Must(err)
+	h.Must(yaml.Unmarshal(text, &values))
+	spec := h.Spares(model)[0].Spec
+	spec.NodeName = ""
+	spec.InitContainers[0].Image = "localhost/simmer-fetcher:" + values.Image.Fetcher.Tag
+	// It had no supervisor.
+	command := spec.Containers[0].Command
+	dashes := slices.Index(command, "--")
+	spec.Containers[0].Command = slices.Concat(command[dashes+1:], command[1:dashes])
+	return func(d *appsv1.Deployment) { d.Spec.Template.Spec = spec }
+}
