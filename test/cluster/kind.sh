@@ -36,7 +36,7 @@ run() {
   exec docker exec --interactive --workdir "$PWD" \
     --env KUBECONFIG=/etc/kubernetes/admin.conf --env SIMMER_ON_NODE=true --env SIMMER_POLICIES_ENFORCED=true \
     --env PYTHON_IMAGE --env NODE_IMAGE --env FISSION_IMAGE --env KRM_IMAGE --env PUSHED_SHELL_IMAGE \
-    --env SHELL_IMAGE --env REDIS_IMAGE --env PROGRAM_FILE \
+    --env SHELL_IMAGE --env SERVERS_IMAGE --env GO_IMAGE --env REDIS_IMAGE --env PROGRAM_FILE \
     --env "PATH=$dev/linux/bin:$dev/linux/bin/linux_$(go env GOARCH):/usr/local/bin:/usr/sbin:/usr/bin" "$node" "$@"
 }
 

@@ -32,6 +32,17 @@ func TestSoakBuildsTakeLockFiles(t *testing.T) {
 			}
 		})
 	}
+	t.Run("pyproject", func(t *testing.T) {
+		t.Parallel()
+		h, index := h.For(t), origintest.NewToolIndex(t)
+		dir := origintest.Locked(t, origintest.UV, h.Serve(index), false)
+		h.Must(os.Remove(filepath.Join(dir, "uv.lock")))
+		index.Release("dial", "1.1.0")
+		h.Simmer("function", "create", "pyproject", "--env", "python", "--code", dir, "--prefix", h.Path("pyproject"))
+		if answer := h.Get(h.Path("pyproject")); answer != "dial 1.1.0" {
+			t.Errorf("with no lock the function says %q, want the newest version", answer)
+		}
+	})
 	t.Run("installed", func(t *testing.T) {
 		t.Parallel()
 		h := h.For(t)

@@ -9,13 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
-
 	"simmer.dev/simmer/internal/testutil/origintest"
 	"simmer.dev/simmer/test/internal/harness"
 )
-
-func withGo(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = os.Getenv("GO_IMAGE") }
 
 // deployAndRun gives a project to the cluster and to simmer run, with no flag but its route.
 // It returns a function that gets a page from each, and one that returns what simmer run has said.
@@ -62,7 +58,7 @@ func TestBuildsCompile(t *testing.T) {
 	t.Run("Go", func(t *testing.T) {
 		t.Parallel()
 		h := h.For(t)
-		h.Create(h.NewPool("go", harness.Exec, 1, withGo))
+		h.Create(h.NewPool("go", harness.Exec, 1, harness.WithImage(os.Getenv("GO_IMAGE"))))
 		get, _ := deployAndRun(t, h, "go", "go", origintest.Write(t, t.TempDir(), origintest.GoServer))
 		deployed, local := get("?name=Ada")
 		greets(t, deployed, local)

@@ -21,27 +21,17 @@ func TestLambdaProjectsRunUnchanged(t *testing.T) {
 	for _, project := range lambdaapps.All {
 		t.Run(project.Name, func(t *testing.T) {
 			h, dir := h.For(t), project.Make(t)
-			check := func(at harness.Endpoint, prefix string) {
-				t.Helper()
-				got, err := at.Do(t.Context(), harness.Request{Path: prefix + "/greeting?name=Ada"})
-				h.Must(err)
-				if got.Status != http.StatusOK || !strings.HasPrefix(got.Body, "Hello, Ada, from ") || !strings.HasSuffix(got.Body, " at "+prefix+"/greeting") ||
-					got.Header.Get("Set-Cookie") != "name=Ada" {
-					t.Errorf("got %s with %v", got, got.Header)
-				}
-				got, err = at.Do(t.Context(), harness.Request{Method: http.MethodPost, Path: prefix + "/", Body: "{}"})
-				h.Must(err)
-				if got.Status != http.StatusBadRequest || !strings.Contains(got.Body, "use GET") {
-					t.Errorf("got %s, want the handler's own 400", got)
-				}
-			}
 			local, _ := h.RunLocally(dir, nil)
-			check(local, "")
+			checkLambdaProject(t, h, local, "")
 
 			prefix := h.Path(project.Name)
 			h.Simmer("function", "create", project.Name, "--env", project.Runtime, "--code", dir, "--prefix", prefix)
-			check(h.Service(), prefix)
-			awaitOutput(h, "with the interface lambda", "function", "describe", project.Name)
+			checkLambdaProject(t, h, h.Service(), prefix)
+			chosen := "with the interface lambda,"
+			if project == lambdaapps.Go {
+				chosen = "with the interface lambda-v1," // It takes the first format's type.
+			}
+			awaitOutput(h, chosen, "function", "describe", project.Name)
 			awaitOutput(h, "greeting Ada", "function", "logs", project.Name)
 
 			if project == lambdaapps.Python {
@@ -50,6 +40,28 @@ func TestLambdaProjectsRunUnchanged(t *testing.T) {
 				h.Simmer("trigger", "delete", "tick")
 			}
 		})
+	}
+}
+
+func checkLambdaProject(t *testing.T, h *harness.Harness, at harness.Endpoint, prefix string) {
+	t.Helper()
+	call := func(request harness.Request) harness.Response {
+		got, err := at.Do(t.Context(), request)
+		h.Must(err)
+		return got
+	}
+	first := call(harness.Request{Path: prefix + "/greeting?name=Ada"})
+	if first.Status != http.StatusOK || !strings.HasPrefix(first.Body, "Hello, Ada, from ") || !strings.HasSuffix(first.Body, " at "+prefix+"/greeting") {
+		t.Errorf("got %s, want a greeting", first)
+	}
+	wantAnswer(t, call(harness.Request{Path: prefix + "/greeting", Header: http.Header{"Cookie": first.Header["Set-Cookie"]}}), http.StatusOK, first.Body)
+
+	const picture = "\x89PNG\r\n\x1a\n\x00\xff"
+	put := harness.Request{Method: http.MethodPut, Path: prefix + "/", Header: http.Header{"Content-Type": {"image/png"}}, Body: picture}
+	wantAnswer(t, call(put), http.StatusOK, picture)
+
+	if got := call(harness.Request{Method: http.MethodPost, Path: prefix + "/", Body: "{}"}); got.Status != http.StatusBadRequest || !strings.Contains(got.Body, "use GET") {
+		t.Errorf("got %s, want the handler's own 400", got)
 	}
 }
 

@@ -14,11 +14,16 @@ import (
 	"simmer.dev/simmer/test/internal/nodeapps"
 )
 
-func TestNodeProjectsRunUnchanged(t *testing.T) {
+// oneOfEachNodeShape leaves the other projects to the soak.
+var oneOfEachNodeShape = []nodeapps.Project{nodeapps.Express, nodeapps.ExpressGenerator, nodeapps.Hono, nodeapps.NPMStart}
+
+func TestNodeProjectsRunUnchanged(t *testing.T) { testNodeProjects(t, oneOfEachNodeShape) }
+
+func testNodeProjects(t *testing.T, projects []nodeapps.Project) {
 	t.Parallel()
 	h := harness.New(t)
-	h.Pool("node", harness.Node, 2)
-	for _, project := range nodeapps.All {
+	h.Pool("node", harness.Node, 1)
+	for _, project := range projects {
 		t.Run(project.Name, func(t *testing.T) {
 			h, dir := h.For(t), project.Dir(t)
 			prefix := h.Path(project.Name)
@@ -30,7 +35,12 @@ func TestNodeProjectsRunUnchanged(t *testing.T) {
 			if got := h.Simmer("function", "describe", project.Name); !strings.Contains(got, "with the interface "+project.Interface) {
 				t.Errorf("describe does not name the interface %s:\n%s", project.Interface, got)
 			}
-			h.Simmer("function", "delete", project.Name)
+			if project == nodeapps.Express { // It routes /kept itself.
+				h.Simmer("route", "create", "kept", "--function", project.Name, "--host", h.Host(), "--prefix", "/kept", "--keep-prefix")
+				if got := h.Call(harness.Request{Host: h.Host(), Path: "/kept/docs"}); got.Header.Get("Location") != "/kept/docs/" {
+					t.Errorf("with keepPrefix, got %s with %v", got, got.Header)
+				}
+			}
 		})
 	}
 }

@@ -15,26 +15,33 @@ import (
 
 	"github.com/coder/websocket"
 
+	"simmer.dev/simmer/internal/testutil/origintest"
 	"simmer.dev/simmer/test/internal/harness"
 	"simmer.dev/simmer/test/internal/pythonapps"
 )
 
-// Each project is deployed as it was generated, and its build installs the real framework.
+// A pythonApp is a project, what the loader should choose in it, and a visit to it.
+type pythonApp struct {
+	project     pythonapps.Project
+	entry, kind string
+	use         func(*pythonSite)
+}
+
 func TestPythonApps(t *testing.T) {
+	testPythonApps(t,
+		pythonApp{pythonapps.Flask, "app.py:app", "wsgi", useFlask},
+		pythonApp{pythonapps.FastAPI, "app/main.py:app", "asgi", useFastAPI},
+		pythonApp{pythonapps.Django, "mysite.wsgi:application", "wsgi", useDjangoAdmin},
+	)
+}
+
+// testPythonApps deploys each project as it was generated, and its build installs the real framework.
+func testPythonApps(t *testing.T, apps ...pythonApp) {
 	t.Parallel()
 	h := harness.New(t)
-	h.Pool("python", harness.Python, 2)
+	h.Pool("python", harness.Python, 1)
 	index := h.Serve(pythonapps.Index())
-	for _, c := range []struct {
-		project     pythonapps.Project
-		entry, kind string
-		use         func(*pythonSite)
-	}{
-		{pythonapps.Django, "mysite.wsgi:application", "wsgi", useDjangoAdmin},
-		{pythonapps.Flask, "app.py:app", "wsgi", useFlask},
-		{pythonapps.FlaskFactory, "notes/__init__.py:create_app()", "wsgi", useFlaskFactory},
-		{pythonapps.FastAPI, "app/main.py:app", "asgi", useFastAPI},
-	} {
+	for _, c := range apps {
 		t.Run(c.project.Name, func(t *testing.T) {
 			t.Parallel()
 			h := h.For(t)
@@ -43,11 +50,48 @@ func TestPythonApps(t *testing.T) {
 			mustHold(t, h.Simmer("function", "describe", name), c.entry+", with the interface "+c.kind)
 			c.use(&pythonSite{t: t, h: h, at: h.Service(), prefix: h.Path(name), built: true})
 
+			kept := name + "-kept"
+			h.Simmer("route", "create", kept, "--function", name, "--prefix", h.Path(kept), "--keep-prefix")
+			c.use(&pythonSite{t: t, h: h, at: h.Service(), prefix: h.Path(kept), built: true})
+
 			h.Must(os.Symlink(pythonapps.Environment(), filepath.Join(dir, ".venv")))
 			at, output := h.RunLocally(dir, nil, ".", "--prefix", "/app")
 			c.use(&pythonSite{t: t, h: h, at: at, prefix: "/app"})
 			mustHold(t, output(), "from "+c.entry, "with the interface "+c.kind)
 		})
+	}
+}
+
+// The image has a Flask too, and the standard library a queue.
+var selfExaminingPython = origintest.Files{
+	"main.py": `import signal, sqlite3, subprocess, sys
+import flask, queue
+from .words import GREETING
+
+database = sqlite3.connect(":memory:")
+
+def main(context):
+    database.execute("select 1")  # Only on the thread that connected.
+    signal.signal(signal.SIGUSR1, print)  # Only on the main thread.
+    child = subprocess.check_output([sys.executable, "-m", "built"], cwd="/", text=True)
+    return f"{GREETING}, {child.strip()}, {flask.WHOSE} Flask, {queue.WHOSE} queue"
+`,
+	"words.py":                  `GREETING = "Hello"`,
+	"queue.py":                  `WHOSE = "own"`,
+	".python_packages/flask.py": `WHOSE = "own"`,
+	".python_packages/built.py": `print("child")`,
+}
+
+func TestPythonBehavesAsUnderItsOwnTools(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	h.Pool("python", harness.Python, 1)
+	dir := origintest.Write(t, t.TempDir(), selfExaminingPython)
+	h.Simmer("function", "create", "examine", "--env", "python", "--code", dir, "--prefix", h.Path("examine"), "--concurrency", "1")
+	for _, router := range h.Routers() { // Each has a connection of its own.
+		got, err := router.Do(t.Context(), harness.Request{Path: h.Path("examine")})
+		h.Must(err)
+		wantAnswer(t, got, http.StatusOK, "Hello, child, own Flask, own queue")
 	}
 }
 
@@ -117,10 +161,6 @@ func useFlask(s *pythonSite) {
 	if s.built {
 		mustHold(s.t, s.get(s.prefix+"/library"), ".python_packages/flask")
 	}
-}
-
-func useFlaskFactory(s *pythonSite) {
-	mustHold(s.t, s.get(s.find(s.follow("/7/done"), styleSheetLink)), "teal")
 }
 
 func useFastAPI(s *pythonSite) {

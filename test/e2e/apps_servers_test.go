@@ -41,16 +41,19 @@ func runInImage(h *harness.Harness, image, dir, prefix string) harness.Endpoint 
 }
 
 func TestServersInOtherLanguagesRunUnchanged(t *testing.T) {
+	testServers(t, map[string]string{
+		"sinatra": "ruby app.rb -p $PORT, with the interface server",
+		"php-cgi": "index.php, with the interface function, because it is PHP, which php-cgi runs once for each call",
+	})
+}
+
+// testServers takes the names of folders in test/apps/servers, and what should be chosen in each.
+func testServers(t *testing.T, projects map[string]string) {
 	t.Parallel()
 	h := harness.New(t, func(n *corev1.Namespace) { n.Labels = nil }) // For runInImage.
 	image := os.Getenv("SERVERS_IMAGE")
-	h.Simmer("env", "create", "servers", "--image", image, "--runtime", "exec", "--replicas", "2")
-	for name, chosen := range map[string]string{
-		"sinatra": "ruby app.rb -p $PORT, with the interface server",
-		"php":     "php -S 127.0.0.1:$PORT index.php, with the interface server",
-		"php-cgi": "index.php, with the interface function, because it is PHP, which php-cgi runs once for each call",
-		"java":    "java Main.java, with the interface server",
-	} {
+	h.Simmer("env", "create", "servers", "--image", image, "--runtime", "exec", "--replicas", "1")
+	for name, chosen := range projects {
 		t.Run(name, func(t *testing.T) {
 			h := h.For(t)
 			dir, err := filepath.Abs(filepath.Join("../apps/servers", name))
@@ -65,6 +68,13 @@ func TestServersInOtherLanguagesRunUnchanged(t *testing.T) {
 				})
 				h.Must(err)
 				wantAnswer(t, got, http.StatusCreated, "Hello, Zoë! "+prefix)
+				if name == "sinatra" { // It knows nothing of the prefix, and redirects to whole URLs.
+					got, err := at.Do(t.Context(), harness.Request{Path: prefix + "/old", Host: "localhost"})
+					h.Must(err)
+					if location := got.Header.Get("Location"); location != "http://localhost"+prefix+"/greet" {
+						t.Errorf("%s redirects to %q", at, location)
+					}
+				}
 			}
 		})
 	}

@@ -163,6 +163,6 @@ func TestGoProgramOfTheFirstFormatGetsIt(t *testing.T) {
 	p := start(t, bootstrap)
 	p.load(files{"bootstrap": string(lambdaapps.Bootstrap(t, "hello"))}, nil)
 	contains(t, "the entry", p.expectLoaded(), "with the interface lambda-v1", "APIGatewayProxyRequest")
-	p.connect().call("GET /a", "", "X-Name: Ada").is(http.StatusOK, "Hello, Ada, from hello at /a")
+	p.connect().call("GET /a", "", "Cookie: name=Ada").is(http.StatusOK, "Hello, Ada, from hello at /a")
 	p.get("/?name=Ada&name=Grace").is(http.StatusOK, "Hello, Grace, from hello at /")
 }

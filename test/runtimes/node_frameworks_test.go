@@ -57,8 +57,6 @@ func TestNodeServesTheFrameworksOtherShapes(t *testing.T) {
 		"listens once it is ready": {nodeapps.Express, `const app = module.exports = require("express")();
 if (require.main === module) setTimeout(() => app.get("/", (req, res) => res.send("ok")).listen(3000), 50)`, "calls listen"},
 		"listens only in development": {nodeapps.Express, express + "if (process.env.DEV) app.listen(3000); module.exports = app", "Express"},
-		"Koa":                         {nodeapps.Koa, `import Koa from "koa"; export const app = new Koa().use((ctx) => { ctx.body = "ok" })`, "Koa"},
-		"Fastify":                     {nodeapps.Fastify, `module.exports = require("fastify")().register(async (app) => app.get("/", async () => "ok"))`, "Fastify"},
 		"Fastify plugin":              {nodeapps.Fastify, `export default async (fastify, opts) => { fastify.get("/", async () => "ok") }`, "(fastify, opts)"},
 		"Hono's server":               {nodeapps.Hono, hono + `import { serve } from "@hono/node-server"; serve({ fetch: app.fetch, port: 3000 })`, "calls listen"},
 		"Hono's fetch":                {nodeapps.Hono, hono + "export const { fetch } = app", "as fetch"},

@@ -11,7 +11,8 @@ import (
 	"simmer.dev/simmer/internal/testutil/checkout"
 )
 
-// A Project answers a GET with "Hello, NAME, from FUNCTION at PATH", and other methods with 400.
+// A Project answers a GET with "Hello, NAME, from FUNCTION at PATH", for the name in the query or else in
+// a cookie. It answers a PUT with its body, and other methods with 400.
 type Project struct {
 	// Name is a valid name for a function.
 	Name string

@@ -26,6 +26,8 @@ var (
 	Express            = Project{"express", "Hello from Express", "http", "/docs", "/docs/"}
 	ExpressGenerator   = Project{"express-generator", "Welcome to Express", "server", "/stylesheets", "/stylesheets/"}
 	Koa                = Project{"koa", "Hello from Koa", "server", "/old", "/"}
+	KoaExported        = Project{"koa-exported", "Hello from Koa", "http", "/old", "/"}
+	FastifyExported    = Project{"fastify-exported", "Hello from Fastify", "http", "/old", "/"}
 	Fastify            = Project{"fastify", "Hello from Fastify", "server", "/old", "/"}
 	FastifyCLI         = Project{"fastify-cli", `{"root":true}`, "server", "", ""}
 	Hono               = Project{"hono", "Hello from Hono", "fetch", "/old", "/"}
@@ -34,7 +36,9 @@ var (
 	NPMStart           = Project{"npm-start", "Hello from npm start", "server", "", ""}
 	FunctionsFramework = Project{"functions-framework", "Hello from the Functions Framework", "server", "", ""}
 
-	All = []Project{Express, ExpressGenerator, Koa, Fastify, FastifyCLI, Hono, HTTP, SocketIO, NPMStart, FunctionsFramework}
+	All = []Project{
+		Express, ExpressGenerator, Koa, KoaExported, FastifyExported, Fastify, FastifyCLI, Hono, HTTP, SocketIO, NPMStart, FunctionsFramework,
+	}
 )
 
 // Dir returns the project's folder, with its packages installed. Tests share it, and must not change it.

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from http.cookies import SimpleCookie
 
 logger = logging.getLogger()
 logger.setLevel(logging.INFO)
@@ -11,9 +12,12 @@ def lambda_handler(event, context):
     if event.get("source") == "aws.events":
         logger.info("woken by %s", event.get("detail-type"))
         return None
+    if event["httpMethod"] == "PUT":
+        return {"statusCode": 200, "body": event["body"], "isBase64Encoded": event["isBase64Encoded"]}
     if event["httpMethod"] != "GET":
         return {"statusCode": 400, "body": json.dumps({"error": "use GET"})}
-    name = (event["queryStringParameters"] or {}).get("name", "world")
+    cookies = SimpleCookie(event["headers"].get("cookie", "name=world"))
+    name = (event["queryStringParameters"] or {}).get("name") or cookies["name"].value
     logger.info("greeting %s", name)
     return {
         "statusCode": 200,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"strings"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
@@ -14,10 +15,13 @@ import (
 )
 
 func handle(_ context.Context, request events.APIGatewayProxyRequest) (events.APIGatewayProxyResponse, error) {
+	if request.HTTPMethod == http.MethodPut {
+		return events.APIGatewayProxyResponse{StatusCode: http.StatusOK, Body: request.Body, IsBase64Encoded: request.IsBase64Encoded}, nil
+	}
 	if request.HTTPMethod != http.MethodGet {
 		return events.APIGatewayProxyResponse{StatusCode: http.StatusBadRequest, Body: `{"error": "use GET"}`}, nil
 	}
-	name := cmp.Or(request.QueryStringParameters["name"], request.Headers["X-Name"], "world")
+	name := cmp.Or(request.QueryStringParameters["name"], strings.TrimPrefix(request.Headers["Cookie"], "name="), "world")
 	log.Print("greeting ", name)
 	return events.APIGatewayProxyResponse{
 		StatusCode:        http.StatusOK,
