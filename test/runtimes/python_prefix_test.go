@@ -83,6 +83,28 @@ app = get_%[1]s_application()
 	})
 }
 
+func TestMountedPythonAppCannotTellThatThePrefixWasKept(t *testing.T) {
+	t.Parallel()
+	for name, source := range map[string]string{
+		"WSGI": `import flask
+app = flask.Flask(__name__)
+@app.get("/")
+def view(): return {name: value for name, value in flask.request.environ.items() if isinstance(value, str)}`,
+		"ASGI": `import fastapi
+app = fastapi.FastAPI()
+@app.get("/")
+def view(request: fastapi.Request): return [dict(sorted(request.headers.items())), *map(request.get, ("root_path", "path", "raw_path"))]`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := serve(t, frameworks, files{"main.py": source}, nil).connect()
+			const prefix = "/caf%C3%A9"
+			c.call("GET "+prefix+"?a=b", "", kept+prefix).is(http.StatusOK, c.call("GET /?a=b", "", stripped+prefix).body)
+			c.call("GET "+prefix+"/", "", kept+prefix, stripped+"/edge/").is(http.StatusOK, c.call("GET /", "", stripped+"/edge"+prefix).body)
+		})
+	}
+}
+
 func TestPrefixLeavesAFunctionsPathAlone(t *testing.T) {
 	t.Parallel()
 	c := serve(t, flask, files{"f.py": `import flask

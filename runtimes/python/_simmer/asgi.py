@@ -20,7 +20,8 @@ Receive = Callable[[], Awaitable[Event]]
 Send = Callable[[Event], Awaitable[None]]
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 
-_FROM_THE_ROUTER = frozenset((b"x-forwarded-prefix", b"x-simmer-kept-prefix", b"x-forwarded-proto"))
+_STRIPPED, _KEPT = b"x-forwarded-prefix", b"x-simmer-kept-prefix"
+_FROM_THE_ROUTER = frozenset((_STRIPPED, _KEPT, b"x-forwarded-proto"))
 
 
 def mounted(handler: Handler) -> Application:
@@ -39,6 +40,8 @@ def mounted(handler: Handler) -> Application:
             path = path.removeprefix(text) or "/"
             raw_path = raw_path.removeprefix(kept.encode("latin-1")) or b"/"
             stripped += kept
+            others = [field for field in scope["headers"] if field[0] not in (_STRIPPED, _KEPT)]
+            scope["headers"] = [*others, (_STRIPPED, stripped.encode("latin-1"))]
         if not stripped:
             return
         root = scope["root_path"] = own_root or unquote(stripped)
@@ -50,8 +53,8 @@ def mounted(handler: Handler) -> Application:
         if said.pop(b"x-forwarded-proto", None) == b"https":
             scope["scheme"] = "https" if scope["type"] == "http" else "wss"
         if said:
-            stripped = clean_prefix(said.get(b"x-forwarded-prefix", b"").decode("latin-1"))
-            mount(scope, stripped, said.get(b"x-simmer-kept-prefix", b"").decode("latin-1"))
+            stripped = clean_prefix(said.get(_STRIPPED, b"").decode("latin-1"))
+            mount(scope, stripped, said.get(_KEPT, b"").decode("latin-1"))
         return app(scope, receive, send)
 
     return call

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from .request import Environ, decode_path
+from .request import Environ, clean_prefix, decode_path
 
 if TYPE_CHECKING:
     from _typeshed.wsgi import StartResponse, WSGIApplication
@@ -42,7 +42,7 @@ class Routes:
 
 
 def mounted(app: WSGIApplication, routes: Routes) -> WSGIApplication:
-    """Moves a kept prefix to SCRIPT_NAME, unless the application routes it itself."""
+    """Takes off a kept prefix as the router would have, unless the application routes it."""
 
     def mount(environ: Environ, start_response: StartResponse) -> Iterable[bytes]:
         if kept := environ.get("HTTP_X_SIMMER_KEPT_PREFIX"):
@@ -51,8 +51,11 @@ def mounted(app: WSGIApplication, routes: Routes) -> WSGIApplication:
             if path.startswith(prefix) and not routes.expect(text):
                 environ["SCRIPT_NAME"] += prefix
                 environ["PATH_INFO"] = path.removeprefix(prefix) or "/"
-                if "HTTP_X_FORWARDED_PREFIX" in environ:  # ProxyFix copies it to SCRIPT_NAME.
-                    environ["HTTP_X_FORWARDED_PREFIX"] = environ["SCRIPT_NAME"]
+                target = environ["REQUEST_URI"].removeprefix(kept)
+                environ["REQUEST_URI"] = "/" + target.removeprefix("/")
+                outer = clean_prefix(environ.get("HTTP_X_FORWARDED_PREFIX", ""))
+                environ["HTTP_X_FORWARDED_PREFIX"] = outer + kept
+                del environ["HTTP_X_SIMMER_KEPT_PREFIX"]
         return app(environ, start_response)
 
     return mount
