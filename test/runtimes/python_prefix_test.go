@@ -76,6 +76,13 @@ app = get_%[1]s_application()
 			c.call("GET /shop/account", "", kept+"/shop").is(http.StatusOK, "/shop/account")
 		})
 	}
+	t.Run("a stand-in for the included routers of FastAPI 0.137", func(t *testing.T) {
+		t.Parallel()
+		c := serve(t, frameworks, files{"main.py": fastAPIApp + `from types import SimpleNamespace as Node
+app.routes.append(Node(original_router=Node(routes=app.routes[:]), include_context=Node(prefix="/v1"), matches=lambda _: (fastapi.routing.Match.NONE, {})))`}, nil).connect()
+		c.call("GET /shop/account", "", kept+"/shop").is(http.StatusOK, "/shop/account")
+		equal(t, "the status", c.call("GET /v1/account", "", kept+"/v1").StatusCode, http.StatusNotFound)
+	})
 	t.Run("an application that mounts itself", func(t *testing.T) {
 		t.Parallel()
 		source := flaskApp + "from werkzeug.middleware.dispatcher import DispatcherMiddleware\napp.wsgi_app = DispatcherMiddleware(None, {'/shop': app.wsgi_app})"

@@ -104,6 +104,8 @@ def _starlette_routes(routes: Iterable[Any], above: str) -> Iterator[str]:
             yield path
         elif inner := getattr(route, "routes", None):
             yield from _starlette_routes(inner, path)
+        elif router := getattr(route, "original_router", None):  # Included, since FastAPI 0.137.
+            yield from _starlette_routes(router.routes, above + route.include_context.prefix)
         else:
             yield f"{path}/{_ANYTHING}"
 
