@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from .awslambda_event import read_body, request_event, trigger_event
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 # What a container with no limit is said to have: the most that Lambda gives.
 _MAX_MEMORY_MB = 10240
+# With no limit, cgroup v2 says "max", and v1 a number above this.
+_UNLIMITED_BYTES = 1 << 50
 
 
 class LambdaContext:
@@ -148,12 +151,12 @@ def _max_concurrency() -> int:
     return max(1, int(setting)) if setting.isdecimal() else 1
 
 
-def _memory_mb() -> int:
-    try:
-        with open("/sys/fs/cgroup/memory.max", "rb") as limit:
-            return int(limit.read()) >> 20
-    except (OSError, ValueError):
-        return _MAX_MEMORY_MB
+def _memory_mb(cgroup: str = "/sys/fs/cgroup") -> int:
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError), open(f"{cgroup}/{name}", "rb") as file:
+            if (limit := int(file.read())) < _UNLIMITED_BYTES:
+                return limit >> 20
+    return _MAX_MEMORY_MB
 
 
 def show_logging() -> None:
