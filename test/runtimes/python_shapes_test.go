@@ -77,6 +77,12 @@ func TestPythonJobThatReturnsNothingIsStillMain(t *testing.T) {
 	}
 }
 
+func TestPythonMainMayUseAProxyWithAnApplicationsName(t *testing.T) {
+	t.Parallel()
+	serve(t, flask, files{"f.py": "from flask import current_app as app\n" + pyOK}, nil).get("/").isOK()
+	serve(t, plain, files{"f.py": "import xmlrpc.client\napi = xmlrpc.client.ServerProxy('http://127.0.0.1')\n" + pyOK}, nil).get("/").isOK()
+}
+
 func TestFlaskScriptIsServedAsFlaskRunServesIt(t *testing.T) {
 	t.Parallel()
 	const app = "import flask\napp = flask.Flask(__name__)\n@app.get('/')\ndef main(): return 'ok'\n"

@@ -219,17 +219,22 @@ def _belongs_to(main: object, name: str, module: ModuleType) -> bool:
     if name not in (*APP_NAMES, *FACTORY_NAMES) or not inspect.isfunction(main):
         return False
     app, code = getattr(module, name), main.__code__
-    if any(getattr(route, "endpoint", None) is main for route in getattr(app, "routes", ())):
-        return True
-    # A function may have a Flask application with no other view, to be tried out with.
-    views = [view for key, view in getattr(app, "view_functions", {}).items() if key != "static"]
-    if main in views and len(views) > 1:
+    # Anything else may be a proxy, such as Flask's current_app, whose attributes must not be read.
+    if _framework(app) and _is_view(main, app):
         return True
     named = name in code.co_names or any(str(c).endswith(f":{name}") for c in code.co_consts)
     if not named or code.co_argcount:
         return False
     starts = not {"serve", *_SERVERS}.isdisjoint(code.co_names) or _calls_run_on(main, name)
     return starts and not _returns_a_value(main)
+
+
+def _is_view(main: Callable[..., Any], app: object) -> bool:
+    if any(getattr(route, "endpoint", None) is main for route in getattr(app, "routes", ())):
+        return True
+    # A function may have a Flask application with no other view, to be tried out with.
+    views = [view for key, view in getattr(app, "view_functions", {}).items() if key != "static"]
+    return main in views and len(views) > 1
 
 
 def _calls_run_on(main: Callable[..., Any], name: str) -> bool:
