@@ -88,6 +88,7 @@ func TestFlaskScriptIsServedAsFlaskRunServesIt(t *testing.T) {
 	const app = "import flask\napp = flask.Flask(__name__)\n@app.get('/')\ndef main(): return 'ok'\n"
 	serve(t, flask, files{"hello.py": app}, nil).get("/any").isOK()
 	serve(t, flask, files{"hello.py": app + "@app.get('/other')\ndef other(): return 'other'\napp.run()"}, nil).get("/other").is(http.StatusOK, "other")
+	serve(t, flask, files{"hello.py": "import flask\napp = flask.Flask(__name__)\n@app.get('/<word>')\ndef main(word): return word"}, nil).get("/ok").isOK()
 }
 
 func TestPythonKeepsTwoParametersForWebSockets(t *testing.T) {
@@ -106,6 +107,7 @@ func TestPythonFailsWithTheChoices(t *testing.T) {
 		"two parameters":    {plain, "", files{"f.py": "def main(data, context): pass"}, handler, "spec.interface|lambda|websocket|wsgi", "(data, context)"},
 		"two applications":  {plain, "", files{"a/__init__.py": factoryOK, "b/app.py": wsgiOK}, handler, "a/__init__.py, b/app.py|set the handler", ""},
 		"a server's script": {plain, "", files{"main.py": serverScript}, handler, "main.py:main|spec.command", ""},
+		"an app in main":    {plain, "", files{"f.py": "def main():\n    site = Flask('a')\n    def view(): return 'a'\n    site.run()"}, handler, "f.py:main|spec.command", ""},
 		"aiohttp's kind":    {plain, "", files{"f.py": "class A:\n    def __call__(self): return self\napp = A()"}, handler, "f.py:app|spec.command", ""},
 		"factory's needs":   {plain, "", files{"f.py": "def create_app(config): pass"}, handler, `f:create_app("a")`, ""},
 		"factory's result":  {plain, "", files{"f.py": "def create_app(): pass"}, handler, "NoneType|spec.interface", ""},

@@ -234,7 +234,7 @@ def _is_view(main: Callable[..., Any], app: object) -> bool:
         return True
     # A function may have a Flask application with no other view, to be tried out with.
     views = [view for key, view in getattr(app, "view_functions", {}).items() if key != "static"]
-    return main in views and len(views) > 1
+    return main in views and (len(views) > 1 or bool(Parameters(main).required))
 
 
 def _calls_run_on(main: Callable[..., Any], name: str) -> bool:
@@ -263,6 +263,8 @@ def _runs_a_server(main: object) -> bool:
     if not inspect.isfunction(main) or main.__code__.co_argcount:
         return False
     names = main.__code__.co_names
+    if any(_calls_run_on(main, name) for name in names if name in _FRAMEWORKS):
+        return True  # It makes the application too, so what it seems to return is its views'.
     return not _SERVERS.isdisjoint(names) and not _returns_a_value(main)
 
 
