@@ -33,6 +33,8 @@ _FILES_OF_A_PACKAGE = ("wsgi.py", "asgi.py", "main.py", "app.py", "__init__.py")
 _NOT_APPLICATIONS = ("tests", "test", "docs", "examples", "scripts", "migrations")
 # The folders that a project's imports may start from.
 _ROOTS = ("", "src")
+# Any other api is likely a blueprint or a router, which is only a part of the application.
+_API = re.compile(r"(?m)^api\b.*= *(\w+\.)*(FastAPI|Flask)\(")
 # What uv init leaves in main.py.
 _PLACEHOLDER = re.compile(r'def main\(\):\n    print\("Hello from [\w.-]+!"\)\s*(if __name__|\Z)')
 
@@ -97,7 +99,7 @@ class _Finder:
 
     def is_convincing(self, entry: Entry) -> bool:
         """A project's only top-level file may be its setup.py or config.py."""
-        if entry.is_django or entry.file == "setup.py":
+        if entry.is_django or entry.file in ("setup.py", "conftest.py"):
             return False
         source = entry.source
         names = ("app",) if _PLACEHOLDER.match(source.text) else _DEFAULT_NAMES
@@ -124,7 +126,7 @@ class _Finder:
         for root in _ROOTS:
             if entry := self._first(root, "", _CONVENTIONAL_FILES, names):
                 return entry
-        names = [name for name in names if name != "api"]  # In a package, it is a blueprint.
+        names = [name for name in names if name != "api"]  # Only in the conventional files.
         found = [
             entry
             for root in _ROOTS
@@ -202,7 +204,8 @@ class _Finder:
             entry = self._entry(os.path.join(root, folder, file), root=root)
             # These two often only import the application. Elsewhere, that is how views reach it.
             imports = not folder and file in ("wsgi.py", "asgi.py")
-            if (entry.source.may_bind if imports else entry.source.defines)(*names):
+            wanted = [name for name in names if name != "api" or _API.search(entry.source.text)]
+            if (entry.source.may_bind if imports else entry.source.defines)(*wanted):
                 return entry._replace(names=tuple(names))
         return None
 
