@@ -40,6 +40,7 @@ func TestPythonSaysWhatItChoseAndWhy(t *testing.T) {
 		"event and an option":  {files{"f.py": "import os\nassert 'LAMBDA_TASK_ROOT' not in os.environ\ndef main(event, text='ok'): return text"}, nil, "f.py:main, with the interface function"},
 		"main beside Lambda's": {files{"f.py": pyOK + "\ndef lambda_handler(event, context): pass"}, nil, "(to call the Lambda handler, set the handler to f.lambda_handler)"},
 		"Lambda's router":      {files{"app.py": "class Router:\n    def __call__(self, event, context): return 'unchecked'\napp = Router()\ndef lambda_handler(event, context): return {'statusCode': 200, 'body': 'ok'}"}, nil, "app.py:lambda_handler"},
+		"ASGI for Lambda":      {files{"main.py": "async def app(scope, receive, send): pass\nhandler = lambda event, context: {'statusCode': 200, 'body': 'ok'}"}, nil, "main.py:handler, with the interface lambda"},
 		"interface picks":      {files{"f.py": "def main(): 1 / 0\n" + wsgiOK}, message{"interface": "wsgi"}, "f.py:app, with the interface wsgi, because spec.interface says so"},
 		"wsgi.py":              {files{"wsgi.py": "\ufefffrom shop import (\r\n  app as application,\r\n)\r\n", "shop.py": wsgiOK}, nil, "wsgi.py:application"},
 		"factory":              {files{"app.py": factoryOK}, nil, "app.py:create_app(), with the interface wsgi"},

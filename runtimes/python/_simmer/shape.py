@@ -80,10 +80,10 @@ def choose_name(module: ModuleType, entry: Entry) -> str:
     found = [name for name in entry.names if callable(getattr(module, name, None))]
     if found[:1] == ["main"] and found[1:] and _belongs_to(module.main, found[1], module):
         return found[1]
-    # Powertools' app takes events too, but the handler's checks and decorators must run first.
-    handlers = [name for name in found if name in LAMBDA_NAMES]
-    if handlers and found[0] in APP_NAMES and _takes_events(getattr(module, found[0])):
-        return handlers[0]
+    handler = next((name for name in found if name in LAMBDA_NAMES), "")
+    app = getattr(module, found[0]) if handler and found[0] in APP_NAMES else None
+    if app is not None and _is_behind(app, getattr(module, handler)):
+        return handler
     if found:
         return found[0]
     defined = [
@@ -204,6 +204,16 @@ def _without_options(names: list[str], required: int) -> list[str]:
 
 def _bare(parameter: str) -> str:
     return parameter.strip("_").removeprefix("lambda_")
+
+
+def _is_behind(app: Callable[..., Any], handler: Callable[..., Any]) -> bool:
+    """Reports whether app is meant to be reached through a Lambda handler."""
+    from .asgi_servers import installed_server  # It imports this module.
+
+    # Powertools' app takes events too, but the handler's checks and decorators must run first.
+    if _takes_events(app):
+        return True
+    return _is_async(app) and _takes_events(handler) and not installed_server()  # As with Mangum.
 
 
 def _takes_events(call: Callable[..., Any]) -> bool:
