@@ -133,7 +133,7 @@ func TestDjangoProjectRunsAsUnderRunserver(t *testing.T) {
 		p.load(nil, nil)
 		return p
 	}
-	const allowed = "ALLOWED_HOSTS = ['example.com']\n"
+	const allowed = "import sys\nALLOWED_HOSTS = [] if sys.argv[1] == 'test' else ['example.com']\n"
 	for want, c := range map[string]struct{ folder, settings string }{
 		"mysite.wsgi:application, with the interface wsgi": {"", allowed},
 		"mysite.asgi:application, with the interface asgi": {"src", allowed + "ASGI_APPLICATION = 'mysite.asgi.application'"},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import runpy
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -97,6 +98,8 @@ def _run_up_to_the_command(file: str) -> None:
     def stop(*_: object, **__: object) -> None:
         raise _CommandReachedError
 
+    # Settings often read sys.argv[1]. Some would take "runserver" as a reason to turn DEBUG on.
+    sys.argv.append("serve")
     execute, management.execute_from_command_line = management.execute_from_command_line, stop
     try:
         runpy.run_path(os.path.abspath(file), run_name="__main__")
