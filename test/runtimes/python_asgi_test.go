@@ -190,8 +190,9 @@ func TestAnotherASGIServerRunsAsAProgram(t *testing.T) {
 	p.load(files{"shop/__init__.py": `from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
-def create_app(): return Starlette(routes=[Route("/a", lambda request: Response(request.url_for("a").path), name="a")])`}, nil)
-	contains(t, "the entry", p.expectLoaded(), "shop/__init__.py:create_app() under hypercorn")
+def create_app(): return Starlette(routes=[Route("/a", lambda request: Response(request.url_for("a").path), name="a")])`,
+		"main.py": "from shop import create_app\ndef lambda_handler(event, context): pass"}, nil)
+	contains(t, "the entry", p.expectLoaded(), "main.py:create_app() under hypercorn")
 	t.Cleanup(func() { p.terminate(); p.expectCleanExit() })
 	p.connect().call("GET /a", "", "X-Forwarded-Prefix: /shop").is(http.StatusOK, "/shop/a")
 	p.connect().call("GET /shop/a", "", "X-Simmer-Kept-Prefix: /shop").is(http.StatusOK, "/shop/a")

@@ -12,6 +12,8 @@ from .errors import LoadError
 from .shape import Handler
 
 LOAD_VARIABLE = "SIMMER_LOAD"
+# What a load reads of its command. The token must stay out of the environment.
+_LOAD_KEYS = ("handler", "interface", "function", "namespace", "dir")
 # In order of preference, with the arguments that make each listen on the supervisor's port.
 _ARGUMENTS = {
     "uvicorn": ("--host", "127.0.0.1", "--port", "$PORT", "--no-access-log"),
@@ -41,7 +43,7 @@ def hand_over(handler: Handler, command: Message) -> Message | None:
 
         if tuple(map(int, __version__.split(".")[:2])) >= _OLDEST_EMBEDDED_UVICORN:
             return None
-    load = {"handler": command.get("handler", ""), "interface": command.get("interface", "")}
+    load = {key: command.get(key, "") for key in _LOAD_KEYS}
     loader = os.path.dirname(os.path.dirname(__file__))
     path = os.pathsep.join(filter(None, (os.getenv("PYTHONPATH"), loader)))
     return {
