@@ -1,6 +1,7 @@
 package function
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -43,11 +44,15 @@ func (f *EntryFlags) ApplyTo(spec *v1alpha1.FunctionSpec) {
 	cli.SetIfGiven(f.set, "command", &spec.Command, SplitServerCommand(f.run))
 }
 
+// podVariable is $(NAME) as a pod's command has it. No program has such a name, so it is not the shell's.
+var podVariable = regexp.MustCompile(`\$\(([A-Z_][A-Z0-9_]*)\)`)
+
 // SplitServerCommand returns the spec.command for a line that a user typed.
 func SplitServerCommand(line string) []string {
-	if words, ok := shellword.SplitWithPort(line); ok {
-		return words
+	if _, ok := shellword.SplitWithPort(podVariable.ReplaceAllString(line, "0")); ok {
+		return strings.Fields(line)
 	}
-	// Kubernetes's $$ and $(NAME) are the shell's here.
+	// The shell looks the variables up, so that it does not parse their values. Any other $$ or $(...) is its own.
+	line = podVariable.ReplaceAllString(line, "$${$1}")
 	return []string{"sh", "-c", strings.NewReplacer("$$", "$$$$", "$(", "$$(").Replace(line)}
 }
