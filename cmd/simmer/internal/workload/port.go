@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/spec/pooltemplate"
@@ -25,19 +27,28 @@ const defaultFetcherPort = 7841
 type candidate struct {
 	number     int32
 	name, from string
+	// protocol is what may tell the port's protocol.
+	protocol string
 }
+
+// otherProtocol matches the usual names of a port that does not speak plain HTTP/1.1.
+var otherProtocol = regexp.MustCompile(`(?i)\b(https|tls|wss|grpc|h2c)\b`)
 
 // port goes by the best evidence that there is, and fails if that points two ways.
 func (r *resolver) port(ctx context.Context, variable string) (number int32, from string, err error) {
 	if r.Port != 0 || usesPort(r.Command) {
 		return r.Port, "", nil
 	}
-	for _, candidates := range [][]candidate{
+	ranked := [][]candidate{
 		r.targetPorts(),
 		declaredPorts(r.container),
 		append(probedPorts(r.container), portIn(variable, "the variable PORT")...),
-	} {
+	}
+	for _, candidates := range ranked {
 		if candidates = likeliest(candidates); len(candidates) > 0 {
+			if err := checkHTTP(candidates, slices.Concat(ranked...)); err != nil {
+				return 0, "", err
+			}
 			return only(candidates)
 		}
 	}
@@ -56,12 +67,25 @@ func (r *resolver) port(ctx context.Context, variable string) (number int32, fro
 
 // likeliest leaves out the ports for metrics, and all the rest if one is named for HTTP.
 func likeliest(candidates []candidate) []candidate {
-	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return strings.Contains(c.name, "metrics") })
+	candidates = slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return strings.Contains(c.name, "metrics") })
 	named := slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return c.name != "http" && c.name != "web" })
 	if len(named) > 0 {
 		return named
 	}
 	return candidates
+}
+
+// checkHTTP fails if the evidence gives each candidate another protocol. Such a server
+// would load, since it listens, and then fail every call.
+func checkHTTP(candidates, evidence []candidate) (err error) {
+	for _, c := range candidates {
+		at := slices.IndexFunc(evidence, func(e candidate) bool { return e.number == c.number && otherProtocol.MatchString(e.protocol) })
+		if at < 0 {
+			return nil
+		}
+		err = fmt.Errorf("port %d is for %s and not plain HTTP, by %s", c.number, evidence[at].protocol, evidence[at].from)
+	}
+	return err
 }
 
 func only(candidates []candidate) (number int32, from string, err error) {
@@ -85,7 +109,8 @@ func (r *resolver) targetPorts() (candidates []candidate) {
 		for _, port := range service.Spec.Ports {
 			target := cmp.Or(port.TargetPort, intstr.FromInt32(port.Port))
 			if number := numberOf(r.container, target); isTCP(port.Protocol) && number != 0 && Sidecar(r.Template, target) == "" {
-				candidates = append(candidates, candidate{number, cmp.Or(port.Name, target.StrVal), "the Service " + service.Name})
+				// A Service's own name for a port is no evidence, since a load balancer may end TLS there.
+				candidates = append(candidates, candidate{number, cmp.Or(port.Name, target.StrVal), "the Service " + service.Name, ptr.Deref(port.AppProtocol, "")})
 			}
 		}
 	}
@@ -107,7 +132,7 @@ func Sidecar(template *corev1.PodTemplateSpec, port intstr.IntOrString) string {
 func declaredPorts(container *corev1.Container) (candidates []candidate) {
 	for _, port := range container.Ports {
 		if isTCP(port.Protocol) {
-			candidates = append(candidates, candidate{port.ContainerPort, port.Name, "the container's ports"})
+			candidates = append(candidates, candidate{port.ContainerPort, port.Name, "the container's ports", port.Name})
 		}
 	}
 	return candidates
@@ -116,13 +141,14 @@ func declaredPorts(container *corev1.Container) (candidates []candidate) {
 func probedPorts(container *corev1.Container) (candidates []candidate) {
 	for _, probe := range probes(container) {
 		var port intstr.IntOrString
+		var scheme corev1.URIScheme
 		if probe.HTTPGet != nil {
-			port = probe.HTTPGet.Port
+			port, scheme = probe.HTTPGet.Port, probe.HTTPGet.Scheme
 		} else if probe.TCPSocket != nil {
 			port = probe.TCPSocket.Port
 		}
 		if number := numberOf(container, port); number != 0 {
-			candidates = append(candidates, candidate{number, port.StrVal, "the container's probe"})
+			candidates = append(candidates, candidate{number, port.StrVal, "the container's probe", string(scheme)})
 		}
 	}
 	return candidates

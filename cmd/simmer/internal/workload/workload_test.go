@@ -87,6 +87,10 @@ func TestPortGoesByTheBestEvidence(t *testing.T) {
 		"image":                {image: &Image{Ports: []int32{3000}, Env: []string{"PORT=3000"}}, want: 3000},
 		"two ports":            {container: "ports: [{containerPort: 1}, {containerPort: 2}]", wantErr: "1 (the container's ports) or 2"},
 		"probe or variable":    {container: "env: [{name: PORT, value: '1'}], livenessProbe: {tcpSocket: {port: 2}}", wantErr: "2 (the container's probe) or 1 (the variable PORT)"},
+		"TLS ends in front":    {service: "{name: https, port: 443, targetPort: 3000}", want: 3000},
+		"named for gRPC":       {container: "ports: [{name: grpc, containerPort: 1}]", service: "{port: 1}", wantErr: "port 1 is for grpc"},
+		"probed with TLS":      {container: "readinessProbe: {httpGet: {port: 1, scheme: HTTPS}}", service: "{port: 1}", wantErr: "port 1 is for HTTPS"},
+		"HTTP/2":               {service: "{port: 1, appProtocol: kubernetes.io/h2c}", wantErr: "not plain HTTP, by the Service front"},
 		"no evidence":          {image: &Image{}, wantErr: "neither the container nor its image"},
 		"no registry":          {wantErr: "no route to host"},
 	} {
