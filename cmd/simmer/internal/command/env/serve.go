@@ -54,6 +54,11 @@ func planServing(ctx context.Context, a *cli.App, change *poolChange) (*applicat
 	if err != nil {
 		return nil, err
 	}
+	bypassed, proxy := describeSidecars(template, services)
+	if proxy != "" && served.function.UID == "" && change.port == 0 {
+		return nil, clierr.WithHint(fmt.Errorf("the callers of deployment %s pass through container %q, and a route would bypass any login that it asks for", name, proxy),
+			"To serve the application without that container, give its own port with --port.")
+	}
 	w := workload.Workload{
 		Namespace: a.Namespace, Template: template, Services: services, Port: change.port,
 		Cluster: a.Client, ReadImage: workload.FromRegistry(a.Client),
@@ -74,7 +79,7 @@ func planServing(ctx context.Context, a *cli.App, change *poolChange) (*applicat
 		spec.Scaling.MaxInstances, err = mostReplicas(ctx, a, change.app)
 	}
 	served.effects = slices.Concat(describeServer(server, spec), server.Caveats,
-		describeRoute(&served.route.Spec, template, services), describeVolumes(&template.Spec))
+		describeRoute(&served.route.Spec), bypassed, describeVolumes(&template.Spec))
 	return served, err
 }
 
@@ -180,19 +185,26 @@ func describeServer(server workload.Server, spec *v1alpha1.FunctionSpec) []strin
 	}
 }
 
-func describeRoute(route *v1alpha1.RouteSpec, template *corev1.PodTemplateSpec, services []corev1.Service) []string {
-	var effects []string
-	if route.Auth == nil && !route.Internal {
-		effects = append(effects, fmt.Sprintf("whoever reaches the router can call it at %s%s", route.Host, cmp.Or(route.Path, route.Prefix)))
+func describeRoute(route *v1alpha1.RouteSpec) []string {
+	if route.Auth != nil || route.Internal {
+		return nil
 	}
+	return []string{fmt.Sprintf("whoever reaches the router can call it at %s%s", route.Host, cmp.Or(route.Path, route.Prefix))}
+}
+
+// describeSidecars also names one that may be a proxy in front of the application.
+func describeSidecars(template *corev1.PodTemplateSpec, services []corev1.Service) (effects []string, proxy string) {
 	for _, service := range services {
 		for _, port := range service.Spec.Ports {
 			if sidecar := workload.Sidecar(template, cmp.Or(port.TargetPort, intstr.FromInt32(port.Port))); sidecar != "" {
 				effects = append(effects, fmt.Sprintf("its calls do not pass through container %q, as those to port %d of Service %q do", sidecar, port.Port, service.Name))
+				if !strings.Contains(port.Name+port.TargetPort.StrVal, "metrics") {
+					proxy = sidecar
+				}
 			}
 		}
 	}
-	return effects
+	return effects, proxy
 }
 
 func describeVolumes(pod *corev1.PodSpec) (effects []string) {

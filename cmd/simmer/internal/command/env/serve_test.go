@@ -139,3 +139,22 @@ func TestServeSaysWhatItNeeds(t *testing.T) {
 	f.Run(clierr.ExitUsage, serveWeb+" --port 70000").Says("--port must be")
 	commandtest.New(t, server(), commandtest.NewFunction("web")).Run(clierr.ExitFailure, serveWeb).Says("function.simmer.dev/web already exists")
 }
+
+func TestServeBypassesAProxyOnlyIfAsked(t *testing.T) {
+	behind := func(portName string) *commandtest.Fixture {
+		f := withApplication(t, server(func(d *appsv1.Deployment) {
+			d.Spec.Template.Spec.Containers = append(d.Spec.Template.Spec.Containers,
+				corev1.Container{Name: "sidecar", Ports: []corev1.ContainerPort{{ContainerPort: 4180}}})
+		}))
+		f.Must(f.Store.Create(t.Context(), &corev1.Service{ObjectMeta: commandtest.Named("web"), Spec: corev1.ServiceSpec{
+			Selector: map[string]string{"app": "web"}, Ports: []corev1.ServicePort{{Name: portName, Port: 4180}},
+		}}))
+		return f
+	}
+	behind("metrics").Run(0, serveWeb)
+	f := behind("login")
+	f.Run(clierr.ExitFailure, serveWeb).Says(`container "sidecar"`, "--port", "Nothing was changed")
+	wantNoAdoption(f)
+	f.Run(0, serveWeb+" --port 8888 -o name").Says(`do not pass through container "sidecar"`)
+	f.Run(0, serveWeb)
+}
