@@ -47,6 +47,9 @@ func planServing(ctx context.Context, a *cli.App, change *poolChange) (*applicat
 	if err != nil {
 		return nil, err
 	}
+	if claim := soleClaim(change.app); claim != "" && change.copy && served.function.UID == "" {
+		return nil, fmt.Errorf("deployment %s has PersistentVolumeClaim %q to itself, and a copy would write to it at the same time; leave out --copy, or scale the Deployment to 0 first", name, claim)
+	}
 	if err := planRoute(served.route, change.adoptOptions); err != nil {
 		return nil, err
 	}
@@ -135,6 +138,16 @@ func checkUnshared(ctx context.Context, a *cli.App, change *poolChange) error {
 		}
 	}
 	return nil
+}
+
+// soleClaim names a volume that only the one pod of an application writes to, as with a database's files.
+func soleClaim(app *appsv1.Deployment) string {
+	for _, volume := range app.Spec.Template.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil && !claim.ReadOnly && ptr.Deref(app.Spec.Replicas, 1) == 1 {
+			return claim.ClaimName
+		}
+	}
+	return ""
 }
 
 func planRoute(route *v1alpha1.Route, options *adoptOptions) error {

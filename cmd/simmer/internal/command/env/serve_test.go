@@ -158,3 +158,15 @@ func TestServeBypassesAProxyOnlyIfAsked(t *testing.T) {
 	f.Run(0, serveWeb+" --port 8888 -o name").Says(`do not pass through container "sidecar"`)
 	f.Run(0, serveWeb)
 }
+
+func TestServedCopyDoesNotShareTheVolumeOfALonePod(t *testing.T) {
+	for replicas, code := range map[int32]clierr.ExitCode{0: 0, 1: clierr.ExitFailure, 2: 0} {
+		f := withApplication(t, server(func(d *appsv1.Deployment) {
+			d.Spec.Replicas = &replicas
+			d.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"},
+			}}}
+		}))
+		f.Run(code, serveWeb+" --copy -o name").Says(`PersistentVolumeClaim "data"`)
+	}
+}
