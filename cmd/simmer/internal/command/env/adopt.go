@@ -167,26 +167,32 @@ func newPoolChange(ctx context.Context, a *cli.App, name string, options *adoptO
 	} else if err != nil {
 		return nil, err
 	}
+	sibling, err := find[appsv1.Deployment](ctx, a, name+pool.CopySuffix)
+	if err != nil {
+		return nil, err
+	}
 	change := &poolChange{app: app, current: app, adoptOptions: options}
 	if options.copy {
 		if err := cli.CheckLabelValue("the copy's name", name+pool.CopySuffix); err != nil {
 			return nil, err
 		}
-		var err error
-		change.current, err = find[appsv1.Deployment](ctx, a, name+pool.CopySuffix)
-		if err != nil {
-			return nil, err
+		switch {
+		case sibling != nil && !pool.IsCopy(sibling):
+			return nil, clierr.WithHint(fmt.Errorf("a Deployment named %q already exists, and is not a copy of %s", sibling.Name, name), nothingChanged)
+		case sibling != nil && !options.serve:
+			return nil, clierr.WithHint(fmt.Errorf("the copy %s already exists", sibling.Name),
+				"%s Edit that Deployment, or remove it with %s.", nothingChanged, a.Suggest("env release %s", sibling.Name))
 		}
-		if change.current != nil && !pool.IsCopy(change.current) {
-			return nil, clierr.WithHint(fmt.Errorf("a Deployment named %q already exists, and is not a copy of %s", change.current.Name, name), nothingChanged)
-		}
+		change.current = sibling
 	}
 	options.marks.Environment = cmp.Or(options.marks.Environment, pool.EnvironmentOf(cmp.Or(change.current, app)), name)
-	if options.serve && change.current != nil {
-		options.marks.Runtime = cmp.Or(options.marks.Runtime, change.current.Annotations[api.AnnotationRuntime],
-			change.current.Spec.Template.Annotations[api.AnnotationRuntime])
-	}
 	if options.serve {
+		// The functions that the environment already has may get a pod of either Deployment.
+		for _, d := range []*appsv1.Deployment{change.current, app, sibling} {
+			if d != nil && (d == change.current || pool.EnvironmentOf(d) == options.marks.Environment) {
+				options.marks.Runtime = cmp.Or(options.marks.Runtime, d.Annotations[api.AnnotationRuntime], d.Spec.Template.Annotations[api.AnnotationRuntime])
+			}
+		}
 		options.marks.Runtime = cmp.Or(options.marks.Runtime, api.RuntimeExec)
 	}
 	return change, cli.CheckLabelValue("the environment", options.marks.Environment)

@@ -111,6 +111,8 @@ func servedTemplate(change *poolChange) (*corev1.PodTemplateSpec, error) {
 		if current.Spec.Paused {
 			return nil, fmt.Errorf("deployment %s is paused, so it would get no spare pods; run 'kubectl rollout resume deployment/%[1]s' first", current.Name)
 		}
+		// A copy does not follow its application's later changes.
+		template.Spec = current.Spec.Template.Spec
 		template.Annotations = labels.Merge(current.Spec.Template.Annotations, current.Annotations)
 	}
 	if replicas < 1 && template.Annotations[api.AnnotationMaxReplicas] == "" {

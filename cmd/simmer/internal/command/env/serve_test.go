@@ -170,3 +170,26 @@ func TestServedCopyDoesNotShareTheVolumeOfALonePod(t *testing.T) {
 		f.Run(code, serveWeb+" --copy -o name").Says(`PersistentVolumeClaim "data"`)
 	}
 }
+
+func TestServeKeepsTheRuntimeOfTheEnvironmentThatItJoins(t *testing.T) {
+	for name, flags := range map[string][2]string{"web-pool": {"", " --copy"}, "web": {" --copy", ""}} {
+		f := withApplication(t, server())
+		f.Run(0, "env adopt web --runtime python --port 9000 --wait=false"+flags[0])
+		f.Run(0, serveWeb+flags[1])
+		joined := commandtest.Stored[appsv1.Deployment](f, name)
+		if got := joined.Annotations[api.AnnotationRuntime] + joined.Spec.Template.Annotations[api.AnnotationRuntime]; got != api.RuntimePython {
+			t.Errorf("%s has the runtime %q", name, got)
+		}
+	}
+}
+
+func TestServedCopyHasItsOwnCommand(t *testing.T) {
+	f := withApplication(t, server())
+	f.Run(0, serveWeb+" --copy")
+	sibling := commandtest.Stored[appsv1.Deployment](f, "web-pool")
+	sibling.Spec.Template.Spec.Containers[0].Command = []string{"newer"}
+	f.Must(f.Store.Update(t.Context(), sibling))
+	f.Run(0, serveWeb+" --copy --command=")
+	commandtest.WantSpec(f, commandtest.Stored[v1alpha1.Function](f, "web").Spec.Command, `[newer]`)
+	f.Run(clierr.ExitFailure, "env adopt web --copy --runtime node --env other").Says("already exists", "simmer env release web-pool")
+}
