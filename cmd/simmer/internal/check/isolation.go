@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
 	"simmer.dev/simmer/internal/network/isolation"
 )
@@ -63,6 +65,7 @@ func (c *cluster) checkIsolation(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
+	functions, functionsErr := list[*v1alpha1.Function](ctx, c, &v1alpha1.FunctionList{})
 	var findings []Finding
 	for _, p := range pools {
 		policies := slices.DeleteFunc(slices.Clone(all), func(policy *networkingv1.NetworkPolicy) bool { return policy.Namespace != p.object.GetNamespace() })
@@ -72,21 +75,49 @@ func (c *cluster) checkIsolation(ctx context.Context) ([]Finding, error) {
 				"See its Events, and that poolctl runs and serves the namespace."))
 			continue
 		}
-		findings = slices.Concat(findings, c.openingPolicies(p, policies), closedPorts(p, policies))
+		servers := p.serverPorts(functions)
+		findings = slices.Concat(findings, c.openingPolicies(p, policies, servers), closedPorts(p, policies, servers))
 	}
-	return findings, poolsErr
+	return findings, worstError(poolsErr, functionsErr)
+}
+
+// serverPorts returns the ports that the pool's functions fix with their variable PORT, as an adopted application does.
+func (p isolatedPool) serverPorts(functions []*v1alpha1.Function) (ports []portRange) {
+	for _, fn := range functions {
+		if !p.hasLoader() || fn.Namespace != p.object.GetNamespace() || fn.Spec.Environment != p.environment() {
+			continue
+		}
+		for _, variable := range fn.Spec.Env {
+			if number, err := strconv.ParseUint(variable.Value, 10, 16); variable.Name == "PORT" && err == nil {
+				ports = append(ports, p.tcpPort(int32(number)))
+			}
+		}
+	}
+	return ports
+}
+
+// tcpPort has the name that the pod declares, since a policy may give that.
+func (p isolatedPool) tcpPort(number int32) portRange {
+	for _, port := range declaredPorts(&p.pod.Spec) {
+		if port.ContainerPort == number && protocolOf(port) == corev1.ProtocolTCP {
+			return rangeOf(port)
+		}
+	}
+	return rangeOf(corev1.ContainerPort{ContainerPort: number})
 }
 
 // openingPolicies finds the policies that undo Simmer's, since policies add up.
-func (c *cluster) openingPolicies(p isolatedPool, policies []*networkingv1.NetworkPolicy) (findings []Finding) {
-	ports, description := p.unguardedPorts()
+func (c *cluster) openingPolicies(p isolatedPool, policies []*networkingv1.NetworkPolicy, servers []portRange) (findings []Finding) {
 	admitsOthers := func(rule networkingv1.NetworkPolicyIngressRule) bool {
 		return len(rule.From) == 0 || slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool {
 			return !isWithin(peer, p.object.GetNamespace(), c.SystemNamespace)
 		})
 	}
 	for _, policy := range policies {
-		if slices.ContainsFunc(rulesFor(policy, p.pod.Labels, ports), admitsOthers) {
+		isOpen := func(ports portRange) bool {
+			return slices.ContainsFunc(rulesFor(policy, p.pod.Labels, ports), admitsOthers)
+		}
+		if description := p.describeOpen(servers, isOpen); description != "" {
 			findings = append(findings, found(Warning, "networkpolicy", policy,
 				"admits callers from outside the namespace to "+description,
 				fmt.Sprintf("List other ports in the rule, or leave the pool out with the expression '%s DoesNotExist'.", api.LabelEnvironment)))
@@ -95,24 +126,25 @@ func (c *cluster) openingPolicies(p isolatedPool, policies []*networkingv1.Netwo
 	return findings
 }
 
-// unguardedPorts returns the ports on which nothing checks a caller, and says what they lead to.
-func (p isolatedPool) unguardedPorts() (ports portRange, description string) {
-	if p.hasLoader() {
-		return ephemeralPorts, fmt.Sprintf("ports from %d to %d of the pool %s, where functions' servers listen", ephemeralPorts.first, ephemeralPorts.last, p.environment())
+// describeOpen says which open port has nothing that checks a caller, and what it leads to, or "".
+func (p isolatedPool) describeOpen(servers []portRange, isOpen func(portRange) bool) string {
+	runtime := p.tcpPort(isolation.RuntimePort(&p.pod.ObjectMeta))
+	switch at := slices.IndexFunc(servers, isOpen); {
+	case !p.hasLoader() && isOpen(runtime):
+		return fmt.Sprintf("port %d of the pool %s, where they can call any function and load code", runtime.first, p.environment())
+	case p.hasLoader() && isOpen(ephemeralPorts):
+		return fmt.Sprintf("ports from %d to %d of the pool %s, where functions' servers listen", ephemeralPorts.first, ephemeralPorts.last, p.environment())
+	case at >= 0:
+		return fmt.Sprintf("port %d of the pool %s, where a function's server listens", servers[at].first, p.environment())
+	default:
+		return ""
 	}
-	runtime := corev1.ContainerPort{ContainerPort: isolation.RuntimePort(&p.pod.ObjectMeta)}
-	for _, port := range declaredPorts(&p.pod.Spec) {
-		if port.ContainerPort == runtime.ContainerPort && protocolOf(port) == corev1.ProtocolTCP {
-			runtime = port // A policy may give its name.
-		}
-	}
-	return rangeOf(runtime), fmt.Sprintf("port %d of the pool %s, where they can call any function and load code", runtime.ContainerPort, p.environment())
 }
 
 // closedPorts finds the ports of the pool's own, such as a sidecar's for metrics, that its policy has closed to all.
-func closedPorts(p isolatedPool, policies []*networkingv1.NetworkPolicy) (findings []Finding) {
+func closedPorts(p isolatedPool, policies []*networkingv1.NetworkPolicy, servers []portRange) (findings []Finding) {
 	for _, port := range declaredPorts(&p.pod.Spec) {
-		if !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool {
+		if !slices.Contains(servers, rangeOf(port)) && !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool {
 			return len(rulesFor(policy, p.pod.Labels, rangeOf(port))) > 0
 		}) {
 			findings = append(findings, p.found(Warning, fmt.Sprintf("declares the port %d/%s, to which no NetworkPolicy admits anyone", port.ContainerPort, protocolOf(port)),

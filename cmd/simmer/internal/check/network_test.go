@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/network/isolation"
 	"simmer.dev/simmer/internal/network/netprobe"
 )
@@ -77,6 +78,17 @@ func TestIsolationGuardsThePortsOfAPoolsServers(t *testing.T) {
 			with(newPool(), own.DeepCopy(), newPolicy(t, "team", "ingress: ["+rule+"]")).expect(t, "isolation", want...)
 		})
 	}
+}
+
+func TestIsolationGuardsThePortOfAnAdoptedApplication(t *testing.T) {
+	own := isolation.Pool{Namespace: "team", Environment: "shop", RuntimePorts: []int32{8888}}.Policy("system")
+	app := newPool(func(d *appsv1.Deployment) {
+		d.Spec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "http", ContainerPort: 3000}}
+	})
+	served := &v1alpha1.Function{ObjectMeta: named("shop"), Spec: v1alpha1.FunctionSpec{Environment: "shop", Env: []v1alpha1.EnvVar{{Name: "PORT", Value: "3000"}}}}
+	with(app, served, own).expect(t, "isolation")
+	with(app, served, own, newPolicy(t, "team", "ingress: [{ports: [{port: http}]}]")).expect(t, "isolation",
+		"warning team networkpolicy/mine: admits callers from outside the namespace to port 3000")
 }
 
 func TestEnforcementGoesByTheTrialAndLeavesNothing(t *testing.T) {
