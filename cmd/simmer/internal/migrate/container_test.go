@@ -73,3 +73,10 @@ func TestContainerFunctionsCommandIsItsImagesOrTheUsers(t *testing.T) {
 		t.Errorf("got %d objects, and the report:\n%s", len(result.Objects), result.Report)
 	}
 }
+
+func TestCommandForAnotherKindOfFunctionIsReported(t *testing.T) {
+	result := convertSpecs(t, oneFunction(onImage("own"), literal("code"), usesP), nil, Options{Commands: map[string][]string{"f": {"given"}}})
+	if got := result.Report.at(Check).String(); !strings.Contains(got, "--command is ignored") {
+		t.Errorf("got the report:\n%s", result.Report)
+	}
+}

@@ -59,6 +59,9 @@ func (c *converter) function(d *document) {
 		return
 	}
 
+	if c.Commands[d.key.Name] != nil {
+		d.report(Check, "", "--command is ignored, since it is not a container function")
+	}
 	fn := newFunction(d, strategy, executor)
 	fn.Spec.Handler = spec.child("package").text("functionName")
 	fn.Spec.Secrets, fn.Spec.ConfigMaps = readMounts(d, "secrets", "Secret"), readMounts(d, "configmaps", "ConfigMap")

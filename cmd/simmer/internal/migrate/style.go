@@ -39,7 +39,7 @@ func styleNames() (names []string) {
 }
 
 // fissionImage finds NAME in an image NAME-env, also where a mirror has made its path one word.
-var fissionImage = regexp.MustCompile(`(?:^|/)(?:fission-)?([a-z-]+)-env([^/]*)$`)
+var fissionImage = regexp.MustCompile(`(?:^|/)(?:fission-)?([a-z-]+?)-env([^/]*)$`)
 
 // styleOf returns the style of one of Fission's images, or none.
 func styleOf(image string) style {

@@ -23,6 +23,7 @@ func TestImageChoosesTheLoaderAndItsLibrariesAreNamed(t *testing.T) {
 	for _, test := range []struct{ image, flag, runtime, needs string }{
 		{"ghcr.io/fission/python-env:1.34", "", "python", "simple-websocket"},
 		{"fission/node-env-22", "", "node", "ws for"},
+		{"team/node-env-with-envoy", "", "node", "ws for"},
 		{"registry.example/fission-node-env", "", "node", "ws for"},
 		{"ghcr.io/fission/binary-env", "", "exec", "#!"},
 		{"own", "exec", "exec", "#!"},
