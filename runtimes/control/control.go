@@ -59,6 +59,8 @@ type Load struct {
 	Env         map[string]string `json:"env"`
 	// Confidential keeps a load error out of the supervisor's log. The fetcher logs it, redacted.
 	Confidential bool `json:"confidential,omitempty"`
+	// LambdaEnv has the defaults of the variables that a function gets if it turns out to be for AWS Lambda.
+	LambdaEnv map[string]string `json:"lambdaEnv,omitempty"`
 	// Alternative names the file that the supervisor will run if the loader finds no handler.
 	Alternative string `json:"alternative,omitempty"`
 	// Entry and Why come with a Command that an interpreter has asked for.

@@ -61,7 +61,11 @@ type outcome struct {
 
 // startBootstrap returns once the program has asked for a call. It may learn p's interface from the program.
 func (l *loader) startBootstrap(p *program.Program, cmd process.Command, load control.Load) (*bootstrap, error) {
-	cmd.Env = append(cmd.Env, lambda.Variables(load)...)
+	for name, value := range load.LambdaEnv {
+		if _, set := os.LookupEnv(name); !set {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
 	// An image that was built for Lambda has its own code, and says where.
 	if load.Dir != "" {
 		cmd.Env = withVariable(cmd.Env, "LAMBDA_TASK_ROOT", load.Dir)

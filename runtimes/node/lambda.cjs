@@ -1,8 +1,6 @@
 // Calls a handler that was written for AWS Lambda, as docs/reference/lambda.md says.
 "use strict";
 
-const fs = require("node:fs");
-const os = require("node:os");
 const { CallError } = require("./errors.cjs");
 const { isPlainDelivery, readBody, requestEvent, triggerEvent } = require("./lambda-event.cjs");
 const { sendResult } = require("./lambda-result.cjs");
@@ -11,14 +9,10 @@ const { STREAMING, awslambda, callStreaming } = require("./lambda-stream.cjs");
 /**
  * @typedef {import("node:http").IncomingMessage} Request
  * @typedef {import("node:http").ServerResponse} Response
- * @typedef {{function: string, namespace: string, dir: string, handler?: string, timeoutMs: number}} Load
+ * @typedef {{function: string, dir: string, handler?: string, timeoutMs: number, lambdaEnv?: Record<string, string>}} Load
  * @typedef {(...args: any[]) => any} Handler
  */
 
-// What a container with no limit is said to have: the most that Lambda gives.
-const MAX_MEMORY_MB = 10240;
-// Read before any caller waits.
-const HOST = { name: os.hostname(), memoryMb: String(memoryMb()) };
 // How long after its deadline a call whose stream has closed gives up its turn.
 const ABANDON_MS = 1000;
 
@@ -27,16 +21,7 @@ const ABANDON_MS = 1000;
  * @param {Load} load
  */
 function setEnvironment(load) {
-  const variables = {
-    AWS_LAMBDA_FUNCTION_NAME: load.function,
-    AWS_LAMBDA_FUNCTION_VERSION: "$LATEST",
-    AWS_LAMBDA_FUNCTION_MEMORY_SIZE: HOST.memoryMb,
-    AWS_LAMBDA_INITIALIZATION_TYPE: "on-demand",
-    AWS_LAMBDA_LOG_GROUP_NAME: `${load.namespace}/${load.function}`,
-    AWS_LAMBDA_LOG_STREAM_NAME: HOST.name,
-    LAMBDA_TASK_ROOT: load.dir,
-    _HANDLER: load.handler ?? "",
-  };
+  const variables = { ...load.lambdaEnv, LAMBDA_TASK_ROOT: load.dir, _HANDLER: load.handler ?? "" };
   for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
   // The AWS SDK keeps state of its own there.
   Object.assign((/** @type {any} */ (globalThis).awslambda ??= {}), awslambda);
@@ -132,12 +117,6 @@ function newContext(awsRequestId, deadline) {
     callbackWaitsForEmptyEventLoop: true,
     getRemainingTimeInMillis: () => Math.max(0, deadline - Date.now()),
   };
-}
-
-function memoryMb() {
-  const path = "/sys/fs/cgroup/memory.max";
-  const limit = fs.existsSync(path) ? Number(fs.readFileSync(path, "latin1")) : NaN;
-  return Math.floor(limit / 2 ** 20) || MAX_MEMORY_MB;
 }
 
 /** Gives out turns in the order in which they were asked for. */

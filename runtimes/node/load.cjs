@@ -15,7 +15,7 @@ const { followSourceMaps, isTypeScript } = require("./typescript.cjs");
 
 /**
  * @typedef {Pick<import("./main.cjs").LoadCommand,
- *   "dir" | "handler" | "function" | "namespace" | "timeoutMs" | "env" | "interface" | "alternative">} Load
+ *   "dir" | "handler" | "function" | "timeoutMs" | "env" | "lambdaEnv" | "interface" | "alternative">} Load
  * @typedef {import("./entry.cjs").Entry} Entry
  * @typedef {import("./start.cjs").Program} Program
  * @typedef {object} Evaluated A file that has run.

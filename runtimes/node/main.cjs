@@ -24,13 +24,13 @@ const { Watchdog } = require("./watchdog.cjs");
  * @property {string} dir
  * @property {string} [handler]
  * @property {string} function
- * @property {string} namespace
  * @property {string} revision
  * @property {string} token
  * @property {number} concurrency
  * @property {boolean} [singleUse]
  * @property {number} timeoutMs
  * @property {Record<string, string> | null} [env]
+ * @property {Record<string, string>} [lambdaEnv]
  * @property {string} [interface]
  * @property {string} [alternative]
  */

@@ -46,7 +46,7 @@ async function warmUp(observer) {
  */
 async function loadAndCall(observer, dir, handler, head, body) {
   delete require.cache[path.join(dir, "index.js")];
-  const outcome = await loadFunction({ dir, handler, function: "warm-up", namespace: "", timeoutMs: 60_000 });
+  const outcome = await loadFunction({ dir, handler, function: "warm-up", timeoutMs: 60_000 });
   if ("command" in outcome) return;
   const token = String(Math.random());
   const server = new Server(new Instance({ ...observer, onRetired() {} }));

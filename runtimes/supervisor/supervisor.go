@@ -22,6 +22,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/x/process"
 	"simmer.dev/simmer/runtimes/control"
+	"simmer.dev/simmer/runtimes/exec/lambda"
 	"simmer.dev/simmer/runtimes/exec/program"
 )
 
@@ -37,7 +38,7 @@ func Main(args []string) int {
 	socket := flags.String("control", "/userfunc/.simmer/control.sock", "the fetcher's socket")
 	err := errors.Join(flags.Parse(args), process.ReapOrphans())
 	if err == nil {
-		s := &supervisor{endpoint: at, fetcher: newUplink(*socket), state: "spare"}
+		s := &supervisor{endpoint: at, host: lambda.ThisHost(), fetcher: newUplink(*socket), state: "spare"}
 		err = s.run(flags.Args())
 	}
 	// The kubelet shows a container's status, so the interpreter's is passed on as a shell would.
@@ -57,6 +58,7 @@ func Main(args []string) int {
 // A supervisor belongs to the goroutine that runs it.
 type supervisor struct {
 	endpoint endpoint
+	host     lambda.Host
 	fetcher  *uplink
 	loader   *loader
 
@@ -127,6 +129,7 @@ func (s *supervisor) handleCommand(command control.Command) error {
 		s.loader.conn.Send(control.Retire{Type: "retire", IdleMs: command.IdleMs})
 	case command.Type == "load" && s.state == "spare":
 		s.state, s.load, s.loadStarted = "loading", command.Load, time.Now()
+		s.load.LambdaEnv = s.host.Variables(s.load)
 		if s.loader.interpreted {
 			s.load.Alternative = program.Alternative(s.load)
 			if program.IsCertain(s.load) {

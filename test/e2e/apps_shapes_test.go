@@ -16,7 +16,7 @@ func TestUnclearShapeFailsWithItsChoicesUntilOneIsGiven(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
 	for runtime, source := range map[harness.Runtime]origintest.Files{
-		harness.Python: {"main.py": `def main(data, extra): return {"statusCode": 201, "body": f"{data['httpMethod']} {'rawPath' in data}"}`},
+		harness.Python: {"main.py": `def main(data, context): return {"statusCode": 201, "body": f"{data['httpMethod']} {'rawPath' in data}"}`},
 		harness.Node: {"index.js": `const describe = (data) => data.httpMethod + ("rawPath" in data ? " True" : " False");
 exports.handler = async (data, extra) => ({ statusCode: 201, body: describe(data) });`},
 	} {

@@ -169,18 +169,6 @@ func TestPythonGeneratorThatCannotBeClosedIsStuck(t *testing.T) {
 	p.expect(message{"type": "retired", "cause": "stuck"})
 }
 
-func TestPythonReadsTheMemoryLimitOfEitherCgroup(t *testing.T) {
-	t.Parallel()
-	serve(t, plain, files{
-		"v2/memory.max":                        "268435456\n",
-		"v2-none/memory.max":                   "max\n",
-		"v1/memory/memory.limit_in_bytes":      "134217728\n",
-		"v1-none/memory/memory.limit_in_bytes": "9223372036854771712\n",
-		"f.py": `from _simmer.awslambda import _memory_mb
-def main(): return [_memory_mb(cgroup) for cgroup in ("v2", "v2-none", "v1", "v1-none")]`,
-	}, nil).get("/").is(http.StatusOK, "[256,10240,128,10240]\n")
-}
-
 func TestPythonFunctionCanStopItsOwnWorkers(t *testing.T) {
 	t.Parallel()
 	serve(t, plain, files{"f.py": `import multiprocessing, signal

@@ -14,32 +14,39 @@ import (
 // does not count, such as the program's text and sockets' buffers.
 const percent = 85
 
+// unlimited is less than what cgroup v1 and the runtime give for no limit, and more than any real one.
+const unlimited = 1 << 50
+
 // Set sets the runtime's limit, unless GOMEMLIMIT has, or the container has none.
 func Set() {
-	if limit, ok := limitIn(os.DirFS("/sys/fs/cgroup")); ok && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(limit)
+	if limit, ok := Container(); ok && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(runtimeShare(limit))
 	}
 }
+
+func runtimeShare(limit int64) int64 { return limit / 100 * percent }
+
+// Container returns the memory limit of the container that this process runs in, if it has one.
+func Container() (bytes int64, ok bool) { return limitIn(os.DirFS("/sys/fs/cgroup")) }
 
 // Scale returns the factor for budgets that are meant for a container of 1 GiB:
 // its limit in whole GiB, and 1 if that is less, or if it has none.
 func Scale() int { return scaleFor(debug.SetMemoryLimit(-1)) }
 
 func scaleFor(runtimeLimit int64) int {
-	const perGiB, unlimited = 1 << 30 / 100 * percent, 1 << 50
+	const perGiB = 1 << 30 / 100 * percent
 	if runtimeLimit > unlimited {
 		return 1
 	}
 	return max(int(runtimeLimit/perGiB), 1)
 }
 
-// limitIn reads a container's view of cgroup v2 or v1. With no limit, v2 says "max",
-// and v1 a number that is never reached.
+// limitIn reads a container's view of cgroup v2 or v1. With no limit, v2 says "max".
 func limitIn(cgroup fs.FS) (bytes int64, ok bool) {
 	for _, name := range []string{"memory.max", "memory/memory.limit_in_bytes"} {
 		if text, err := fs.ReadFile(cgroup, name); err == nil {
 			limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-			return limit / 100 * percent, err == nil && limit > 0
+			return limit, err == nil && limit > 0 && limit < unlimited
 		}
 	}
 	return 0, false

@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 
+	"simmer.dev/simmer/internal/x/memlimit"
 	"simmer.dev/simmer/runtimes/control"
 )
 
@@ -33,29 +33,29 @@ func (f Function) ARN() string {
 	return fmt.Sprintf("arn:aws:lambda:%s:%s:function:%s", os.Getenv("AWS_REGION"), account, f.Name)
 }
 
-// Variables returns those that Lambda's runtimes read, as NAME=value, but for any that are set already.
-func Variables(load control.Load) (env []string) {
-	host, _ := os.Hostname() // It only names the log.
-	for name, value := range map[string]string{
-		"AWS_LAMBDA_FUNCTION_NAME":        load.Function,
-		"AWS_LAMBDA_FUNCTION_VERSION":     "$LATEST",
-		"AWS_LAMBDA_FUNCTION_MEMORY_SIZE": strconv.Itoa(memoryMB()),
-		"AWS_LAMBDA_INITIALIZATION_TYPE":  "on-demand",
-		"AWS_LAMBDA_LOG_GROUP_NAME":       load.Namespace + "/" + load.Function,
-		"AWS_LAMBDA_LOG_STREAM_NAME":      host,
-	} {
-		if _, set := os.LookupEnv(name); !set {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
+// A Host is what Lambda's variables say of the container.
+type Host struct {
+	name     string
+	memoryMB int64
 }
 
-func memoryMB() int {
-	text, _ := os.ReadFile("/sys/fs/cgroup/memory.max") // Without it there is no limit to tell.
-	limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	if err != nil {
-		return maxMemoryMB
+// ThisHost reads files, so a pod calls it before any caller waits.
+func ThisHost() Host {
+	name, _ := os.Hostname() // It only names the log.
+	if limit, ok := memlimit.Container(); ok {
+		return Host{name, limit >> 20}
 	}
-	return limit >> 20
+	return Host{name, maxMemoryMB}
+}
+
+// Variables returns those that Lambda's runtimes read, but for the two that say where the code is.
+func (h Host) Variables(load control.Load) map[string]string {
+	return map[string]string{
+		"AWS_LAMBDA_FUNCTION_NAME":        load.Function,
+		"AWS_LAMBDA_FUNCTION_VERSION":     "$LATEST",
+		"AWS_LAMBDA_FUNCTION_MEMORY_SIZE": strconv.FormatInt(h.memoryMB, 10),
+		"AWS_LAMBDA_INITIALIZATION_TYPE":  "on-demand",
+		"AWS_LAMBDA_LOG_GROUP_NAME":       load.Namespace + "/" + load.Function,
+		"AWS_LAMBDA_LOG_STREAM_NAME":      h.name,
+	}
 }

@@ -13,7 +13,7 @@ from .shape import Handler
 
 LOAD_VARIABLE = "SIMMER_LOAD"
 # What a load reads of its command. The token must stay out of the environment.
-_LOAD_KEYS = ("handler", "interface", "function", "namespace", "dir")
+_LOAD_KEYS = ("handler", "interface", "dir", "lambdaEnv")
 # In order of preference, with the arguments that make each listen on the supervisor's port.
 _ARGUMENTS = {
     "uvicorn": ("--host", "127.0.0.1", "--port", "$PORT", "--no-access-log"),

@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from .awslambda_event import read_body, request_event, trigger_event
@@ -21,11 +20,6 @@ from .response import status_line
 
 if TYPE_CHECKING:
     from _typeshed.wsgi import StartResponse, WSGIApplication
-
-# What a container with no limit is said to have: the most that Lambda gives.
-_MAX_MEMORY_MB = 10240
-# With no limit, cgroup v2 says "max", and v1 a number above this.
-_UNLIMITED_BYTES = 1 << 50
 
 
 class LambdaContext:
@@ -61,17 +55,8 @@ class _Identity:
 
 def set_environment(load: Message) -> None:
     """Sets the variables that libraries read at import. Those that are set already stay."""
-    variables = {
-        "AWS_LAMBDA_FUNCTION_NAME": load["function"],
-        "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
-        "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(_memory_mb()),
-        "AWS_LAMBDA_INITIALIZATION_TYPE": "on-demand",
-        "AWS_LAMBDA_LOG_GROUP_NAME": f"{load['namespace']}/{load['function']}",
-        "AWS_LAMBDA_LOG_STREAM_NAME": os.uname().nodename,
-        "LAMBDA_TASK_ROOT": load["dir"],
-        "_HANDLER": load.get("handler", ""),
-    }
-    for name, value in variables.items():
+    own = {"LAMBDA_TASK_ROOT": load["dir"], "_HANDLER": load.get("handler", "")}
+    for name, value in (load["lambdaEnv"] | own).items():
         os.environ.setdefault(name, value)
 
 
@@ -149,14 +134,6 @@ def _resolve(result: Any) -> Any:
 def _max_concurrency() -> int:
     setting = os.getenv("AWS_LAMBDA_MAX_CONCURRENCY", "")
     return max(1, int(setting)) if setting.isdecimal() else 1
-
-
-def _memory_mb(cgroup: str = "/sys/fs/cgroup") -> int:
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError), open(f"{cgroup}/{name}", "rb") as file:
-            if (limit := int(file.read())) < _UNLIMITED_BYTES:
-                return limit >> 20
-    return _MAX_MEMORY_MB
 
 
 def show_logging() -> None:
