@@ -17,8 +17,8 @@ func TestUnclearShapeFailsWithItsChoicesUntilOneIsGiven(t *testing.T) {
 	h := harness.New(t)
 	for runtime, source := range map[harness.Runtime]origintest.Files{
 		harness.Python: {"main.py": `def main(data, context): return {"statusCode": 201, "body": f"{data['httpMethod']} {'rawPath' in data}"}`},
-		harness.Node: {"index.js": `const describe = (data) => data.httpMethod + ("rawPath" in data ? " True" : " False");
-exports.handler = async (data, extra) => ({ statusCode: 201, body: describe(data) });`},
+		harness.Node: {"index.js": `const reply = (data) => ({ statusCode: 201, body: data.httpMethod + ("rawPath" in data ? " True" : " False") });
+exports.handler = async (data, extra) => reply(data);`},
 	} {
 		name := string(runtime)
 		h.Create(h.NewPool(name, runtime, 1))
