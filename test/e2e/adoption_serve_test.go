@@ -140,9 +140,16 @@ func TestServedCopyRunsTheCommandOfItsImage(t *testing.T) {
 	web := webServer(h, func(c *corev1.Container) {
 		c.Image, c.Env = httpdImage(h, "7841"), []corev1.EnvVar{{Name: "WORD", Value: "hello"}}
 	})
-	serve := []string{"env", "adopt", "web", "--serve", "--copy", "--replicas=1", "--host", h.Host()}
+	serve := []string{"env", "adopt", "web", "--serve", "--copy", "--replicas=1"}
 	mustHold(t, h.Simmer(append(serve, "--dry-run=server", "--output=yaml")...), "kind: Deployment", "kind: Function", "kind: Route")
 	mustHold(t, h.Simmer(serve...), "by the image", "port 7841, by the image's EXPOSE")
+	if got := h.Call(harness.Request{Path: "/web/index.html"}); got.Reason() != api.ReasonRouteNotFound {
+		t.Errorf("before it was published, a stranger got %s", got)
+	}
+	inside := h.Kubectl("exec", "deploy/web", "--", "wget", "-qO-", "http://simmer-router-internal."+harness.SystemNamespace+"/"+h.Namespace+"/web/index.html")
+	mustHold(t, inside, "hello 1000")
+
+	h.Simmer(append(serve, "--host", h.Host())...)
 	if got := h.Call(harness.Request{Host: h.Host(), Path: "/index.html"}); got.Body != "hello 1000\n" {
 		t.Errorf("got %s", got)
 	}

@@ -46,8 +46,8 @@ no longer run the application. With --copy the application is left alone, and th
 pool is a new Deployment, NAME-pool, with the same image, settings and volumes.
 
 With --serve the application itself becomes the function NAME, which scales from
-zero. Its route serves everything below /NAME, or all of --host, unless --route or
---prefix says otherwise. "simmer env release" undoes any adoption.`,
+zero. Its route is internal, unless you publish it with --host, --prefix or --route.
+"simmer env release" undoes any adoption.`,
 		Example: `  # See what would change
   simmer env adopt web --runtime python --dry-run
 

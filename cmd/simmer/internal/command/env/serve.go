@@ -82,7 +82,7 @@ func planServing(ctx context.Context, a *cli.App, change *poolChange) (*applicat
 		spec.Scaling.MaxInstances, err = mostReplicas(ctx, a, change.app)
 	}
 	served.effects = slices.Concat(describeServer(server, spec), server.Caveats,
-		describeRoute(&served.route.Spec), bypassed, describeVolumes(&template.Spec))
+		describeRoute(served.route), bypassed, describeVolumes(&template.Spec))
 	return served, err
 }
 
@@ -152,12 +152,17 @@ func soleClaim(app *appsv1.Deployment) string {
 	return ""
 }
 
+// planRoute publishes an application only where it is told to, since one may rely on being internal.
 func planRoute(route *v1alpha1.Route, options *adoptOptions) error {
 	if route.UID == "" {
-		route.Spec = v1alpha1.RouteSpec{Function: route.Name, Prefix: "/" + route.Name}
-		if host, _ := options.flags.GetString("host"); host != "" {
-			route.Spec.Prefix = "/"
-		}
+		route.Spec = v1alpha1.RouteSpec{Function: route.Name, Prefix: "/" + route.Name, Internal: true}
+	}
+	host, _ := options.flags.GetString("host")
+	if route.Spec.Internal && host != "" {
+		route.Spec.Path, route.Spec.Prefix = "", "/"
+	}
+	if host != "" || options.flags.Changed("prefix") || options.flags.Changed("route") {
+		route.Spec.Internal = false
 	}
 	return options.route.ApplyTo(&route.Spec)
 }
@@ -200,11 +205,15 @@ func describeServer(server workload.Server, spec *v1alpha1.FunctionSpec) []strin
 	}
 }
 
-func describeRoute(route *v1alpha1.RouteSpec) []string {
-	if route.Auth != nil || route.Internal {
+func describeRoute(route *v1alpha1.Route) []string {
+	switch path := cmp.Or(route.Spec.Path, route.Spec.Prefix); {
+	case route.Spec.Auth != nil:
 		return nil
+	case route.Spec.Internal:
+		return []string{fmt.Sprintf("only this namespace's pods can call it, at /%s%s on the Service simmer-router-internal; --host or --prefix publishes it", route.Namespace, path)}
+	default:
+		return []string{fmt.Sprintf("whoever reaches the router can call it at %s%s", route.Spec.Host, path)}
 	}
-	return []string{fmt.Sprintf("whoever reaches the router can call it at %s%s", route.Host, cmp.Or(route.Path, route.Prefix))}
 }
 
 // describeSidecars also names one that may be a proxy in front of the application.

@@ -43,7 +43,7 @@ func wantNoAdoption(f *commandtest.Fixture) {
 
 func TestServeMakesAFunctionAndARouteOfTheApplication(t *testing.T) {
 	f := withApplication(t, server())
-	got := f.Run(0, serveWeb+" --dry-run -o yaml").Says(`Service "front"`, "stops working", "whoever reaches the router can call it at /web").Stdout
+	got := f.Run(0, serveWeb+" --dry-run -o yaml").Says(`Service "front"`, "stops working", "only this namespace's pods can call it").Stdout
 	if strings.Count(got, "\nkind: ") != 3 || strings.Contains(got, "becomes") {
 		t.Errorf("want three manifests and nothing else, got\n%s", got)
 	}
@@ -52,8 +52,25 @@ func TestServeMakesAFunctionAndARouteOfTheApplication(t *testing.T) {
 	f.Run(0, serveWeb+" -o name").Prints("deployment.apps/web", "function.simmer.dev/web", "route.simmer.dev/web").Says("simmer env release web")
 	commandtest.WantSpec(f, commandtest.Stored[v1alpha1.Function](f, "web").Spec,
 		`{environment: web, command: [gunicorn], env: [{name: PORT, value: "8888"}], scaling: {concurrency: 100, maxInstances: 2}}`)
-	commandtest.WantSpec(f, commandtest.Stored[v1alpha1.Route](f, "web").Spec, `{function: web, prefix: /web}`)
+	commandtest.WantSpec(f, commandtest.Stored[v1alpha1.Route](f, "web").Spec, `{function: web, prefix: /web, internal: true}`)
 	commandtest.WantSpec(f, commandtest.Stored[appsv1.Deployment](f, "web").Annotations, `{simmer.dev/runtime: exec, simmer.dev/port: "8889"}`)
+}
+
+func TestServedApplicationIsPublishedOnlyWhereItIsTold(t *testing.T) {
+	for flags, want := range map[string]string{
+		" --method GET":    `{function: web, prefix: /web, methods: [GET], internal: true}`,
+		" --prefix /shop":  `{function: web, prefix: /shop}`,
+		" --route /shop":   `{function: web, path: /shop}`,
+		" --host web.test": `{function: web, prefix: /, host: web.test}`,
+	} {
+		f := withApplication(t, server())
+		f.Run(0, serveWeb)
+		got := f.Run(0, serveWeb+" -o name"+flags)
+		commandtest.WantSpec(f, commandtest.Stored[v1alpha1.Route](f, "web").Spec, want)
+		if !strings.Contains(want, "internal") {
+			got.Says("whoever reaches the router can call it")
+		}
+	}
 }
 
 func TestServingAgainChangesOnlyWhatItsFlagsName(t *testing.T) {

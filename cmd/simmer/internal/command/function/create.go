@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -74,7 +75,7 @@ be served.`,
 	options.addTo(cmd)
 	return cli.WithName(cmd, func(cmd *cobra.Command, name string) error {
 		remote, required := &options.function.remote, []string{"env"}
-		if options.function.entry.run == "" {
+		if strings.TrimSpace(options.function.entry.run) == "" {
 			required = append(required, remote.kind())
 		}
 		if err := cmp.Or(cli.Required(cmd.Flags(), required...), remote.check(&v1alpha1.Source{})); err != nil {
