@@ -134,6 +134,9 @@ func (p *pass) advance(ctx context.Context) (err error) {
 		p.report(status.Fetch, api.ReasonFetching, "fetching the source")
 		return nil
 	}
+	if survey, ok := prepare.PinnedSurvey(p.function); ok {
+		status.DependencyFiles = survey
+	}
 	if err := p.build(ctx); p.recordBlocked(status.Build, err) != nil {
 		return err
 	}

@@ -270,6 +270,20 @@ func TestSourceKeepsItsStepsUntilItChanges(t *testing.T) {
 	w.expect("a", api.ReasonBuilding)
 }
 
+func TestRollbackTakesTheStepsOfItsRevision(t *testing.T) {
+	w := newWorld(t)
+	w.add("a", source{Files: origintest.Files{"main.py": "", "pyproject.toml": "[project]\ndependencies = ['flask']"}})
+	var function v1alpha1.Function
+	w.must(w.Get(t.Context(), key("a"), &function))
+	prepare.PinSurvey(&function, nil) // An earlier Simmer ran it as it was.
+	w.must(w.Update(t.Context(), &function))
+	w.expect("a", api.ReasonReady)
+	w.expectJobs(0, 0)
+
+	w.edit("a", func(s *spec) { s.Source.Files["main.py"] = "new" })
+	w.expect("a", api.ReasonBuilding)
+}
+
 func TestRenamedKeyOfAConfigMapIsSurveyedAgain(t *testing.T) {
 	w := newWorld(t)
 	code := &corev1.ConfigMap{ObjectMeta: named("code"), Data: map[string]string{"index.js": "code"}}

@@ -3,9 +3,18 @@ package prepare
 import (
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/source/blobs"
+	"simmer.dev/simmer/internal/spec/identity"
 )
+
+// annotationSurvey holds, on a Function, a hash of a source and then that source's survey, with spaces between.
+const annotationSurvey = "simmer.dev/pinned-build"
+
+// maxSurveyBytes is room for every step. Whoever may write the Function may write the annotation.
+const maxSurveyBytes = 256
 
 // IsCommit reports whether a Git ref is a full commit ID, which never moves.
 func IsCommit(ref string) bool {
@@ -34,4 +43,32 @@ func Pin(source *v1alpha1.Source, status *v1alpha1.SourceStatus) v1alpha1.Source
 		}}
 	}
 	return pinned
+}
+
+// PinSurvey holds a Function's source to the survey in status, which is nil for code that ran without
+// the builder. Another version of Simmer may find more to do in the same files, and make other code of them.
+func PinSurvey(function *v1alpha1.Function, status *v1alpha1.SourceStatus) {
+	delete(function.Annotations, annotationSurvey)
+	if !Needed(&function.Spec) {
+		return
+	}
+	words := []string{sourceHash(function)}
+	if status != nil {
+		words = append(words, status.DependencyFiles...)
+	}
+	metav1.SetMetaDataAnnotation(&function.ObjectMeta, annotationSurvey, strings.Join(words, " "))
+}
+
+// PinnedSurvey returns what PinSurvey recorded, unless the source has changed since.
+func PinnedSurvey(function *v1alpha1.Function) (survey []string, ok bool) {
+	text := function.Annotations[annotationSurvey]
+	words := strings.Fields(text)
+	if len(words) == 0 || len(text) > maxSurveyBytes || words[0] != sourceHash(function) {
+		return nil, false
+	}
+	return words[1:], true
+}
+
+func sourceHash(function *v1alpha1.Function) string {
+	return identity.Name(identity.Of(&v1alpha1.Function{Spec: v1alpha1.FunctionSpec{Source: function.Spec.Source}}))
 }

@@ -68,7 +68,10 @@ func Rollback(ctx context.Context, c *cluster.Connection, mode cluster.DryRun, f
 		return cluster.Change{}, clierr.WithHint(err, "See %s.", c.Suggest("function history %s", fn.Name))
 	}
 	result, err := c.Edit(ctx, mode, fn, func() error {
-		fn.Spec = pinned(target.restoredOver(&fn.Spec), target.Source)
+		if spec := pinned(target.restoredOver(&fn.Spec), target.Source); !equality.Semantic.DeepEqual(spec, fn.Spec) {
+			fn.Spec = spec
+			prepare.PinSurvey(fn, target.Source)
+		}
 		return nil
 	})
 	if result.Verb == cluster.Updated {

@@ -15,6 +15,7 @@ import (
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
 	"simmer.dev/simmer/cmd/simmer/internal/command/commandtest"
+	"simmer.dev/simmer/internal/source/prepare"
 )
 
 func TestSourceFlagsChangeOnlyWhatTheyName(t *testing.T) {
@@ -84,14 +85,15 @@ func TestRollbackOfABranchPinsTheLastCommitThatDiffers(t *testing.T) {
 		for i, commit := range []string{"one", "two"} {
 			r := &appsv1.ControllerRevision{ObjectMeta: commandtest.Named(commit), Revision: int64(i + 1)}
 			r.Labels = map[string]string{api.LabelFunction: "a", api.LabelRevision: commit}
-			r.Annotations = map[string]string{api.AnnotationSource: fmt.Sprintf(`{"resolved": %q, "fetched": {}, "artifact": {"digest": %[1]q}}`, commit)}
+			r.Annotations = map[string]string{api.AnnotationSource: fmt.Sprintf(`{"resolved": %q, "fetched": {}, "artifact": {"digest": %[1]q}, "dependencyFiles": [%[1]q]}`, commit)}
 			r.OwnerReferences = []metav1.OwnerReference{{UID: fn.UID, Controller: new(true)}}
 			r.Data.Raw = []byte(`{"environment": "python", "source": {"git": {"ref": "main"}}}`)
 			f.Must(f.Store.Create(t.Context(), r))
 		}
 		f.Run(0, "fn rollback a")
-		if got := commandtest.Stored[v1alpha1.Function](f, "a").Spec.Source.Git.Ref; got != want {
-			t.Errorf("the ref is %q, want %q", got, want)
+		fn = commandtest.Stored[v1alpha1.Function](f, "a")
+		if survey, _ := prepare.PinnedSurvey(fn); fn.Spec.Source.Git.Ref != want || !cmp.Equal(survey, []string{want}) {
+			t.Errorf("the ref is %q and the survey %q, want %q", fn.Spec.Source.Git.Ref, survey, want)
 		}
 	}
 }
