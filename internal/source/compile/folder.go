@@ -5,10 +5,12 @@
 package compile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +18,10 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/source/prepare"
+	"simmer.dev/simmer/internal/x/charset"
 )
 
 // A Folder holds a copy of a source, which is built in place.
@@ -93,6 +99,22 @@ func (f Folder) find(program string) []string {
 		return []string{path}
 	}
 	return []string{program}
+}
+
+// ToUTF8 rewrites those of the files that were saved with a byte order mark. Other encodings
+// are the tool's to read: pip takes a coding line.
+func (f Folder) ToUTF8(names ...string) error {
+	for _, name := range names {
+		path := filepath.Join(f.Dir, name)
+		saved, err := os.ReadFile(path)
+		if text := charset.DecodeAny(saved); err == nil && !bytes.Equal(text, saved) {
+			err = os.WriteFile(path, text, 0o644)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return prepare.Fail(api.ReasonInvalidSource, "%s: %v", name, err)
+		}
+	}
+	return nil
 }
 
 func (f Folder) exists(name string) bool {

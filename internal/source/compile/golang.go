@@ -39,7 +39,7 @@ type goPackage struct {
 // Go compiles the module's main package, and leaves it where the exec loader runs it with no
 // setting: as bootstrap if it is written for Lambda, and else as main, with a Procfile.
 func (f Folder) Go(ctx context.Context) error {
-	if err := f.stripMarks("go.mod", "go.sum"); err != nil {
+	if err := f.ToUTF8("go.mod", "go.sum"); err != nil {
 		return err
 	}
 	saved, _ := os.ReadFile(filepath.Join(f.Dir, procfile)) // There may be none.
@@ -81,19 +81,6 @@ func (f Folder) Go(ctx context.Context) error {
 	default:
 		return f.linkAs(web, name)
 	}
-}
-
-// stripMarks removes the byte order marks that the go command refuses.
-func (f Folder) stripMarks(names ...string) error {
-	for _, name := range names {
-		saved, _ := os.ReadFile(filepath.Join(f.Dir, name)) // There may be none.
-		if text := charset.DecodeAny(saved); !bytes.Equal(text, saved) {
-			if err := os.WriteFile(filepath.Join(f.Dir, name), text, 0o644); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // mainPackage returns the one at the top, or else the only one under cmd, or the one there that is named hint.

@@ -22,13 +22,17 @@ import (
 	"simmer.dev/simmer/runtimes"
 )
 
-// oldestNode is the oldest version that the node runtime supports.
-const oldestNode = "18.19"
+const (
+	// oldestNode is the oldest version that the node runtime supports.
+	oldestNode = "18.19"
+	tsconfig   = "tsconfig.json"
+)
 
 var (
 	// errNeedsModules means that a file in a package of no type has what CommonJS cannot express.
 	errNeedsModules = errors.New("the code is an ES module")
-	wantsMetadata   = regexp.MustCompile(`(?m)^[^/\n]*"emitDecoratorMetadata"\s*:\s*true`)
+	metadataOption  = regexp.MustCompile(`\bemitDecoratorMetadata"?:(\w+)`)
+	extendsOption   = regexp.MustCompile(`\bextends"?:"(\.[^"]+?)(?:\.json)?"`)
 )
 
 // A compiler writes a twin in JavaScript beside each TypeScript file. It bundles nothing, so each
@@ -46,6 +50,9 @@ type compiler struct {
 
 // typeScript compiles the roots, and the TypeScript that they import.
 func (f Folder) typeScript(roots []string) error {
+	if err := f.ToUTF8(tsconfig); err != nil {
+		return err
+	}
 	dir, err := filepath.EvalSymlinks(f.Dir) // esbuild reports real paths.
 	if err != nil {
 		return err
@@ -174,11 +181,28 @@ func describe(problems []esbuild.Message) error {
 
 // checkDecorators refuses code that would run without the types that its framework injects by.
 func (c *compiler) checkDecorators(name string, code []byte) error {
-	if !bytes.Contains(code, []byte("__decorateClass(")) {
-		return nil
-	}
-	if config, _ := os.ReadFile(filepath.Join(c.dir, "tsconfig.json")); wantsMetadata.Match(config) {
+	if bytes.Contains(code, []byte("__decorateClass(")) && c.wantsMetadata() {
 		return fmt.Errorf(`%s has decorators, and only tsc can emitDecoratorMetadata; give package.json the script "build": "tsc", or turn that option off`, name)
 	}
 	return nil
+}
+
+// wantsMetadata reports whether tsconfig.json, or a file of the project that it extends, has emitDecoratorMetadata.
+func (c *compiler) wantsMetadata() bool {
+	const maxFiles = 8
+	name := filepath.Join(c.dir, tsconfig)
+	for range maxFiles {
+		// It is JSON with comments, which esbuild takes out. The compiling says what is wrong with it.
+		saved, _ := os.ReadFile(name)
+		config := esbuild.Transform("config="+string(saved), esbuild.TransformOptions{MinifyWhitespace: true}).Code
+		if option := metadataOption.FindSubmatch(config); option != nil {
+			return string(option[1]) == "true"
+		}
+		base := extendsOption.FindSubmatch(config)
+		if base == nil {
+			break
+		}
+		name = filepath.Join(filepath.Dir(name), string(base[1])+".json")
+	}
+	return false
 }

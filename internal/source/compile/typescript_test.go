@@ -124,14 +124,28 @@ func TestScriptThatOnlyChecksLeavesTheCompilingToUs(t *testing.T) {
 	}
 }
 
+func TestDecoratorMetadataIsRefusedHoweverItIsAskedFor(t *testing.T) {
+	t.Parallel()
+	const on = `{"compilerOptions": {"outDir": "./dist", "experimentalDecorators": true, "emitDecoratorMetadata": true}}`
+	for config, refused := range map[string]bool{
+		on: true,
+		"\xff\xfe" + strings.Join(strings.Split(on, ""), "\x00") + "\x00": true,
+		`{"extends": "./base"}`: true,
+		`{"extends": "./base.json", "compilerOptions": {"emitDecoratorMetadata": false}}`:                   false,
+		"{\"compilerOptions\": {\"experimentalDecorators\": true, /*\n\"emitDecoratorMetadata\": true */}}": false,
+	} {
+		_, err := compiled(t, files{"tsconfig.json": config, "base.json": on, "index.ts": `@((c: any) => c) class A {}`})
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "only tsc can emitDecoratorMetadata") {
+			t.Errorf("with %q, got %v", config, err)
+		}
+	}
+}
+
 func TestFaultIsNamed(t *testing.T) {
 	t.Parallel()
 	for want, project := range map[string]files{
 		"lib/a.ts:2:9: Unexpected": {"index.ts": `import "./lib/a"`, "lib/a.ts": "\nlet a = ;"},
 		"index.ts:1:1: Top-level":  {"package.json": `{"type": "commonjs"}`, "index.ts": `await 0; export {}`},
-		"only tsc can emitDecoratorMetadata": {
-			"tsconfig.json": `{"compilerOptions": {"experimentalDecorators": true, "emitDecoratorMetadata": true}}`, "index.ts": `@((c: any) => c) class A {}`,
-		},
 	} {
 		if _, err := compiled(t, project); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"bytes"
 	"context"
 	"debug/buildinfo"
 	"errors"
@@ -109,22 +108,6 @@ func (w *workspace) exists(name string) bool {
 func (w *workspace) read(name string) []byte {
 	saved, _ := os.ReadFile(filepath.Join(w.deploy, name))
 	return charset.DecodeAny(saved)
-}
-
-// toUTF8 rewrites those of the files that were saved with a byte order mark. Other encodings
-// are the package manager's to read: pip takes a coding line.
-func (w *workspace) toUTF8(names ...string) error {
-	for _, name := range names {
-		path := filepath.Join(w.deploy, name)
-		saved, err := os.ReadFile(path)
-		if text := charset.DecodeAny(saved); err == nil && !bytes.Equal(text, saved) {
-			err = os.WriteFile(path, text, 0o644)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return prepare.Fail(api.ReasonInvalidSource, "%s: %v", name, err)
-		}
-	}
-	return nil
 }
 
 func (w *workspace) buildGo(ctx context.Context, _ prepare.Project) error {

@@ -72,7 +72,7 @@ func (w *workspace) devPackageForStart(project prepare.Project) string {
 // installNodeModules installs what the function needs, and with dev what its build script does.
 // It returns the manager that runs the script, which prunes nothing from a tree that came with the source.
 func (w *workspace) installNodeModules(ctx context.Context, project prepare.Project, dev bool) (manager, error) {
-	if err := w.toUTF8(slices.Concat(prepare.NPMLocks, []string{runtimes.StepPackage, runtimes.StepPNPM, runtimes.StepYarn})...); err != nil {
+	if err := w.folder().ToUTF8(slices.Concat(prepare.NPMLocks, []string{runtimes.StepPackage, runtimes.StepPNPM, runtimes.StepYarn, "pnpm-workspace.yaml"})...); err != nil {
 		return manager{}, err
 	}
 	manifest, _ := project.Manifest() // The manager says what is wrong with it.

@@ -28,7 +28,7 @@ func (w *workspace) buildPython(ctx context.Context, project prepare.Project) er
 	// With SOURCE_DATE_EPOCH, bytecode is checked by hash and not by the file's time,
 	// which packing loses. Otherwise every cold start would compile every module.
 	w.setDefaults("SOURCE_DATE_EPOCH=315532800", "PIP_ROOT_USER_ACTION=ignore")
-	if err := w.toUTF8(runtimes.StepRequirements, runtimes.StepPyproject, runtimes.StepUV); err != nil {
+	if err := w.folder().ToUTF8(runtimes.StepRequirements, runtimes.StepPyproject, runtimes.StepUV); err != nil {
 		return err
 	}
 	file, install := runtimes.StepPyproject, w.installPyproject
