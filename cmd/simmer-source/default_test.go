@@ -202,12 +202,26 @@ func TestBuildScriptCompilesWithTSC(t *testing.T) {
 }
 
 func TestDevDependencyThatTheStartScriptRunsIsKept(t *testing.T) {
-	_, url := serveTools(t)
-	dir := origintest.Write(t, t.TempDir(), files{
-		".npmrc":       "registry=" + url + "/npm/",
-		"package.json": `{"scripts": {"build": "true", "start": "yarn --version"}, "devDependencies": {"linter": "1", "yarn": "1"}}`,
-	})
-	builtByDefault(t, dir, api.RuntimeNode).logs("the start script runs yarn").says("1.22.22", "node", "node_modules/.bin/yarn", "--version")
+	bin := t.TempDir()
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	const npm = `#!/bin/sh
+case $1 in
+install) mkdir -p node_modules/typescript && echo '{"bin": {"tsc": "tsc"}}' >node_modules/typescript/package.json ;;
+run) touch out.js ;;
+esac`
+	must(t, os.WriteFile(filepath.Join(bin, "npm"), []byte(npm), 0o755))
+	for scripts, want := range map[string]string{
+		`"build": "tsc", "start": "node out.js"`:                              "npm prune",
+		`"build": "tsc", "start": "tsx out.js"`:                               "npm prune",
+		`"build": "tsc", "start": "tsx index.ts"`:                             "the start script runs tsx",
+		`"build": "tsc", "start": "node out.js", "prestart": "npm run build"`: "the start script runs typescript",
+		`"start": "tsc && node out.js"`:                                       "the start script runs typescript",
+	} {
+		project := files{"index.ts": "", "package.json": `{"devDependencies": {"typescript": "5", "tsx": "4"}, "scripts": {` + scripts + `}}`}
+		builtByDefault(t, origintest.Write(t, t.TempDir(), project), api.RuntimeNode).logs(want).content()
+	}
+	t.Setenv("SIMMER_BUILD_SCRIPT", "compile")
+	builtByDefault(t, origintest.Write(t, t.TempDir(), files{"index.ts": "", "package.json": "{}"}), api.RuntimeNode).logs("npm run compile").content()
 }
 
 func TestImageWithNoToolsCompilesTypeScriptAndNotGo(t *testing.T) {

@@ -19,9 +19,9 @@ import (
 // EnvScript names the script to run in place of build. If it is empty, none is run.
 const EnvScript = "SIMMER_BUILD_SCRIPT"
 
-// ScriptName returns the name of the script that builds the project, or "" if it is turned off.
-func (f Folder) ScriptName() string {
-	if name, ok := f.LookupEnv(EnvScript); ok {
+// ScriptName returns the name of the script that builds the project, or "" if none does.
+func (f Folder) ScriptName(steps []string) string {
+	if name, ok := f.LookupEnv(EnvScript); ok || !slices.Contains(steps, runtimes.StepScript) {
 		return name
 	}
 	return "build"
@@ -32,7 +32,7 @@ func (f Folder) ScriptName() string {
 func (f Folder) JavaScript(ctx context.Context, project prepare.Project, steps []string, manager string) error {
 	manifest, _ := project.Manifest() // npm says what is wrong with it.
 	compile := slices.Contains(steps, runtimes.StepTypeScript)
-	if name := f.ScriptName(); slices.Contains(steps, runtimes.StepScript) && name != "" {
+	if name := f.ScriptName(steps); name != "" {
 		before := f.scripts()
 		command := []string{manager, "run", name}
 		if named, _ := manifest.Manager(); manager == "npm" && named != manager && manifest.DevEngines != nil {

@@ -72,7 +72,9 @@ func (m Manifest) Manager() (name, version string) {
 func (p Project) nodeSteps() (steps []string) {
 	// A manifest that makes no sense is built, so that the build says what is wrong with it.
 	manifest, err := p.Manifest()
-	if err != nil || len(manifest.Dependencies)+len(manifest.OptionalDependencies) > 0 || manifest.Workspaces != nil || p.isPNPMWorkspace() {
+	compiles := p.needsCompiler(manifest)
+	if err != nil || len(manifest.Dependencies)+len(manifest.OptionalDependencies) > 0 || manifest.Workspaces != nil || p.isPNPMWorkspace() ||
+		compiles && manifest.StartCompiles() {
 		steps = append(steps, runtimes.StepPackage)
 	}
 	if p.needsScript(manifest) {
@@ -81,7 +83,7 @@ func (p Project) nodeSteps() (steps []string) {
 	if lock := p.otherLock(manifest); lock != "" && len(steps) > 0 {
 		steps = append(steps, lock)
 	}
-	if p.needsCompiler(manifest) {
+	if compiles {
 		steps = append(steps, runtimes.StepTypeScript)
 	}
 	return steps

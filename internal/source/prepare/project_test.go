@@ -63,6 +63,8 @@ func TestPlan(t *testing.T) {
 		"node_modules/.pnpm/b@1/node_modules/b/package.json": `{"version": "1.0.0"}`,
 	}
 	scripted := files{"package.json": `{"main": "dist/index.js", "scripts": {"build": "tsc -p ."}, "devDependencies": {"typescript": "5"}}`}
+	started := files{"index.ts": "", "yarn.lock": ""}
+	starts := func(scripts string) string { return `{"devDependencies": {"a": "1"}, "scripts": {` + scripts + `}}` }
 	module := files{"go.mod": "module shop", "cmd/shop/main.go": ""}
 	for _, test := range []struct {
 		name, runtime string
@@ -96,6 +98,10 @@ func TestPlan(t *testing.T) {
 		{"TypeScript beside a link", "node", files{"index.ts": "", "index.js": "->lib/out", "lib/out": ""}, ""},
 		{"TypeScript for tools", "node", files{"hello.js": "", "vitest.config.ts": "", "a.test.ts": "", "types.d.ts": ""}, ""},
 		{"TypeScript for web pages", "node", files{"index.js": "", "web/app.tsx": ""}, ""},
+		{"TypeScript that start runs", "node", with(started, "package.json", starts(`"start": "PORT=1 tsx watch index.ts"`)), "*.ts"},
+		{"TypeScript that start compiles", "node", with(started, "package.json", starts(`"start": "./node_modules/.bin/tsc&&node dist"`)), "*.ts package.json yarn.lock"},
+		{"TypeScript that a hook compiles", "node", with(started, "package.json", starts(`"start": "node -r ts-node/register index.ts"`)), "*.ts package.json yarn.lock"},
+		{"scripts that run each other", "node", with(started, "package.json", starts(`"start": "yarn a", "a": "npm run start"`)), "*.ts"},
 		{"TypeScript for Deno", "exec", files{"main.ts": ""}, ""},
 
 		{"PEP 621", "python", files{"pyproject.toml": pyproject}, "pyproject.toml"},

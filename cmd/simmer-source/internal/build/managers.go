@@ -31,7 +31,7 @@ type manager struct {
 }
 
 var (
-	pnpmFormat = regexp.MustCompile(`(?m)^lockfileVersion: '?(\d+)`)
+	pnpmFormat = regexp.MustCompile(`(?m)^lockfileVersion: +['"]?(\d+)`)
 	yarnFormat = regexp.MustCompile(`(?m)^__metadata:\s+version: (\d+)`)
 	// otherRegistry matches the setting in .yarnrc, .yarnrc.yml and pnpm-workspace.yaml.
 	otherRegistry = regexp.MustCompile(`(?m)^"?(?:registry|npmRegistryServer)"?:?[ \t]+["']?(https?://[^\s"'$]+)["']?\s*$`)

@@ -19,28 +19,23 @@ import (
 //go:embed native.cjs
 var checkNodeModules string
 
-// runners are the packages without which the node loader can follow a start script.
-var runners = []string{"nodemon", "ts-node", "tsx"}
-
 func (w *workspace) buildNode(ctx context.Context, project prepare.Project) error {
-	var script string
-	if w.has(runtimes.StepScript) {
-		script = w.folder().ScriptName()
-	}
+	manifest, _ := project.Manifest() // The manager says what is wrong with it.
+	dev := w.folder().ScriptName(w.Install) != "" || w.has(runtimes.StepPackage) && w.has(runtimes.StepTypeScript) && manifest.StartCompiles()
 	var m manager
-	if w.has(runtimes.StepPackage) || script != "" {
+	if w.has(runtimes.StepPackage) || dev {
 		var err error
-		if m, err = w.installNodeModules(ctx, project, script != ""); err != nil {
+		if m, err = w.installNodeModules(ctx, project, manifest, dev); err != nil {
 			return fmt.Errorf("install what package.json lists: %w", err)
 		}
 	}
 	if err := w.folder().JavaScript(ctx, project, w.Install, m.program); err != nil {
 		return err
 	}
-	if script == "" || m.prune == nil {
+	if !dev || m.prune == nil {
 		return nil
 	}
-	if name := w.devPackageForStart(project); name != "" {
+	if name := w.devPackageForStart(manifest); name != "" {
 		w.logf("the dev dependencies are kept, because the start script runs %s; for a quicker cold start, have it run what was built", name)
 	} else if err := w.do(ctx, m.installEnv, m.prune...); err != nil {
 		return fmt.Errorf("remove the dev dependencies: %w", err)
@@ -48,12 +43,18 @@ func (w *workspace) buildNode(ctx context.Context, project prepare.Project) erro
 	return nil
 }
 
-// devPackageForStart returns a dev dependency whose program the start script runs, as NestJS's does, or "".
-func (w *workspace) devPackageForStart(project prepare.Project) string {
-	manifest, _ := project.Manifest() // It was installed from.
-	words := strings.Fields(manifest.Script("start"))
+// devPackageForStart returns a dev dependency that npm start runs, as NestJS's does, or "".
+func (w *workspace) devPackageForStart(manifest prepare.Manifest) string {
+	file := manifest.StartFile()
+	if prepare.IsTypeScript(file) {
+		file = prepare.Twin(file)
+	}
+	if file != "" && w.exists(file) {
+		return ""
+	}
+	words := manifest.StartWords()
 	for _, name := range slices.Sorted(maps.Keys(manifest.DevDependencies)) {
-		if manifest.Dependencies[name] != nil || slices.Contains(runners, name) {
+		if manifest.Dependencies[name] != nil {
 			continue
 		}
 		var installed struct{ Bin any }
@@ -62,20 +63,19 @@ func (w *workspace) devPackageForStart(project prepare.Project) string {
 		if !isTable {
 			programs = map[string]any{filepath.Base(name): installed.Bin}
 		}
-		if slices.ContainsFunc(words, func(word string) bool { return programs[word] != nil }) {
+		if slices.ContainsFunc(words, func(word string) bool { return programs[word] != nil || strings.HasPrefix(word+"/", name+"/") }) {
 			return name
 		}
 	}
 	return ""
 }
 
-// installNodeModules installs what the function needs, and with dev what its build script does.
+// installNodeModules installs what the function needs, and with dev what its scripts do.
 // It returns the manager that runs the script, which prunes nothing from a tree that came with the source.
-func (w *workspace) installNodeModules(ctx context.Context, project prepare.Project, dev bool) (manager, error) {
+func (w *workspace) installNodeModules(ctx context.Context, project prepare.Project, manifest prepare.Manifest, dev bool) (manager, error) {
 	if err := w.folder().ToUTF8(slices.Concat(prepare.NPMLocks, []string{runtimes.StepPackage, runtimes.StepPNPM, runtimes.StepYarn, "pnpm-workspace.yaml"})...); err != nil {
 		return manager{}, err
 	}
-	manifest, _ := project.Manifest() // The manager says what is wrong with it.
 	m := w.chooseManager(manifest)
 	fit := !project.HasNativeNodeModules() || w.nodeModulesFit(ctx)
 	if fit && project.HasNodeModules(dev) {
