@@ -22,6 +22,9 @@ func TestLockFileIsObeyedOrRefused(t *testing.T) {
 			t.Errorf("with %s the log lacks %q:\n%s", name, want, got)
 		}
 	}
+	// Prettier changes the quotes.
+	quoted := files{"package.json": "{}", "pnpm-lock.yaml": `lockfileVersion: "6.0"`}
+	built(t, origintest.Zip(t, quoted), prepare.Build{Install: []string{"package.json", "pnpm-lock.yaml"}}).logs("pnpm@8")
 	for _, content := range []string{"{\"author\": \"Ren\xe9\"}", "{\x00}\x00", "\xff\xfe{\x00}"} {
 		if got := with("package-lock.json", content).log; !strings.Contains(got, "ran ci") {
 			t.Errorf("the lock file %q is not left for npm ci to judge:\n%s", content, got)
