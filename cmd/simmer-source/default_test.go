@@ -215,6 +215,7 @@ esac`
 		`"build": "tsc", "start": "tsx out.js"`:                               "npm prune",
 		`"build": "tsc", "start": "tsx index.ts"`:                             "the start script runs tsx",
 		`"build": "tsc", "start": "node out.js", "prestart": "npm run build"`: "the start script runs typescript",
+		`"build": "tsc", "start": "nest start", "start:prod": "tsx index.ts"`: "the start script runs tsx",
 		`"start": "tsc && node out.js"`:                                       "the start script runs typescript",
 	} {
 		project := files{"index.ts": "", "package.json": `{"devDependencies": {"typescript": "5", "tsx": "4"}, "scripts": {` + scripts + `}}`}

@@ -15,9 +15,17 @@ var (
 	typeScriptTool = regexp.MustCompile(`^(nodemon|ts-node|ts-node-dev|ts-node-esm|tsc|tsx)(/|$)`)
 )
 
+// startName names the script that the node loader follows. nest start would compile the project at each cold start.
+func (m Manifest) startName() string {
+	if m.Script("start") == "nest start" && m.Script("start:prod") != "" {
+		return "start:prod"
+	}
+	return "start"
+}
+
 // StartFile returns the file that the start script runs, if that is all that npm start does, or "".
 func (m Manifest) StartFile() string {
-	if match := plainStart.FindStringSubmatch(m.Script("start")); match != nil && m.Script("prestart") == "" {
+	if match := plainStart.FindStringSubmatch(m.Script(m.startName())); match != nil && m.Script("prestart") == "" {
 		return match[1]
 	}
 	return ""
@@ -26,7 +34,7 @@ func (m Manifest) StartFile() string {
 // StartWords returns the words of the scripts that npm start runs, and of those that they run in turn.
 func (m Manifest) StartWords() (words []string) {
 	seen := map[string]bool{}
-	for names := []string{"prestart", "start"}; len(names) > 0; names = names[1:] {
+	for names := []string{"prestart", m.startName()}; len(names) > 0; names = names[1:] {
 		if seen[names[0]] {
 			continue
 		}
