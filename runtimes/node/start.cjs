@@ -16,7 +16,6 @@ const { isTypeScript } = require("./typescript.cjs");
  * @property {Record<string, string>} env
  */
 
-const TITLE = "npm start";
 // Those that change what a function does, and that only a starting process reads.
 const STARTUP_VARIABLES = ["LD_LIBRARY_PATH", "LD_PRELOAD", "NODE_EXTRA_CA_CERTS", "NODE_OPTIONS", "NODE_PATH"];
 // They play another platform on a developer's machine, and say nothing of how to serve here.
@@ -43,20 +42,22 @@ function setProgramPath(dir) {
  */
 function findStart(dir) {
   const manifest = manifestOf(dir);
-  const { prestart, start = isFile(path.join(dir, "server.js")) ? "node server.js" : "" } = manifest.scripts ?? {};
+  const { prestart, start: usual = isFile(path.join(dir, "server.js")) ? "node server.js" : "", "start:prod": production } = manifest.scripts ?? {};
+  // nest start would compile the project at each cold start.
+  const [title, start] = usual === "nest start" && production ? ["npm run start:prod", production] : ["npm start", usual];
   if (typeof start !== "string" || !start.trim() || EMULATORS.includes(start.trim().replace(/^npx /, "").split(" ")[0])) return undefined;
   const env = npmVariables(dir, manifest, start);
   const words = prestart ? undefined : splitWords(start);
   if (!words) {
     // The trap keeps the shell, and so the server, alive until the server has shut down.
     const script = `trap : TERM; export SIMMER_PORT=$PORT; ${prestart ? `(${prestart}\n) || exit; ` : ""}${start}`;
-    return { title: TITLE, args: [], env, command: ["sh", "-c", escape(script)] };
+    return { title, args: [], env, command: ["sh", "-c", escape(script)] };
   }
   while (/^(\w+=|cross-env$|npx$)/.test(words[0] ?? "")) {
     const [, name, value] = /^(\w+)=(.*)$/s.exec(words.shift() ?? "") ?? [];
     if (name) env[name] = value;
   }
-  return { ...(RUNNERS.includes(words[0]) ? fromRunner(dir, words) : fromServer(dir, words)), title: TITLE, env };
+  return { ...(RUNNERS.includes(words[0]) ? fromRunner(dir, words) : fromServer(dir, words)), title, env };
 }
 
 /**

@@ -148,6 +148,7 @@ func TestNodeServesEachShapeAndSaysWhy(t *testing.T) {
 			files{"lib/www": "process.env.A === 'a' && " + jsServer, "lib/a.js": "process.env.A = 'a'", "package.json": startScript("node -r ./lib/a.js lib/www")},
 			nil, "npm start|interface server|process of its own",
 		},
+		"NestJS":                   {files{"dist/main.js": jsServer, "package.json": `{"scripts": {"start": "nest start", "start:prod": "node dist/main"}}`}, nil, "npm run start:prod|calls listen"},
 		"start script for a shell": {files{"f.js": jsServer, "package.json": startScript("test $npm_package_name = shop && PORT=1 node f.js")}, nil, "process of its own"},
 		"handler beside a server for metrics": {
 			files{"f.js": `require("http").createServer().listen(0, "127.0.0.1"); module.exports = Object((req, res) => res.end("ok"))`}, nil, "interface http",
