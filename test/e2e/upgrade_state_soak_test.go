@@ -54,9 +54,15 @@ func (u *upgrade) storeUploads() storedCheck {
 
 // storeRevisions deploys two versions of a function, each of which answers with its version and the suffix.
 func (u *upgrade) storeRevisions(name, suffix string, code func(version string) harness.Files, flags ...string) storedCheck {
-	u.createFunction(name, "python", append(flags, "--code", u.folder(code("v1")))...)
+	folder := func(version string) string {
+		files := code(version)
+		// The last release ignores it, and today's build would fail on it.
+		files["pyproject.toml"] = "[project]\ndependencies = ['in-no-index']\n"
+		return u.folder(files)
+	}
+	u.createFunction(name, "python", append(flags, "--code", folder("v1"))...)
 	mustAnswer(u.t, u.h, name, "v1"+suffix)
-	u.simmer("function", "update", name, "--code", u.folder(code("v2")))
+	u.simmer("function", "update", name, "--code", folder("v2"))
 	mustAnswer(u.t, u.h, name, "v2"+suffix)
 	return func(t *testing.T, h *harness.Harness) {
 		mustAnswer(t, h, name, "v2"+suffix)
