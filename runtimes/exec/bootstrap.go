@@ -83,7 +83,7 @@ func (l *loader) startBootstrap(p *program.Program, cmd process.Command, load co
 	if err != nil {
 		return nil, err
 	}
-	if load.Interface == "" && lambda.TakesFirstFormat(p.Args[0]) {
+	if load.Interface == "" && p.TakesFirstFormat() {
 		p.Interface, p.Why = api.InterfaceLambdaV1, p.Why+", which uses APIGatewayProxyRequest"
 	}
 	b.function.FirstFormat = p.Interface == api.InterfaceLambdaV1

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/test/internal/lambdaapps"
 )
 
 // pools has an image of each runtime.
@@ -100,6 +101,31 @@ func TestProcfileYieldsToAHandlerUnlessTheInterfaceIsServer(t *testing.T) {
 		serve(t, img, source, message{"handler": map[string]string{"exec": "f.sh"}[img.runtime]}).get("/").isOK()
 		serve(t, img, source, message{"interface": api.InterfaceServer}).get("/").is(http.StatusOK, "deployarchive")
 	})
+}
+
+func TestGoBinaryBesideItsModuleRunsAsItsSourceWould(t *testing.T) {
+	t.Parallel()
+	built := func(imports, main string) string {
+		dir := t.TempDir()
+		write(t, dir, files{"go.mod": "module shop", "main.go": "package main\nimport (" + imports + ")\nfunc main() {" + main + "}"})
+		build := exec.Command("go", "build", "-ldflags=-s -w")
+		build.Dir, build.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+		if out, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return dir
+	}
+	for chosen, dir := range map[string]string{
+		"server": built(`"net/http"; "os"`,
+			`http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Write([]byte("ok")) }))`),
+		"function": built(`"net/http"; "os"`, `http.Get(""); os.Stdout.WriteString("ok")`),
+	} {
+		p := start(t, bare)
+		p.load(nil, message{"dir": dir})
+		contains(t, "the entry", p.expectLoaded(), "with the interface "+chosen)
+		p.get("/").isOK()
+	}
+	serve(t, bare, files{"go.mod": "module hello", "hello": string(lambdaapps.Bootstrap(t, "hello"))}, nil).get("/a").is(http.StatusOK, "Hello, world, from hello at /a")
 }
 
 func TestServersRedirectsStayUnderThePrefix(t *testing.T) {

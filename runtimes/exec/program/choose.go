@@ -1,3 +1,5 @@
+//go:build unix
+
 package program
 
 import (
@@ -9,12 +11,6 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/runtimes/control"
 	"simmer.dev/simmer/runtimes/exec/exechandler"
-)
-
-// The files by which a source says how it is run, in any pool.
-const (
-	Procfile  = "Procfile"
-	Bootstrap = "bootstrap"
 )
 
 // Alternative returns the file that says how to run a source in place of a handler, or "".
@@ -96,6 +92,9 @@ func choose(load control.Load) (Program, error) {
 	if mode == exechandler.CGI {
 		p.CGI = true
 		return p.as(api.InterfaceFunction, "the handler begins with cgi:"), err
+	}
+	if name, why := builtFromModule(load, p); name != "" {
+		return p.as(name, why), err
 	}
 	return p.as(api.InterfaceFunction, "nothing marks it as a server, so it runs once for each call"), err
 }

@@ -14,6 +14,12 @@ import (
 	"simmer.dev/simmer/api"
 )
 
+// The files by which a source says how it is run, in any pool.
+const (
+	Procfile  = "Procfile"
+	Bootstrap = "bootstrap"
+)
+
 const (
 	// headBytes is as much as Linux reads of a #! line.
 	headBytes = 256
