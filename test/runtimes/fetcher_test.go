@@ -163,6 +163,13 @@ func (p *pod) launch(img image, command []string, socket string) bool {
 		close(exited)
 	}()
 	p.t.Cleanup(func() {
+		// A pod's processes end with its first. Here a server behind a shell would outlive the test.
+		if strings.Contains(p.log(), "simmer: starting ") && process.Process.Signal(syscall.SIGTERM) == nil {
+			select {
+			case <-exited:
+			case <-time.After(5 * time.Second):
+			}
+		}
 		_ = process.Process.Kill() // It may have exited.
 		<-exited
 	})
