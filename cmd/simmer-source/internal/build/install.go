@@ -20,7 +20,7 @@ import (
 )
 
 // errNoTool gives the remedy for an image that lacks a tool.
-var errNoTool = errors.New("use a pool whose image has it, or set spec.build.image; or set spec.build.disabled if the source runs as it is")
+var errNoTool = errors.New("use a pool whose image has it, or set spec.build.image (--build-image); or set spec.build.disabled (--no-build) if the source runs as it is")
 
 // A language is one part of the default build. It runs if the build has any of its steps.
 type language struct {
