@@ -158,6 +158,7 @@ func useDjangoAdmin(s *pythonSite) {
 
 func useFlask(s *pythonSite) {
 	mustHold(s.t, s.follow("/account"), "Who are you?")
+	mustHold(s.t, s.follow("/signin"), "Who are you?")
 	if s.built {
 		mustHold(s.t, s.get(s.prefix+"/library"), ".python_packages/flask")
 	}

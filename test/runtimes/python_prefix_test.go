@@ -90,6 +90,33 @@ app.routes.append(Node(original_router=Node(routes=app.routes[:]), include_conte
 	})
 }
 
+func TestPythonAppsRedirectToTheirOwnPathsUnderThePrefix(t *testing.T) {
+	t.Parallel()
+	for name, source := range map[string]string{
+		"WSGI": `import flask
+app = flask.Flask(__name__)
+app.get("/")(app.get("/login")(lambda: flask.redirect(flask.request.headers["To"])))`,
+		"ASGI": `import fastapi
+app = fastapi.FastAPI()
+@app.get("/")
+@app.get("/login")
+def view(to=fastapi.Header()): return fastapi.responses.RedirectResponse(to)`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := serve(t, frameworks, files{"main.py": source}, nil).connect()
+			for to, want := range map[string]string{
+				"/": "/shop/", "/login?next=/": "/shop/login?next=/",
+				"/shop/login": "/shop/login", "/another-route": "/another-route", "//example.com/login": "//example.com/login", "login": "login",
+			} {
+				equal(t, "the redirect", c.call("GET /", "", stripped+"/shop", "To: "+to).Header.Get("Location"), want)
+				equal(t, "the redirect with keepPrefix", c.call("GET /shop/", "", kept+"/shop", "To: "+to).Header.Get("Location"), want)
+			}
+			equal(t, "the redirect with no prefix", c.call("GET /", "", "To: /login").Header.Get("Location"), "/login")
+		})
+	}
+}
+
 func TestMountedPythonAppCannotTellThatThePrefixWasKept(t *testing.T) {
 	t.Parallel()
 	for name, source := range map[string]string{

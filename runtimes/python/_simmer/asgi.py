@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -34,7 +35,8 @@ def mounted(handler: Handler) -> Application:
 
         app = with_static_files(app, "asgi")
 
-    def mount(scope: Scope, stripped: str, kept: str) -> None:
+    def mount(scope: Scope, stripped: str, kept: str) -> str:
+        """Returns all that is off the path by now."""
         path, raw_path = scope["path"], scope.get("raw_path") or b""
         if kept and path.startswith(text := unquote(kept)) and not routes.expect(text):
             path = path.removeprefix(text) or "/"
@@ -42,11 +44,21 @@ def mounted(handler: Handler) -> Application:
             stripped += kept
             others = [field for field in scope["headers"] if field[0] not in (_STRIPPED, _KEPT)]
             scope["headers"] = [*others, (_STRIPPED, stripped.encode("latin-1"))]
-        if not stripped:
-            return
-        root = scope["root_path"] = own_root or unquote(stripped)
-        front = root if path_has_root else ""
-        scope["path"], scope["raw_path"] = front + path, quote(front).encode() + raw_path
+        if stripped:
+            root = scope["root_path"] = own_root or unquote(stripped)
+            front = root if path_has_root else ""
+            scope["path"], scope["raw_path"] = front + path, quote(front).encode() + raw_path
+        return stripped
+
+    def send_under(prefix: str, send: Send, event: Event) -> Awaitable[None]:
+        def under(location: bytes) -> bytes:
+            return routes.under(prefix, location.decode("latin-1"), own_root).encode("latin-1")
+
+        if event["type"] == "http.response.start":
+            fields = event.get("headers", ())
+            headers = [(k, under(v) if k.lower() == b"location" else v) for k, v in fields]
+            event = {**event, "headers": headers}
+        return send(event)
 
     def call(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         said = {name: value for name, value in scope.get("headers", ()) if name in _FROM_THE_ROUTER}
@@ -54,7 +66,8 @@ def mounted(handler: Handler) -> Application:
             scope["scheme"] = "https" if scope["type"] == "http" else "wss"
         if said:
             stripped = clean_prefix(said.get(_STRIPPED, b"").decode("latin-1"))
-            mount(scope, stripped, said.get(_KEPT, b"").decode("latin-1"))
+            if prefix := mount(scope, stripped, said.get(_KEPT, b"").decode("latin-1")):
+                send = partial(send_under, prefix, send)
         return app(scope, receive, send)
 
     return call

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from .request import Environ, clean_prefix, decode_path
 
@@ -40,25 +41,50 @@ class Routes:
         segments = prefix.split("/")
         return any(_can_match(route, segments) for route in _routes(self._app))
 
+    def under(self, prefix: str, location: str, own_root: str) -> str:
+        """Puts prefix in front of a redirect that spells out one of the application's own paths."""
+        if not (rooted := re.match(r"/(?![/\\])[^?#]*", location)):
+            return location
+        path = unquote(rooted[0])
+        if any(root and f"{path}/".startswith(f"{root}/") for root in (unquote(prefix), own_root)):
+            return location
+        return prefix + location if self.expect(path) else location
+
 
 def mounted(app: WSGIApplication, routes: Routes) -> WSGIApplication:
-    """Takes off a kept prefix as the router would have, unless the application routes it."""
+    """Takes off a kept prefix that the application does not route, and keeps redirects under it."""
 
     def mount(environ: Environ, start_response: StartResponse) -> Iterable[bytes]:
         if kept := environ.get("HTTP_X_SIMMER_KEPT_PREFIX"):
-            prefix, path = decode_path(kept), environ["PATH_INFO"]
-            text = prefix.encode("latin-1").decode(errors="replace")
-            if path.startswith(prefix) and not routes.expect(text):
-                environ["SCRIPT_NAME"] += prefix
-                environ["PATH_INFO"] = path.removeprefix(prefix) or "/"
-                target = environ["REQUEST_URI"].removeprefix(kept)
-                environ["REQUEST_URI"] = "/" + target.removeprefix("/")
-                outer = clean_prefix(environ.get("HTTP_X_FORWARDED_PREFIX", ""))
-                environ["HTTP_X_FORWARDED_PREFIX"] = outer + kept
-                del environ["HTTP_X_SIMMER_KEPT_PREFIX"]
-        return app(environ, start_response)
+            _take_off(kept, environ, routes)
+        if not (prefix := clean_prefix(environ.get("HTTP_X_FORWARDED_PREFIX", ""))):
+            return app(environ, start_response)
+
+        def start(status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Any:
+            root = environ["SCRIPT_NAME"]  # Django has put FORCE_SCRIPT_NAME there by now.
+            fields = [
+                (name, routes.under(prefix, value, root) if name.lower() == "location" else value)
+                for name, value in headers
+            ]
+            return start_response(status, fields, exc_info)
+
+        return app(environ, start)
 
     return mount
+
+
+def _take_off(kept: str, environ: Environ, routes: Routes) -> None:
+    """Leaves the call as the router would have made it without keepPrefix."""
+    prefix, path = decode_path(kept), environ["PATH_INFO"]
+    text = prefix.encode("latin-1").decode(errors="replace")
+    if not path.startswith(prefix) or routes.expect(text):
+        return
+    environ["SCRIPT_NAME"] += prefix
+    environ["PATH_INFO"] = path.removeprefix(prefix) or "/"
+    environ["REQUEST_URI"] = "/" + environ["REQUEST_URI"].removeprefix(kept).removeprefix("/")
+    outer = clean_prefix(environ.get("HTTP_X_FORWARDED_PREFIX", ""))
+    environ["HTTP_X_FORWARDED_PREFIX"] = outer + kept
+    del environ["HTTP_X_SIMMER_KEPT_PREFIX"]
 
 
 def unwrap(app: Any) -> Any:

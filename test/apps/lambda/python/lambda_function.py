@@ -13,7 +13,11 @@ def lambda_handler(event, context):
         logger.info("woken by %s", event.get("detail-type"))
         return None
     if event["httpMethod"] == "PUT":
-        return {"statusCode": 200, "body": event["body"], "isBase64Encoded": event["isBase64Encoded"]}
+        return {
+            "statusCode": 200,
+            "body": event["body"],
+            "isBase64Encoded": event["isBase64Encoded"],
+        }
     if event["httpMethod"] != "GET":
         return {"statusCode": 400, "body": json.dumps({"error": "use GET"})}
     cookies = SimpleCookie(event["headers"].get("cookie", "name=world"))

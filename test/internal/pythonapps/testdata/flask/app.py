@@ -14,6 +14,11 @@ def account():
     return redirect(url_for("login"))
 
 
+@app.get("/signin")
+def signin():
+    return redirect("/login")
+
+
 @app.get("/library")
 def library():
     return flask.__file__
