@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 )
 
 // maxReportBytes limits a message from a loader, whose process also runs the function.
@@ -92,8 +93,17 @@ type Conn struct {
 	commands *json.Decoder
 }
 
+// warmUp has encoding/json learn the messages' types before a caller waits for a load.
+var warmUp = sync.OnceFunc(func() {
+	for _, message := range []any{&Load{Env: map[string]string{"": ""}}, &Command{}, &Report{}} {
+		text, _ := json.Marshal(message) // They hold nothing that JSON cannot express.
+		_ = json.Unmarshal(text, message)
+	}
+})
+
 // NewConn speaks the protocol on conn, which the caller still closes.
 func NewConn(conn net.Conn) *Conn {
+	warmUp()
 	reports := bufio.NewScanner(conn)
 	reports.Buffer(nil, maxReportBytes)
 	return &Conn{conn: conn, reports: reports, commands: json.NewDecoder(conn)}

@@ -6,6 +6,7 @@ const path = require("node:path");
 const vm = require("node:vm");
 
 const COMMONJS_SCOPE = ["exports", "require", "module", "__filename", "__dirname"];
+const MODULE_KEYWORD = /\b(import|export|await)\b/;
 // How V8 complains about a module that it compiles as a script.
 const MODULE_SYNTAX =
   /import statement outside|token 'export'|'import\.meta' outside|await is only valid|already been declared/;
@@ -21,7 +22,7 @@ function isESModule(file, source) {
   if (type) return type === "module";
 
   source ??= readSource(file);
-  if (!/\b(import|export|await)\b/.test(source)) return false;
+  if (!MODULE_KEYWORD.test(source)) return false;
   try {
     vm.compileFunction(source, COMMONJS_SCOPE);
     return false;

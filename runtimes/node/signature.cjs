@@ -10,6 +10,10 @@ const { makesApp } = require("./source.cjs");
 
 // One that is never closed matches too, or the search for its end would begin again at each that follows.
 const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?(?:\*\/|$)|"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|'[^'\\\n]*(?:\\.[^'\\\n]*)*'?|`[^`\\]*(?:\\[^][^`\\]*)*`?|\\./g;
+const LONE_PARAMETER = /^(?:async\s+)?([\w$]+)\s*(?==>)/;
+const LEADING_NAME = /^[\w$]*/;
+const CONTEXT_NAME = /^(context|ctx)$/;
+const EVENT_NAME = /^(event|evt)$/;
 
 const CONTEXT = ["request", "response"];
 const EVENT = [
@@ -34,7 +38,7 @@ class Signature {
     const { list, body } = split(this.#source);
     this.#body = body;
     this.parameters = list.map((text) => ({
-      name: /^[\w$]*/.exec(text)?.[0] ?? "",
+      name: LEADING_NAME.exec(text)?.[0] ?? "",
       keys: text.startsWith("{") ? keysOf(text) : [],
     }));
   }
@@ -84,7 +88,7 @@ class Signature {
     };
 
     // What the manual has always documented comes first.
-    if (this.isNamed(0, /^(context|ctx)$/) || (count === 0 && !makesApp(this.#source))) return is("function");
+    if (this.isNamed(0, CONTEXT_NAME) || (count === 0 && !makesApp(this.#source))) return is("function");
     const context = using("function", 0, CONTEXT);
     if (context) return context;
     if (count < 2 && makesApp(this.#source) && /\breturn\b|^\s*=>\s*[^\s{]/.test(this.#body)) {
@@ -94,7 +98,7 @@ class Signature {
       if (this.isNamed(0, /^fastify$/) || this.uses(0, ["get", "post", "register", "route"])) return is("plugin");
     }
     const named = exportName !== "default" && exportName !== "main";
-    if (this.isNamed(0, /^(event|evt)$/) && (this.isNamed(1, /^(context|ctx)$/) || (count === 1 && named))) return is("lambda");
+    if (this.isNamed(0, EVENT_NAME) && (this.isNamed(1, CONTEXT_NAME) || (count === 1 && named))) return is("lambda");
     if (this.isNamed(1, /^(res|resp|response)$/)) return is("http");
     if (this.isNamed(0, /^(req|request)$/) && this.isNamed(1, /^env$/)) return is("fetch");
 
@@ -110,7 +114,7 @@ class Signature {
       if (/\bstatusCode\s*:/.test(this.#body)) return is("lambda", " and returns a statusCode");
       if (/\bResponse\b/.test(this.#body)) return is("fetch", " and returns a Response");
     }
-    if (member && this.isNamed(0, /^(event|evt)$/)) return using("lambda", 0, FETCH_REQUEST);
+    if (member && this.isNamed(0, EVENT_NAME)) return using("lambda", 0, FETCH_REQUEST);
     if (count > 1 && this.uses(0, ["on", "send"]) && !this.isNamed(0, /^(req|request)$/)) return is("function");
 
     const foreign = count > 1 && (exportName === "handler" || this.isNamed(0, /^(event|evt|req|request)$/));
@@ -139,7 +143,7 @@ function blank(text) {
  * @returns {{list: string[], body: string}} The text of each parameter, and what follows them.
  */
 function split(source) {
-  const lone = /^(?:async\s+)?([\w$]+)\s*(?==>)/.exec(source);
+  const lone = LONE_PARAMETER.exec(source);
   if (lone) return { list: [lone[1]], body: source.slice(lone[0].length) };
   const list = [];
   let start = source.indexOf("(") + 1;

@@ -1,5 +1,6 @@
 // What a file's text says of it. Some things must be settled before the import, which cannot be undone.
 // A file may be a bundle of many megabytes, so no two repetitions in a row may match the same text.
+// An idle process forgets the compiled patterns that nothing refers to, so those that every load needs are constants.
 "use strict";
 
 const EXPORTS = /\bexports\b|\bexport\b(?!\s*\{\s*\})/;
@@ -17,11 +18,20 @@ const EXPORTS_NAME = new RegExp(String.raw`${DEFAULT}(\w+)[ \t]*(?:;[ \t]*)?$|\b
 const DOCUMENTED_PARAMETER = String.raw`(?:context|ctx|ws|\{\s*(?:request|response))\b`;
 // Perhaps inside calls that wrap it.
 const DOCUMENTED_FUNCTION = String.raw`(?:[\w$.]+\(\s*){0,3}(?:async\s*)?(?:function\b\s*(?:[\w$]+\s*)?\(\s*${DOCUMENTED_PARAMETER}|\(\s*${DOCUMENTED_PARAMETER}|(?:context|ctx)\s*=>)`;
+const EXPORTS_DOCUMENTED_FUNCTION = new RegExp(
+  [
+    DEFAULT + DOCUMENTED_FUNCTION,
+    String.raw`(?:\bexports\.|\bexport\s+const\s+)(?:handler|main)\s*=\s*${DOCUMENTED_FUNCTION}`,
+    String.raw`\bexport\s+(?:async\s+)?function\s+(?:handler|main)\s*\(\s*${DOCUMENTED_PARAMETER}`,
+  ].join("|"),
+);
 // One with a name may be what starts a server.
-const BARE_FUNCTION = String.raw`(?:async\s*)?(?:function\s*\(\)|\(\)\s*=>)`;
+const EXPORTS_BARE_FUNCTION = new RegExp(String.raw`${DEFAULT}(?:async\s*)?(?:function\s*\(\)|\(\)\s*=>)`);
 const KEEPS_APP = /=\s*(?:(?:express|[fF]astify)\(|new (?:Koa|Hono)\b|require\(["'](?:express|fastify)["']\)\()/;
 const MAKES_APP = /\b(?:express|[fF]astify)\)?\(|\bnew (?:Koa|Hono)\b|\(["'](?:express|fastify)["']\)\(/;
 const LAMBDA_ADAPTER = /["'](?:serverless-http|(?:@\w+\/|aws-)serverless-express|@?(?:hono|fastify)\/aws-lambda|@middy\/core)["']/;
+const BUNDLED = /\b(?:__commonJS|__webpack_require__)\b/;
+const ASSIGNS_EXPORTS = /\bexports\s*=/;
 const LISTENS = /\.listen\(|\bserve\)?\(/;
 
 /**
@@ -40,17 +50,14 @@ function exportsHandler(source) {
  */
 function exportsPlainFunction(source) {
   // In a bundle, the match could be a library's export.
-  if (/\b(?:__commonJS|__webpack_require__)\b/.test(source) || source.split(/\bexports\s*=/, 3).length > 2) return false;
-  const definitions = [DEFAULT, String.raw`(?:\bexports\.|\bexport\s+const\s+)(?:handler|main)\s*=\s*`].map((start) => start + DOCUMENTED_FUNCTION);
-  definitions.push(String.raw`\bexport\s+(?:async\s+)?function\s+(?:handler|main)\s*\(\s*${DOCUMENTED_PARAMETER}`);
+  if (BUNDLED.test(source) || source.split(ASSIGNS_EXPORTS, 3).length > 2) return false;
+  if (EXPORTS_DOCUMENTED_FUNCTION.test(source)) return true;
   // In a file that keeps an app, it may be the app's factory.
-  if (!KEEPS_APP.test(source)) definitions.push(DEFAULT + BARE_FUNCTION);
+  if (EXPORTS_BARE_FUNCTION.test(source) && !KEEPS_APP.test(source)) return true;
   // A minifier gives its short names to many things.
   const name = defaultName(source) ?? "";
-  if (name.length > 3) {
-    definitions.push(String.raw`\bfunction\s+${name}\s*\(\s*${DOCUMENTED_PARAMETER}`, String.raw`\b${name}\s*=\s*${DOCUMENTED_FUNCTION}`);
-  }
-  return new RegExp(definitions.join("|")).test(source);
+  if (name.length <= 3) return false;
+  return new RegExp(String.raw`\bfunction\s+${name}\s*\(\s*${DOCUMENTED_PARAMETER}|\b${name}\s*=\s*${DOCUMENTED_FUNCTION}`).test(source);
 }
 
 /**

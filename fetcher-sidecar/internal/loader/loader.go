@@ -6,7 +6,6 @@ package loader
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -55,8 +54,6 @@ func Install(ctx context.Context, volume *os.Root, name string, log *slog.Logger
 	if err != nil {
 		return nil, fmt.Errorf("listen for the loader: %w", err)
 	}
-	// Building the encoder now keeps that off the cold path.
-	_, _ = json.Marshal(control.Load{})
 	return &Runtime{volume: volume, listener: listener, log: log, loads: make(chan control.Load)}, nil
 }
 
