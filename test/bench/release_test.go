@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -51,22 +52,29 @@ func compareColdStarts(b *testing.B, g greeter) {
 	})
 }
 
+// compareWarmRates takes several pods of each side, since two of the same Node.js can differ by a tenth.
 func compareWarmRates(b *testing.B, title string, g greeter, image string) {
+	const podsOfASide = 3
 	h := newTidyHarness(b)
-	now := startLoader(h, title, "new", g, harness.WithImage(image))
-	awaitPods(h, 2)
-	then := startLoader(h, title, "old", g, asLastReleased(h, "new"))
-	for round := range 1 + rounds(15) {
-		for _, s := range []*helloServer{now, then} {
+	h.Pool("model", g.runtime, 1, harness.WithImage(image))
+	changes := [2]func(*appsv1.Deployment){harness.WithImage(image), asLastReleased(h, "model")}
+	var servers []*helloServer
+	for i := range 2 * podsOfASide {
+		servers = append(servers, startLoader(h, title, fmt.Sprint("pool-", i), g, changes[i%2]))
+	}
+	awaitPods(h, 1+2*len(servers))
+	var rates [2]figures.Samples
+	for round := range 1 + rounds(8) {
+		for i, s := range servers {
 			seen := runWrk(b, s.endpoint.URL("/"), loaderConnections, time.Second, routerHeaders(s.token)...)
 			if round > 0 { // The first is for the compilers.
-				s.rates = append(s.rates, seen.perSecond())
+				rates[i%2] = append(rates[i%2], seen.perSecond())
 			}
 		}
 	}
 	record(b, figures.Figure{
-		Measure: "Warm calls, " + title, Unit: "requests/s", Samples: len(now.rates),
-		Value: now.rates.Median(), Against: lastRelease, Reference: then.rates.Median(), AtLeast: 0.9,
+		Measure: "Warm calls, " + title, Unit: "requests/s", Samples: len(rates[0]),
+		Value: rates[0].Median(), Against: lastRelease, Reference: rates[1].Median(), AtLeast: 0.9,
 	})
 }
 
