@@ -76,6 +76,7 @@ func TestAnyPoolServesAProcfileHoweverItWasSaved(t *testing.T) {
 			"plain":        {"Procfile": web},
 			"among others": {"Procfile": "# web: false\nrelease: false\nweb2: false\n\nweb:python3 s.txt x ${PORT}  \nworker: false\n"},
 			"BOM and CRLF": {"Procfile": "\ufeff" + crlf(web+"\n")},
+			"CR":           {"Procfile": "release: false\r" + web + "\rworker: false\r"},
 			"UTF-16":       {"Procfile": utf16(crlf(web + "\n"))},
 			"with a shell": {"Procfile": `web: X=x; true && python3 s.txt "$X" ${PORT:-3000}`},
 			"own script":   {"Procfile": "web: bin/web x", "bin/web": crlf("#!/bin/sh\nexec python3 s.txt $1 $PORT\n")},

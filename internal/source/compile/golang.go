@@ -11,23 +11,18 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
 	"simmer.dev/simmer/internal/x/charset"
+	"simmer.dev/simmer/runtimes/exec/program"
 )
 
 // EnvGoPackage names the main package to build, such as ./cmd/api.
 const EnvGoPackage = "SIMMER_GO_PACKAGE"
 
-const (
-	lambdaPackage = "github.com/aws/aws-lambda-go/lambda"
-	procfile      = "Procfile"
-)
-
-var webProgram = regexp.MustCompile(`(?m)^[ \t]*web[ \t]*:[ \t]*(\S+)`)
+const lambdaPackage = "github.com/aws/aws-lambda-go/lambda"
 
 // A goPackage is what go list says of one.
 type goPackage struct {
@@ -42,11 +37,9 @@ func (f Folder) Go(ctx context.Context) error {
 	if err := f.ToUTF8("go.mod", "go.sum"); err != nil {
 		return err
 	}
-	saved, _ := os.ReadFile(filepath.Join(f.Dir, procfile)) // There may be none.
-	processes := charset.DecodeAny(saved)
 	var web string
-	if match := webProgram.FindSubmatch(processes); match != nil {
-		web = path.Clean(string(match[1]))
+	if words := strings.Fields(program.WebCommand(f.Dir)); len(words) > 0 {
+		web = path.Clean(words[0])
 	}
 	main, err := f.mainPackage(ctx, path.Base(web))
 	if err != nil {
@@ -77,7 +70,9 @@ func (f Folder) Go(ctx context.Context) error {
 	case isLambda:
 		return nil
 	case web == "":
-		return os.WriteFile(filepath.Join(f.Dir, procfile), fmt.Appendf(nil, "web: ./%s\n%s", name, processes), 0o644)
+		procfile := filepath.Join(f.Dir, program.Procfile)
+		others, _ := os.ReadFile(procfile) // There may be none.
+		return os.WriteFile(procfile, fmt.Appendf(nil, "web: ./%s\n%s", name, charset.DecodeAny(others)), 0o644)
 	default:
 		return f.linkAs(web, name)
 	}

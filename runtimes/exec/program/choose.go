@@ -19,7 +19,7 @@ func Alternative(load control.Load) string {
 	switch {
 	case load.Dir == "":
 		return ""
-	case mayServe && webCommand(load.Dir) != "":
+	case mayServe && WebCommand(load.Dir) != "":
 		return Procfile
 	case !Is(filepath.Join(load.Dir, Bootstrap)):
 		return ""

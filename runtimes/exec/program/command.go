@@ -47,10 +47,10 @@ func fromCommand(dir string, command []string) (Program, error) {
 	return Program{Name: name, Args: slices.Concat(interpreter, []string{path}, command[1:]), Expand: true}, err
 }
 
-var webProcess = regexp.MustCompile(`(?m)^[ \t]*web[ \t]*:[ \t]*(\S.*?)\s*$`)
+var webProcess = regexp.MustCompile(`(?:^|[\r\n])[ \t]*web[ \t]*:[ \t]*(\S[^\r\n]*)`)
 
-// webCommand returns the command of the Procfile's web process, or "".
-func webCommand(dir string) string {
+// WebCommand returns the command of the Procfile's web process, or "".
+func WebCommand(dir string) string {
 	path := filepath.Join(dir, Procfile)
 	if !isFile(path) { // Opening a pipe would block.
 		return ""
@@ -60,12 +60,12 @@ func webCommand(dir string) string {
 	if match == nil {
 		return ""
 	}
-	return string(match[1])
+	return strings.TrimSpace(string(match[1]))
 }
 
 // fromProcfile uses a shell only for a command that needs one, since an image may have none.
 func fromProcfile(dir string) (Program, error) {
-	line := webCommand(dir)
+	line := WebCommand(dir)
 	if words, ok := shellword.SplitWithPort(line); ok {
 		return fromCommand(dir, words)
 	}
