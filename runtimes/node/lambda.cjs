@@ -15,6 +15,10 @@ const { STREAMING, awslambda, callStreaming } = require("./lambda-stream.cjs");
 
 // How long after its deadline a call whose stream has closed gives up its turn.
 const ABANDON_MS = 1000;
+const HIDES_PARAMETERS = /\barguments\b|\[native code\]|^[^)]*(\.\.\.|\b(succeed|done)\b)/;
+const SECOND_PARAMETER = /^[^(]*\((?:\s*\{[^}]*\}|[^,]*)\s*,\s*(\w+)/;
+// A name that is used whole, or for a member that ends the call.
+const WHOLE_OR_OUTCOME = /\b\w+\b(?!\.(?!succeed|fail|done))/g;
 
 /**
  * Sets the variables and the global that libraries read at import. Those that are set already stay.
@@ -93,10 +97,10 @@ function call(handler, event, context, callsBack) {
  */
 function mayCallBack(handler) {
   const source = String(handler);
-  if (handler.length > 2 || /\barguments\b|\[native code\]|^[^)]*(\.\.\.|\b(succeed|done)\b)/.test(source)) return true;
+  if (handler.length > 2 || HIDES_PARAMETERS.test(source)) return true;
   if (handler.length < 2) return false;
-  const name = /^[^(]*\((?:\s*\{[^}]*\}|[^,]*)\s*,\s*(\w+)/.exec(source)?.[1];
-  const uses = source.match(new RegExp(`\\b${name}\\b(?!\\.(?!succeed|fail|done))`, "g"));
+  const name = SECOND_PARAMETER.exec(source)?.[1];
+  const uses = source.match(WHOLE_OR_OUTCOME)?.filter((word) => word === name);
   return uses?.length !== 1; // The one is the parameter itself.
 }
 

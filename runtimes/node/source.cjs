@@ -30,6 +30,7 @@ const EXPORTS_BARE_FUNCTION = new RegExp(String.raw`${DEFAULT}(?:async\s*)?(?:fu
 const KEEPS_APP = /=\s*(?:(?:express|[fF]astify)\(|new (?:Koa|Hono)\b|require\(["'](?:express|fastify)["']\)\()/;
 const MAKES_APP = /\b(?:express|[fF]astify)\)?\(|\bnew (?:Koa|Hono)\b|\(["'](?:express|fastify)["']\)\(/;
 const LAMBDA_ADAPTER = /["'](?:serverless-http|(?:@\w+\/|aws-)serverless-express|@?(?:hono|fastify)\/aws-lambda|@middy\/core)["']/;
+const USUAL_LAMBDA = lambdaPattern("handler|lambdaHandler");
 const BUNDLED = /\b(?:__commonJS|__webpack_require__)\b/;
 const ASSIGNS_EXPORTS = /\bexports\s*=/;
 const LISTENS = /\.listen\(|\bserve\)?\(/;
@@ -103,9 +104,13 @@ function listens(source) {
 function isForLambda(source, name) {
   if (usesLambdaAdapter(source)) return true;
   if (!source.includes("event") && !source.includes("awslambda")) return false;
-  const names = /^\w+$/.test(name ?? "") ? name : "handler|lambdaHandler";
+  return (name && name !== "handler" && /^\w+$/.test(name) ? lambdaPattern(name) : USUAL_LAMBDA).test(source);
+}
+
+/** @param {string} names Those that the handler may have, as a pattern. */
+function lambdaPattern(names) {
   const definition = String.raw`\b(?:${names})\s*(?:[=:]\s*(?:async\s*)?(?:function\s*(?:\w+\s*)?)?(?:\(\s*)?|\(\s*)_?event\b`;
-  return new RegExp(String.raw`${definition}|\(\s*_?event\s*,\s*_?context\b|\bawslambda\.streamifyResponse\b`).test(source);
+  return new RegExp(String.raw`${definition}|\(\s*_?event\s*,\s*_?context\b|\bawslambda\.streamifyResponse\b`);
 }
 
 /** @param {string} source */
