@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -17,6 +16,7 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
+	"simmer.dev/simmer/cmd/simmer/internal/workload"
 	"simmer.dev/simmer/internal/network/isolation"
 )
 
@@ -87,10 +87,8 @@ func (p isolatedPool) serverPorts(functions []*v1alpha1.Function) (ports []portR
 		if !p.hasLoader() || fn.Namespace != p.object.GetNamespace() || fn.Spec.Environment != p.environment() {
 			continue
 		}
-		for _, variable := range fn.Spec.Env {
-			if number, err := strconv.ParseUint(variable.Value, 10, 16); variable.Name == "PORT" && err == nil {
-				ports = append(ports, p.tcpPort(int32(number)))
-			}
+		if number := workload.FixedPort(&fn.Spec); number != 0 {
+			ports = append(ports, p.tcpPort(number))
 		}
 	}
 	return ports

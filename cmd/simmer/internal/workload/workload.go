@@ -54,11 +54,17 @@ func (w *Workload) Recall(spec *v1alpha1.FunctionSpec) {
 	if len(w.Command) == 0 {
 		w.Command = spec.Command
 	}
+	w.Port = cmp.Or(w.Port, FixedPort(spec))
+}
+
+// FixedPort returns the port that a Function's variable PORT gives its server, or zero.
+func FixedPort(spec *v1alpha1.FunctionSpec) (port int32) {
 	for _, variable := range spec.Env {
 		if variable.Name == portVariable {
-			w.Port = cmp.Or(w.Port, parsePort(variable.Value))
+			port = cmp.Or(port, parsePort(variable.Value))
 		}
 	}
+	return port
 }
 
 // A Server is what runs a Workload.
