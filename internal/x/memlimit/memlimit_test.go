@@ -23,6 +23,12 @@ func TestLimitIsReadFromEitherCgroup(t *testing.T) {
 	}
 }
 
+func TestLimitLeavesHeadroomInTheContainer(t *testing.T) {
+	if got := runtimeShare(1000000); got != 850000 {
+		t.Errorf("of 1000000 bytes the runtime gets %d, want 850000", got)
+	}
+}
+
 func TestBudgetsGrowWithEachWholeGiB(t *testing.T) {
 	for container, want := range map[string]int{"268435456": 1, "1073741824": 1, "2147483648": 2, "5000000000": 4, "9223372036854771712": 1} {
 		limit, _ := limitIn(fstest.MapFS{"memory.max": {Data: []byte(container)}})
