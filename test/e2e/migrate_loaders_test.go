@@ -32,11 +32,18 @@ func TestMigrateBinaryFastAPIAndContainerFunctions(t *testing.T) {
   podspec: {terminationGracePeriodSeconds: 5, securityContext: {runAsNonRoot: true, runAsUser: 1234, seccompProfile: {type: RuntimeDefault}},
     containers: [{name: site, image: %q, ports: [{containerPort: 8888}], securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}`,
 		httpdImage(h, "8888")) + fissionObject("HTTPTrigger", "site", "prefix: %s, functionref: {name: site}", h.Path("site"))
+	// --loaders goes by the names of Fission's images.
+	namedAs := func(runtime harness.Runtime, name string) string {
+		image := "localhost/" + name + ":dev"
+		h.Run("ctr", "--namespace=k8s.io", "images", "tag", "--force", h.Image(runtime), image)
+		return image
+	}
 	dir := fissionProject(t, h, harness.Files{
 		"specs/container.yaml": container,
-		"specs/binary.yaml": fissionEnvironment("binary", 3, h.Image(harness.Exec), "") +
+		"specs/binary.yaml": fissionEnvironment("binary", 3, namedAs(harness.Exec, "binary-env"), "") +
 			fissionFunction(h, "script", literalArchive("echo $REQUEST_METHOD"), "ignored.sh", "environment: {name: binary}"),
-		"specs/fastapi.yaml": "{kind: ArchiveUploadSpec, name: api, include: ['api/*']}\n" + fissionEnvironment("fastapi", 3, h.Image(harness.Python), "") +
+		"specs/fastapi.yaml": "{kind: ArchiveUploadSpec, name: api, include: ['api/*']}\n" +
+			fissionEnvironment("fastapi", 3, namedAs(harness.Python, "python-fastapi-env"), "") +
 			fissionFunction(h, "api", "deployment: {url: 'archive://api'}", "shop.hello.greet", "environment: {name: fastapi}"),
 		"api/shop/hello.py": fissionFastAPIFunction,
 	})
@@ -46,7 +53,9 @@ func TestMigrateBinaryFastAPIAndContainerFunctions(t *testing.T) {
 	h.Run(pythonapps.Python(), "-m", "pip", "--isolated", "install", "--quiet", "--no-compile", "--no-cache-dir", "--disable-pip-version-check",
 		"--index-url", index.URL, "--target", filepath.Join(dir, "api"), "fastapi", "uvicorn")
 
-	h.Simmer("migrate", "-f", filepath.Join(dir, "specs"), "--runtime=binary=exec,fastapi=fastapi", "--apply")
+	said, err := h.Try("simmer", "migrate", "-f", filepath.Join(dir, "specs"), "--loaders", "--apply")
+	h.Must(err)
+	mustHold(t, said.Stdout+said.Stderr, "the image needs fastapi and uvicorn")
 	wantAnswers(t, h, map[string]string{"script": "GET\n", "site": "sesame 1234\n"})
 	for want, header := range map[string]http.Header{`200 {"hello":"Ada"}`: {"X-Name": {"Ada"}}, `403 {"detail":"Forbidden"}`: nil} {
 		if got := h.Call(harness.Request{Path: h.Path("api"), Header: header}); fmt.Sprint(got.Status, " ", got.Body) != want {
