@@ -4002,21 +4002,36 @@ spec:
         - emptyDir:
             sizeLimit: 5Gi
           name: scratch
+      tolerations:
+        - effect: NoExecute
+          key: node.kubernetes.io/not-ready
+          operator: Exists
+          tolerationSeconds: 60
+        - effect: NoExecute
+          key: node.kubernetes.io/unreachable
+          operator: Exists
+          tolerationSeconds: 5
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: builder
-        - topologyKey: topology.kubernetes.io/zone
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
           maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+          nodeTaintsPolicy: Honor
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: builder
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
+          maxSkew: 1
+          nodeTaintsPolicy: Honor
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: builder
           image: "registry.example/simmer/simmer-server:0.1.0"
@@ -4086,21 +4101,36 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      tolerations:
+        - effect: NoExecute
+          key: node.kubernetes.io/not-ready
+          operator: Exists
+          tolerationSeconds: 60
+        - effect: NoExecute
+          key: node.kubernetes.io/unreachable
+          operator: Exists
+          tolerationSeconds: 5
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: poolctl
-        - topologyKey: topology.kubernetes.io/zone
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
           maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+          nodeTaintsPolicy: Honor
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: poolctl
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
+          maxSkew: 1
+          nodeTaintsPolicy: Honor
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: poolctl
           image: "registry.example/simmer/simmer-server:0.1.0"
@@ -4169,21 +4199,36 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      tolerations:
+        - effect: NoExecute
+          key: node.kubernetes.io/not-ready
+          operator: Exists
+          tolerationSeconds: 60
+        - effect: NoExecute
+          key: node.kubernetes.io/unreachable
+          operator: Exists
+          tolerationSeconds: 5
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: router
-        - topologyKey: topology.kubernetes.io/zone
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
           maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+          nodeTaintsPolicy: Honor
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: router
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
+          maxSkew: 1
+          nodeTaintsPolicy: Honor
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: router
           image: "registry.example/simmer/simmer-server:0.1.0"
@@ -4267,21 +4312,36 @@ spec:
         - name: data
           persistentVolumeClaim:
             claimName: simmer-store
+      tolerations:
+        - effect: NoExecute
+          key: node.kubernetes.io/not-ready
+          operator: Exists
+          tolerationSeconds: 60
+        - effect: NoExecute
+          key: node.kubernetes.io/unreachable
+          operator: Exists
+          tolerationSeconds: 5
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: store
-        - topologyKey: topology.kubernetes.io/zone
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
           maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+          nodeTaintsPolicy: Honor
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: store
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
+          maxSkew: 1
+          nodeTaintsPolicy: Honor
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: store
           image: "registry.example/simmer/simmer-server:0.1.0"
@@ -4355,21 +4415,36 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      tolerations:
+        - effect: NoExecute
+          key: node.kubernetes.io/not-ready
+          operator: Exists
+          tolerationSeconds: 60
+        - effect: NoExecute
+          key: node.kubernetes.io/unreachable
+          operator: Exists
+          tolerationSeconds: 5
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: triggers
-        - topologyKey: topology.kubernetes.io/zone
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
           maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+          nodeTaintsPolicy: Honor
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: triggers
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
+          maxSkew: 1
+          nodeTaintsPolicy: Honor
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: triggers
           image: "registry.example/simmer/simmer-server:0.1.0"
@@ -4439,21 +4514,36 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      tolerations:
+        - effect: NoExecute
+          key: node.kubernetes.io/not-ready
+          operator: Exists
+          tolerationSeconds: 60
+        - effect: NoExecute
+          key: node.kubernetes.io/unreachable
+          operator: Exists
+          tolerationSeconds: 5
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: webhook
-        - topologyKey: topology.kubernetes.io/zone
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
           maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+          nodeTaintsPolicy: Honor
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: DoNotSchedule
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: simmer
               app.kubernetes.io/component: webhook
+              app.kubernetes.io/name: simmer
+          matchLabelKeys:
+          - pod-template-hash
+          maxSkew: 1
+          nodeTaintsPolicy: Honor
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: webhook
           image: "registry.example/simmer/simmer-server:0.1.0"

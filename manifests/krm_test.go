@@ -52,6 +52,7 @@ func TestKRMFunctionsAreReachedOnlyThroughTheRunner(t *testing.T) {
 		}
 		expect(true, test.caller, runner, 9445)
 		expect(true, runner, function, 9446)
+		expect(true, componentEnd("simmer-system", "poolctl"), runner, 8081)
 		expect(false, test.other, runner, 9445)
 		expect(false, test.caller, function, 9446)
 		expect(false, function, runner, 9445)

@@ -70,6 +70,7 @@ func TestNetworkPoliciesAllowTheseConnectionsAndNoOthers(t *testing.T) {
 	}
 	for _, name := range components {
 		want[name+" > api"], want[name+" > dns"], want[name+" > broker"], want["prometheus > "+name] = "443 6443", "53", "4222", "8081"
+		want["poolctl > "+name] = "8081"
 	}
 	check := func(sources, targets map[string]netpoltest.End) {
 		for source, from := range sources {

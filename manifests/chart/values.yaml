@@ -85,8 +85,12 @@ podAnnotations: {}
 podLabels: {}
 # The node selector of the pods of all components.
 nodeSelector: {}
-# The tolerations of the pods of all components.
+# The tolerations of the pods of all components. The chart adds one of 5 s for an unreachable node, and one of 60 s for
+# a node that is not ready, unless these cover that taint.
 tolerations: []
+# Whether a replica waits for room on another node, rather than share one. With `false`, another node is only preferred,
+# and zones are ignored. See docs/reference/installation.md#where-the-components-run.
+requireSpread: true
 # The PriorityClass of the pods of all components.
 priorityClassName: ""
 # How often the kubelet probes the components' pods for readiness, in seconds.

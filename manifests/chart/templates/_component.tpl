@@ -85,20 +85,15 @@ spec:
         - name: {{ quote . }}
         {{- end }}
       {{- end }}
-      {{- range $field := list "nodeSelector" "tolerations" "priorityClassName" }}
+      {{- range $field := list "nodeSelector" "priorityClassName" }}
       {{- with get $all $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+      tolerations:
+        {{- include "simmer.tolerations" .root | nindent 8 }}
       topologySpreadConstraints:
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- $labels | nindent 14 }}
-        {{- end }}
+        {{- include "simmer.spread" (list .root .name) | nindent 8 }}
       containers:
         - name: {{ .name }}
           image: {{ include "simmer.image" (list .root "server") | quote }}

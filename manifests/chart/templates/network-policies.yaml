@@ -14,11 +14,10 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/name: simmer}
   policyTypes: [Ingress, Egress]
-  {{- with $network.scrapers }}
   ingress:
-    - from: {{ toJson . }}
+    # poolctl asks for /healthz, to learn soon of a lost node.
+    - from: {{ include "simmer.network.component" (list . "poolctl") | fromJson | append ($network.scrapers | default list) | toJson }}
       ports: [{port: 8081}]
-  {{- end }}
   egress:
     {{- include "simmer.network.toDNS" . | nindent 4 }}
     {{- include "simmer.network.toAPIServer" . | nindent 4 }}
@@ -38,6 +37,8 @@ spec:
     - from: [{{ include "simmer.network.component" (list . "router") }}]
       ports: [{port: 9090}]
   egress:
+    - to: [{podSelector: {matchLabels: {app.kubernetes.io/name: simmer}}}]
+      ports: [{port: 8081}]
     # Each pool chooses its ports.
     - to: [{{ $pools }}]
       ports: [{protocol: TCP}]
