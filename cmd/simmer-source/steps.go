@@ -25,8 +25,8 @@ const (
 	resultFile  = ".result"
 )
 
-// storeRetryTimeout outlasts a restart of the store, so that a finished build is not lost to one.
-const storeRetryTimeout = time.Minute
+// storeRetryTimeout outlasts a restart of the store, or its move from a lost node, so that a finished build is not lost.
+const storeRetryTimeout = 2 * time.Minute
 
 func fetchSource(ctx context.Context, task *prepare.Task, log io.Writer) (prepare.Outcome, error) {
 	result, err := fetch.Source(ctx, task, log)
@@ -88,7 +88,8 @@ func put(ctx context.Context, store *prepare.Store, path string) (stored blobs.R
 func withStore(ctx context.Context, store *prepare.Store, try func(*blobs.Client) error) error {
 	client := blobs.NewClient(store.Address, func() []byte { return []byte(store.Roots) })
 	defer client.Close()
-	for start := time.Now(); ; {
+	var failingSince time.Time
+	for {
 		token, err := os.ReadFile(store.TokenFile) // The kubelet renews it.
 		if err != nil {
 			return fmt.Errorf("read the pod's token for the store: %w", err)
@@ -97,13 +98,16 @@ func withStore(ctx context.Context, store *prepare.Store, try func(*blobs.Client
 		if err == nil {
 			return nil
 		}
+		if failingSince.IsZero() {
+			failingSince = time.Now() // The attempt may have waited long for a store that was lost.
+		}
 		refusal, answered := errors.AsType[*blobs.RefusalError](err)
 		switch {
 		case answered && refusal.Status == http.StatusTooManyRequests:
-			start = time.Now() // The store is well, and only the Job's deadline ends the wait for a turn.
+			failingSince = time.Time{} // The store is well, and only the Job's deadline ends the wait for a turn.
 		case answered && (refusal.Status < 500 || errors.Is(err, blobs.ErrTooLarge)):
 			return prepare.Fail(api.ReasonStoreUnavailable, "the store refused the Job: %v", err)
-		case time.Since(start) > storeRetryTimeout:
+		case time.Since(failingSince) > storeRetryTimeout:
 			return prepare.Fail(api.ReasonStoreUnavailable, "%v; check Simmer's store, and that network policies let pods labelled %s reach it", err, api.LabelJob)
 		}
 		if !pause.For(ctx, time.Second) {

@@ -17,10 +17,27 @@ import (
 	"time"
 
 	"simmer.dev/simmer/internal/rpc/principal"
+	"simmer.dev/simmer/internal/x/hedge"
+	"simmer.dev/simmer/internal/x/stall"
 )
 
 // dialTimeout is short because a Service may drop packets while its pod is replaced.
 const dialTimeout = 3 * time.Second
+
+// How long the store may be silent before a client takes it for lost. A write may wait
+// a minute for its turn, and is answered only when all of it is durable.
+const (
+	readSilence  = 10 * time.Second // +limit=store-read-silence
+	writeSilence = 2 * time.Minute  // +limit=store-write-silence
+)
+
+// Do is send(request), for a request to the store, but fails with stall.ErrStalled if the store goes silent.
+func Do(send func(*http.Request) (*http.Response, error), request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodPut {
+		return stall.Do(send, request, writeSilence)
+	}
+	return stall.Do(send, request, readSilence)
+}
 
 // A Client talks to the store. It tries each request once, and is safe for concurrent use.
 type Client struct {
@@ -34,11 +51,11 @@ type Client struct {
 func NewClient(address string, roots func() []byte) *Client {
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		dialer := tls.Dialer{
-			// The probes find a store that died with its node within 15 seconds.
-			NetDialer: &net.Dialer{Timeout: dialTimeout, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5}},
+			// The probes find a store that died with its node sooner than writeSilence does.
+			NetDialer: &net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5}},
 			Config:    &tls.Config{MinVersion: tls.VersionTLS13, ServerName: principal.Store, RootCAs: poolOf(roots())},
 		}
-		return dialer.DialContext(ctx, network, address)
+		return hedge.Dial(ctx, dialTimeout, func(ctx context.Context) (net.Conn, error) { return dialer.DialContext(ctx, network, address) })
 	}
 	return &Client{address: address, transport: &http.Transport{
 		DialTLSContext: dial, DisableCompression: true, IdleConnTimeout: 30 * time.Second, ExpectContinueTimeout: 5 * time.Second,
@@ -117,8 +134,9 @@ func (c *Client) do(ctx context.Context, method, path, ticket string, content io
 		}
 		req.Header.Set("Expect", "100-continue")
 	}
-	resp, err := c.transport.RoundTrip(req)
+	resp, err := Do(c.transport.RoundTrip, req)
 	if err != nil {
+		c.Close() // They may lead to the same replica.
 		return nil, fmt.Errorf("reach the store at %s: %w", c.address, err)
 	}
 	if resp.StatusCode != http.StatusOK {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/hedge"
 	"simmer.dev/simmer/internal/x/pause"
 )
 
@@ -26,7 +27,7 @@ const (
 
 	// The Service leads to any replica, so finding the leader takes a few tries.
 	retryDelay = 100 * time.Millisecond
-	// openTimeout is short because the address may be that of a replica just lost.
+
 	openTimeout    = 2 * time.Second
 	logPeriod      = 10 * time.Second
 	maxUpdateBytes = 64 << 20
@@ -74,7 +75,14 @@ func (c *Client) Run(ctx context.Context) {
 	}
 }
 
-func (c *Client) runStreams(ctx context.Context) error {
+// A connection leads to a replica that has answered.
+type connection struct {
+	*grpc.ClientConn
+	secrets rpc.Credentials_FollowClient
+}
+
+// open gives up when opening ends. The stream that it opens lasts until ctx does.
+func (c *Client) open(ctx, opening context.Context) (connection, error) {
 	conn, err := grpc.NewClient("passthrough:///"+c.Address,
 		grpc.WithTransportCredentials(credentials.NewTLS(c.TLS)),
 		grpc.WithNoProxy(),
@@ -84,20 +92,31 @@ func (c *Client) runStreams(ctx context.Context) error {
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxUpdateBytes)),
 	)
 	if err != nil {
-		return fmt.Errorf("connect: %w", err)
+		return connection{}, err
 	}
-	defer conn.Close()
+	keep := context.AfterFunc(opening, func() { conn.Close() })
+	secrets, err := rpc.NewCredentialsClient(conn).Follow(ctx, &rpc.FollowCredentials{})
+	if !keep() {
+		return connection{}, opening.Err()
+	}
+	if err != nil {
+		conn.Close()
+		return connection{}, err
+	}
+	return connection{conn, secrets}, nil
+}
+
+func (c *Client) runStreams(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 
-	opening := time.AfterFunc(openTimeout, cancel)
-	secrets, err := rpc.NewCredentialsClient(conn).Follow(ctx, &rpc.FollowCredentials{})
-	opening.Stop()
+	conn, err := hedge.Dial(ctx, openTimeout, func(opening context.Context) (connection, error) { return c.open(ctx, opening) })
 	if err != nil {
-		return fmt.Errorf("open a stream: %w", err)
+		return fmt.Errorf("connect: %w", err)
 	}
-	followSecrets, err := c.syncCredentials(secrets)
+	defer conn.Close()
+	followSecrets, err := c.syncCredentials(conn.secrets)
 	if err != nil {
 		return err
 	}

@@ -186,23 +186,24 @@ func TestNextLeaderIsToldAllThatTheRouterHolds(t *testing.T) {
 	}
 }
 
-// A deafListener never answers its first connection.
+// A deafListener never answers its first connections. One after another, they would outlast the test's patience.
 type deafListener struct {
 	net.Listener
-	first net.Conn
+	ignored []net.Conn
 }
 
-func (l *deafListener) Accept() (_ net.Conn, err error) {
-	if l.first == nil {
-		l.first, err = l.Listener.Accept()
+func (l *deafListener) Accept() (net.Conn, error) {
+	for len(l.ignored) < 6 {
+		conn, err := l.Listener.Accept()
 		if err != nil {
 			return nil, err
 		}
+		l.ignored = append(l.ignored, conn)
 	}
 	return l.Listener.Accept()
 }
 
-func TestClientGivesUpOnAReplicaThatDoesNotAnswer(t *testing.T) {
+func TestClientGetsPastAReplicaThatDoesNotAnswer(t *testing.T) {
 	t.Parallel()
 	start(t, 0, func(listener net.Listener) net.Listener { return &deafListener{Listener: listener} }).lead()
 }

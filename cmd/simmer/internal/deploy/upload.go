@@ -107,7 +107,7 @@ func (u uploader) send(ctx context.Context, method string, body io.Reader, size 
 		return 0, err
 	}
 	request.ContentLength = size
-	response, err := u.client.Do(request)
+	response, err := blobs.Do(u.client.Do, request)
 	if err != nil {
 		return 0, err
 	}
