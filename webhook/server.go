@@ -20,9 +20,8 @@ const (
 
 	maxConnections = 1024 // +limit=webhook-connections
 	maxHeaderBytes = 8 << 10
-	// requestTimeout is longer than an API server waits, and idleTimeout than it keeps a connection.
+	// requestTimeout is longer than an API server waits.
 	requestTimeout = 15 * time.Second
-	idleTimeout    = 2 * time.Minute
 )
 
 // certificates is what the server needs of certs.Manager.
@@ -49,10 +48,10 @@ func (s *server) run(ctx context.Context) error {
 		NextProtos:     []string{"http/1.1"}, // what API servers speak to a Service
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificates.ServingCertificate() },
 	})
-	admission := &http.Server{
-		Handler: closeOnceDone(ctx, s.handler), MaxHeaderBytes: maxHeaderBytes,
-		ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: idleTimeout,
-	}
+	admission := &http.Server{Handler: s.handler, MaxHeaderBytes: maxHeaderBytes, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout}
+	// An API server keeps idle connections for 90 s, even to a replica that has left the Service, and does not
+	// resend a request. So if this replica's node were lost, each connection that it had kept would fail a write.
+	admission.SetKeepAlivesEnabled(false)
 
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
@@ -76,16 +75,4 @@ func (s *server) run(ctx context.Context) error {
 	case <-serving.Done():
 		return admission.Shutdown(context.WithoutCancel(ctx)) // The server's timeouts bound this.
 	}
-}
-
-// closeOnceDone ends each connection with its response once ctx is done. An API
-// server would otherwise reuse it up to the moment that this process closes it,
-// and it does not resend a request that was lost that way.
-func closeOnceDone(ctx context.Context, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if ctx.Err() != nil {
-			w.Header().Set("Connection", "close")
-		}
-		next.ServeHTTP(w, r)
-	})
 }

@@ -63,15 +63,15 @@ func TestReplicaIsReadyWithACertificateAndServesOnAfterItIsStopped(t *testing.T)
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	})
-	expectAnswer := func(closes bool) {
+	expectAnswer := func() {
 		t.Helper()
 		response, err := donor.Client().Post(fmt.Sprintf("https://127.0.0.1:%d/hook", port), "", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		response.Body.Close()
-		if response.StatusCode != http.StatusOK || response.Close != closes {
-			t.Errorf("got %s, closing: %t; want 200, closing: %t", response.Status, response.Close, closes)
+		if response.StatusCode != http.StatusOK || !response.Close {
+			t.Errorf("got %s, closing: %t; want 200, and no connection left for a lost node to keep", response.Status, response.Close)
 		}
 	}
 	ctx, stop := context.WithCancel(t.Context())
@@ -81,15 +81,14 @@ func TestReplicaIsReadyWithACertificateAndServesOnAfterItIsStopped(t *testing.T)
 	awaitReadiness(t, &ready, false)
 	certificates.current.Store(&donor.TLS.Certificates[0])
 	awaitReadiness(t, &ready, true)
-	expectAnswer(false)
+	expectAnswer()
 	certificates.current.Store(nil) // it has expired
 	awaitReadiness(t, &ready, false)
 	certificates.current.Store(&donor.TLS.Certificates[0])
 	awaitReadiness(t, &ready, true)
 
 	stop()
-	expectAnswer(true)
-	expectAnswer(true) // on a new connection
+	expectAnswer()
 	awaitReadiness(t, &ready, false)
 	if err := <-done; err != nil {
 		t.Error(err)
