@@ -22,6 +22,8 @@ const (
 	// requestTimeout bounds each exchange with the broker.
 	requestTimeout = 5 * time.Second
 	retryPeriod    = 500 * time.Millisecond
+	// A broker that leaves two pings unanswered, as on a lost node, is given up when the third is due.
+	pingInterval = 4 * time.Second
 	// After this many reconnects in vain, the credentials are read afresh.
 	maxReconnects = 20
 )
@@ -75,7 +77,7 @@ func (b *Broker) connectAndWait(ctx context.Context, config Config) error {
 	}
 	closed := make(chan struct{})
 	conn, err := nats.Connect(config.URL, append(options,
-		nats.Name("simmer"), nats.Timeout(requestTimeout), nats.PingInterval(2*requestTimeout),
+		nats.Name("simmer"), nats.Timeout(requestTimeout), nats.FlusherTimeout(requestTimeout), nats.PingInterval(pingInterval),
 		nats.MaxReconnects(maxReconnects), nats.ReconnectWait(retryPeriod),
 		// A call that was refused must not be sent later from memory.
 		nats.ReconnectBufSize(-1),

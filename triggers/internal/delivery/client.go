@@ -8,7 +8,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
@@ -25,9 +24,11 @@ const (
 	// minResponseBytes is how much is kept otherwise, to explain a failure.
 	minResponseBytes = 16 << 10
 
-	connectTimeout = 5 * time.Second
 	// The router enforces the function's timeout. This outlasts the longest one.
 	callTimeout = 25 * time.Hour
+
+	// headersTooLarge is in the error, which is not exported, with which net/http refuses in a router's place.
+	headersTooLarge = "request header list larger than"
 )
 
 // A Target is the function to call, and the request line that it sees.
@@ -43,28 +44,13 @@ type Target struct {
 
 // A Client calls functions. It is safe for concurrent use.
 type Client struct {
-	address   string
-	transport *http.Transport
+	address    string
+	transports *transports
 }
 
 // NewClient returns a client of the delivery port at a host and port.
 func NewClient(address string, identity *tls.Config) *Client {
-	// HTTP/1.1 gives each call a connection. With HTTP/2, the unread bodies of one
-	// stalled function would use up the window that all triggers share.
-	identity = identity.Clone()
-	identity.NextProtos = []string{"http/1.1"}
-	dialer := &net.Dialer{
-		Timeout:         connectTimeout,
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 5 * time.Second, Count: 3},
-	}
-	return &Client{address: address, transport: &http.Transport{
-		DialContext:         dialer.DialContext,
-		TLSClientConfig:     identity,
-		TLSHandshakeTimeout: 2 * connectTimeout,
-		DisableCompression:  true,
-		MaxIdleConnsPerHost: 256,
-		IdleConnTimeout:     30 * time.Second,
-	}}
+	return &Client{address: address, transports: newTransports(identity)}
 }
 
 // Send makes one attempt. If ctx ends first, the reason is Interrupted.
@@ -96,6 +82,8 @@ func (c *Client) Send(ctx context.Context, target Target, event Event) Result {
 		return result
 	case ctx.Err() != nil:
 		return Result{Reason: api.ReasonInterrupted, Message: "the call was cut short, because the trigger or its replica stopped"}
+	case strings.Contains(err.Error(), headersTooLarge):
+		return Result{StatusCode: http.StatusRequestHeaderFieldsTooLarge, Reason: api.ReasonHeadersTooLarge, Message: "the event's headers are larger than a router accepts"}
 	case result.StatusCode != 0:
 		return Result{Reason: api.ReasonInstanceLost, Message: fmt.Sprintf("the answer broke off, because it outlasted the function's timeout or the instance was lost: %v", err)}
 	default:
@@ -104,7 +92,9 @@ func (c *Client) Send(ctx context.Context, target Target, event Event) Result {
 }
 
 func (c *Client) exchange(request *http.Request, keep int64) (Result, error) {
-	response, err := c.transport.RoundTrip(request)
+	transport := c.transports.take()
+	defer c.transports.put(transport)
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return Result{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,13 +16,93 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/testutil/nodetest"
 )
 
 func serve(t *testing.T, router http.HandlerFunc) *Client {
 	t.Helper()
-	server := httptest.NewTLSServer(router)
+	client, _ := serveOnNode(t, router)
+	return client
+}
+
+func serveOnNode(t *testing.T, router http.HandlerFunc) (*Client, *nodetest.Node) {
+	t.Helper()
+	server := httptest.NewUnstartedServer(router)
+	server.EnableHTTP2, server.Config.MaxHeaderBytes = true, 32<<10
+	server.StartTLS()
 	t.Cleanup(server.Close)
-	return NewClient(server.Listener.Addr().String(), server.Client().Transport.(*http.Transport).TLSClientConfig)
+	node := nodetest.Before(t, server.Listener.Addr().String())
+	return NewClient(node.Address, server.Client().Transport.(*http.Transport).TLSClientConfig), node
+}
+
+func TestFrozenRouterIsGivenUpAndASlowFunctionIsNot(t *testing.T) {
+	t.Parallel()
+	arrived, release := make(chan struct{}), make(chan struct{})
+	function := func(_ http.ResponseWriter, r *http.Request) {
+		arrived <- struct{}{}
+		select {
+		case <-release:
+		case <-r.Context().Done():
+		}
+	}
+	begin := func(client *Client) <-chan Result {
+		result := make(chan Result, 1)
+		// The body fills its window, since the function reads none of it.
+		go func() { result <- client.Send(t.Context(), Target{}, Event{Body: make([]byte, 4<<20)}) }()
+		<-arrived
+		return result
+	}
+	slow := begin(serve(t, function))
+	client, node := serveOnNode(t, function)
+	lost := begin(client)
+	node.Freeze()
+	select {
+	case got := <-lost:
+		if !new(Outages).Record(got) {
+			t.Errorf("got %+v, want an outage", got)
+		}
+	case <-time.After(2 * silenceLimit):
+		t.Fatal("the call still waits for a frozen router")
+	}
+	close(release)
+	if got := <-slow; !got.OK() {
+		t.Errorf("the call that began first, at a router that is well, got %+v", got)
+	}
+}
+
+func TestCallsAtOnceHaveAConnectionEachAndLaterOnesReuseThem(t *testing.T) {
+	const calls = 3
+	var arrived sync.WaitGroup
+	var peers sync.Map
+	client := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		peers.Store(r.RemoteAddr, true)
+		arrived.Done()
+		arrived.Wait()
+	})
+	for range 2 {
+		var round sync.WaitGroup
+		arrived.Add(calls)
+		for range calls {
+			round.Go(func() { client.Send(t.Context(), Target{}, Event{}) })
+		}
+		round.Wait()
+	}
+	connections := 0
+	for range peers.Range {
+		connections++
+	}
+	if connections != calls {
+		t.Errorf("two rounds of %d calls used %d connections, want %[1]d", calls, connections)
+	}
+}
+
+func TestEventWithTooManyHeadersIsNotTriedAgain(t *testing.T) {
+	client := serve(t, func(http.ResponseWriter, *http.Request) {})
+	client.Send(t.Context(), Target{}, Event{}) // It learns the router's limit.
+	got := client.Send(t.Context(), Target{}, Event{Header: http.Header{"Large": {strings.Repeat("x", 1<<20)}}})
+	if got.Reason != api.ReasonHeadersTooLarge || got.Retryable() {
+		t.Errorf("got %+v, want %s for good", got, api.ReasonHeadersTooLarge)
+	}
 }
 
 func TestEventIsSentInBinaryMode(t *testing.T) {

@@ -33,7 +33,9 @@ const (
 	requestTimeout = 10 * time.Second
 	// recheckInterval is how soon a change to the Secret, a Policy or the consumer is noticed.
 	recheckInterval = 10 * time.Second
-	dialsPerSecond  = 3
+	// A server that leaves two pings unanswered, as on a lost node, is given up when the third is due.
+	pingInterval   = 4 * time.Second
+	dialsPerSecond = 3
 	// maxSecretBytes has room for a system's whole bundle of authorities.
 	maxSecretBytes = 256 << 10 // +limit=nats-secret-bytes
 	// maxUnsentBytes is how much a connection holds for a server that is away.
@@ -229,7 +231,7 @@ func (b connector) dial(
 				end(feed.Problemf(api.ReasonOverBudget, "%w; send smaller messages, or lower parallelism", errTooMuchIncoming))
 			}}, nil
 		})),
-		nats.Timeout(requestTimeout), nats.FlusherTimeout(requestTimeout), nats.PingInterval(recheckInterval),
+		nats.Timeout(requestTimeout), nats.FlusherTimeout(requestTimeout), nats.PingInterval(pingInterval),
 		nats.MaxReconnects(-1), nats.ReconnectWait(time.Second), nats.NoCallbacksAfterClientClose(),
 		nats.ReconnectBufSize(maxUnsentBytes),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {

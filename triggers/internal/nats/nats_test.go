@@ -19,6 +19,7 @@ import (
 	"simmer.dev/simmer/internal/async"
 	"simmer.dev/simmer/internal/async/reserved"
 	"simmer.dev/simmer/internal/policy"
+	"simmer.dev/simmer/internal/testutil/nodetest"
 	"simmer.dev/simmer/triggers/internal/delivery"
 	"simmer.dev/simmer/triggers/internal/feed/feedtest"
 )
@@ -182,6 +183,23 @@ func TestConsumingOutlivesARestart(t *testing.T) {
 	r.js = r.server.JetStream(nats.Token("right"))
 	r.publish("1", nil)
 	r.awaitEvents(1)
+}
+
+func TestConsumingResumesSoonAfterTheServersNodeFreezes(t *testing.T) {
+	r := newFixture(t)
+	node := nodetest.Before(t, strings.TrimPrefix(r.server.URL, "nats://"))
+	r.trigger.Spec.NATS.URL = "nats://" + node.Address
+	r.start()
+	r.awaitState("Ready")
+	node.Freeze()
+	node.Replace()
+	frozen := time.Now()
+	r.awaitState("BrokerUnreachable")
+	r.publish("1", nil)
+	r.awaitEvents(1)
+	if took := time.Since(frozen); took > 20*time.Second {
+		t.Errorf("a message arrived %s after the freeze, want at most 20s", took)
+	}
 }
 
 func TestDeletedConsumerIsMadeAgain(t *testing.T) {
