@@ -104,6 +104,7 @@ func (p *Pool) syncPod(ctx context.Context, f *function, pd *pod) {
 	switch failure := failureOf(pd.Pod); {
 	case pd.grants > 0 && (failure != "" || p.reached(deadline)):
 		// It did start, so its successor may too.
+		p.suspectNode(pd)
 		p.retire(ctx, f, pd, "it has stopped serving: it "+progress(pd.Pod))
 	case failure != "":
 		p.retire(ctx, f, pd, "it "+failure)

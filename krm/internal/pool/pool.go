@@ -79,6 +79,8 @@ type Pool struct {
 	template  *templates.Template
 	granting  *backend
 	now, next time.Time
+	// suspectNodes are avoided, each until its time.
+	suspectNodes map[string]time.Time
 }
 
 type function struct {
@@ -98,7 +100,7 @@ type function struct {
 
 // New returns a Pool that does nothing until Run is called.
 func New(config Config) *Pool {
-	p := &Pool{config: config, wake: wakeup.New(), asked: map[string]images.Image{}, functions: map[string]*function{}}
+	p := &Pool{config: config, wake: wakeup.New(), asked: map[string]images.Image{}, functions: map[string]*function{}, suspectNodes: map[string]time.Time{}}
 	p.table = slots.NewTable(slots.Config[*backend]{
 		QueueDepth: config.QueueDepth, QueueTimeout: config.QueueTimeout, Now: time.Now,
 		Open: func(*rpc.Instance) *backend { return p.granting },

@@ -137,6 +137,7 @@ func (p *Pool) create(ctx context.Context, f *function) {
 		object = p.template.Pod(f.image, n)
 	}
 	object.Annotations[annotationReclaimAfter] = strconv.FormatInt(p.now.Add(p.holdPeriod()).Unix(), 10)
+	p.avoidSuspectNodes(&object.Spec)
 
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
