@@ -136,7 +136,9 @@ type FetcherStatus struct {
 	FetchTime *durationpb.Duration `protobuf:"bytes,6,opt,name=fetch_time,json=fetchTime,proto3" json:"fetch_time,omitempty"`
 	LoadTime  *durationpb.Duration `protobuf:"bytes,7,opt,name=load_time,json=loadTime,proto3" json:"load_time,omitempty"`
 	// What a loader chose to run, and why. Set with load_time.
-	Entry         string `protobuf:"bytes,8,opt,name=entry,proto3" json:"entry,omitempty"`
+	Entry string `protobuf:"bytes,8,opt,name=entry,proto3" json:"entry,omitempty"`
+	// Set once the load has tried the store.
+	Store         *StoreAttempt `protobuf:"bytes,9,opt,name=store,proto3" json:"store,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +229,60 @@ func (x *FetcherStatus) GetEntry() string {
 	return ""
 }
 
+func (x *FetcherStatus) GetStore() *StoreAttempt {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
+// StoreAttempt is how a fetcher's last request to the store went.
+type StoreAttempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if the store answered. Otherwise the fetcher tries on, until its load
+	// times out. It is for the function's owner. At most 4 KiB.
+	Error         string `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoreAttempt) Reset() {
+	*x = StoreAttempt{}
+	mi := &file_fetcher_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoreAttempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoreAttempt) ProtoMessage() {}
+
+func (x *StoreAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_fetcher_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoreAttempt.ProtoReflect.Descriptor instead.
+func (*StoreAttempt) Descriptor() ([]byte, []int) {
+	return file_fetcher_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StoreAttempt) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // Runtime describes the container that runs the function.
 type Runtime struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -247,7 +303,7 @@ type Runtime struct {
 
 func (x *Runtime) Reset() {
 	*x = Runtime{}
-	mi := &file_fetcher_proto_msgTypes[2]
+	mi := &file_fetcher_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -259,7 +315,7 @@ func (x *Runtime) String() string {
 func (*Runtime) ProtoMessage() {}
 
 func (x *Runtime) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[2]
+	mi := &file_fetcher_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -272,7 +328,7 @@ func (x *Runtime) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Runtime.ProtoReflect.Descriptor instead.
 func (*Runtime) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{2}
+	return file_fetcher_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Runtime) GetContainer() string {
@@ -345,7 +401,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_fetcher_proto_msgTypes[3]
+	mi := &file_fetcher_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +413,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[3]
+	mi := &file_fetcher_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,7 +426,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{3}
+	return file_fetcher_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Claim) GetToken() string {
@@ -479,7 +535,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_fetcher_proto_msgTypes[4]
+	mi := &file_fetcher_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +547,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[4]
+	mi := &file_fetcher_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +560,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{4}
+	return file_fetcher_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Failure) GetReason() string {
@@ -538,7 +594,7 @@ type TrustRequest struct {
 
 func (x *TrustRequest) Reset() {
 	*x = TrustRequest{}
-	mi := &file_fetcher_proto_msgTypes[5]
+	mi := &file_fetcher_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -550,7 +606,7 @@ func (x *TrustRequest) String() string {
 func (*TrustRequest) ProtoMessage() {}
 
 func (x *TrustRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[5]
+	mi := &file_fetcher_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -563,7 +619,7 @@ func (x *TrustRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustRequest.ProtoReflect.Descriptor instead.
 func (*TrustRequest) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{5}
+	return file_fetcher_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TrustRequest) GetRoots() []byte {
@@ -581,7 +637,7 @@ type TrustResponse struct {
 
 func (x *TrustResponse) Reset() {
 	*x = TrustResponse{}
-	mi := &file_fetcher_proto_msgTypes[6]
+	mi := &file_fetcher_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +649,7 @@ func (x *TrustResponse) String() string {
 func (*TrustResponse) ProtoMessage() {}
 
 func (x *TrustResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[6]
+	mi := &file_fetcher_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +662,7 @@ func (x *TrustResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustResponse.ProtoReflect.Descriptor instead.
 func (*TrustResponse) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{6}
+	return file_fetcher_proto_rawDescGZIP(), []int{7}
 }
 
 type ClaimRequest struct {
@@ -624,7 +680,7 @@ type ClaimRequest struct {
 
 func (x *ClaimRequest) Reset() {
 	*x = ClaimRequest{}
-	mi := &file_fetcher_proto_msgTypes[7]
+	mi := &file_fetcher_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +692,7 @@ func (x *ClaimRequest) String() string {
 func (*ClaimRequest) ProtoMessage() {}
 
 func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[7]
+	mi := &file_fetcher_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +705,7 @@ func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRequest) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{7}
+	return file_fetcher_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ClaimRequest) GetClaim() *Claim {
@@ -709,7 +765,7 @@ type Config struct {
 
 func (x *Config) Reset() {
 	*x = Config{}
-	mi := &file_fetcher_proto_msgTypes[8]
+	mi := &file_fetcher_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +777,7 @@ func (x *Config) String() string {
 func (*Config) ProtoMessage() {}
 
 func (x *Config) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[8]
+	mi := &file_fetcher_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +790,7 @@ func (x *Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config.ProtoReflect.Descriptor instead.
 func (*Config) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{8}
+	return file_fetcher_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Config) GetEnv() map[string]string {
@@ -777,7 +833,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_fetcher_proto_msgTypes[9]
+	mi := &file_fetcher_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +845,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[9]
+	mi := &file_fetcher_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +858,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{9}
+	return file_fetcher_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Source) GetFiles() map[string][]byte {
@@ -845,7 +901,7 @@ type Blob struct {
 
 func (x *Blob) Reset() {
 	*x = Blob{}
-	mi := &file_fetcher_proto_msgTypes[10]
+	mi := &file_fetcher_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +913,7 @@ func (x *Blob) String() string {
 func (*Blob) ProtoMessage() {}
 
 func (x *Blob) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[10]
+	mi := &file_fetcher_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +926,7 @@ func (x *Blob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blob.ProtoReflect.Descriptor instead.
 func (*Blob) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{10}
+	return file_fetcher_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Blob) GetAddress() string {
@@ -923,7 +979,7 @@ type ClaimResponse struct {
 
 func (x *ClaimResponse) Reset() {
 	*x = ClaimResponse{}
-	mi := &file_fetcher_proto_msgTypes[11]
+	mi := &file_fetcher_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +991,7 @@ func (x *ClaimResponse) String() string {
 func (*ClaimResponse) ProtoMessage() {}
 
 func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[11]
+	mi := &file_fetcher_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1004,7 @@ func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimResponse.ProtoReflect.Descriptor instead.
 func (*ClaimResponse) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{11}
+	return file_fetcher_proto_rawDescGZIP(), []int{12}
 }
 
 type RetireRequest struct {
@@ -961,7 +1017,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_fetcher_proto_msgTypes[12]
+	mi := &file_fetcher_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1029,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[12]
+	mi := &file_fetcher_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1042,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{12}
+	return file_fetcher_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RetireRequest) GetIdleFor() *durationpb.Duration {
@@ -1007,7 +1063,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_fetcher_proto_msgTypes[13]
+	mi := &file_fetcher_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1019,7 +1075,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_fetcher_proto_msgTypes[13]
+	mi := &file_fetcher_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1032,7 +1088,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_fetcher_proto_rawDescGZIP(), []int{13}
+	return file_fetcher_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RetireResponse) GetRetired() bool {
@@ -1047,7 +1103,7 @@ var File_fetcher_proto protoreflect.FileDescriptor
 const file_fetcher_proto_rawDesc = "" +
 	"\n" +
 	"\rfetcher.proto\x12\rsimmer.rpc.v1\x1a\x1egoogle/protobuf/duration.proto\"\x0e\n" +
-	"\fWatchRequest\"\xf4\x03\n" +
+	"\fWatchRequest\"\xa7\x04\n" +
 	"\rFetcherStatus\x128\n" +
 	"\x05state\x18\x01 \x01(\x0e2\".simmer.rpc.v1.FetcherStatus.StateR\x05state\x12%\n" +
 	"\x0eidentity_token\x18\x02 \x01(\tR\ridentityToken\x120\n" +
@@ -1057,7 +1113,8 @@ const file_fetcher_proto_rawDesc = "" +
 	"\n" +
 	"fetch_time\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\tfetchTime\x126\n" +
 	"\tload_time\x18\a \x01(\v2\x19.google.protobuf.DurationR\bloadTime\x12\x14\n" +
-	"\x05entry\x18\b \x01(\tR\x05entry\"j\n" +
+	"\x05entry\x18\b \x01(\tR\x05entry\x121\n" +
+	"\x05store\x18\t \x01(\v2\x1b.simmer.rpc.v1.StoreAttemptR\x05store\"j\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bSTARTING\x10\x01\x12\t\n" +
@@ -1066,7 +1123,9 @@ const file_fetcher_proto_rawDesc = "" +
 	"\aSERVING\x10\x04\x12\n" +
 	"\n" +
 	"\x06FAILED\x10\x05\x12\v\n" +
-	"\aRETIRED\x10\x06\"\xdd\x01\n" +
+	"\aRETIRED\x10\x06\"$\n" +
+	"\fStoreAttempt\x12\x14\n" +
+	"\x05error\x18\x01 \x01(\tR\x05error\"\xdd\x01\n" +
 	"\aRuntime\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x16\n" +
@@ -1158,60 +1217,62 @@ func file_fetcher_proto_rawDescGZIP() []byte {
 }
 
 var file_fetcher_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_fetcher_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_fetcher_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_fetcher_proto_goTypes = []any{
 	(FetcherStatus_State)(0),    // 0: simmer.rpc.v1.FetcherStatus.State
 	(*WatchRequest)(nil),        // 1: simmer.rpc.v1.WatchRequest
 	(*FetcherStatus)(nil),       // 2: simmer.rpc.v1.FetcherStatus
-	(*Runtime)(nil),             // 3: simmer.rpc.v1.Runtime
-	(*Claim)(nil),               // 4: simmer.rpc.v1.Claim
-	(*Failure)(nil),             // 5: simmer.rpc.v1.Failure
-	(*TrustRequest)(nil),        // 6: simmer.rpc.v1.TrustRequest
-	(*TrustResponse)(nil),       // 7: simmer.rpc.v1.TrustResponse
-	(*ClaimRequest)(nil),        // 8: simmer.rpc.v1.ClaimRequest
-	(*Config)(nil),              // 9: simmer.rpc.v1.Config
-	(*Source)(nil),              // 10: simmer.rpc.v1.Source
-	(*Blob)(nil),                // 11: simmer.rpc.v1.Blob
-	(*ClaimResponse)(nil),       // 12: simmer.rpc.v1.ClaimResponse
-	(*RetireRequest)(nil),       // 13: simmer.rpc.v1.RetireRequest
-	(*RetireResponse)(nil),      // 14: simmer.rpc.v1.RetireResponse
-	nil,                         // 15: simmer.rpc.v1.Config.EnvEntry
-	nil,                         // 16: simmer.rpc.v1.Config.SecretFilesEntry
-	nil,                         // 17: simmer.rpc.v1.Config.ConfigFilesEntry
-	nil,                         // 18: simmer.rpc.v1.Source.FilesEntry
-	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
+	(*StoreAttempt)(nil),        // 3: simmer.rpc.v1.StoreAttempt
+	(*Runtime)(nil),             // 4: simmer.rpc.v1.Runtime
+	(*Claim)(nil),               // 5: simmer.rpc.v1.Claim
+	(*Failure)(nil),             // 6: simmer.rpc.v1.Failure
+	(*TrustRequest)(nil),        // 7: simmer.rpc.v1.TrustRequest
+	(*TrustResponse)(nil),       // 8: simmer.rpc.v1.TrustResponse
+	(*ClaimRequest)(nil),        // 9: simmer.rpc.v1.ClaimRequest
+	(*Config)(nil),              // 10: simmer.rpc.v1.Config
+	(*Source)(nil),              // 11: simmer.rpc.v1.Source
+	(*Blob)(nil),                // 12: simmer.rpc.v1.Blob
+	(*ClaimResponse)(nil),       // 13: simmer.rpc.v1.ClaimResponse
+	(*RetireRequest)(nil),       // 14: simmer.rpc.v1.RetireRequest
+	(*RetireResponse)(nil),      // 15: simmer.rpc.v1.RetireResponse
+	nil,                         // 16: simmer.rpc.v1.Config.EnvEntry
+	nil,                         // 17: simmer.rpc.v1.Config.SecretFilesEntry
+	nil,                         // 18: simmer.rpc.v1.Config.ConfigFilesEntry
+	nil,                         // 19: simmer.rpc.v1.Source.FilesEntry
+	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
 }
 var file_fetcher_proto_depIdxs = []int32{
 	0,  // 0: simmer.rpc.v1.FetcherStatus.state:type_name -> simmer.rpc.v1.FetcherStatus.State
-	3,  // 1: simmer.rpc.v1.FetcherStatus.runtime:type_name -> simmer.rpc.v1.Runtime
-	4,  // 2: simmer.rpc.v1.FetcherStatus.claim:type_name -> simmer.rpc.v1.Claim
-	5,  // 3: simmer.rpc.v1.FetcherStatus.failure:type_name -> simmer.rpc.v1.Failure
-	19, // 4: simmer.rpc.v1.FetcherStatus.fetch_time:type_name -> google.protobuf.Duration
-	19, // 5: simmer.rpc.v1.FetcherStatus.load_time:type_name -> google.protobuf.Duration
-	19, // 6: simmer.rpc.v1.Claim.timeout:type_name -> google.protobuf.Duration
-	19, // 7: simmer.rpc.v1.Claim.load_timeout:type_name -> google.protobuf.Duration
-	4,  // 8: simmer.rpc.v1.ClaimRequest.claim:type_name -> simmer.rpc.v1.Claim
-	10, // 9: simmer.rpc.v1.ClaimRequest.source:type_name -> simmer.rpc.v1.Source
-	9,  // 10: simmer.rpc.v1.ClaimRequest.config:type_name -> simmer.rpc.v1.Config
-	15, // 11: simmer.rpc.v1.Config.env:type_name -> simmer.rpc.v1.Config.EnvEntry
-	16, // 12: simmer.rpc.v1.Config.secret_files:type_name -> simmer.rpc.v1.Config.SecretFilesEntry
-	17, // 13: simmer.rpc.v1.Config.config_files:type_name -> simmer.rpc.v1.Config.ConfigFilesEntry
-	18, // 14: simmer.rpc.v1.Source.files:type_name -> simmer.rpc.v1.Source.FilesEntry
-	11, // 15: simmer.rpc.v1.Source.blob:type_name -> simmer.rpc.v1.Blob
-	19, // 16: simmer.rpc.v1.RetireRequest.idle_for:type_name -> google.protobuf.Duration
-	1,  // 17: simmer.rpc.v1.Fetcher.Watch:input_type -> simmer.rpc.v1.WatchRequest
-	6,  // 18: simmer.rpc.v1.Fetcher.Trust:input_type -> simmer.rpc.v1.TrustRequest
-	8,  // 19: simmer.rpc.v1.Fetcher.Claim:input_type -> simmer.rpc.v1.ClaimRequest
-	13, // 20: simmer.rpc.v1.Fetcher.Retire:input_type -> simmer.rpc.v1.RetireRequest
-	2,  // 21: simmer.rpc.v1.Fetcher.Watch:output_type -> simmer.rpc.v1.FetcherStatus
-	7,  // 22: simmer.rpc.v1.Fetcher.Trust:output_type -> simmer.rpc.v1.TrustResponse
-	12, // 23: simmer.rpc.v1.Fetcher.Claim:output_type -> simmer.rpc.v1.ClaimResponse
-	14, // 24: simmer.rpc.v1.Fetcher.Retire:output_type -> simmer.rpc.v1.RetireResponse
-	21, // [21:25] is the sub-list for method output_type
-	17, // [17:21] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	4,  // 1: simmer.rpc.v1.FetcherStatus.runtime:type_name -> simmer.rpc.v1.Runtime
+	5,  // 2: simmer.rpc.v1.FetcherStatus.claim:type_name -> simmer.rpc.v1.Claim
+	6,  // 3: simmer.rpc.v1.FetcherStatus.failure:type_name -> simmer.rpc.v1.Failure
+	20, // 4: simmer.rpc.v1.FetcherStatus.fetch_time:type_name -> google.protobuf.Duration
+	20, // 5: simmer.rpc.v1.FetcherStatus.load_time:type_name -> google.protobuf.Duration
+	3,  // 6: simmer.rpc.v1.FetcherStatus.store:type_name -> simmer.rpc.v1.StoreAttempt
+	20, // 7: simmer.rpc.v1.Claim.timeout:type_name -> google.protobuf.Duration
+	20, // 8: simmer.rpc.v1.Claim.load_timeout:type_name -> google.protobuf.Duration
+	5,  // 9: simmer.rpc.v1.ClaimRequest.claim:type_name -> simmer.rpc.v1.Claim
+	11, // 10: simmer.rpc.v1.ClaimRequest.source:type_name -> simmer.rpc.v1.Source
+	10, // 11: simmer.rpc.v1.ClaimRequest.config:type_name -> simmer.rpc.v1.Config
+	16, // 12: simmer.rpc.v1.Config.env:type_name -> simmer.rpc.v1.Config.EnvEntry
+	17, // 13: simmer.rpc.v1.Config.secret_files:type_name -> simmer.rpc.v1.Config.SecretFilesEntry
+	18, // 14: simmer.rpc.v1.Config.config_files:type_name -> simmer.rpc.v1.Config.ConfigFilesEntry
+	19, // 15: simmer.rpc.v1.Source.files:type_name -> simmer.rpc.v1.Source.FilesEntry
+	12, // 16: simmer.rpc.v1.Source.blob:type_name -> simmer.rpc.v1.Blob
+	20, // 17: simmer.rpc.v1.RetireRequest.idle_for:type_name -> google.protobuf.Duration
+	1,  // 18: simmer.rpc.v1.Fetcher.Watch:input_type -> simmer.rpc.v1.WatchRequest
+	7,  // 19: simmer.rpc.v1.Fetcher.Trust:input_type -> simmer.rpc.v1.TrustRequest
+	9,  // 20: simmer.rpc.v1.Fetcher.Claim:input_type -> simmer.rpc.v1.ClaimRequest
+	14, // 21: simmer.rpc.v1.Fetcher.Retire:input_type -> simmer.rpc.v1.RetireRequest
+	2,  // 22: simmer.rpc.v1.Fetcher.Watch:output_type -> simmer.rpc.v1.FetcherStatus
+	8,  // 23: simmer.rpc.v1.Fetcher.Trust:output_type -> simmer.rpc.v1.TrustResponse
+	13, // 24: simmer.rpc.v1.Fetcher.Claim:output_type -> simmer.rpc.v1.ClaimResponse
+	15, // 25: simmer.rpc.v1.Fetcher.Retire:output_type -> simmer.rpc.v1.RetireResponse
+	22, // [22:26] is the sub-list for method output_type
+	18, // [18:22] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_fetcher_proto_init() }
@@ -1225,7 +1286,7 @@ func file_fetcher_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fetcher_proto_rawDesc), len(file_fetcher_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,9 @@ type Call[B Backend] struct {
 	refusal  *Refusal
 }
 
+// noticeInterval is how often a call that is past the queue's timeout looks at why it waits.
+const noticeInterval = 250 * time.Millisecond
+
 var alreadyDecided = func() chan struct{} {
 	decided := make(chan struct{})
 	close(decided)
@@ -117,7 +120,8 @@ func (c *Call[B]) Wait(ctx context.Context, since time.Time) error {
 	config := &c.table.config
 	timer := time.NewTimer(config.QueueTimeout - config.Now().Sub(since))
 	defer timer.Stop()
-	for extended := false; ; extended = true {
+	var giveUp time.Time // set once the wait is extended
+	for {
 		select {
 		case <-c.decided:
 			return c.err()
@@ -129,10 +133,14 @@ func (c *Call[B]) Wait(ctx context.Context, since time.Time) error {
 		extraWait := c.function.notice.GetExtraWait().AsDuration()
 		refusal := c.table.waitReason(c.function)
 		c.table.mu.Unlock()
-		if extended || extraWait == 0 {
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(extraWait)
+		}
+		// A load that turns out to be waiting for the store earns no more time.
+		if time.Until(giveUp) <= 0 || refusal.Reason == api.ReasonStoreUnavailable {
 			return refusal
 		}
-		timer.Reset(extraWait)
+		timer.Reset(min(time.Until(giveUp), noticeInterval))
 	}
 }
 

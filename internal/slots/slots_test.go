@@ -138,6 +138,10 @@ func TestWaitEndsInTimeWithTheCause(t *testing.T) {
 		"empty pool": {notice(api.ReasonPoolEmpty, 0, false), api.ReasonPoolEmpty, queueTimeout},
 		"loading":    {notice(api.ReasonLoading, time.Minute, false), api.ReasonLoading, queueTimeout + time.Minute},
 		"broken":     {notice(api.ReasonSyntaxError, 0, true), api.ReasonSyntaxError, time.Second},
+		"store lost during the load": {func(f fixture) {
+			notice(api.ReasonLoading, time.Minute, false)(f)
+			time.AfterFunc(queueTimeout-noticeInterval/2, func() { notice(api.ReasonStoreUnavailable, 0, false)(f) })
+		}, api.ReasonStoreUnavailable, queueTimeout + time.Second},
 		"no poolctl": {func(f fixture) {
 			notice(api.ReasonLoading, time.Minute, false)(f)
 			f.Disconnect()

@@ -61,6 +61,8 @@ type Instance struct {
 	secrets  secrets
 	// awaited is what the runtime last said that the load waits for.
 	awaited string
+	// store is nil until the load has tried the store.
+	store *rpc.StoreAttempt
 	// claimedAt and placedAt are zero after a restart.
 	claimedAt, placedAt time.Time
 }
@@ -182,7 +184,7 @@ func (in *Instance) ended() bool {
 
 // publish makes status current. The caller holds mu.
 func (in *Instance) publish(status *rpc.FetcherStatus) {
-	status.Claim = in.claim
+	status.Claim, status.Store = in.claim, in.store
 	close(in.current.Swap(&snapshot{status, make(chan struct{})}).changed)
 }
 

@@ -27,6 +27,21 @@ func (in *Instance) Waiting(cause string) {
 	in.report(func() { in.awaited = cause })
 }
 
+// StoreTried reports a request to the store. err is nil if the store answered. Only a change is passed on.
+func (in *Instance) StoreTried(err error) {
+	in.report(func() {
+		if in.state() != rpc.FetcherStatus_LOADING || in.store != nil && (in.store.GetError() == "") == (err == nil) {
+			return
+		}
+		in.store = &rpc.StoreAttempt{}
+		if err != nil {
+			in.store.Error = clip.To(err.Error(), MaxDetailBytes)
+			in.log.Warn("waiting for the store", "error", err)
+		}
+		in.publish(&rpc.FetcherStatus{State: rpc.FetcherStatus_LOADING})
+	})
+}
+
 // Loaded reports that the runtime has loaded the function it was just handed, what it chose to run,
 // and whether that takes one call at a time.
 func (in *Instance) Loaded(entry string, serial bool) {

@@ -75,6 +75,32 @@ func TestDownloadOutlastsARestartOfTheStoreUnderANewRoot(t *testing.T) {
 	p.wantOnly("deployarchive")
 }
 
+func TestPoolctlHearsWhileTheStoreIsSilentAndWhenItAnswers(t *testing.T) {
+	t.Parallel()
+	p := newLoaderPod(t)
+	l := p.dialLoader("spare")
+	var tries atomic.Int32
+	back := make(chan struct{})
+	req := stored(t, p.ca.Issue(principal.Store), []byte("code"), func(w http.ResponseWriter, r *http.Request) {
+		if tries.Add(1) == 1 {
+			<-r.Context().Done() // Its node has frozen.
+			return
+		}
+		<-back
+		w.Write([]byte("code"))
+	})
+	req.Source.Blob.FileName, req.Claim.LoadTimeout = "hello.py", durationpb.New(time.Minute)
+	p.claim(req)
+	got := p.watchUntil(func(s *rpc.FetcherStatus) bool { return s.GetStore() != nil })
+	if got.GetState() != rpc.FetcherStatus_LOADING || !strings.Contains(got.GetStore().GetError(), "no answer for 10s") {
+		t.Errorf("got %v, want a load that tells of the store's silence", got)
+	}
+	close(back)
+	p.watchUntil(func(s *rpc.FetcherStatus) bool { return s.GetStore().GetError() == "" })
+	l.receive()
+	p.wantFile("deployarchive/hello.py", "code")
+}
+
 func TestBlobOfOneFileIsPutInAFolderForALoader(t *testing.T) {
 	p := newLoaderPod(t)
 	l := p.dialLoader("spare")

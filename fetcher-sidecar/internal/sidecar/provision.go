@@ -19,11 +19,11 @@ type provisioner struct {
 	store source.Downloader
 }
 
-func newProvisioner(runtime instance.Runtime, volume *os.Root, cfg Config) provisioner {
+func newProvisioner(runtime instance.Runtime, volume *os.Root, cfg Config, storeTried func(error)) provisioner {
 	return provisioner{
 		Runtime: runtime,
 		pod:     configure.Pod{SecretsDir: cfg.SecretsDir, ConfigsDir: cfg.ConfigsDir, Loader: cfg.Loader != ""},
-		store: source.Downloader{Volume: volume, Roots: func() []byte {
+		store: source.Downloader{Volume: volume, Tried: storeTried, Roots: func() []byte {
 			roots, _ := control.Roots(statedir.Dir(cfg.StateDir), cfg.Roots) // With none, the download fails and says so.
 			return roots
 		}},

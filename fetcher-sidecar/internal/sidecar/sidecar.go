@@ -66,6 +66,7 @@ func Run(ctx context.Context, cfg Config) error {
 	hooks.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 
 	var in *instance.Instance
+	storeTried := func(err error) { in.StoreTried(err) }
 	var driveRuntime func() error
 	if cfg.Loader != "" {
 		runtime, err := loader.Install(life, volume, cfg.Loader, cfg.Log)
@@ -73,7 +74,7 @@ func Run(ctx context.Context, cfg Config) error {
 			return err
 		}
 		defer runtime.Close()
-		in, err = instance.New(life, newProvisioner(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log)
+		in, err = instance.New(life, newProvisioner(runtime, volume, cfg, storeTried), statedir.Dir(cfg.StateDir), cfg.Log)
 		if err != nil {
 			return err
 		}
@@ -81,7 +82,7 @@ func Run(ctx context.Context, cfg Config) error {
 	} else {
 		runtime := fission.New(volume, fission.Config{Port: cfg.RuntimePort, Protocol: cfg.Protocol, CallbackAddress: cfg.CallbackAddress}, cfg.Log)
 		hooks.HandleFunc("GET /drain", runtime.Drain)
-		in, err = instance.New(life, newProvisioner(runtime, volume, cfg), statedir.Dir(cfg.StateDir), cfg.Log)
+		in, err = instance.New(life, newProvisioner(runtime, volume, cfg, storeTried), statedir.Dir(cfg.StateDir), cfg.Log)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"path"
 	"runtime/debug"
@@ -32,6 +33,8 @@ type Downloader struct {
 	Volume *os.Root
 	// Roots returns those against which the store is checked, in PEM.
 	Roots func() []byte
+	// Tried is told nil when the store answers, and otherwise why it did not.
+	Tried func(error)
 }
 
 // Download leaves a blob where PlaceFolder and PlaceForFission look for it. It tries
@@ -68,11 +71,19 @@ func (d Downloader) Download(ctx context.Context, blob *rpc.Blob) *rpc.Failure {
 		case ctx.Err() == nil || cause == nil:
 			cause = err
 		}
+		if !refused(err) {
+			d.Tried(cause)
+		}
 		if !pause.For(ctx, retry.Delay(attempt)) {
-			return instance.Failure(api.ReasonStoreUnavailable,
-				"the code could not be fetched from Simmer's store; check its pods, and that network policies let the pool reach it", cause.Error())
+			return instance.Failure(api.ReasonStoreUnavailable, rpc.StoreUnreachable, cause.Error())
 		}
 	}
+}
+
+// refused reports whether err comes from a store that works, even if it is busy.
+func refused(err error) bool {
+	refusal, ok := errors.AsType[*blobs.RefusalError](err)
+	return ok && refusal.Status < http.StatusInternalServerError
 }
 
 // CleanUp frees the disk and the memory that a download took.
@@ -84,6 +95,9 @@ func (d Downloader) CleanUp() {
 
 func (d Downloader) try(ctx context.Context, store *blobs.Client, blob *rpc.Blob) (received int64, err error) {
 	content, err := store.Get(ctx, blob.GetTicket(), blob.GetNamespace(), blob.GetDigest())
+	if err == nil || refused(err) {
+		d.Tried(nil)
+	}
 	if err != nil {
 		return 0, err
 	}

@@ -73,6 +73,7 @@ func (c *Core) setAlarms(f *function) {
 	if f.latest != nil && f.warning != nil {
 		c.wakeAt(f, f.warning.until)
 	}
+	c.wakeAt(f, f.storeWaitSince.Add(storeGrace))
 	for _, demand := range f.demands {
 		if demand.waiting > 0 {
 			c.wakeAt(f, demand.stallsAt())

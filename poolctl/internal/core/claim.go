@@ -24,6 +24,7 @@ type claimState struct {
 	// config is what the claim gave the pod, unless that was another leader's claim.
 	config          *rpc.Config
 	inheritedConfig bool
+	store           storeState
 }
 
 func (p *pod) claimable() bool {
@@ -68,7 +69,7 @@ func (c *Core) assignSpares(pl *pool) {
 // because a ReplicaSet that shrinks deletes the newest.
 func (c *Core) choose(want request, spares podsByKind) (best *pod) {
 	for p := range spares.oldest() {
-		if want.surge && p.stale() || c.backingOffFrom(want.revision, p.Template) {
+		if want.surge && p.stale() || c.backingOffFrom(want.revision, p.Template) || c.heldForStore(want.revision) {
 			continue
 		}
 		if best == nil || cmp.Or(
@@ -108,6 +109,7 @@ func (c *Core) claim(f *function, want request, p *pod) {
 	}
 	c.attach(p, f)
 	c.beginColdStart(f, p, want.priority)
+	c.countProbe(want.revision, p)
 	c.claims++
 	f.queuedAt[want.priority], f.lastClaim = c.now, c.claims
 	p.pool.queue.servedAt[want.priority] = c.now

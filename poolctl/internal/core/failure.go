@@ -92,7 +92,7 @@ func (c *Core) fail(p *pod, problem Problem) {
 	case p.state == loading:
 		c.failColdStart(p, problem.Reason)
 		c.recordProblem(p.function, p, problem)
-		if r := f.revision(p.claim.GetRevision()); r != nil && r.configures(p) {
+		if r := f.revision(p.claim.GetRevision()); r != nil && r.configures(p) && !p.failedForStore(problem.Reason) {
 			c.countFailure(r, p, problem)
 		}
 	case p.crashed():

@@ -105,6 +105,7 @@ func (c *Core) inherit(p *pod, status *rpc.FetcherStatus) {
 }
 
 func (c *Core) handleClaimed(p *pod, status *rpc.FetcherStatus) {
+	c.noteStore(p, status.GetStore())
 	switch status.GetState() {
 	case rpc.FetcherStatus_SERVING:
 		if p.Restarts[p.link.runtime.GetContainer()] > p.claim.GetRuntimeRestarts() {

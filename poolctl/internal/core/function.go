@@ -79,6 +79,8 @@ type function struct {
 	queuedAt [priorities]time.Time
 	// lastClaim is the number of its latest claim, among all of the core's.
 	lastClaim int
+	// storeWaitSince is zero unless a load has had to wait for the store, which is still away.
+	storeWaitSince time.Time
 
 	warning    *warning
 	status     *Status
@@ -192,6 +194,7 @@ func (c *Core) planFunction(f *function) {
 		c.enforceDeadlines(f, p)
 	}
 	if f.latest != nil {
+		c.trackStoreWait(f)
 		c.size(f)
 	}
 	c.allocateSlots(f)

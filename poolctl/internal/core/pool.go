@@ -47,6 +47,8 @@ type pool struct {
 	trials map[*pod]bool
 	// awaited counts the inherited pods whose fetchers have yet to be tried.
 	awaited int
+	// storeOutage is nil unless its pods cannot reach the store.
+	storeOutage *storeOutage
 
 	// hadSpare tells a pool that is refilling from one that has yet to start.
 	hadSpare bool

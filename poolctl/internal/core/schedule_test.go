@@ -70,7 +70,7 @@ var events = slices.Concat(
 	[]string{
 		"kill leader", "kill router", "break stream", "cut or heal", "kill runtime", "restart fetcher", "delete pod",
 		"force-delete pod", "update", "break function", "roll back", "roll out", "deny relabel",
-		"rotate", "rotate", "break secret", "build",
+		"rotate", "rotate", "break secret", "build", "store down or up",
 	},
 )
 
@@ -131,6 +131,8 @@ func disturb(t *rapid.T, w *world) {
 		w.unprepared(f, pick(t, []api.Reason{api.ReasonBuilding, api.ReasonBuildFailed}, "state"))
 	case "roll out":
 		w.rollOut()
+	case "store down or up":
+		w.storeDown = !w.storeDown
 	case "deny relabel":
 		w.denyRelabel = !w.denyRelabel
 	}
@@ -138,7 +140,7 @@ func disturb(t *rapid.T, w *world) {
 
 // recovers ends the faults, and checks that the world then comes to rest.
 func recovers(t *rapid.T, w *world) {
-	w.denyRelabel = false
+	w.denyRelabel, w.storeDown = false, false
 	for _, r := range w.routers {
 		r.cut = false
 	}

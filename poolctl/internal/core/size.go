@@ -215,7 +215,7 @@ func (c *Core) request(f *function, n instanceCounts, want request) {
 		}
 		want.pods = min(want.pods, 1)
 	}
-	want.pods = min(want.pods, f.MaxInstances+1-n.live())
+	want.pods = c.limitToProbe(f, r, min(want.pods, f.MaxInstances+1-n.live()))
 	if want.pods > 0 {
 		f.requests = append(f.requests, want)
 	}

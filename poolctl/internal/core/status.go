@@ -133,6 +133,9 @@ func (c *Core) problem(f *function, n instanceCounts) *Problem {
 	if r.blocker != nil {
 		return r.blocker
 	}
+	if problem := c.lastingStoreProblem(f, n); problem != nil && !c.loadBackingOff(r) {
+		return problem
+	}
 	if failure := r.failure; failure != nil {
 		if unproven := r != f.good || n.serving == 0; !failure.retriedAtOnce() || unproven && failure.Reason == api.ReasonLoadTimeout {
 			return &failure.Problem
@@ -158,6 +161,9 @@ func (c *Core) notice(f *function) *rpc.Notice {
 	}
 	n := f.countInstances()
 	r := c.target(f)
+	if problem := c.storeProblem(f, r); problem != nil && r.blocker == nil && !c.loadBackingOff(r) && n.serving < f.MaxInstances {
+		return &rpc.Notice{Reason: string(problem.Reason), Message: problem.Summary}
+	}
 	if n.serving == 0 && n.loading > 0 {
 		return &rpc.Notice{
 			Reason:    string(api.ReasonLoading),

@@ -33,7 +33,7 @@ func (c *Core) requestLatest(f *function, n instanceCounts, waiting int) {
 			return
 		}
 		want.priority = background
-	case r.failure.retriedAtOnce(), !f.Lazy && (r != f.good || r.failure != nil):
+	case r.failure.retriedAtOnce(), c.storeProblem(f, r) != nil, !f.Lazy && (r != f.good || r.failure != nil):
 		want.priority = forTrial
 	default:
 		return

@@ -24,6 +24,9 @@ type simPod struct {
 	password string
 	// slow holds its load back.
 	slow bool
+	// needsStore is true if its code is in the store, and noStore if this pod alone cannot reach that.
+	needsStore, noStore bool
+	store               *rpc.StoreAttempt
 	// disturbed is true if something other than idleness may end it.
 	disturbed bool
 	link      mailbox
@@ -79,7 +82,7 @@ func (w *world) publish(p *simPod) {
 // announce sends the fetcher's status.
 func (w *world) announce(p *simPod) {
 	status := &rpc.FetcherStatus{
-		State: p.state, Claim: p.claim, Failure: p.failure,
+		State: p.state, Claim: p.claim, Failure: p.failure, Store: p.store,
 		Runtime: &rpc.Runtime{Container: "runtime", Port: 8888, Loader: w.pool.Loader, FreesUpgradedCalls: !w.socketsAreCalls},
 	}
 	p.link.post(func() { w.tell(func(c *Core) { c.FetcherReported(p.UID, status) }) })
@@ -97,6 +100,7 @@ func (w *world) claim(action Claim) {
 		return
 	}
 	p.claim, p.state, p.lastUsed = action.Claim, rpc.FetcherStatus_LOADING, w.now
+	p.needsStore = action.Revision.Source != nil
 	p.password = action.Config.GetEnv()[passwordVariable]
 	if needed := len(action.Revision.Spec.Env) > 0; needed && p.password == "" || action.Revision.Name == "" {
 		w.t.Fatalf("%s would run the revision %q without its code or its configuration", p.Name, action.Revision.Name)

@@ -38,6 +38,8 @@ type world struct {
 	socketsAreCalls bool
 	// serial has each function say, as it loads, that it takes one call at a time.
 	serial bool
+	// storeDown keeps every pod from the store.
+	storeDown bool
 	// frozen stops the pool from getting new pods.
 	frozen bool
 	// unchecked skips the checks that take time for each function, in tests that have hundreds.
@@ -159,8 +161,8 @@ func (w *world) pending() []func() {
 	boxes := []*mailbox{&w.watch}
 	for _, p := range w.pods {
 		boxes = append(boxes, &p.link)
-		if p.state == rpc.FetcherStatus_LOADING && !p.slow {
-			steps = append(steps, func() { w.finishLoad(p) })
+		if p.state == rpc.FetcherStatus_LOADING {
+			steps = append(steps, w.loadSteps(p)...)
 		}
 		if p.Terminating && p.running == 0 {
 			steps = append(steps, func() { w.removePod(p) })
@@ -420,7 +422,12 @@ func (w *world) checkLimits() {
 		if f.latest == nil || slices.ContainsFunc(f.instances, func(p *pod) bool { return p.claim.inherited || p.retirement.asked }) {
 			continue
 		}
-		if n := f.countInstances(); n.serving > f.MaxInstances || n.live() > f.MaxInstances+min(n.surge, 1) {
+		n, extra := f.countInstances(), 0
+		// A load that is slow may end outdated, while the pod that will take its place loads.
+		if n.surge > 0 || slices.ContainsFunc(f.instances, func(p *pod) bool { return p.open() && f.outdated(p) }) {
+			extra = 1
+		}
+		if n.serving > f.MaxInstances || n.live() > f.MaxInstances+extra {
 			w.t.Fatalf("%s has %+v instances, with a limit of %d", uid, n, f.MaxInstances)
 		}
 	}

@@ -44,6 +44,9 @@ func sanitize(status *rpc.FetcherStatus) error {
 		// Routers get this message whole.
 		timeout.ProtoReflect().SetUnknown(nil)
 	}
+	if tried := status.GetStore(); tried != nil {
+		tried.Error = clip.To(tried.GetError(), maxDetailBytes)
+	}
 	if status.GetState() == rpc.FetcherStatus_FAILED {
 		reported := status.GetFailure()
 		status.Failure = &rpc.Failure{
