@@ -8,7 +8,6 @@ spec:
   enableServiceLinks: false
   # A pod that was placed on a lost node would otherwise keep its calls waiting for five minutes.
   tolerations:
-    - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 5}
     - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 5}
   securityContext:
     # KRM functions are written to run as nobody, whichever user their image names.
