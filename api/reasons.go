@@ -87,6 +87,9 @@ const (
 	// ReasonUnschedulable (503) means that no node can take the pool's pods.
 	// Remedy: Add a node, or change the pods' requests, selectors or tolerations.
 	ReasonUnschedulable Reason = "Unschedulable"
+	// ReasonNodeLost (503) means that the pool's spare pods are on a node that has stopped answering. The status names the node.
+	// Remedy: Wait, since Simmer has them replaced. Check that another node can take the pool's pods. See docs/reference/reliability.md.
+	ReasonNodeLost Reason = "NodeLost"
 	// ReasonImagePullFailed (503) means that an image cannot be pulled.
 	// Remedy: Check the image's name and the pool's pull Secrets, which also pull the fetcher.
 	ReasonImagePullFailed Reason = "ImagePullFailed"
@@ -197,8 +200,9 @@ const (
 	// ReasonTimeout (504) means that the response did not begin within `timeout`, so the pod is retired. The function may have run.
 	// Remedy: Raise `timeout`, which also bounds an async call.
 	ReasonTimeout Reason = "Timeout"
-	// ReasonInstanceLost (502) means that the process ended or gave no valid response, or its answer to a Trigger or an async call had not
-	// ended within `timeout`. The function may have run. Remedy: Check the function's log and the pool's memory limit.
+	// ReasonInstanceLost (502) means that the process ended or gave no valid response, its node was lost, or its answer to a Trigger or an
+	// async call had not ended within `timeout`. The function may have run.
+	// Remedy: Check the function's Events and log, and the pool's memory limit.
 	ReasonInstanceLost Reason = "InstanceLost"
 	// ReasonFallbackFailed (502) means that the fallback upstream could not be reached, or gave no valid response.
 	// Remedy: Check `router.fallbackURL` and NetworkPolicies.

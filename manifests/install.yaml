@@ -3093,10 +3093,14 @@ metadata:
     app.kubernetes.io/name: simmer
   name: simmer-poolctl
 rules:
-  # Keep claims off nodes that are being drained.
+  # Spread instances, and keep claims off nodes that are lost or being drained.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  # Read the Lease of a node whose pods do not answer.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
   # Check which pod a fetcher is in.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -3594,10 +3598,10 @@ metadata:
   name: simmer-poolctl
   namespace: simmer-system
 rules:
-  # Know which routers are running.
+  # Know which routers are running, and delete Simmer's replicas from a lost node.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, delete]
   # Create its Lease. RBAC cannot limit a create to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -109,7 +109,8 @@ func TestNamedNamespacesTurnRightsOverTenantsIntoRoles(t *testing.T) {
 	}
 	for _, g := range named {
 		for _, resource := range g.Resources {
-			if g.namespace == "" && !slices.Contains(inNoNamespace, resource) {
+			readsNodeLeases := resource == "leases" && slices.Equal(g.Verbs, []string{"get"})
+			if g.namespace == "" && !slices.Contains(inNoNamespace, resource) && !readsNodeLeases {
 				t.Errorf("%s may %v %s in every namespace", g.subject, g.Verbs, resource)
 			}
 		}

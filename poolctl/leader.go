@@ -20,6 +20,7 @@ import (
 	"simmer.dev/simmer/poolctl/internal/engine"
 	"simmer.dev/simmer/poolctl/internal/fetchers"
 	"simmer.dev/simmer/poolctl/internal/inflight"
+	"simmer.dev/simmer/poolctl/internal/nodes"
 	"simmer.dev/simmer/poolctl/internal/objects"
 	"simmer.dev/simmer/poolctl/internal/observe"
 	"simmer.dev/simmer/poolctl/internal/pods"
@@ -52,6 +53,7 @@ type leader struct {
 	observer  *observe.Observer
 	fetchers  fetcherClient
 	routers   *routers.Server
+	nodes     *nodes.Monitor
 	functions *status.Functions
 	routes    *status.Routes
 	scaler    *elastic.Scaler

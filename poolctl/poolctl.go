@@ -29,7 +29,9 @@ import (
 	"simmer.dev/simmer/poolctl/internal/fetchers"
 	"simmer.dev/simmer/poolctl/internal/inflight"
 	"simmer.dev/simmer/poolctl/internal/invocations"
+	"simmer.dev/simmer/poolctl/internal/liveness"
 	"simmer.dev/simmer/poolctl/internal/networkpolicies"
+	"simmer.dev/simmer/poolctl/internal/nodes"
 	"simmer.dev/simmer/poolctl/internal/objects"
 	"simmer.dev/simmer/poolctl/internal/observe"
 	"simmer.dev/simmer/poolctl/internal/revision"
@@ -91,6 +93,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 			metrics.Registry.Register(l.engine),
 			mgr.Add(l),
 			mgr.Add(l.routers),
+			mgr.Add(l.nodes),
 		)
 	})
 }
@@ -112,6 +115,12 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 		OnLost: func(pod types.UID) { e.Change(func(c *core.Core) { c.FetcherLost(pod) }) },
 	})
 	l.fetchers = links
+	l.nodes = &nodes.Monitor{
+		Cache: mgr.GetCache(), Client: clientset, Events: events, Namespace: config.Namespace, Elected: mgr.Elected(), PingFetcher: links.Ping,
+		Changed: func(node string, status liveness.Status) {
+			e.Change(func(c *core.Core) { c.SetLiveness(node, status) })
+		},
+	}
 	l.observer = &observe.Observer{Cache: mgr.GetCache(), Engine: e, Fetchers: links, Events: events, Namespace: config.Namespace}
 	l.functions = &status.Functions{Client: l.client, Code: code, Engine: e, Events: events}
 	l.routes = &status.Routes{Client: l.client, Events: events}

@@ -116,8 +116,9 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	defer stop()
 	detach := context.AfterFunc(ctx, stop)
 
+	prober := upstream.NewProber()
 	table := slots.NewTable(slots.Config[*upstream.Instance]{
-		QueueDepth: config.QueueDepth, QueueTimeout: config.QueueTimeout, Open: upstream.Open, Now: time.Now,
+		QueueDepth: config.QueueDepth, QueueTimeout: config.QueueTimeout, Open: prober.Open, Now: time.Now,
 	})
 	recorder := telemetry.NewRecorder(ctx)
 	calls, connections := budgets(config)
@@ -133,7 +134,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	}
 	poolctl := &exchange.Client{
 		Name: config.Name, Address: config.PoolctlAddress, TLS: state.identity.ClientConfig(principal.Poolctl),
-		Slots: table, Routes: state.view, Credentials: state.guards,
+		Slots: table, Routes: state.view, Credentials: state.guards, Probe: prober.Probe,
 		// It stays Ready when poolctl goes away, since it can serve on its slots.
 		Connected: func() { probes.SetReady(true) },
 	}

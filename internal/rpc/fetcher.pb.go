@@ -1098,6 +1098,78 @@ func (x *RetireResponse) GetRetired() bool {
 	return false
 }
 
+type PingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingRequest) Reset() {
+	*x = PingRequest{}
+	mi := &file_fetcher_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingRequest) ProtoMessage() {}
+
+func (x *PingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_fetcher_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingRequest.ProtoReflect.Descriptor instead.
+func (*PingRequest) Descriptor() ([]byte, []int) {
+	return file_fetcher_proto_rawDescGZIP(), []int{15}
+}
+
+type PingResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingResponse) Reset() {
+	*x = PingResponse{}
+	mi := &file_fetcher_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingResponse) ProtoMessage() {}
+
+func (x *PingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_fetcher_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingResponse.ProtoReflect.Descriptor instead.
+func (*PingResponse) Descriptor() ([]byte, []int) {
+	return file_fetcher_proto_rawDescGZIP(), []int{16}
+}
+
 var File_fetcher_proto protoreflect.FileDescriptor
 
 const file_fetcher_proto_rawDesc = "" +
@@ -1197,12 +1269,15 @@ const file_fetcher_proto_rawDesc = "" +
 	"\rRetireRequest\x124\n" +
 	"\bidle_for\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\aidleFor\"*\n" +
 	"\x0eRetireResponse\x12\x18\n" +
-	"\aretired\x18\x01 \x01(\bR\aretired2\x9e\x02\n" +
+	"\aretired\x18\x01 \x01(\bR\aretired\"\r\n" +
+	"\vPingRequest\"\x0e\n" +
+	"\fPingResponse2\xdf\x02\n" +
 	"\aFetcher\x12D\n" +
 	"\x05Watch\x12\x1b.simmer.rpc.v1.WatchRequest\x1a\x1c.simmer.rpc.v1.FetcherStatus0\x01\x12B\n" +
 	"\x05Trust\x12\x1b.simmer.rpc.v1.TrustRequest\x1a\x1c.simmer.rpc.v1.TrustResponse\x12B\n" +
 	"\x05Claim\x12\x1b.simmer.rpc.v1.ClaimRequest\x1a\x1c.simmer.rpc.v1.ClaimResponse\x12E\n" +
-	"\x06Retire\x12\x1c.simmer.rpc.v1.RetireRequest\x1a\x1d.simmer.rpc.v1.RetireResponseB Z\x1esimmer.dev/simmer/internal/rpcb\x06proto3"
+	"\x06Retire\x12\x1c.simmer.rpc.v1.RetireRequest\x1a\x1d.simmer.rpc.v1.RetireResponse\x12?\n" +
+	"\x04Ping\x12\x1a.simmer.rpc.v1.PingRequest\x1a\x1b.simmer.rpc.v1.PingResponseB Z\x1esimmer.dev/simmer/internal/rpcb\x06proto3"
 
 var (
 	file_fetcher_proto_rawDescOnce sync.Once
@@ -1217,7 +1292,7 @@ func file_fetcher_proto_rawDescGZIP() []byte {
 }
 
 var file_fetcher_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_fetcher_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_fetcher_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_fetcher_proto_goTypes = []any{
 	(FetcherStatus_State)(0),    // 0: simmer.rpc.v1.FetcherStatus.State
 	(*WatchRequest)(nil),        // 1: simmer.rpc.v1.WatchRequest
@@ -1235,41 +1310,45 @@ var file_fetcher_proto_goTypes = []any{
 	(*ClaimResponse)(nil),       // 13: simmer.rpc.v1.ClaimResponse
 	(*RetireRequest)(nil),       // 14: simmer.rpc.v1.RetireRequest
 	(*RetireResponse)(nil),      // 15: simmer.rpc.v1.RetireResponse
-	nil,                         // 16: simmer.rpc.v1.Config.EnvEntry
-	nil,                         // 17: simmer.rpc.v1.Config.SecretFilesEntry
-	nil,                         // 18: simmer.rpc.v1.Config.ConfigFilesEntry
-	nil,                         // 19: simmer.rpc.v1.Source.FilesEntry
-	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
+	(*PingRequest)(nil),         // 16: simmer.rpc.v1.PingRequest
+	(*PingResponse)(nil),        // 17: simmer.rpc.v1.PingResponse
+	nil,                         // 18: simmer.rpc.v1.Config.EnvEntry
+	nil,                         // 19: simmer.rpc.v1.Config.SecretFilesEntry
+	nil,                         // 20: simmer.rpc.v1.Config.ConfigFilesEntry
+	nil,                         // 21: simmer.rpc.v1.Source.FilesEntry
+	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
 }
 var file_fetcher_proto_depIdxs = []int32{
 	0,  // 0: simmer.rpc.v1.FetcherStatus.state:type_name -> simmer.rpc.v1.FetcherStatus.State
 	4,  // 1: simmer.rpc.v1.FetcherStatus.runtime:type_name -> simmer.rpc.v1.Runtime
 	5,  // 2: simmer.rpc.v1.FetcherStatus.claim:type_name -> simmer.rpc.v1.Claim
 	6,  // 3: simmer.rpc.v1.FetcherStatus.failure:type_name -> simmer.rpc.v1.Failure
-	20, // 4: simmer.rpc.v1.FetcherStatus.fetch_time:type_name -> google.protobuf.Duration
-	20, // 5: simmer.rpc.v1.FetcherStatus.load_time:type_name -> google.protobuf.Duration
+	22, // 4: simmer.rpc.v1.FetcherStatus.fetch_time:type_name -> google.protobuf.Duration
+	22, // 5: simmer.rpc.v1.FetcherStatus.load_time:type_name -> google.protobuf.Duration
 	3,  // 6: simmer.rpc.v1.FetcherStatus.store:type_name -> simmer.rpc.v1.StoreAttempt
-	20, // 7: simmer.rpc.v1.Claim.timeout:type_name -> google.protobuf.Duration
-	20, // 8: simmer.rpc.v1.Claim.load_timeout:type_name -> google.protobuf.Duration
+	22, // 7: simmer.rpc.v1.Claim.timeout:type_name -> google.protobuf.Duration
+	22, // 8: simmer.rpc.v1.Claim.load_timeout:type_name -> google.protobuf.Duration
 	5,  // 9: simmer.rpc.v1.ClaimRequest.claim:type_name -> simmer.rpc.v1.Claim
 	11, // 10: simmer.rpc.v1.ClaimRequest.source:type_name -> simmer.rpc.v1.Source
 	10, // 11: simmer.rpc.v1.ClaimRequest.config:type_name -> simmer.rpc.v1.Config
-	16, // 12: simmer.rpc.v1.Config.env:type_name -> simmer.rpc.v1.Config.EnvEntry
-	17, // 13: simmer.rpc.v1.Config.secret_files:type_name -> simmer.rpc.v1.Config.SecretFilesEntry
-	18, // 14: simmer.rpc.v1.Config.config_files:type_name -> simmer.rpc.v1.Config.ConfigFilesEntry
-	19, // 15: simmer.rpc.v1.Source.files:type_name -> simmer.rpc.v1.Source.FilesEntry
+	18, // 12: simmer.rpc.v1.Config.env:type_name -> simmer.rpc.v1.Config.EnvEntry
+	19, // 13: simmer.rpc.v1.Config.secret_files:type_name -> simmer.rpc.v1.Config.SecretFilesEntry
+	20, // 14: simmer.rpc.v1.Config.config_files:type_name -> simmer.rpc.v1.Config.ConfigFilesEntry
+	21, // 15: simmer.rpc.v1.Source.files:type_name -> simmer.rpc.v1.Source.FilesEntry
 	12, // 16: simmer.rpc.v1.Source.blob:type_name -> simmer.rpc.v1.Blob
-	20, // 17: simmer.rpc.v1.RetireRequest.idle_for:type_name -> google.protobuf.Duration
+	22, // 17: simmer.rpc.v1.RetireRequest.idle_for:type_name -> google.protobuf.Duration
 	1,  // 18: simmer.rpc.v1.Fetcher.Watch:input_type -> simmer.rpc.v1.WatchRequest
 	7,  // 19: simmer.rpc.v1.Fetcher.Trust:input_type -> simmer.rpc.v1.TrustRequest
 	9,  // 20: simmer.rpc.v1.Fetcher.Claim:input_type -> simmer.rpc.v1.ClaimRequest
 	14, // 21: simmer.rpc.v1.Fetcher.Retire:input_type -> simmer.rpc.v1.RetireRequest
-	2,  // 22: simmer.rpc.v1.Fetcher.Watch:output_type -> simmer.rpc.v1.FetcherStatus
-	8,  // 23: simmer.rpc.v1.Fetcher.Trust:output_type -> simmer.rpc.v1.TrustResponse
-	13, // 24: simmer.rpc.v1.Fetcher.Claim:output_type -> simmer.rpc.v1.ClaimResponse
-	15, // 25: simmer.rpc.v1.Fetcher.Retire:output_type -> simmer.rpc.v1.RetireResponse
-	22, // [22:26] is the sub-list for method output_type
-	18, // [18:22] is the sub-list for method input_type
+	16, // 22: simmer.rpc.v1.Fetcher.Ping:input_type -> simmer.rpc.v1.PingRequest
+	2,  // 23: simmer.rpc.v1.Fetcher.Watch:output_type -> simmer.rpc.v1.FetcherStatus
+	8,  // 24: simmer.rpc.v1.Fetcher.Trust:output_type -> simmer.rpc.v1.TrustResponse
+	13, // 25: simmer.rpc.v1.Fetcher.Claim:output_type -> simmer.rpc.v1.ClaimResponse
+	15, // 26: simmer.rpc.v1.Fetcher.Retire:output_type -> simmer.rpc.v1.RetireResponse
+	17, // 27: simmer.rpc.v1.Fetcher.Ping:output_type -> simmer.rpc.v1.PingResponse
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
 	18, // [18:18] is the sub-list for extension type_name
 	18, // [18:18] is the sub-list for extension extendee
 	0,  // [0:18] is the sub-list for field type_name
@@ -1286,7 +1365,7 @@ func file_fetcher_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fetcher_proto_rawDesc), len(file_fetcher_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

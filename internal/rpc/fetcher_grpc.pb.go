@@ -23,6 +23,7 @@ const (
 	Fetcher_Trust_FullMethodName  = "/simmer.rpc.v1.Fetcher/Trust"
 	Fetcher_Claim_FullMethodName  = "/simmer.rpc.v1.Fetcher/Claim"
 	Fetcher_Retire_FullMethodName = "/simmer.rpc.v1.Fetcher/Retire"
+	Fetcher_Ping_FullMethodName   = "/simmer.rpc.v1.Fetcher/Ping"
 )
 
 // FetcherClient is the client API for Fetcher service.
@@ -42,6 +43,8 @@ type FetcherClient interface {
 	Claim(ctx context.Context, in *ClaimRequest, opts ...grpc.CallOption) (*ClaimResponse, error)
 	// Retire makes an idle loader refuse all further calls.
 	Retire(ctx context.Context, in *RetireRequest, opts ...grpc.CallOption) (*RetireResponse, error)
+	// Ping shows that the pod's node runs.
+	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
 }
 
 type fetcherClient struct {
@@ -101,6 +104,16 @@ func (c *fetcherClient) Retire(ctx context.Context, in *RetireRequest, opts ...g
 	return out, nil
 }
 
+func (c *fetcherClient) Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PingResponse)
+	err := c.cc.Invoke(ctx, Fetcher_Ping_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // FetcherServer is the server API for Fetcher service.
 // All implementations must embed UnimplementedFetcherServer
 // for forward compatibility.
@@ -118,6 +131,8 @@ type FetcherServer interface {
 	Claim(context.Context, *ClaimRequest) (*ClaimResponse, error)
 	// Retire makes an idle loader refuse all further calls.
 	Retire(context.Context, *RetireRequest) (*RetireResponse, error)
+	// Ping shows that the pod's node runs.
+	Ping(context.Context, *PingRequest) (*PingResponse, error)
 	mustEmbedUnimplementedFetcherServer()
 }
 
@@ -139,6 +154,9 @@ func (UnimplementedFetcherServer) Claim(context.Context, *ClaimRequest) (*ClaimR
 }
 func (UnimplementedFetcherServer) Retire(context.Context, *RetireRequest) (*RetireResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Retire not implemented")
+}
+func (UnimplementedFetcherServer) Ping(context.Context, *PingRequest) (*PingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
 }
 func (UnimplementedFetcherServer) mustEmbedUnimplementedFetcherServer() {}
 func (UnimplementedFetcherServer) testEmbeddedByValue()                 {}
@@ -226,6 +244,24 @@ func _Fetcher_Retire_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Fetcher_Ping_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FetcherServer).Ping(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Fetcher_Ping_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FetcherServer).Ping(ctx, req.(*PingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Fetcher_ServiceDesc is the grpc.ServiceDesc for Fetcher service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -244,6 +280,10 @@ var Fetcher_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Retire",
 			Handler:    _Fetcher_Retire_Handler,
+		},
+		{
+			MethodName: "Ping",
+			Handler:    _Fetcher_Ping_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

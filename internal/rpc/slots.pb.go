@@ -77,7 +77,7 @@ const (
 	Fault_FAULT_NONE Fault = 0
 	// The pod or its runtime is gone, or the loader has retired.
 	Fault_FAULT_GONE Fault = 1
-	// Connections to it time out.
+	// Connections to it are refused, or go unanswered. The trouble may be this router's alone.
 	Fault_FAULT_UNREACHABLE Fault = 2
 	// A call outlasted the function's timeout.
 	Fault_FAULT_STUCK Fault = 3
@@ -136,6 +136,7 @@ type Report struct {
 	Router        string          `protobuf:"bytes,1,opt,name=router,proto3" json:"router,omitempty"`
 	Functions     []*Demand       `protobuf:"bytes,2,rep,name=functions,proto3" json:"functions,omitempty"`
 	Routes        []*RouteVerdict `protobuf:"bytes,3,rep,name=routes,proto3" json:"routes,omitempty"`
+	Probes        []*ProbeResult  `protobuf:"bytes,4,rep,name=probes,proto3" json:"probes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -187,6 +188,13 @@ func (x *Report) GetFunctions() []*Demand {
 func (x *Report) GetRoutes() []*RouteVerdict {
 	if x != nil {
 		return x.Routes
+	}
+	return nil
+}
+
+func (x *Report) GetProbes() []*ProbeResult {
+	if x != nil {
+		return x.Probes
 	}
 	return nil
 }
@@ -369,7 +377,9 @@ type Holding struct {
 	Returned int32 `protobuf:"varint,4,opt,name=returned,proto3" json:"returned,omitempty"`
 	Fault    Fault `protobuf:"varint,5,opt,name=fault,proto3,enum=simmer.rpc.v1.Fault" json:"fault,omitempty"`
 	// In later reports: how many more calls it has begun to answer, with no server error.
-	Answered      int32 `protobuf:"varint,6,opt,name=answered,proto3" json:"answered,omitempty"`
+	Answered int32 `protobuf:"varint,6,opt,name=answered,proto3" json:"answered,omitempty"`
+	// In the first report: Instance.address, which a new leader may not learn from the pod.
+	Address       string `protobuf:"bytes,7,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -444,6 +454,13 @@ func (x *Holding) GetAnswered() int32 {
 		return x.Answered
 	}
 	return 0
+}
+
+func (x *Holding) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
 }
 
 // RouteVerdict is what a router made of one generation of a Route.
@@ -537,7 +554,8 @@ type Update struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Functions []*Allotment           `protobuf:"bytes,1,rep,name=functions,proto3" json:"functions,omitempty"`
 	// The sender grants connection slots. Until one says so, WebSockets take call slots.
-	GrantsConnections bool `protobuf:"varint,2,opt,name=grants_connections,json=grantsConnections,proto3" json:"grants_connections,omitempty"`
+	GrantsConnections bool     `protobuf:"varint,2,opt,name=grants_connections,json=grantsConnections,proto3" json:"grants_connections,omitempty"`
+	Probes            []*Probe `protobuf:"bytes,3,rep,name=probes,proto3" json:"probes,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -586,6 +604,128 @@ func (x *Update) GetGrantsConnections() bool {
 	return false
 }
 
+func (x *Update) GetProbes() []*Probe {
+	if x != nil {
+		return x.Probes
+	}
+	return nil
+}
+
+// Probe asks a router whether it can reach an instance. It calls no function.
+type Probe struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	InstanceId string                 `protobuf:"bytes,1,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	Address    string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// Nothing on the instance's node answers poolctl. A frozen node's kernel still accepts
+	// connections, so the runtime itself must answer. If it does not, its calls are given up.
+	NodeSilent    bool `protobuf:"varint,3,opt,name=node_silent,json=nodeSilent,proto3" json:"node_silent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Probe) Reset() {
+	*x = Probe{}
+	mi := &file_slots_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Probe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Probe) ProtoMessage() {}
+
+func (x *Probe) ProtoReflect() protoreflect.Message {
+	mi := &file_slots_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Probe.ProtoReflect.Descriptor instead.
+func (*Probe) Descriptor() ([]byte, []int) {
+	return file_slots_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Probe) GetInstanceId() string {
+	if x != nil {
+		return x.InstanceId
+	}
+	return ""
+}
+
+func (x *Probe) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Probe) GetNodeSilent() bool {
+	if x != nil {
+		return x.NodeSilent
+	}
+	return false
+}
+
+type ProbeResult struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	InstanceId    string                 `protobuf:"bytes,1,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	Reached       bool                   `protobuf:"varint,2,opt,name=reached,proto3" json:"reached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProbeResult) Reset() {
+	*x = ProbeResult{}
+	mi := &file_slots_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProbeResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProbeResult) ProtoMessage() {}
+
+func (x *ProbeResult) ProtoReflect() protoreflect.Message {
+	mi := &file_slots_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProbeResult.ProtoReflect.Descriptor instead.
+func (*ProbeResult) Descriptor() ([]byte, []int) {
+	return file_slots_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ProbeResult) GetInstanceId() string {
+	if x != nil {
+		return x.InstanceId
+	}
+	return ""
+}
+
+func (x *ProbeResult) GetReached() bool {
+	if x != nil {
+		return x.Reached
+	}
+	return false
+}
+
 // Allotment is one router's share of one kind of a function's slots.
 type Allotment struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -610,7 +750,7 @@ type Allotment struct {
 
 func (x *Allotment) Reset() {
 	*x = Allotment{}
-	mi := &file_slots_proto_msgTypes[6]
+	mi := &file_slots_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +762,7 @@ func (x *Allotment) String() string {
 func (*Allotment) ProtoMessage() {}
 
 func (x *Allotment) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[6]
+	mi := &file_slots_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +775,7 @@ func (x *Allotment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allotment.ProtoReflect.Descriptor instead.
 func (*Allotment) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{6}
+	return file_slots_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Allotment) GetFunctionUid() string {
@@ -705,7 +845,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_slots_proto_msgTypes[7]
+	mi := &file_slots_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +857,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[7]
+	mi := &file_slots_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,7 +870,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{7}
+	return file_slots_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Grant) GetInstance() *Instance {
@@ -769,7 +909,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_slots_proto_msgTypes[8]
+	mi := &file_slots_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +921,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[8]
+	mi := &file_slots_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +934,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{8}
+	return file_slots_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Instance) GetId() string {
@@ -876,7 +1016,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_slots_proto_msgTypes[9]
+	mi := &file_slots_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +1028,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[9]
+	mi := &file_slots_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +1041,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{9}
+	return file_slots_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Notice) GetReason() string {
@@ -936,11 +1076,12 @@ var File_slots_proto protoreflect.FileDescriptor
 
 const file_slots_proto_rawDesc = "" +
 	"\n" +
-	"\vslots.proto\x12\rsimmer.rpc.v1\x1a\x1egoogle/protobuf/duration.proto\"\x8a\x01\n" +
+	"\vslots.proto\x12\rsimmer.rpc.v1\x1a\x1egoogle/protobuf/duration.proto\"\xbe\x01\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06router\x18\x01 \x01(\tR\x06router\x123\n" +
 	"\tfunctions\x18\x02 \x03(\v2\x15.simmer.rpc.v1.DemandR\tfunctions\x123\n" +
-	"\x06routes\x18\x03 \x03(\v2\x1b.simmer.rpc.v1.RouteVerdictR\x06routes\"\xdb\x02\n" +
+	"\x06routes\x18\x03 \x03(\v2\x1b.simmer.rpc.v1.RouteVerdictR\x06routes\x122\n" +
+	"\x06probes\x18\x04 \x03(\v2\x1a.simmer.rpc.v1.ProbeResultR\x06probes\"\xdb\x02\n" +
 	"\x06Demand\x12!\n" +
 	"\ffunction_uid\x18\x01 \x01(\tR\vfunctionUid\x12\x16\n" +
 	"\x06active\x18\x02 \x01(\x05R\x06active\x12\x12\n" +
@@ -955,7 +1096,7 @@ const file_slots_proto_rawDesc = "" +
 	"\x06Caller\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12!\n" +
-	"\ftrace_parent\x18\x02 \x01(\tR\vtraceParent\"\xba\x01\n" +
+	"\ftrace_parent\x18\x02 \x01(\tR\vtraceParent\"\xd4\x01\n" +
 	"\aHolding\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\x12\n" +
@@ -963,7 +1104,8 @@ const file_slots_proto_rawDesc = "" +
 	"\x06closed\x18\x03 \x01(\bR\x06closed\x12\x1a\n" +
 	"\breturned\x18\x04 \x01(\x05R\breturned\x12*\n" +
 	"\x05fault\x18\x05 \x01(\x0e2\x14.simmer.rpc.v1.FaultR\x05fault\x12\x1a\n" +
-	"\banswered\x18\x06 \x01(\x05R\banswered\"\xa4\x01\n" +
+	"\banswered\x18\x06 \x01(\x05R\banswered\x12\x18\n" +
+	"\aaddress\x18\a \x01(\tR\aaddress\"\xa4\x01\n" +
 	"\fRouteVerdict\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -972,10 +1114,21 @@ const file_slots_proto_rawDesc = "" +
 	"generation\x18\x04 \x01(\x03R\n" +
 	"generation\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x06 \x01(\tR\amessage\"o\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"\x9d\x01\n" +
 	"\x06Update\x126\n" +
 	"\tfunctions\x18\x01 \x03(\v2\x18.simmer.rpc.v1.AllotmentR\tfunctions\x12-\n" +
-	"\x12grants_connections\x18\x02 \x01(\bR\x11grantsConnections\"\xae\x02\n" +
+	"\x12grants_connections\x18\x02 \x01(\bR\x11grantsConnections\x12,\n" +
+	"\x06probes\x18\x03 \x03(\v2\x14.simmer.rpc.v1.ProbeR\x06probes\"c\n" +
+	"\x05Probe\x12\x1f\n" +
+	"\vinstance_id\x18\x01 \x01(\tR\n" +
+	"instanceId\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1f\n" +
+	"\vnode_silent\x18\x03 \x01(\bR\n" +
+	"nodeSilent\"H\n" +
+	"\vProbeResult\x12\x1f\n" +
+	"\vinstance_id\x18\x01 \x01(\tR\n" +
+	"instanceId\x12\x18\n" +
+	"\areached\x18\x02 \x01(\bR\areached\"\xae\x02\n" +
 	"\tAllotment\x12!\n" +
 	"\ffunction_uid\x18\x01 \x01(\tR\vfunctionUid\x12,\n" +
 	"\x06grants\x18\x02 \x03(\v2\x14.simmer.rpc.v1.GrantR\x06grants\x12\x1a\n" +
@@ -1032,7 +1185,7 @@ func file_slots_proto_rawDescGZIP() []byte {
 }
 
 var file_slots_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_slots_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_slots_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_slots_proto_goTypes = []any{
 	(SlotKind)(0),               // 0: simmer.rpc.v1.SlotKind
 	(Fault)(0),                  // 1: simmer.rpc.v1.Fault
@@ -1042,34 +1195,38 @@ var file_slots_proto_goTypes = []any{
 	(*Holding)(nil),             // 5: simmer.rpc.v1.Holding
 	(*RouteVerdict)(nil),        // 6: simmer.rpc.v1.RouteVerdict
 	(*Update)(nil),              // 7: simmer.rpc.v1.Update
-	(*Allotment)(nil),           // 8: simmer.rpc.v1.Allotment
-	(*Grant)(nil),               // 9: simmer.rpc.v1.Grant
-	(*Instance)(nil),            // 10: simmer.rpc.v1.Instance
-	(*Notice)(nil),              // 11: simmer.rpc.v1.Notice
-	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
+	(*Probe)(nil),               // 8: simmer.rpc.v1.Probe
+	(*ProbeResult)(nil),         // 9: simmer.rpc.v1.ProbeResult
+	(*Allotment)(nil),           // 10: simmer.rpc.v1.Allotment
+	(*Grant)(nil),               // 11: simmer.rpc.v1.Grant
+	(*Instance)(nil),            // 12: simmer.rpc.v1.Instance
+	(*Notice)(nil),              // 13: simmer.rpc.v1.Notice
+	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
 }
 var file_slots_proto_depIdxs = []int32{
 	3,  // 0: simmer.rpc.v1.Report.functions:type_name -> simmer.rpc.v1.Demand
 	6,  // 1: simmer.rpc.v1.Report.routes:type_name -> simmer.rpc.v1.RouteVerdict
-	12, // 2: simmer.rpc.v1.Demand.stalled_for:type_name -> google.protobuf.Duration
-	5,  // 3: simmer.rpc.v1.Demand.holdings:type_name -> simmer.rpc.v1.Holding
-	4,  // 4: simmer.rpc.v1.Demand.caller:type_name -> simmer.rpc.v1.Caller
-	0,  // 5: simmer.rpc.v1.Demand.kind:type_name -> simmer.rpc.v1.SlotKind
-	1,  // 6: simmer.rpc.v1.Holding.fault:type_name -> simmer.rpc.v1.Fault
-	8,  // 7: simmer.rpc.v1.Update.functions:type_name -> simmer.rpc.v1.Allotment
-	9,  // 8: simmer.rpc.v1.Allotment.grants:type_name -> simmer.rpc.v1.Grant
-	11, // 9: simmer.rpc.v1.Allotment.notice:type_name -> simmer.rpc.v1.Notice
-	0,  // 10: simmer.rpc.v1.Allotment.kind:type_name -> simmer.rpc.v1.SlotKind
-	10, // 11: simmer.rpc.v1.Grant.instance:type_name -> simmer.rpc.v1.Instance
-	12, // 12: simmer.rpc.v1.Instance.timeout:type_name -> google.protobuf.Duration
-	12, // 13: simmer.rpc.v1.Notice.extra_wait:type_name -> google.protobuf.Duration
-	2,  // 14: simmer.rpc.v1.Slots.Exchange:input_type -> simmer.rpc.v1.Report
-	7,  // 15: simmer.rpc.v1.Slots.Exchange:output_type -> simmer.rpc.v1.Update
-	15, // [15:16] is the sub-list for method output_type
-	14, // [14:15] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	9,  // 2: simmer.rpc.v1.Report.probes:type_name -> simmer.rpc.v1.ProbeResult
+	14, // 3: simmer.rpc.v1.Demand.stalled_for:type_name -> google.protobuf.Duration
+	5,  // 4: simmer.rpc.v1.Demand.holdings:type_name -> simmer.rpc.v1.Holding
+	4,  // 5: simmer.rpc.v1.Demand.caller:type_name -> simmer.rpc.v1.Caller
+	0,  // 6: simmer.rpc.v1.Demand.kind:type_name -> simmer.rpc.v1.SlotKind
+	1,  // 7: simmer.rpc.v1.Holding.fault:type_name -> simmer.rpc.v1.Fault
+	10, // 8: simmer.rpc.v1.Update.functions:type_name -> simmer.rpc.v1.Allotment
+	8,  // 9: simmer.rpc.v1.Update.probes:type_name -> simmer.rpc.v1.Probe
+	11, // 10: simmer.rpc.v1.Allotment.grants:type_name -> simmer.rpc.v1.Grant
+	13, // 11: simmer.rpc.v1.Allotment.notice:type_name -> simmer.rpc.v1.Notice
+	0,  // 12: simmer.rpc.v1.Allotment.kind:type_name -> simmer.rpc.v1.SlotKind
+	12, // 13: simmer.rpc.v1.Grant.instance:type_name -> simmer.rpc.v1.Instance
+	14, // 14: simmer.rpc.v1.Instance.timeout:type_name -> google.protobuf.Duration
+	14, // 15: simmer.rpc.v1.Notice.extra_wait:type_name -> google.protobuf.Duration
+	2,  // 16: simmer.rpc.v1.Slots.Exchange:input_type -> simmer.rpc.v1.Report
+	7,  // 17: simmer.rpc.v1.Slots.Exchange:output_type -> simmer.rpc.v1.Update
+	17, // [17:18] is the sub-list for method output_type
+	16, // [16:17] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_slots_proto_init() }
@@ -1083,7 +1240,7 @@ func file_slots_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slots_proto_rawDesc), len(file_slots_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

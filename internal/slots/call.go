@@ -162,7 +162,7 @@ func (c *Call[B]) Kind() rpc.SlotKind { return c.function.kind }
 func (c *Call[B]) Answered() { c.instance.answered.Add(1) }
 
 // Release gives up the call's slot, or its place in the queue. With a fault,
-// the instance gets no more calls and poolctl replaces it.
+// the instance gets no more calls, and poolctl is told why.
 func (c *Call[B]) Release(fault rpc.Fault) {
 	t := c.table
 	t.mu.Lock()
@@ -179,7 +179,8 @@ func (c *Call[B]) Release(fault rpc.Fault) {
 	}
 	c.instance = nil
 	in.busy--
-	if fault != rpc.Fault_FAULT_NONE {
+	// Any other fault says more than FAULT_UNREACHABLE does.
+	if fault != rpc.Fault_FAULT_NONE && (fault != rpc.Fault_FAULT_UNREACHABLE || in.fault == rpc.Fault_FAULT_NONE) {
 		in.fault = fault
 	}
 	if in.closed || fault != rpc.Fault_FAULT_NONE {

@@ -121,6 +121,10 @@ func (s *service) Retire(ctx context.Context, req *rpc.RetireRequest) (*rpc.Reti
 	return &rpc.RetireResponse{Retired: retired}, toStatus(err)
 }
 
+func (*service) Ping(context.Context, *rpc.PingRequest) (*rpc.PingResponse, error) {
+	return &rpc.PingResponse{}, nil
+}
+
 func toStatus(err error) error {
 	switch {
 	case errors.Is(err, instance.ErrTaken):

@@ -62,10 +62,14 @@
 {{- end }}
 
 {{- define "simmer.poolctl.cluster" }}
-# Keep claims off nodes that are being drained.
+# Spread instances, and keep claims off nodes that are lost or being drained.
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
+# Read the Lease of a node whose pods do not answer.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get]
 # Check which pod a fetcher is in.
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
@@ -73,10 +77,10 @@
 {{- end }}
 
 {{- define "simmer.poolctl.own" }}
-# Know which routers are running.
+# Know which routers are running, and delete Simmer's replicas from a lost node.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch]
+  verbs: [list, watch, delete]
 # Create its Lease. RBAC cannot limit a create to one name.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

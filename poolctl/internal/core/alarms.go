@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -109,7 +110,8 @@ func (c *Core) setInstanceAlarms(f *function, p *pod) {
 
 // fireAlarms sorts what it wakes, because a seeded run must repeat exactly.
 func (c *Core) fireAlarms() {
-	functions, pods := c.alarms.takeDue(c.now), c.podAlarms.takeDue(c.now)
+	functions, pods, nodes := c.alarms.takeDue(c.now), c.podAlarms.takeDue(c.now), c.nodeAlarms.takeDue(c.now)
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.name, b.name) })
 	slices.SortFunc(functions, byUID)
 	slices.SortFunc(pods, olderFirst)
 	for _, f := range functions {
@@ -117,5 +119,8 @@ func (c *Core) fireAlarms() {
 	}
 	for _, p := range pods {
 		c.giveUpSilent(p)
+	}
+	for _, n := range nodes {
+		c.sweep(n)
 	}
 }

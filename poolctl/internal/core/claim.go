@@ -8,6 +8,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/poolctl/internal/liveness"
 )
 
 // A claimState is a pod's claim, and how it came about.
@@ -28,7 +29,7 @@ type claimState struct {
 }
 
 func (p *pod) claimable() bool {
-	return p.state == spare && p.Ready && (p.Problem == nil || p.Problem.Reason != api.ReasonPolicyViolation)
+	return p.state == spare && p.Ready && !p.node.silent() && (p.Problem == nil || p.Problem.Reason != api.ReasonPolicyViolation)
 }
 
 // assignSpares gives spares to functions in turn.
@@ -45,13 +46,14 @@ func (c *Core) assignSpares(pl *pool) {
 		}
 		// Planning a function takes time for each of its instances, so while there
 		// are plenty of spares it takes several in one turn.
-		left := spares.len()
+		left, placed := spares.len(), spreadOf(f, want.revision)
 		for range min(want.pods, max(left/(2*len(pl.queue.byFunction)), 1)) {
-			p := c.choose(want, spares)
+			p := c.choose(want, spares, placed)
 			if p == nil {
 				break
 			}
 			c.claim(f, want, p)
+			placed.add(p)
 		}
 		if spares.len() == left {
 			skipped = append(skipped, f)
@@ -67,14 +69,16 @@ func (c *Core) assignSpares(pl *pool) {
 
 // choose returns the spare to claim, or nil. Of equals it takes the oldest,
 // because a ReplicaSet that shrinks deletes the newest.
-func (c *Core) choose(want request, spares podsByKind) (best *pod) {
+func (c *Core) choose(want request, spares podsByKind, placed spread) (best *pod) {
 	for p := range spares.oldest() {
 		if want.surge && p.stale() || c.backingOffFrom(want.revision, p.Template) || c.heldForStore(want.revision) {
 			continue
 		}
 		if best == nil || cmp.Or(
-			falseFirst(c.cordoned[p.Node], c.cordoned[best.Node]),
+			falseFirst(p.node.State == liveness.Suspect, best.node.State == liveness.Suspect),
+			falseFirst(p.node.Cordoned, best.node.Cordoned),
 			falseFirst(p.stale(), best.stale()),
+			placed.crowding(p).compare(placed.crowding(best)),
 			olderFirst(p, best),
 		) < 0 {
 			best = p

@@ -46,7 +46,7 @@ func (c *Core) allocateConnections(f *function) {
 		return
 	}
 	// An instance that this leader has yet to hear from may be the one that has them.
-	instances := slices.DeleteFunc(slices.Clone(f.instances), func(p *pod) bool { return !p.open() })
+	instances := slices.DeleteFunc(slices.Clone(f.instances), func(p *pod) bool { return !p.open() || p.reach.lost })
 	slices.SortStableFunc(instances, func(a, b *pod) int {
 		return cmp.Compare(b.offeredConnections(), a.offeredConnections())
 	})

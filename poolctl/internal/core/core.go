@@ -29,7 +29,7 @@ type Core struct {
 	budgets   map[string]*budget      // by namespace
 	values    map[string]*valueBudget // likewise
 	routers   []*router               // by name
-	cordoned  map[string]bool
+	nodes     map[string]*node
 
 	// started is the time of the first Plan. What the core was told before that
 	// may bear the marks of an earlier leader.
@@ -42,6 +42,7 @@ type Core struct {
 	dirtyPools     worklist[*pool]
 	alarms         alarms[*function]
 	podAlarms      alarms[*pod]
+	nodeAlarms     alarms[*node]
 	actions        []Action
 }
 
@@ -49,17 +50,18 @@ type Core struct {
 // and router that exists before the first Plan, which deletes orphans.
 func New(clock func() time.Time, newToken func() string) *Core {
 	return &Core{
-		clock:     clock,
-		newToken:  newToken,
-		functions: map[types.UID]*function{},
-		pods:      map[types.UID]*pod{},
-		pools:     map[PoolKey]*pool{},
-		objects:   map[ObjectKey]*object{},
-		budgets:   map[string]*budget{},
-		values:    map[string]*valueBudget{},
-		cordoned:  map[string]bool{},
-		alarms:    newAlarms[*function](),
-		podAlarms: newAlarms[*pod](),
+		clock:      clock,
+		newToken:   newToken,
+		functions:  map[types.UID]*function{},
+		pods:       map[types.UID]*pod{},
+		pools:      map[PoolKey]*pool{},
+		objects:    map[ObjectKey]*object{},
+		budgets:    map[string]*budget{},
+		values:     map[string]*valueBudget{},
+		nodes:      map[string]*node{},
+		alarms:     newAlarms[*function](),
+		podAlarms:  newAlarms[*pod](),
+		nodeAlarms: newAlarms[*node](),
 	}
 }
 
@@ -82,9 +84,10 @@ func (c *Core) Plan() (actions []Action, again time.Time) {
 	}
 	c.flushUpdates()
 	actions, c.actions = c.actions, nil
-	again = c.alarms.next()
-	if at := c.podAlarms.next(); again.IsZero() || !at.IsZero() && at.Before(again) {
-		again = at
+	for _, at := range []time.Time{c.alarms.next(), c.podAlarms.next(), c.nodeAlarms.next()} {
+		if again.IsZero() || !at.IsZero() && at.Before(again) {
+			again = at
+		}
 	}
 	return actions, again
 }

@@ -54,7 +54,7 @@ func (c *Core) demandOf(f *function, kind rpc.SlotKind) totalDemand {
 		sum.recent += max(d.recent, d.active)
 	}
 	for _, p := range f.instances {
-		if p.state != serving {
+		if !p.inService() {
 			continue
 		}
 		if kind == connectionSlot {

@@ -9,6 +9,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/poolctl/internal/liveness"
 )
 
 const (
@@ -29,8 +30,8 @@ type linkState struct {
 	// awaited is true while the pod's pool waits for the fetcher's first status.
 	awaited   bool
 	connected bool
-	// failed is true if the last connection has ended, or could not be made.
-	failed bool
+	// blocked is true if a connection has ended, or could not be made, while the node was up.
+	blocked bool
 	// drainAt is set while the pod is both out of reach and not Ready.
 	drainAt time.Time
 	runtime *rpc.Runtime
@@ -43,7 +44,7 @@ func (c *Core) FetcherReported(uid types.UID, status *rpc.FetcherStatus) {
 		return
 	}
 	c.now = c.clock()
-	p.link.connected, p.link.failed, p.link.runtime = true, false, status.GetRuntime()
+	p.link.connected, p.link.blocked, p.link.runtime = true, false, status.GetRuntime()
 	switch claim := status.GetClaim(); {
 	case claim == nil:
 		c.handleUnclaimed(p, status.GetState())
@@ -157,14 +158,16 @@ func (c *Core) FetcherLost(uid types.UID) {
 		return
 	}
 	c.now = c.clock()
-	p.link.connected, p.link.failed = false, true
-	switch p.state {
-	case spare:
+	p.link.connected = false
+	p.link.blocked = p.link.blocked || p.node.State == liveness.Up
+	switch {
+	case p.state == spare:
 		p.state = unusable
-	case loading:
+	case p.state == loading && p.node.State >= liveness.Suspect:
+		c.abandonLoad(p)
+	case p.state == loading:
 		c.fail(p, Problem{Reason: api.ReasonLoadInterrupted,
 			Summary: "the pod's fetcher stopped during the load; check its log and simmer.dev/fetcher-memory"})
-	default:
 	}
 	c.stopAwaiting(p)
 	c.updateLinkTimers(p)
@@ -191,6 +194,9 @@ func (c *Core) giveUpSilent(p *pod) {
 	case p.state != unknown:
 	case p.function == nil:
 		c.deleteNow(p)
+	case p.reach.lost:
+		// It is retired once it has been replaced.
+		c.podAlarms.set(p, c.now.Add(silenceLimit))
 	default:
 		c.drainWithDeadline(p, "its fetcher does not answer")
 	}
@@ -208,6 +214,10 @@ func (c *Core) ClaimFailed(uid types.UID, token string, taken bool, cause string
 		c.detach(p)
 		p.claim.Claim, p.state = nil, unusable
 		c.markDirty(p)
+		return
+	}
+	if p.node.State >= liveness.Suspect {
+		c.abandonLoad(p)
 		return
 	}
 	c.fail(p, Problem{api.ReasonLoadInterrupted, "the pod's fetcher did not take the function", cause})

@@ -190,6 +190,7 @@ func (c *Core) planFunction(f *function) {
 		return
 	}
 	c.promote(f)
+	c.checkReach(f)
 	for _, p := range f.instances {
 		c.enforceDeadlines(f, p)
 	}
@@ -237,7 +238,7 @@ func (f *function) inheritsRevision(name string) bool {
 	return f.revision(name) != nil || name == f.oldestServing || f.tried != nil && f.good != f.latest && name == f.tried.Name
 }
 
-// instanceCounts counts a function's instances, leaving out those that drain.
+// instanceCounts counts a function's instances, leaving out those that drain or are lost.
 type instanceCounts struct {
 	serving int
 	// loading includes the surge instances.
@@ -252,6 +253,7 @@ func (f *function) countInstances() instanceCounts {
 	var n instanceCounts
 	for _, p := range f.instances {
 		switch {
+		case p.reach.lost:
 		case p.open():
 			n.serving++
 		case p.state == loading:
@@ -273,7 +275,7 @@ func (f *function) isLoading(r *revision) bool {
 // liveWith counts the instances that load or serve r as it is now configured.
 func (f *function) liveWith(r *revision) (n int) {
 	for _, p := range f.instances {
-		if (p.state == loading || p.state == serving) && p.claim.GetRevision() == r.Name && r.configures(p) && !p.stale() {
+		if p.holds(r) && !p.reach.lost {
 			n++
 		}
 	}

@@ -9,25 +9,34 @@ type podIndex struct {
 	spares, failed podsByKind
 	// unclaimed includes both of those, and unreachable the ones that are Ready but out of reach.
 	unclaimed, unreachable map[*pod]bool
+	// stranded are on nodes that have failed, and swept were until they were deleted.
+	stranded, swept map[*pod]bool
 }
 
 func newPodIndex() podIndex {
-	return podIndex{newPodsByKind(), newPodsByKind(), map[*pod]bool{}, map[*pod]bool{}}
+	return podIndex{newPodsByKind(), newPodsByKind(), map[*pod]bool{}, map[*pod]bool{}, map[*pod]bool{}, map[*pod]bool{}}
 }
 
 // reindex must follow every change to a pod, before its pool is planned.
 func (c *Core) reindex(p *pod) {
 	s := &p.pool.index
 	s.remove(p)
-	kind := podKind{p.Template, c.cordoned[p.Node]}
+	kind := podKind{p.Template, p.node}
 	if p.claimable() {
 		s.spares.add(p, kind)
+	}
+	if p.stranded() && p.state == deleting {
+		s.swept[p] = true
 	}
 	if p.function != nil || p.Relabelled || p.Finished || p.state == deleting {
 		return
 	}
 	s.unclaimed[p] = true
-	if p.Ready && p.link.failed {
+	if p.stranded() {
+		s.stranded[p] = true
+		return
+	}
+	if p.Ready && p.link.blocked {
 		s.unreachable[p] = true
 	}
 	if p.Problem != nil && !p.claimable() {
@@ -40,15 +49,17 @@ func (s *podIndex) remove(p *pod) {
 	s.failed.remove(p)
 	delete(s.unclaimed, p)
 	delete(s.unreachable, p)
+	delete(s.stranded, p)
+	delete(s.swept, p)
 }
 
 // A podKind is all that a choice between pods depends on, apart from their age.
 type podKind struct {
 	template string
-	cordoned bool
+	node     *node
 }
 
-// A podsByKind holds pods of a few kinds.
+// A podsByKind holds pods of far fewer kinds than there are pods.
 type podsByKind struct {
 	kinds  map[*pod]podKind
 	byKind map[podKind]*indexedHeap[*pod]

@@ -20,7 +20,8 @@ func (w *world) checkIndexes() {
 		fresh := pl.index
 		pl.index = kept
 		if !maps.Equal(kept.spares.kinds, fresh.spares.kinds) || !maps.Equal(kept.failed.kinds, fresh.failed.kinds) ||
-			!maps.Equal(kept.unclaimed, fresh.unclaimed) || !maps.Equal(kept.unreachable, fresh.unreachable) {
+			!maps.Equal(kept.unclaimed, fresh.unclaimed) || !maps.Equal(kept.unreachable, fresh.unreachable) ||
+			!maps.Equal(kept.stranded, fresh.stranded) || !maps.Equal(kept.swept, fresh.swept) {
 			w.t.Fatalf("the pool's index is %+v, but its pods make %+v", kept, fresh)
 		}
 		var requests, pods int

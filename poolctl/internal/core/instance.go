@@ -39,7 +39,7 @@ func (c *Core) enforceDeadlines(f *function, p *pod) {
 	case p.state == loading && c.reached(p.loadDeadline()):
 		c.fail(p, Problem{Reason: api.ReasonLoadTimeout,
 			Summary: fmt.Sprintf("the function did not load in %s; raise its loadTimeout", p.claim.GetLoadTimeout().AsDuration())})
-	case p.state == serving && !p.link.drainAt.IsZero() && c.reached(p.link.drainAt):
+	case p.inService() && !p.link.drainAt.IsZero() && c.reached(p.link.drainAt):
 		c.drainWithDeadline(p, "it is not Ready and its fetcher does not answer")
 	case p.state == serving && !p.relabel.drainAt.IsZero() && c.reached(p.relabel.drainAt):
 		c.drainWithDeadline(p, "it could not be relabelled")

@@ -82,12 +82,14 @@ const (
 type pod struct {
 	Pod
 	pool  *pool
+	node  *node
 	state podState
 	// function is set by a claim, or by a router that holds its slots from an earlier leader.
 	function *function
 	granted  map[holder]*grantedSlots
 
 	link       linkState
+	reach      reachState
 	claim      claimState
 	relabel    relabelState
 	health     healthState
@@ -106,6 +108,11 @@ func (p *pod) open() bool {
 // stale reports whether p's pool has moved on to another template.
 func (p *pod) stale() bool {
 	return p.Template != "" && len(p.pool.Templates) > 0 && !slices.Contains(p.pool.Templates, p.Template)
+}
+
+// holds reports whether p loads or serves r as that is now configured.
+func (p *pod) holds(r *revision) bool {
+	return (p.state == loading || p.state == serving) && p.claim.GetRevision() == r.Name && r.configures(p) && !p.stale()
 }
 
 func olderFirst(a, b *pod) int {
@@ -133,7 +140,8 @@ func (c *Core) SetPod(next Pod) {
 		p.pool.pods[p] = true
 	}
 	p.Pod = next
-	if !next.Reachable || next.Terminating {
+	c.place(p)
+	if !next.Reachable || next.Terminating || p.node.silent() {
 		c.stopAwaiting(p)
 	}
 	c.noteEviction(p)
@@ -169,25 +177,9 @@ func (c *Core) RemovePod(uid types.UID) {
 	c.detach(p)
 	c.markDirty(p)
 	p.pool.remove(p)
+	c.unplace(p)
 	c.podAlarms.cancel(p)
 	delete(c.pods, uid)
-}
-
-// SetCordoned records whether a node is cordoned.
-func (c *Core) SetCordoned(node string, cordoned bool) {
-	if c.cordoned[node] == cordoned {
-		return
-	}
-	if cordoned {
-		c.cordoned[node] = true
-	} else {
-		delete(c.cordoned, node)
-	}
-	for _, p := range c.pods {
-		if p.Node == node {
-			c.reindex(p)
-		}
-	}
 }
 
 // markDirty has whatever depends on p planned again.
@@ -197,6 +189,16 @@ func (c *Core) markDirty(p *pod) {
 		c.dirtyFunctions.add(p.function)
 	}
 	c.dirtyPools.add(p.pool)
+	if p.sweepable() {
+		c.nodeAlarms.set(p.node, later(p.node.sweepAt, c.now))
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 func (c *Core) stopAwaiting(p *pod) {

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -166,8 +167,13 @@ func (pl *pool) diagnose() *Problem {
 	case pl.Deployments > 0 && pl.Replicas == 0 && !pl.Elastic:
 		return about(&Problem{Reason: api.ReasonPoolEmpty,
 			Summary: "it has 0 replicas; scale its Deployment up, or annotate it with " + api.AnnotationMaxReplicas})
+	case refill != nil && len(pl.index.stranded)+len(pl.index.swept) > 0:
+		detail := nameNodes(pl.index.stranded, pl.index.swept)
+		return about(&Problem{refill.Reason, refill.Summary, strings.TrimSpace(refill.Detail + "\n" + detail)})
 	case refill != nil:
 		return about(refill)
+	case len(pl.index.stranded) > 0:
+		return about(&Problem{api.ReasonNodeLost, "its pods are on a node that does not answer, and will be replaced", nameNodes(pl.index.stranded)})
 	case len(pl.index.unreachable) > 0:
 		return about(&Problem{Reason: api.ReasonPoolNotReady, Summary: "its pods are Ready, but poolctl cannot connect to them; " +
 			"check that the NetworkPolicies of their namespace admit it to the port " + api.FetcherName})

@@ -44,8 +44,8 @@ func (c *Core) relabelWhenDue(f *function, p *pod) {
 	// Two are enough: the load often ends before the rest of a burst has been reported.
 	p.relabel.inBurst = p.relabel.inBurst || calls > 1
 	at := p.relabel.at
-	if later := p.deferUntil(); later.After(at) && p.pool.index.spares.len() > 0 {
-		at, p.pool.deferred[p] = later, true
+	if until := p.deferUntil(); until.After(at) && p.pool.index.spares.len() > 0 {
+		at, p.pool.deferred[p] = until, true
 	}
 	c.wakeAt(f, at)
 	if c.reached(at) {

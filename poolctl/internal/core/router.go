@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
 )
 
@@ -18,9 +17,9 @@ import (
 const absenceLimit = 5 * time.Second
 
 type router struct {
-	name      string
-	running   bool
-	connected bool
+	name, node string
+	running    bool
+	connected  bool
 	// unsynced is true if it may hold grants from an earlier leader.
 	unsynced    bool
 	absentSince time.Time
@@ -66,10 +65,10 @@ func (c *Core) ensureRouter(name string) *router {
 	return c.routers[at]
 }
 
-// SetRouterRunning records whether a router's container runs, as its pod's status has it.
-func (c *Core) SetRouterRunning(name string, running bool) {
+// SetRouter records where a router is, and whether its container runs, as its pod's status has it.
+func (c *Core) SetRouter(name, node string, running bool) {
 	r := c.ensureRouter(name)
-	r.running = running
+	r.node, r.running = node, running
 	if c.started.IsZero() && !r.connected {
 		r.unsynced = running
 	}
@@ -114,10 +113,11 @@ func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 	overcommitted := p.claimed() && c.heldSlots(p, r.kind)+int(held.GetHeld()) > p.slots(r.kind)
 	g := &grantedSlots{slots: int(held.GetHeld()), closed: held.GetClosed()}
 	p.granted[r] = g
+	p.reach.reportedAddress = held.GetAddress()
 	if overcommitted || g.closed {
 		f.withdraw(r, p, g)
 	}
-	c.noteFault(p, held.GetFault())
+	c.noteFault(p, r.router, held.GetFault())
 }
 
 // RouterReported records a later report.
@@ -130,7 +130,7 @@ func (c *Core) RouterReported(name string, report []*rpc.Demand) {
 			if p, g := c.grantedOn(f, r, change.GetInstanceId()); g != nil {
 				g.slots -= min(int(change.GetReturned()), g.slots)
 				c.noteAnswers(p, int(change.GetAnswered()))
-				c.noteFault(p, change.GetFault())
+				c.noteFault(p, r.router, change.GetFault())
 			}
 		}
 		for _, id := range demand.GetWithdrawn() {
@@ -162,7 +162,11 @@ func (c *Core) noteDemand(f *function, r holder, demand *rpc.Demand) {
 	c.dirtyFunctions.add(f)
 }
 
-func (c *Core) noteFault(p *pod, fault rpc.Fault) {
+func (c *Core) noteFault(p *pod, r *router, fault rpc.Fault) {
+	if fault == rpc.Fault_FAULT_UNREACHABLE {
+		c.noteUnreachable(p, r)
+		return
+	}
 	if fault != rpc.Fault_FAULT_NONE && p.health.faultedAt.IsZero() {
 		p.health.fault, p.health.faultedAt = fault, c.now
 	}
@@ -172,12 +176,6 @@ func (c *Core) noteFault(p *pod, fault rpc.Fault) {
 		c.drainWithDeadline(p, "it has had its one call")
 	case rpc.Fault_FAULT_STUCK:
 		c.drainWithDeadline(p, "a call outlasted the function's timeout")
-	case rpc.Fault_FAULT_UNREACHABLE:
-		if p.state == serving {
-			c.warn(p, Problem{Reason: api.ReasonInstanceUnreachable,
-				Summary: "routers cannot connect to the function's pod; check the NetworkPolicies of its namespace"})
-		}
-		c.drainWithDeadline(p, "a router cannot connect to it")
 	default:
 		c.drainWithDeadline(p, "a router found it gone")
 	}
@@ -200,6 +198,9 @@ func (c *Core) dropDemands(r *router) {
 			}
 			delete(f.demands, holder{r, kind})
 		}
+		for _, p := range f.instances {
+			delete(p.reach.failing, r)
+		}
 		c.dirtyFunctions.add(f)
 	}
 }
@@ -214,12 +215,16 @@ func (c *Core) activeFunctions() []*function {
 	return sortedFunctions(active)
 }
 
+// forgetIfGone frees the slots of a router that has ended. On a lost node nobody is there to say that it has.
 func (c *Core) forgetIfGone(r *router) {
-	if r.running || r.connected {
+	if r.connected || r.running && !c.isLost(r.node) {
 		return
 	}
 	c.now = c.clock()
-	c.routers = slices.DeleteFunc(c.routers, func(other *router) bool { return other == r })
+	r.unsynced = false
+	if !r.running {
+		c.routers = slices.DeleteFunc(c.routers, func(other *router) bool { return other == r })
+	}
 	c.dropDemands(r)
 	c.drainLostSingleUse(r, c.revokeSlots(r))
 }
@@ -262,6 +267,13 @@ func (c *Core) hasAbsentHolder(p *pod) bool {
 		}
 	}
 	return c.mayHaveUnknownHolder(p)
+}
+
+func (r *router) pendingUpdate() *rpc.Update {
+	if r.update == nil {
+		r.update = &rpc.Update{}
+	}
+	return r.update
 }
 
 func (c *Core) flushUpdates() {

@@ -234,7 +234,7 @@ func TestPodsAreClaimedInOrderOfFitness(t *testing.T) {
 	w := newWorld(t, 0, 1, false)
 	w.changePool(func(pool *Pool) { pool.Replicas = 1 })
 	w.frozen = true
-	w.inform(func(c *Core) { c.SetCordoned("leaving", true) })
+	w.inform(func(c *Core) { c.SetNode("leaving", Node{Cordoned: true}) })
 	w.addPod(func(p *Pod) { p.Ready = false })
 	w.addPod(func(p *Pod) { p.Terminating = true })
 	cordoned := w.addPod(func(p *Pod) { p.Node, p.Template = "leaving", "python/old" })

@@ -32,7 +32,8 @@ func TestMain(m *testing.M) {
 // Afterwards no call may starve and nothing may be left over.
 func TestPromisesHoldUnderRandomSchedules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t, rapid.IntRange(1, 6).Draw(t, "replicas"), rapid.IntRange(1, 3).Draw(t, "routers"), rapid.Bool().Draw(t, "loader"))
+		w := newCluster(t, rapid.IntRange(1, 3).Draw(t, "nodes"),
+			rapid.IntRange(1, 6).Draw(t, "replicas"), rapid.IntRange(1, 3).Draw(t, "routers"), rapid.Bool().Draw(t, "loader"))
 		w.rotate("first")
 		for range rapid.IntRange(1, 2).Draw(t, "functions") {
 			most := rapid.IntRange(1, 3).Draw(t, "maxInstances")
@@ -71,6 +72,7 @@ var events = slices.Concat(
 		"kill leader", "kill router", "break stream", "cut or heal", "kill runtime", "restart fetcher", "delete pod",
 		"force-delete pod", "update", "break function", "roll back", "roll out", "deny relabel",
 		"rotate", "rotate", "break secret", "build", "store down or up",
+		"lose node", "hide node", "restore node", "deny or admit router", "wait", "wait",
 	},
 )
 
@@ -133,6 +135,20 @@ func disturb(t *rapid.T, w *world) {
 		w.rollOut()
 	case "store down or up":
 		w.storeDown = !w.storeDown
+	case "lose node":
+		w.loseNode(pick(t, w.nodes, "node"))
+	case "hide node":
+		pick(t, w.nodes, "node").hidden = true
+	case "restore node":
+		w.restoreNode(pick(t, w.nodes, "node"))
+	case "deny or admit router":
+		n := pick(t, w.nodes, "node")
+		r.denied = pick(t, []func(*simPod) bool{nil, anyPod, n.has}, "pods")
+	case "wait":
+		for range 8 {
+			w.settle()
+			w.tick(time.Second)
+		}
 	case "deny relabel":
 		w.denyRelabel = !w.denyRelabel
 	}
@@ -142,7 +158,10 @@ func disturb(t *rapid.T, w *world) {
 func recovers(t *rapid.T, w *world) {
 	w.denyRelabel, w.storeDown = false, false
 	for _, r := range w.routers {
-		r.cut = false
+		r.cut, r.denied = false, nil
+	}
+	for _, n := range w.nodes {
+		w.restoreNode(n)
 	}
 	if w.password == "" || w.password == badPassword {
 		w.rotate("last")
@@ -203,7 +222,7 @@ func recovers(t *rapid.T, w *world) {
 	if len(w.core.objects)+len(w.core.budgets)+len(w.core.values) > 0 || w.following {
 		t.Fatal("the Secret is still followed")
 	}
-	if c := w.core; len(c.functions)+len(c.alarms.at)+len(c.podAlarms.at) > 0 || len(c.pods) != len(w.pods) || len(c.routers) != len(w.routers) {
+	if c := w.core; len(c.functions)+len(c.alarms.at)+len(c.podAlarms.at)+len(c.nodeAlarms.at) > 0 || len(c.pods) != len(w.pods) || len(c.routers) != len(w.routers) {
 		t.Fatalf("the core still holds %d functions, %d alarms, %d pods and %d routers", len(c.functions), len(c.alarms.at), len(c.pods), len(c.routers))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/internal/slots/sizing"
+	"simmer.dev/simmer/poolctl/internal/liveness"
 )
 
 // Default concurrency. Most runtimes that speak Fission's protocol run one call at a time.
@@ -38,15 +39,21 @@ func (c *Core) size(f *function) {
 
 	// What was active until this report was needed until now.
 	f.need(min(limits.Instances(demand.recent), max(f.countInstances().live(), 1)), c.now)
+	wanted := limits.Instances(demand.active + demand.stranded)
+	if c.needsDetour(f) {
+		wanted = max(wanted, min(2, f.MaxInstances))
+		f.need(wanted, c.now)
+	}
 	c.replaceOutdated(f)
 	c.endTrials(f, demand.recent > 0)
 	nextExpiry := f.history.Expire(limits, demand.active, c.now)
 	c.wakeAt(f, nextExpiry)
+	c.retireLost(f, f.history.Keep(limits))
 	c.shrink(f, f.history.Keep(limits))
 
 	n := f.countInstances()
 	f.requests = f.requests[:0]
-	c.requestGrowth(f, n, limits.Floor(), limits.Instances(demand.active+demand.stranded), demand.waiting)
+	c.requestGrowth(f, n, limits.Floor(), wanted, demand.waiting)
 	c.requestLatest(f, n, demand.waiting)
 	c.requestReplacements(f, n)
 	c.queueForPods(f)
@@ -101,7 +108,7 @@ func (f *function) need(instances int, now time.Time) { f.history.Need(instances
 func (c *Core) replaceOutdated(f *function) {
 	var outdated []*pod
 	for _, p := range f.instances {
-		if p.state == serving && !p.claim.surge && f.outdated(p) {
+		if p.inService() && !p.claim.surge && f.outdated(p) {
 			outdated = append(outdated, p)
 		}
 	}
@@ -128,13 +135,14 @@ func (c *Core) replaceOutdated(f *function) {
 func (c *Core) shrink(f *function, keep int) {
 	var candidates []*pod
 	for _, p := range slices.Backward(f.instances) {
-		if p.state == serving && !p.retirement.asked {
+		if p.inService() && !p.retirement.asked {
 			candidates = append(candidates, p)
 		}
 	}
-	slices.SortStableFunc(candidates, func(a, b *pod) int {
-		return cmp.Or(falseFirst(f.outdated(b), f.outdated(a)), cmp.Compare(a.offeredConnections(), b.offeredConnections()))
-	})
+	if len(candidates) <= keep {
+		return
+	}
+	c.sortForRetirement(f, candidates)
 
 	left := len(candidates)
 	for _, p := range candidates {
@@ -160,6 +168,25 @@ func (c *Core) shrink(f *function, keep int) {
 		}
 		left--
 	}
+}
+
+// sortForRetirement puts first the instances that f would miss least. They come newest first.
+func (c *Core) sortForRetirement(f *function, instances []*pod) {
+	older, crowded := newSpread(), map[*pod]crowding{}
+	for _, p := range slices.Backward(instances) {
+		crowded[p] = older.crowding(p)
+		older.add(p)
+	}
+	anyBlocked := slices.ContainsFunc(instances, c.blocked)
+	troubled := func(p *pod) bool { return anyBlocked && p.reach.inDoubt() || p.node.State == liveness.Lost }
+	slices.SortStableFunc(instances, func(a, b *pod) int {
+		return cmp.Or(
+			falseFirst(f.outdated(b), f.outdated(a)),
+			falseFirst(troubled(b), troubled(a)),
+			cmp.Compare(a.offeredConnections(), b.offeredConnections()),
+			crowded[b].compare(crowded[a]),
+		)
+	})
 }
 
 func (c *Core) requestGrowth(f *function, n instanceCounts, floor, wanted, waiting int) {
@@ -188,7 +215,7 @@ func (c *Core) requestReplacements(f *function, n instanceCounts) {
 	}
 	want := request{revision: f.good, pods: -n.surge, surge: true, priority: background}
 	for _, p := range f.instances {
-		if p.state == serving && !p.retirement.asked && f.outdated(p) {
+		if p.inService() && !p.retirement.asked && f.outdated(p) {
 			want.pods++
 		}
 	}

@@ -2,9 +2,7 @@ package core
 
 import (
 	"cmp"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -44,7 +42,7 @@ func (p *pod) mayOvercommit(kind rpc.SlotKind) bool {
 }
 
 func (c *Core) freeSlots(p *pod, kind rpc.SlotKind) int {
-	if p.state != serving ||
+	if !p.inService() ||
 		c.mayHaveUnknownHolder(p) && (!p.mayOvercommit(kind) || !c.reached(c.started.Add(absenceLimit))) {
 		return 0
 	}
@@ -65,6 +63,8 @@ type allocation struct {
 	grants []*rpc.Grant
 	// useCallSlots is true if its WebSockets must wait among the calls.
 	useCallSlots bool
+	// cutOff is true if it can reach no instance, so that no slot is of use to it.
+	cutOff bool
 }
 
 // allocateSlots divides f's slots among the connected routers, and tells each what has changed.
@@ -84,10 +84,12 @@ func (c *Core) allocate(f *function, kind rpc.SlotKind, instances []*pod, alloca
 		free[i] = c.freeSlots(p, kind)
 		capacity += free[i]
 	}
-	bids := make([]*bid, len(allocations))
-	for i, a := range allocations {
-		capacity += a.held
-		bids[i] = &a.bid
+	bids := make([]*bid, 0, len(allocations))
+	for _, a := range allocations {
+		if !a.cutOff {
+			capacity += a.held
+			bids = append(bids, &a.bid)
+		}
 	}
 	divide(capacity, bids)
 
@@ -108,12 +110,16 @@ func (c *Core) allocate(f *function, kind rpc.SlotKind, instances []*pod, alloca
 	for _, a := range allocations {
 		grant(a, min(a.target-a.held, a.waiting))
 	}
-	for _, a := range allocations {
-		grant(a, a.target-a.held)
+	// A router that still stalls cannot use the free slots. If they were handed out, the
+	// others would yield those same slots again and again.
+	if !slices.ContainsFunc(allocations, c.stalled) {
+		for _, a := range allocations {
+			grant(a, a.target-a.held)
+		}
 	}
 
 	// Allocations are in order of need, so all after a stalled one yield to it.
-	contended := slices.ContainsFunc(allocations, func(a *allocation) bool { return a.waiting > 0 })
+	contended := slices.ContainsFunc(allocations, func(a *allocation) bool { return a.waiting > 0 && !a.cutOff })
 	yield := false
 	for _, a := range allocations {
 		if yield {
@@ -124,7 +130,7 @@ func (c *Core) allocate(f *function, kind rpc.SlotKind, instances []*pod, alloca
 	}
 }
 
-// withdrawDraining withdraws the instances that take no more calls, and forgets the
+// withdrawDraining withdraws the instances that take no more calls, or none from a router, and forgets the
 // grants that routers have given back for good.
 func (c *Core) withdrawDraining(f *function) {
 	for _, p := range f.instances {
@@ -139,7 +145,7 @@ func (c *Core) withdrawDraining(f *function) {
 			switch {
 			case g.slots == 0 && (g.closed || !r.connected):
 				delete(p.granted, r)
-			case p.state >= draining && r.connected && !g.withdrawing:
+			case r.connected && !g.withdrawing && (p.state >= draining || !p.reachableBy(r.router)):
 				f.withdraw(r, p, g)
 			}
 		}
@@ -168,7 +174,7 @@ func (c *Core) allocations(f *function, kind rpc.SlotKind) []*allocation {
 		if !r.connected || demand == nil {
 			continue
 		}
-		a := &allocation{bid: bid{demand: demand.active}, routerDemand: demand, holder: r}
+		a := &allocation{bid: bid{demand: demand.active}, routerDemand: demand, holder: r, cutOff: f.cutOff(router)}
 		for _, p := range f.instances {
 			if g := p.granted[r]; g != nil && p.open() && !g.withdrawing {
 				a.held += g.slots
@@ -187,12 +193,14 @@ func (c *Core) allocations(f *function, kind rpc.SlotKind) []*allocation {
 
 func (d *routerDemand) stallsAt() time.Time { return d.stalledSince.Add(stallLimit) }
 
-func (c *Core) stalled(a *allocation) bool { return a.waiting > 0 && c.reached(a.stallsAt()) }
+func (c *Core) stalled(a *allocation) bool {
+	return a.waiting > 0 && !a.cutOff && c.reached(a.stallsAt())
+}
 
-// mayGrant is false while the router has yet to confirm that it gave p up.
+// mayGrant is false while the router has yet to confirm that it gave p up, or cannot reach it.
 func (a *allocation) mayGrant(p *pod) bool {
 	g := p.granted[a.holder]
-	return g == nil || !g.withdrawing || g.closed
+	return (g == nil || !g.withdrawing || g.closed) && p.reachableBy(a.holder.router)
 }
 
 // grant gives the router slots on p.
@@ -216,7 +224,7 @@ func (a *allocation) grant(p *pod, slots int, now time.Time) {
 func (p *pod) instance() *rpc.Instance {
 	instance := &rpc.Instance{
 		Id:               string(p.UID),
-		Address:          net.JoinHostPort(p.IP, strconv.Itoa(int(p.link.runtime.GetPort()))),
+		Address:          p.address(),
 		Revision:         p.claim.GetRevision(),
 		Timeout:          p.claim.GetTimeout(),
 		Concurrency:      p.claim.GetConcurrency(),
@@ -234,7 +242,7 @@ func (p *pod) instance() *rpc.Instance {
 func (c *Core) sendAllotment(f *function, a *allocation, contended bool) {
 	state := &rpc.Allotment{FunctionUid: string(f.uid), Kind: a.holder.kind, Limit: int32(a.target), Contended: contended}
 	if a.waiting > 0 {
-		state.Notice = c.notice(f)
+		state.Notice = cmp.Or(c.unreachableNotice(f, a.holder.router), c.notice(f))
 	}
 	emptiesQueue := state.GetNotice().GetRefuse() || a.useCallSlots && a.waiting > 0
 	changed := len(a.grants) > 0 || len(a.withdraw) > 0 || emptiesQueue
@@ -242,10 +250,8 @@ func (c *Core) sendAllotment(f *function, a *allocation, contended bool) {
 	if changed || !idle && !proto.Equal(state, a.sent) {
 		allotment := proto.CloneOf(state)
 		allotment.Grants, allotment.Withdraw, allotment.UseCallSlots = a.grants, a.withdraw, a.useCallSlots
-		if a.holder.update == nil {
-			a.holder.update = &rpc.Update{}
-		}
-		a.holder.update.Functions = append(a.holder.update.Functions, allotment)
+		update := a.holder.pendingUpdate()
+		update.Functions = append(update.Functions, allotment)
 		a.sent, a.withdraw = state, nil
 	}
 	if emptiesQueue {

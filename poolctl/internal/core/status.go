@@ -147,6 +147,9 @@ func (c *Core) problem(f *function, n instanceCounts) *Problem {
 	if c.crashLooping(r) {
 		return &crashLoop
 	}
+	if problem := c.reachProblem(f, n); problem != nil {
+		return problem
+	}
 	pl := c.pools[r.pool]
 	if slices.ContainsFunc(f.requests, func(want request) bool { return want.priority == forTrial }) {
 		return cmp.Or(pl.problem, pl.noTrials)
@@ -187,8 +190,6 @@ func (c *Core) notice(f *function) *rpc.Notice {
 		return &rpc.Notice{Reason: string(r.failure.Reason), Message: r.failure.Summary, Refuse: noInstance}
 	case c.crashBackingOff(r):
 		return &rpc.Notice{Reason: string(crashLoop.Reason), Message: crashLoop.Summary, Refuse: noInstance}
-	case f.warning != nil && f.warning.Reason == api.ReasonInstanceUnreachable && !c.reached(f.warning.until):
-		return &rpc.Notice{Reason: string(f.warning.Reason), Message: f.warning.Summary}
 	case !pl.queue.has(f):
 		return nil
 	case pl.problem != nil:

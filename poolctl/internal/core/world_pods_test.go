@@ -58,10 +58,10 @@ func (w *world) refill() {
 }
 
 func (w *world) addPod(changes ...func(*Pod)) *simPod {
-	name := w.name("pod")
+	name, n := w.name("pod"), w.schedule()
 	p := &simPod{state: rpc.FetcherStatus_SPARE, Pod: Pod{
-		UID: types.UID(name), Name: name, Pool: testPool, Created: w.now, IP: name, Node: "node",
-		Template: w.pool.Templates[0], Reachable: true, Ready: true,
+		UID: types.UID(name), Name: name, Pool: testPool, Created: w.now, IP: name, Node: n.name,
+		Template: w.pool.Templates[0], Reachable: !n.down, Ready: !n.down,
 	}}
 	for _, change := range changes {
 		change(&p.Pod)
@@ -69,7 +69,9 @@ func (w *world) addPod(changes ...func(*Pod)) *simPod {
 	w.pods = append(w.pods, p)
 	w.inform(func(c *Core) {
 		c.SetPod(p.Pod)
-		w.announce(p)
+		if p.Reachable {
+			w.announce(p)
+		}
 	})
 	return p
 }
@@ -94,6 +96,11 @@ func (w *world) claim(action Claim) {
 		return
 	}
 	p := w.pod(uid)
+	if p != nil && !w.nodeOf(p).answers() {
+		// It arrives if the node comes back.
+		p.link.post(func() { w.claim(action) })
+		return
+	}
 	if p == nil || p.Terminating || p.claim != nil {
 		taken := p != nil && p.claim != nil
 		w.tell(func(c *Core) { c.ClaimFailed(uid, action.Claim.GetToken(), taken, "refused") })
@@ -144,6 +151,10 @@ func (w *world) relabel(uid types.UID) bool {
 
 func (w *world) retire(action Retire) {
 	p := w.pod(action.Pod.UID)
+	if p != nil && !w.nodeOf(p).answers() {
+		w.tell(func(c *Core) { c.RetireFailed(action.Pod.UID) })
+		return
+	}
 	idle := p != nil && p.running == 0 && w.now.Sub(p.lastUsed) >= action.IdleFor
 	if idle && p.state == rpc.FetcherStatus_SERVING {
 		p.state = rpc.FetcherStatus_RETIRED

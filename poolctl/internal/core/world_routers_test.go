@@ -17,10 +17,12 @@ type backend struct{ *rpc.Instance }
 func (backend) Close() {}
 
 type simRouter struct {
-	name  string
-	table *slots.Table[backend]
+	name, node string
+	table      *slots.Table[backend]
 	// cut keeps it from connecting.
 	cut bool
+	// denied says which pods refuse its connections, if any do.
+	denied func(*simPod) bool
 	// periodic is true when its periodic report is due.
 	periodic bool
 
@@ -30,13 +32,13 @@ type simRouter struct {
 }
 
 func (w *world) addRouter() *simRouter {
-	r := &simRouter{name: w.name("router"), table: slots.NewTable(slots.Config[backend]{
+	r := &simRouter{name: w.name("router"), node: homeNode, table: slots.NewTable(slots.Config[backend]{
 		QueueDepth: 1000,
 		Open:       func(instance *rpc.Instance) backend { return backend{instance} },
 		Now:        func() time.Time { return w.now },
 	})}
 	w.routers = append(w.routers, r)
-	w.inform(func(c *Core) { c.SetRouterRunning(r.name, true) })
+	w.inform(func(c *Core) { c.SetRouter(r.name, r.node, true) })
 	return r
 }
 
@@ -63,9 +65,32 @@ func (w *world) report(r *simRouter) {
 func (w *world) send(action Send) {
 	for _, r := range w.routers {
 		if r.name == action.Router && r.stream != nil && r.known == r.stream {
-			r.toRouter.post(func() { r.table.Apply(action.Update) })
+			r.toRouter.post(func() {
+				r.table.Apply(action.Update)
+				for _, probe := range action.Update.GetProbes() {
+					w.probe(r, probe)
+				}
+			})
 		}
 	}
+}
+
+func (r *simRouter) isDenied(p *simPod) bool { return r.denied != nil && r.denied(p) }
+
+// probe takes no time, where a real one takes up to two seconds.
+func (w *world) probe(r *simRouter, probe *rpc.Probe) {
+	p := w.pod(types.UID(probe.GetInstanceId()))
+	down := p != nil && w.nodeOf(p).down
+	if down && probe.GetNodeSilent() {
+		for _, c := range w.calls {
+			if c.running() && c.pod == p && c.router == r {
+				c.refused = api.ReasonInstanceLost
+				w.finish(c)
+			}
+		}
+	}
+	results := []*rpc.ProbeResult{{InstanceId: probe.GetInstanceId(), Reached: p != nil && !down && !r.isDenied(p)}}
+	r.toLeader.post(func() { w.tell(func(c *Core) { c.RouterProbed(r.name, results) }) })
 }
 
 func (r *simRouter) hangUp() {
@@ -85,7 +110,7 @@ func (w *world) killRouter(r *simRouter) {
 	w.routers = slices.DeleteFunc(w.routers, func(other *simRouter) bool { return other == r })
 	w.inform(func(c *Core) {
 		c.RouterDisconnected(r.name)
-		c.SetRouterRunning(r.name, false)
+		c.SetRouter(r.name, r.node, false)
 	})
 }
 
@@ -157,6 +182,8 @@ func (w *world) startCalls() {
 		}
 		p := w.pod(types.UID(c.slot.Backend().GetId()))
 		switch {
+		case p != nil && c.router.isDenied(p):
+			c.slot.Release(rpc.Fault_FAULT_UNREACHABLE)
 		case p == nil || p.Terminating || p.state != rpc.FetcherStatus_SERVING,
 			w.pool.Loader && p.claim.GetSingleUse() && p.served > 0:
 			c.slot.Release(rpc.Fault_FAULT_GONE)
@@ -217,6 +244,8 @@ func (w *world) finish(c *simCall) {
 		c.pod.lastUsed = w.now
 		if c.pod.claim.GetSingleUse() {
 			fault = rpc.Fault_FAULT_SPENT
+		} else if c.refused == api.ReasonInstanceLost {
+			fault = rpc.Fault_FAULT_UNREACHABLE
 		}
 	}
 	c.slot.Release(fault)

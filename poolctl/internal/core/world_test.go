@@ -26,6 +26,7 @@ type world struct {
 	serials int
 
 	pool      Pool
+	nodes     []*simNode
 	pods      []*simPod
 	functions []*simFunction
 	routers   []*simRouter
@@ -47,8 +48,9 @@ type world struct {
 	// password is what the one Secret holds, or empty if that does not exist.
 	password string
 
-	core  *Core
-	again time.Time
+	core    *Core
+	monitor simMonitor
+	again   time.Time
 	// watch holds what the leader's informers have yet to tell it, and actions
 	// what it has yet to carry out. Both die with it.
 	watch   mailbox
@@ -76,7 +78,15 @@ func (m *mailbox) deliver() {
 var testPool = PoolKey{"team", "python"}
 
 func newWorld(t tester, replicas, routers int, loader bool) *world {
+	return newCluster(t, 1, replicas, routers, loader)
+}
+
+// newCluster has the pool's pods take turns on so many nodes. poolctl and the routers are on another.
+func newCluster(t tester, nodes, replicas, routers int, loader bool) *world {
 	w := &world{t: t, now: time.Unix(1e9, 0), loaded: map[string]bool{}}
+	for range nodes {
+		w.nodes = append(w.nodes, &simNode{name: w.name("node")})
+	}
 	w.pool = Pool{Deployments: 1, Replicas: replicas, Templates: []string{"python/a"}, Loader: loader}
 	w.refill()
 	for range routers {
@@ -105,14 +115,20 @@ func (w *world) replaceLeader() {
 	for _, p := range w.pods {
 		w.core.SetPod(p.Pod)
 		p.link = nil
-		w.announce(p)
+		if w.nodeOf(p).answers() {
+			w.announce(p)
+		} else {
+			w.restartLink(p)
+		}
 	}
 	for _, r := range w.routers {
-		w.core.SetRouterRunning(r.name, true)
+		w.core.SetRouter(r.name, r.node, true)
 		r.hangUp()
 		r.toLeader = nil
 	}
 	w.tell(func(*Core) {})
+	w.monitor = simMonitor{}
+	w.monitorNodes()
 }
 
 // tell gives the core one input, and queues what it then wants done.
@@ -160,7 +176,12 @@ func (w *world) pending() []func() {
 	var steps []func()
 	boxes := []*mailbox{&w.watch}
 	for _, p := range w.pods {
-		boxes = append(boxes, &p.link)
+		if w.nodeOf(p).down {
+			continue
+		}
+		if w.nodeOf(p).answers() {
+			boxes = append(boxes, &p.link)
+		}
 		if p.state == rpc.FetcherStatus_LOADING {
 			steps = append(steps, w.loadSteps(p)...)
 		}
@@ -222,6 +243,7 @@ func (w *world) tick(d time.Duration) {
 	if !w.again.IsZero() && !w.again.After(w.now) {
 		w.tell(func(*Core) {})
 	}
+	w.monitorNodes()
 	w.refill()
 	w.startCalls()
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/apimachinery/pkg/types"
 	authenticationv1 "k8s.io/client-go/kubernetes/typed/authentication/v1"
@@ -184,4 +186,17 @@ func (s *Set) Retire(ctx context.Context, pod types.UID, idleFor time.Duration) 
 		return false, fmt.Errorf("ask the loader to retire: %w", err)
 	}
 	return answer.GetRetired(), nil
+}
+
+// Ping returns nil if a pod's fetcher answers.
+func (s *Set) Ping(ctx context.Context, pod types.UID) error {
+	client, err := s.client(pod)
+	if err != nil {
+		return err
+	}
+	// That it does not know the method is an answer too.
+	if _, err := client.Ping(ctx, &rpc.PingRequest{}); err != nil && status.Code(err) != codes.Unimplemented {
+		return fmt.Errorf("ping: %w", err)
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -82,7 +83,9 @@ func trim(object any) (any, error) {
 	case *v1alpha1.Trigger:
 		o.Labels, o.Annotations, o.Status = nil, nil, v1alpha1.TriggerStatus{}
 	case *corev1.Node:
-		o.Labels, o.Annotations, o.Status = nil, nil, corev1.NodeStatus{}
+		ready := slices.DeleteFunc(o.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type != corev1.NodeReady })
+		o.Labels, o.Annotations = informer.Only(o.Labels, corev1.LabelTopologyZone), nil
+		o.Status = corev1.NodeStatus{Conditions: slices.Clone(ready)}
 	}
 	return object, nil
 }

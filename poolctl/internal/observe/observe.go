@@ -60,8 +60,8 @@ func (o *Observer) Start(ctx context.Context) error {
 	o.changedPools = informer.NewFairQueue("pools", nil)
 	context.AfterFunc(ctx, o.changedPools.ShutDown)
 	replicaSetChanged := func(set *appsv1.ReplicaSet) { o.poolChanged(poolKey(set.Namespace, set.Labels)) }
-	setCordoned := func(name string, cordoned bool) {
-		o.Engine.Change(func(c *core.Core) { c.SetCordoned(name, cordoned) })
+	setNode := func(name string, facts core.Node) {
+		o.Engine.Change(func(c *core.Core) { c.SetNode(name, facts) })
 	}
 
 	if err := informer.Follow(ctx, o.Cache, &v1alpha1.Function{},
@@ -78,8 +78,10 @@ func (o *Observer) Start(ctx context.Context) error {
 	}
 	o.followPools(ctx)
 	if err := informer.Follow(ctx, o.Cache, &corev1.Node{},
-		func(node *corev1.Node) { setCordoned(node.Name, node.Spec.Unschedulable) },
-		func(node *corev1.Node) { setCordoned(node.Name, false) }); err != nil {
+		func(node *corev1.Node) {
+			setNode(node.Name, core.Node{Zone: node.Labels[corev1.LabelTopologyZone], Cordoned: node.Spec.Unschedulable})
+		},
+		func(node *corev1.Node) { setNode(node.Name, core.Node{}) }); err != nil {
 		return err
 	}
 	// Pods come last: a fetcher's claim for a function that the core does not

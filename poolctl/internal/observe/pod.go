@@ -21,7 +21,7 @@ import (
 func (o *Observer) setPod(ctx context.Context, pod *corev1.Pod) {
 	if o.isRouter(pod) {
 		running := !informer.Finished(pod) && slices.ContainsFunc(pod.Status.ContainerStatuses, isRunning)
-		o.Engine.Change(func(c *core.Core) { c.SetRouterRunning(pod.Name, running) })
+		o.Engine.Change(func(c *core.Core) { c.SetRouter(pod.Name, pod.Spec.NodeName, running) })
 		return
 	}
 	if pod.Labels[api.LabelEnvironment] == "" {
@@ -52,7 +52,7 @@ func (o *Observer) removePod(pod *corev1.Pod) {
 	o.uninjected.Delete(pod.UID)
 	o.Engine.Change(func(c *core.Core) {
 		if o.isRouter(pod) {
-			c.SetRouterRunning(pod.Name, false)
+			c.SetRouter(pod.Name, pod.Spec.NodeName, false)
 		}
 		c.RemovePod(pod.UID)
 	})
@@ -60,8 +60,7 @@ func (o *Observer) removePod(pod *corev1.Pod) {
 }
 
 func (o *Observer) isRouter(pod *corev1.Pod) bool {
-	return pod.Namespace == o.Namespace &&
-		pod.Labels["app.kubernetes.io/name"] == "simmer" && pod.Labels["app.kubernetes.io/component"] == "router"
+	return pod.Namespace == o.Namespace && pods.Component(pod) == "router"
 }
 
 func isRunning(container corev1.ContainerStatus) bool { return container.State.Running != nil }
@@ -75,7 +74,7 @@ func describe(pod *corev1.Pod) (facts core.Pod, address string) {
 		Created:      pod.CreationTimestamp.Time,
 		Node:         pod.Spec.NodeName,
 		IP:           pod.Status.PodIP,
-		Ready:        condition(pod, corev1.PodReady).Status == corev1.ConditionTrue,
+		Ready:        pods.Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue,
 		Terminating:  pod.DeletionTimestamp != nil,
 		Finished:     informer.Finished(pod),
 		Relabelled:   pod.Labels[api.LabelFunction] != "",
@@ -116,19 +115,10 @@ func exits(pod *corev1.Pod) (all map[string]core.Exit) {
 	return all
 }
 
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == kind {
-			return condition
-		}
-	}
-	return corev1.PodCondition{}
-}
-
 // startProblem says what keeps a pod from starting. It leaves out the kubelet's
 // messages that change with every retry, or each would rewrite Functions' status.
 func startProblem(pod *corev1.Pod) *core.Problem {
-	if scheduled := condition(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
+	if scheduled := pods.Condition(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
 		return &core.Problem{Reason: api.ReasonUnschedulable, Detail: scheduled.Message,
 			Summary: "no node can take its pods; add a node, or change their requests, selectors or tolerations"}
 	}

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -10,6 +11,7 @@ import (
 	"simmer.dev/simmer/internal/kube/informer"
 	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/poolctl/internal/core"
+	"simmer.dev/simmer/poolctl/internal/pods"
 )
 
 // Policies knows the rules of each namespace.
@@ -97,13 +99,17 @@ func violation(denial string) *core.Problem {
 		Summary: "a Policy does not allow its pods; change its Deployment, or ask for the Policy to be changed"}
 }
 
-// checkedParts returns what Policies check of a pod's spec, and where its fetcher listens.
+func isAdminPort(port corev1.ContainerPort) bool { return port.Name == pods.AdminPortName }
+
+// checkedParts returns what Policies check of a pod's spec, and where its fetcher or its probes listen.
 func checkedParts(spec *corev1.PodSpec) corev1.PodSpec {
 	brief := func(containers []corev1.Container) (out []corev1.Container) {
 		for _, container := range containers {
 			kept := corev1.Container{Name: container.Name, Image: container.Image}
 			if container.Name == api.FetcherName {
 				kept.Ports = container.Ports
+			} else if at := slices.IndexFunc(container.Ports, isAdminPort); at >= 0 {
+				kept.Ports = []corev1.ContainerPort{container.Ports[at]}
 			}
 			out = append(out, kept)
 		}

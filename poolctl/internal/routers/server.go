@@ -180,6 +180,7 @@ func (s *Server) report(router string, this *stream, report *rpc.Report) {
 	s.Engine.Change(func(c *core.Core) {
 		if s.current(router) == this {
 			c.RouterReported(router, report.GetFunctions())
+			c.RouterProbed(router, report.GetProbes())
 		}
 	})
 	if len(report.GetRoutes()) == 0 {

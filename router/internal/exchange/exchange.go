@@ -57,6 +57,8 @@ type Client struct {
 	Slots       Slots
 	Routes      Routes
 	Credentials Credentials
+	// Probe may take a while. It returns nil if it could not try.
+	Probe func(context.Context, *rpc.Probe) *rpc.ProbeResult
 	// Connected is called each time that the leader has been found.
 	Connected func()
 }
@@ -126,22 +128,26 @@ func (c *Client) runStreams(ctx context.Context) error {
 	}
 	group.Go(followSecrets)
 	first := &rpc.Report{Router: c.Name, Functions: c.Slots.TakeSnapshot(), Routes: c.Routes.TakeVerdicts(true)}
+	results := make(chan *rpc.ProbeResult)
 	group.Go(func() error {
-		c.send(ctx, stream, first)
+		c.send(ctx, stream, first, results)
 		return nil
 	})
-	group.Go(func() error { return c.receive(ctx, stream) })
+	group.Go(func() error { return c.receive(ctx, stream, results) })
 	// All must have ended before the next snapshot is taken.
 	return group.Wait()
 }
 
-func (c *Client) receive(ctx context.Context, stream rpc.Slots_ExchangeClient) error {
+func (c *Client) receive(ctx context.Context, stream rpc.Slots_ExchangeClient, results chan<- *rpc.ProbeResult) error {
 	for first := true; ; first = false {
 		update, err := stream.Recv()
 		if err != nil {
 			return fmt.Errorf("receive: %w", err)
 		}
 		c.Slots.Apply(update)
+		for _, probe := range update.GetProbes() {
+			go c.probe(ctx, probe, results)
+		}
 		if first {
 			log.FromContext(ctx).Info("Connected to poolctl")
 			c.Connected()
@@ -149,24 +155,36 @@ func (c *Client) receive(ctx context.Context, stream rpc.Slots_ExchangeClient) e
 	}
 }
 
+func (c *Client) probe(ctx context.Context, probe *rpc.Probe, results chan<- *rpc.ProbeResult) {
+	if result := c.Probe(ctx, probe); result != nil {
+		select {
+		case results <- result:
+		case <-ctx.Done():
+		}
+	}
+}
+
 // send returns when the stream ends. It is receive that learns why.
-func (c *Client) send(ctx context.Context, stream rpc.Slots_ExchangeClient, report *rpc.Report) {
+func (c *Client) send(ctx context.Context, stream rpc.Slots_ExchangeClient, report *rpc.Report, results <-chan *rpc.ProbeResult) {
 	period := time.NewTicker(reportPeriod)
 	defer period.Stop()
 	for {
-		if report.GetRouter() != "" || len(report.GetFunctions())+len(report.GetRoutes()) > 0 {
+		if report.GetRouter() != "" || len(report.GetFunctions())+len(report.GetRoutes())+len(report.GetProbes()) > 0 {
 			if stream.Send(report) != nil {
 				return
 			}
 			time.Sleep(reportGap)
 		}
+		var probes []*rpc.ProbeResult
 		select {
 		case <-ctx.Done():
 			return
+		case result := <-results:
+			probes = append(probes, result)
 		case <-c.Slots.Urgent():
 		case <-c.Routes.Changed():
 		case <-period.C:
 		}
-		report = &rpc.Report{Functions: c.Slots.TakeReport(), Routes: c.Routes.TakeVerdicts(false)}
+		report = &rpc.Report{Functions: c.Slots.TakeReport(), Routes: c.Routes.TakeVerdicts(false), Probes: probes}
 	}
 }

@@ -53,7 +53,7 @@ func TestCallThatDidNotRunMovesWithItsBody(t *testing.T) {
 			p := r.pod(noLoader, sayOK)
 			p.Address = r.dial().socket.LocalAddr().String()
 			return p
-		}, rpc.Fault_FAULT_GONE},
+		}, rpc.Fault_FAULT_UNREACHABLE},
 		"closed in the challenge": {func(r *rig) *pod {
 			return r.rawPod(token, func(w *wire) { w.request() })
 		}, rpc.Fault_FAULT_GONE},

@@ -103,6 +103,8 @@ func (c *call) run(slot *slots.Call[*upstream.Instance], request *upstream.Reque
 		slot.Release(rpc.Fault_FAULT_STUCK)
 	case instance.GetSingleUse():
 		slot.Release(rpc.Fault_FAULT_SPENT)
+	case errors.Is(err, upstream.ErrUnreachable):
+		slot.Release(rpc.Fault_FAULT_UNREACHABLE)
 	default:
 		slot.Release(rpc.Fault_FAULT_NONE)
 	}
@@ -121,6 +123,9 @@ func (c *call) failureOf(err error, instance *upstream.Instance) *failure {
 			"the function did not answer within its timeout of %s", instance.GetTimeout().AsDuration())}
 	case errors.Is(err, context.Canceled):
 		return callerLeft
+	case errors.Is(err, upstream.ErrUnreachable):
+		return &failure{api.ReasonInstanceLost,
+			"the function's pod stopped answering, as when its node is lost; it may have run, so the call was not repeated"}
 	default:
 		return &failure{api.ReasonInstanceLost,
 			"the function's process ended or gave no valid response; it may have run, so the call was not repeated"}

@@ -171,6 +171,7 @@ func (r *Response) Read(p []byte) (int, error) {
 // Tunnel returns the connection of a response that has switched protocols. A
 // write fails if the function accepts nothing for its timeout.
 func (r *Response) Tunnel() (io.Reader, io.Writer) {
+	r.conn.expectAcks(false)
 	return r.conn.reader, TimedWriter{r.conn.socket, r.instance.GetTimeout().AsDuration()}
 }
 

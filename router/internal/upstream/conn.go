@@ -9,7 +9,10 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"simmer.dev/simmer/router/internal/socket"
@@ -19,7 +22,12 @@ const (
 	maxResponseHeadBytes = 256 << 10 // +limit=response-header-bytes
 	// A head beyond either of these needs a Budget.
 	usualHeadBytes, usualFields = 4 << 10, 32
+	// A pod's kernel takes this much of a request, whether or not the function reads it.
+	receiveWindow = 32 << 10
 )
+
+// ErrUnreachable says that a connection fell silent, as it does when the pod's node is lost.
+var ErrUnreachable = errors.New("the pod does not answer")
 
 var (
 	errHeadTooLarge = fmt.Errorf("the response's headers exceed %d KiB", maxResponseHeadBytes>>10)
@@ -39,6 +47,12 @@ type conn struct {
 	// readErr is the error of the last read.
 	readErr   error
 	idleSince time.Time
+
+	// expectsAcks is true while the kernel gives up on bytes that wait for silenceLimit.
+	expectsAcks bool
+	// abandoned is set before a Prober closes the connection.
+	abandoned atomic.Bool
+	untrack   func()
 }
 
 func newConn(tcp *net.TCPConn) (*conn, error) {
@@ -46,10 +60,36 @@ func newConn(tcp *net.TCPConn) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{socket: wrapped}
+	c := &conn{socket: wrapped, untrack: func() {}}
 	c.takeBuffers()
+	c.expectAcks(true)
 	return c, nil
 }
+
+// expectAcks covers what keepalives do not: a request that is sent to a node that has died.
+// It must be off for a long request, or a function that is slow to read it would lose it.
+func (c *conn) expectAcks(expect bool) {
+	if c.expectsAcks == expect {
+		return
+	}
+	c.expectsAcks = expect
+	if expect {
+		c.socket.SetUserTimeout(silenceLimit)
+	} else {
+		c.socket.SetUserTimeout(0)
+	}
+}
+
+// classify tells a peer that cannot be reached from one that has ended the connection.
+func (c *conn) classify(err error) error {
+	if err != nil && (c.abandoned.Load() || slices.ContainsFunc(unreachable, func(errno error) bool { return errors.Is(err, errno) })) {
+		return fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	return err
+}
+
+// A connection that times out fails with the last ICMP error that it got, if there was one.
+var unreachable = []error{syscall.ETIMEDOUT, syscall.EHOSTUNREACH, syscall.EHOSTDOWN, syscall.ENETUNREACH, syscall.ECONNREFUSED}
 
 func (c *conn) Read(p []byte) (int, error) {
 	if c.mayRead <= 0 {
@@ -57,6 +97,7 @@ func (c *conn) Read(p []byte) (int, error) {
 		return 0, c.readErr
 	}
 	n, err := c.socket.Read(p)
+	err = c.classify(err)
 	c.mayRead, c.readErr = c.mayRead-n, err
 	if c.budget != nil && maxResponseHeadBytes-c.mayRead > usualHeadBytes && !c.budget.ReserveHead(n, bytes.Count(p[:n], []byte("\n"))) {
 		c.mayRead, c.readErr = 0, errNoRoom
@@ -66,14 +107,21 @@ func (c *conn) Read(p []byte) (int, error) {
 }
 
 func (c *conn) Write(p []byte) (int, error) {
+	if c.written+len(p) > receiveWindow {
+		c.expectAcks(false)
+	}
 	n, err := c.socket.Write(p)
 	c.written += n
-	return n, err
+	return n, c.classify(err)
+}
+
+func (c *conn) Close() {
+	_ = c.socket.Close()
+	c.untrack()
 }
 
 // These fail only on a connection that is closed, as the next read or write will say.
 
-func (c *conn) Close()                         { _ = c.socket.Close() }
 func (c *conn) closeWrite()                    { _ = c.socket.CloseWrite() }
 func (c *conn) setDeadline(deadline time.Time) { _ = c.socket.SetDeadline(deadline) }
 

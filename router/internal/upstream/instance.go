@@ -23,6 +23,8 @@ import (
 
 const (
 	dialTimeout = 2 * time.Second
+	// A connection on which the pod's kernel has acknowledged nothing for this long is broken.
+	silenceLimit = 7 * time.Second
 	// A saturated runtime drops some connections. One that has answered nothing
 	// for this long is taken to be out of reach.
 	unreachableAfter = 5 * time.Second
@@ -32,6 +34,11 @@ const (
 	// maxIdle bounds the connections that a burst leaves behind for one instance.
 	maxIdle = 1024 // +limit=instance-idle-connections
 )
+
+// Keepalives give a kernel something to acknowledge while its function works.
+var dialer = net.Dialer{Timeout: dialTimeout, KeepAliveConfig: net.KeepAliveConfig{
+	Enable: true, Idle: silenceLimit - 3*time.Second, Interval: time.Second, Count: 3,
+}}
 
 // RetryDelay is the pause before a slot is tried again, after a NotRunError with no fault.
 // The instance's loader may be busy with the calls of a router that died.
@@ -56,6 +63,8 @@ type Instance struct {
 	close context.CancelFunc
 	// handshakes has an element for each WebSocket that the function has yet to answer.
 	handshakes chan struct{}
+	// prober is nil if nobody asks for probes.
+	prober *Prober
 
 	mu           sync.Mutex
 	idle         []*conn // the most recently used last
@@ -113,7 +122,7 @@ func (in *Instance) acquireConn(ctx context.Context) (*conn, error) {
 
 func (in *Instance) dial(ctx context.Context) (*conn, rpc.Fault, error) {
 	started := time.Now()
-	tcp, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", in.GetAddress())
+	tcp, err := dialer.DialContext(ctx, "tcp", in.GetAddress())
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		return nil, in.recordDialTimeout(started), err
 	} else if err != nil {
@@ -122,6 +131,9 @@ func (in *Instance) dial(ctx context.Context) (*conn, rpc.Fault, error) {
 	c, err := newConn(tcp.(*net.TCPConn))
 	if err != nil {
 		return nil, rpc.Fault_FAULT_NONE, err
+	}
+	if in.prober != nil {
+		c.untrack = in.prober.track(in.GetId(), c)
 	}
 	if !in.hasLoader() {
 		return c, rpc.Fault_FAULT_NONE, nil
@@ -135,20 +147,25 @@ func (in *Instance) dial(ctx context.Context) (*conn, rpc.Fault, error) {
 		return c, rpc.Fault_FAULT_NONE, nil
 	}
 	c.Close()
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, rpc.Fault_FAULT_STUCK, err
+	case errors.Is(err, ErrUnreachable):
+		return nil, rpc.Fault_FAULT_UNREACHABLE, err
+	default:
+		return nil, rpc.Fault_FAULT_GONE, err
 	}
-	return nil, rpc.Fault_FAULT_GONE, err
 }
 
-// faultOf does not blame the instance for the router's own lack of sockets.
+// faultOf does not blame the instance for the router's own lack of sockets. Nor does it take
+// a refusal for the pod's end, since that is also how some NetworkPolicy plugins say no.
 func faultOf(dialErr error) rpc.Fault {
 	for _, local := range []error{syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL, syscall.ENOBUFS} {
 		if errors.Is(dialErr, local) {
 			return rpc.Fault_FAULT_NONE
 		}
 	}
-	return rpc.Fault_FAULT_GONE
+	return rpc.Fault_FAULT_UNREACHABLE
 }
 
 // challenge makes the loader prove that it holds the claim, before it is shown
@@ -209,6 +226,7 @@ func (in *Instance) releaseConn(c *conn, reusable bool) {
 		return
 	}
 	c.returnBuffers()
+	c.expectAcks(true)
 	c.idleSince = time.Now()
 	in.idle = append(in.idle, c)
 }
