@@ -50,8 +50,6 @@ go_test() {
   GOOS=linux GOTMPDIR=$dev/tmp go test "$@"
 }
 
-import() { kind load image-archive --name "$name" "$1"; }
-
 registry() { docker inspect --format '{{.NetworkSettings.Networks.kind.IPAddress}}:5000' "$node"; }
 
 router_port() { docker port "$node" 30080/tcp | cut -d: -f2; }

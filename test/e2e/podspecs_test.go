@@ -146,9 +146,7 @@ def main():
 		pod = pods[0]
 		return nil
 	})
-	var nodes corev1.NodeList
-	h.Must(h.Client.List(h.Context(), &nodes))
-	node := nodes.Items[0].Name
+	node := h.FirstNode().Name
 	h.Must(h.Client.SubResource("binding").Create(h.Context(), pod, &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: node},
 	}))

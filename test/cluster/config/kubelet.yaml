@@ -1,6 +1,6 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-address: 10.200.0.1
+address: NODE_IP
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 cgroupDriver: cgroupfs
@@ -14,6 +14,6 @@ kubeAPIQPS: 500
 kubeAPIBurst: 1000
 maxPods: 250
 oomScoreAdj: 0
-podLogsDir: /run/cluster/pods
+podLogsDir: NODE_FOLDER/pods
 resolvConf: ""
 volumePluginDir: /run/cluster/flex

@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// go test starts in test/e2e.
+const repositoryRoot = "../.."
+
 // Output is what a program printed.
 type Output struct{ Stdout, Stderr string }
 
@@ -25,7 +28,7 @@ func (h *Harness) Try(program string, args ...string) (Output, error) {
 	defer cancel()
 	var stdout, stderr strings.Builder
 	command := exec.CommandContext(ctx, program, args...)
-	command.Dir = "../.." // go test starts in test/e2e.
+	command.Dir = repositoryRoot
 	command.Stdout, command.Stderr = &stdout, &stderr
 	err := command.Run()
 	if err != nil {
@@ -60,8 +63,12 @@ func (h *Harness) Helm(args ...string) string {
 	return h.Run("helm", args...)
 }
 
-// describe logs what is needed to understand a failure once the namespace is gone.
-func (h *Harness) describe() {
+// describeFailure logs what is needed to understand a failure once the namespace is gone.
+func (h *Harness) describeFailure() {
+	if !h.t.Failed() || h.described {
+		return
+	}
+	h.described = true
 	const maxLines = 80
 	show := func(title string, keep func(line string) bool, args ...string) {
 		output, _ := h.Try("kubectl", append(args, "--request-timeout=10s")...) // Its complaint is shown instead.

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -19,7 +18,7 @@ func (h *Harness) Kill(pod *corev1.Pod, container string) {
 // It does not need the API server.
 func (h *Harness) Signal(pod *corev1.Pod, container string, signal syscall.Signal) {
 	h.t.Helper()
-	h.Run("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal", strconv.Itoa(int(signal)), h.containerID(pod, container))
+	h.NodeOf(pod).Run("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal", strconv.Itoa(int(signal)), h.containerID(pod, container))
 }
 
 // PauseAPIServer freezes the API server until resume is called or the test ends.
@@ -27,27 +26,24 @@ func (h *Harness) Signal(pod *corev1.Pod, container string, signal syscall.Signa
 func (h *Harness) PauseAPIServer() (resume func()) {
 	h.t.Helper()
 	h.Service()
-	// The node has its own PID namespace, so this can only be the dev cluster's.
-	pid, err := strconv.Atoi(strings.TrimSpace(h.Run("pgrep", "--exact", "kube-apiserver")))
-	h.Must(err)
-	h.Must(syscall.Kill(pid, syscall.SIGSTOP))
-	return h.undo(func() { h.Must(syscall.Kill(pid, syscall.SIGCONT)) })
+	return h.FirstNode().pause("kube-apiserver")
 }
 
 // Cut silently drops packets between a pod and each of the others, also on open
 // connections and through Services, until heal is called or the test ends.
 func (h *Harness) Cut(pod *corev1.Pod, others ...*corev1.Pod) (heal func()) {
 	h.t.Helper()
+	node := h.NodeOf(pod)
 	// The mangle table comes before kube-proxy's rules that accept established connections.
 	drop := func(action string) {
 		for _, other := range others {
 			a, b := pod.Status.PodIP, other.Status.PodIP
-			h.Run("iptables", "--wait", "--table", "mangle", action, "FORWARD", "--source", a, "--destination", b, "--jump", "DROP")
-			h.Run("iptables", "--wait", "--table", "mangle", action, "FORWARD", "--source", b, "--destination", a, "--jump", "DROP")
+			node.Run("iptables", "--wait", "--table", "mangle", action, "FORWARD", "--source", a, "--destination", b, "--jump", "DROP")
+			node.Run("iptables", "--wait", "--table", "mangle", action, "FORWARD", "--source", b, "--destination", a, "--jump", "DROP")
 		}
 	}
 	drop("--insert")
-	return h.undo(func() { drop("--delete") })
+	return node.undo(func() { drop("--delete") })
 }
 
 // undo returns a function that runs f once, and sees that it has run by the end of the test.

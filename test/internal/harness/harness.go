@@ -1,6 +1,6 @@
 // Package harness drives the dev cluster from end-to-end tests and benchmarks.
 //
-// Tests run on the cluster's node, so they can dial any pod and signal any process. One that
+// Tests run on the cluster's first node, so they can dial any pod and signal any process. One that
 // disturbs Simmer itself must not call t.Parallel; Go then runs nothing else beside it.
 //
 // Methods of Harness end the test on failure, so they belong on the test's goroutine.
@@ -43,7 +43,9 @@ type Harness struct {
 
 	t       testing.TB
 	started time.Time
-	service Endpoint // remembered, so that calls work while the API server is paused
+	// described is set once a failure has been described.
+	described bool
+	service   Endpoint // remembered, so that calls work while the API server is paused
 }
 
 var connect = sync.OnceValues(func() (client.WithWatch, error) {
@@ -79,9 +81,7 @@ func New(t testing.TB, changes ...func(*corev1.Namespace)) *Harness {
 	h.Create(namespace)
 	h.Namespace = namespace.Name
 	t.Cleanup(func() {
-		if t.Failed() {
-			h.describe()
-		}
+		h.describeFailure()
 		if err := c.Delete(context.WithoutCancel(t.Context()), namespace); client.IgnoreNotFound(err) != nil {
 			t.Errorf("delete namespace: %v", err)
 		}

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // A Ledger hears, from functions themselves, of every call that they begin.
@@ -28,14 +26,6 @@ type Ledger struct {
 // A Run is one start of a call.
 type Run struct {
 	Function, Version, Pod string
-}
-
-// NodeAddress returns the address at which pods reach a server that the test runs.
-func (h *Harness) NodeAddress() string {
-	h.t.Helper()
-	var nodes corev1.NodeList
-	h.Must(h.Client.List(h.Context(), &nodes))
-	return nodes.Items[0].Status.Addresses[0].Address
 }
 
 // NewLedger listens for functions until the test ends.

@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// PID returns the node's number for the main process of a container.
+// PID returns the number of a container's main process, on the node that has the pod.
 func (h *Harness) PID(pod *corev1.Pod, container string) int {
 	h.t.Helper()
 	id := h.containerID(pod, container)
-	for task := range strings.Lines(h.Run("ctr", "--namespace=k8s.io", "tasks", "list")) {
+	for task := range strings.Lines(h.NodeOf(pod).Run("ctr", "--namespace=k8s.io", "tasks", "list")) {
 		if fields := strings.Fields(task); fields[0] == id {
 			pid, err := strconv.Atoi(fields[1])
 			h.Must(err)

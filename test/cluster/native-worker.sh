@@ -1,0 +1,36 @@
+# The native driver's workers. Each lives inside the first node, and ends with it.
+# shellcheck shell=bash disable=SC2154 # test/cluster/worker sets the variables.
+
+# shellcheck source=test/cluster/namespaces.sh
+source "$here/namespaces.sh"
+
+node_name() { echo "worker$index"; }
+
+powered() { pid_of "$index" >/dev/null; }
+
+power_on() {
+  boot "$index"
+  await "worker $index to start (see $state/worker$index/log)" powered
+  ip link add "worker$index" up master eth0 type veth peer name eth0 netns "$(pid_of "$index")"
+}
+
+power_off() {
+  ip link delete "worker$index" # First, or the kernel would close every connection politely.
+  halt "$index"
+}
+
+on_worker() {
+  join_cgroup "worker$index"
+  enter "$index" "$@"
+}
+
+freeze() { set_cgroup "worker$index" freezer.state FROZEN cgroup.freeze 1; }
+
+thaw() { set_cgroup "worker$index" freezer.state THAWED cgroup.freeze 0; }
+
+unplug() { ip link set "worker$index" nomaster; }
+
+plug() { ip link set "worker$index" master eth0; }
+
+# limit_cpu MICROSECONDS of each 100 ms, or -1 for no limit.
+limit_cpu() { set_cgroup "worker$index" cpu.cfs_quota_us "$1" cpu.max "${1/-1/max}"; }

@@ -1,0 +1,13 @@
+# What the cluster's scripts agree on, on the host and on the nodes. Node 0 is the first node, and the others are its workers.
+# shellcheck shell=bash disable=SC2034 # The scripts that source this file use its variables.
+
+# shellcheck source=test/tools/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../tools/common.sh"
+
+here=$root/test/cluster
+state=$dev/cluster
+name=simmer-$(sha256 <<<"$root" | cut -c1-8)
+max_workers=3
+
+# usage prints the comment at the top of the script.
+usage() { awk 'NR > 1 && !sub(/^# ?/, "") { exit } NR > 1' "$0" >&2 && exit 2; }
