@@ -84,7 +84,7 @@ e2e: up ## Run the end-to-end tests on the dev cluster; RUN=regexp picks some
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -parallel 5 -timeout 40m -v -run '$(value RUN)' ./test/e2e
 
 soak: up ## Run the long and the disruptive tests, and some fuzzing; RUN=regexp picks some
-	@test/tools/install soak
+	@test/cluster/cluster install soak
 	@test/cluster/last-release
 	@$(call load_runtimes,python-3.14 distroless)
 	@test/cluster/package '$(SOAK_RUN)'
@@ -93,10 +93,10 @@ soak: up ## Run the long and the disruptive tests, and some fuzzing; RUN=regexp 
 	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 200000x -fuzzminimizetime 100x ./internal/source/archive
 
 bench: up ## Run the benchmarks on the dev cluster; RUN=regexp picks some
-	@test/tools/install bench
+	@test/cluster/cluster install bench
 	@test/cluster/last-release
 	@$(call load_runtimes,python-bare gunicorn express)
-	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -timeout 90m -run '^$$' -bench '$(value RUN)' -benchtime 1x ./test/bench -args -json-file "$(CURDIR)/.dev/bench.json"
+	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e -vet=off -count 1 -timeout 90m -run '^$$' -bench '$(value RUN)' -benchtime 1x ./test/bench -args -json-file "$(CURDIR)/.dev/build/bench.json"
 
 # What is released has all of its code optimized.
 images dist: GOFLAGS := -trimpath -buildvcs=false -tags=grpcnotrace

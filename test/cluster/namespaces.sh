@@ -36,7 +36,7 @@ enter() {
   local index=$1
   shift
   exec nsenter --target "$(pid_of "$index")" --net --mount --pid --uts --cgroup setpriv --pdeathsig TERM \
-    env --chdir="$PWD" KUBECONFIG="/run/cluster$(folder_of "$index")/node.kubeconfig" SIMMER_ON_NODE=true "$@"
+    env --chdir="$PWD" KUBECONFIG="/run/cluster$(folder_of "$index")/node.kubeconfig" "$@"
 }
 
 halt() {

@@ -10,13 +10,17 @@ running() { pid_of 0 >/dev/null; }
 run() {
   # Under v2, only a process within the node's cgroup may move itself on, into a worker's.
   ! cgroup_v2 || join_cgroup "$name"
-  enter 0 "$@"
+  enter 0 "$here/on-node" "$@"
 }
 
-go_test() {
-  "$root/test/tools/install" e2e
-  go test "$@"
-}
+# The node shares the host's files, and has no route out, so the host installs and compiles for it.
+equip() { :; }
+
+install_tools() { "$root/test/tools/install" "$@"; }
+
+go_test() { go test -exec "'$here/cluster' run" "$@"; }
+
+import() { (run ctr --namespace k8s.io images import - <"$1" >/dev/null); }
 
 registry() { echo 10.200.0.1:5000; }
 
