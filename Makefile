@@ -30,6 +30,7 @@ up: ## Start the dev cluster with Simmer installed, or update it; then `source .
 
 down: ## Remove the dev cluster
 	@test/cluster/cluster down
+	@SIMMER_CLUSTER_FAMILY=ipv6 test/cluster/cluster down
 
 quick: ## Lint what has changed and run its unit tests, with no cluster; BASE=commit says since when
 	@test/quick $(BASE)

@@ -19,6 +19,7 @@ engine_socket() {
 
 start() {
   local own shared caches socket
+  [[ $family == ipv4 ]] || die "only the native driver has an IPv6 cluster"
   own=$(volume "$name-dev")
   shared=$(volume "$name-shared")
   caches=$(volume simmer-cache)

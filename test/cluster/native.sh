@@ -22,7 +22,7 @@ go_test() { go test -exec "'$here/cluster' run" "$@"; }
 
 import() { (run ctr --namespace k8s.io images import - <"$1" >/dev/null); }
 
-registry() { echo 10.200.0.1:5000; }
+registry() { echo "$registry_host:5000"; }
 
 router_port() { cat "$state/router.port"; }
 
@@ -51,7 +51,7 @@ node_ready() {
 
 write_credentials() {
   openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj /CN=kubernetes \
-    -addext "subjectAltName=IP:127.0.0.1,IP:10.200.0.1,IP:10.96.0.1,DNS:kubernetes.default.svc,DNS:kubernetes.default.svc.cluster.local" \
+    -addext "subjectAltName=IP:127.0.0.1,IP:$(address_of 0),IP:$api_service,DNS:kubernetes.default.svc,DNS:kubernetes.default.svc.cluster.local" \
     -keyout "$state/api.key" -out "$state/api.crt" 2>/dev/null
   openssl genrsa -out "$state/service-accounts.key" 2048 2>/dev/null
   echo "$(openssl rand -hex 16),admin,admin,system:masters" >"$state/tokens.csv"

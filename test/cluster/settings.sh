@@ -9,5 +9,12 @@ state=$dev/cluster
 name=simmer-$(sha256 <<<"$root" | cut -c1-8)
 max_workers=3
 
+family=${SIMMER_CLUSTER_FAMILY:-ipv4}
+case $family in
+  ipv4) ;;
+  ipv6) state+=-ipv6 name=ipv6-$name ;; # A second cluster, beside the usual one.
+  *) die "SIMMER_CLUSTER_FAMILY is '$family'; choose ipv4 or ipv6" ;;
+esac
+
 # usage prints the comment at the top of the script.
 usage() { awk 'NR > 1 && !sub(/^# ?/, "") { exit } NR > 1' "$0" >&2 && exit 2; }
