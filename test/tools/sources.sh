@@ -60,6 +60,21 @@ from_debian_unpacked() {
   ln -sf "$prefix"/usr/{bin,sbin}/* "$prefix/usr/lib/cni" "$prefix/bin/"
 }
 
+# from_debian_kernel SUITE unpacks a kernel with its modules, and BusyBox.
+from_debian_kernel() {
+  local work modules
+  work=$(mktemp -d)
+  chmod 755 "$work" # apt downloads as an unprivileged user.
+  mmdebstrap --quiet --variant=extract --include=linux-image-amd64,busybox-static "$1" "$work/root"
+  mkdir -p "$prefix"/{bin,lib}
+  mv "$work/root/boot" "$prefix"
+  mv "$work/root/lib/modules" "$prefix/lib"
+  mv "$work/root/bin/busybox" "$prefix/bin"
+  rm -rf "$work"
+  modules=("$prefix"/lib/modules/*)
+  "$prefix/bin/busybox" depmod -b "$prefix" "${modules[0]##*/}"
+}
+
 refresh_apt() {
   [[ -z ${apt_is_fresh:-} ]] || return 0
   apt-get update -qq || say "some package lists could not be refreshed; going on with the rest"
