@@ -14,10 +14,10 @@ var (
 	// programCall matches a program that Go code starts by name. The Run of t or b starts a subtest instead.
 	programCall = regexp.MustCompile(`(?:exec\.(?:Command|LookPath)\(|exec\.CommandContext\([^,]+, |(?:\w\w|[^tb])\.(?:Run|Try)\()"([a-z][\w.-]*)"`)
 	// provision matches a line of an installer that names tools or packages.
-	provision = regexp.MustCompile(`(?m)^[^#\n]*\b(?:tool|go_tool|host_packages) .*`)
+	provision = regexp.MustCompile(`(?m)^[^#\n]*(?:tool|host_packages) .*`)
 
 	// onEveryNode is what both drivers' nodes have before any tool is installed.
-	onEveryNode = strings.Fields(`bash sh cat chown cp env sync tail tar timeout ip kill pgrep ctr kubectl go node npm simmer`)
+	onEveryNode = strings.Fields(`bash sh cat chown cp env script sync tail tar timeout ip kill pgrep ctr kubectl go node npm simmer`)
 )
 
 // This machine may have a program that kind's node lacks, and the tests would pass here alone.

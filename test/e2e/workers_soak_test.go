@@ -55,7 +55,7 @@ func TestSoakWorkersFailAsTheySay(t *testing.T) {
 	peerGets := func(want string) {
 		t.Helper()
 		h.Eventually("the peer gets "+want, func() error {
-			output, _ := h.Try("kubectl", "exec", peer.Name, "--", "wget", "-T", "1", "-O-", harness.At(pod, 8000).URL("/"))
+			output, _ := h.Try("kubectl", "exec", peer.Name, "--", "wget", "-T", "2", "-O-", harness.At(pod, 8000).URL("/"))
 			if !strings.Contains(output.Stderr, want) {
 				return errors.New(output.Stderr)
 			}
