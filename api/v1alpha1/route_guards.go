@@ -38,7 +38,8 @@ type JWTAuth struct {
 	// +kubebuilder:validation:MaxLength=2048
 	Issuer string `json:"issuer"`
 
-	// audience is a value that the claim aud must have.
+	// audience is a value that the claim aud must have. In an access token of
+	// Amazon Cognito that has no aud, client_id must have it.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=2048
 	Audience string `json:"audience"`

@@ -193,6 +193,12 @@ func TestGuardedRoutes(t *testing.T) {
 			t.Errorf("the function sees the claims %q", seen.Headers["x-simmer-claims"])
 		}
 		g.denies(g.request("oidc", "", "Authorization", issuer.bearer(g, "other")), http.StatusUnauthorized, api.ReasonUnauthorized)
+
+		access, cognito := map[string]any{"token_use": "access", "client_id": "shop"}, *issuer
+		cognito.url = "https://cognito-idp.eu-west-1.amazonaws.com/eu-west-1_a1"
+		g.route("cognito", api.ReasonReady, cognito.spec(issuer.url+"/keys"))
+		g.admits(g.request("cognito", "", "Authorization", cognito.bearerWith(g, access)), "jwt ann")
+		g.denies(g.request("oidc", "", "Authorization", issuer.bearerWith(g, access)), http.StatusUnauthorized, api.ReasonUnauthorized)
 	})
 
 	t.Run("an issuer at a private address needs a Policy", func(t *testing.T) {
@@ -332,11 +338,15 @@ func (i *tokenIssuer) spec(jwksURL string) v1alpha1.RouteSpec {
 }
 
 func (i *tokenIssuer) bearer(g guardedRoutes, audience string) string {
+	return i.bearerWith(g, map[string]any{"aud": audience})
+}
+
+func (i *tokenIssuer) bearerWith(g guardedRoutes, claims map[string]any) string {
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: i.key}, nil)
 	g.Must(err)
 	token, err := jwt.Signed(signer).Claims(map[string]any{
-		"iss": i.url, "aud": audience, "sub": "ann", "name": "Zoë", "exp": time.Now().Add(time.Hour).Unix(),
-	}).Serialize()
+		"iss": i.url, "sub": "ann", "name": "Zoë", "exp": time.Now().Add(time.Hour).Unix(),
+	}).Claims(claims).Serialize()
 	g.Must(err)
 	return "Bearer " + token
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf16"
@@ -64,6 +65,9 @@ func (a jwtAuthenticator) authenticate(ctx context.Context, request *Request) (C
 	case claims == nil:
 		return Caller{}, invalidToken("is not signed by the route's issuer, or has malformed claims")
 	}
+	if claims.Audience == nil {
+		claims.Audience = cognitoAudience(a.issuer.issuer, payload)
+	}
 	if cause := a.checkClaims(claims); cause != "" {
 		return Caller{}, invalidToken(cause)
 	}
@@ -88,6 +92,22 @@ func verify(token *jwt.JSONWebToken, keys []jose.JSONWebKey) (*jwt.Claims, []byt
 		}
 	}
 	return nil, nil
+}
+
+// cognitoIssuer matches both forms of a user pool's issuer.
+var cognitoIssuer = regexp.MustCompile(`^https://(issuer-)?cognito-idp\.[a-z0-9-]+\.amazonaws\.(com|com\.cn|eu)/`)
+
+// cognitoAudience returns the app client of an access token from Amazon Cognito, which its ID
+// tokens have in aud. With other issuers, client_id says who holds a token and not whom it is for.
+func cognitoAudience(issuer string, payload []byte) jwt.Audience {
+	var claims struct {
+		Use    string `json:"token_use"`
+		Client string `json:"client_id"`
+	}
+	if !cognitoIssuer.MatchString(issuer) || json.Unmarshal(payload, &claims) != nil || claims.Use != "access" {
+		return nil
+	}
+	return jwt.Audience{claims.Client}
 }
 
 // checkClaims says what is wrong with verified claims, or returns "".

@@ -48,6 +48,7 @@ type claims = map[string]any
 func mint(algorithm jose.SignatureAlgorithm, key any, changes claims) string {
 	all := claims{"iss": issuerURL, "aud": []string{"other", "shop"}, "sub": "ann", "exp": time.Now().Add(24 * time.Hour).Unix()}
 	maps.Copy(all, changes)
+	maps.DeleteFunc(all, func(_ string, value any) bool { return value == nil })
 	return must(jwt.Signed(must(jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, nil))).Claims(all).Serialize())
 }
 
@@ -96,4 +97,33 @@ func TestTokensAreCheckedInFull(t *testing.T) {
 			f.denies(signedBy(key), api.ReasonAuthUnavailable, "")
 		}
 	})
+}
+
+func TestOnlyCognitosAccessTokensNameTheirAudienceInClientID(t *testing.T) {
+	key := newKey("a")
+	for issuer, isCognito := range map[string]bool{
+		"https://cognito-idp.eu-west-1.amazonaws.com/eu-west-1_a1":         true,
+		"https://issuer-cognito-idp.eu-west-1.amazonaws.com/eu-west-1_a1":  true,
+		"https://cognito-idp.eu-west-1.amazonaws.com.example/eu-west-1_a1": false,
+		issuerURL: false,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			f := open(t, Config{}, withAuth(v1alpha1.RouteAuth{JWT: &v1alpha1.JWTAuth{Issuer: issuer, Audience: "shop", SecretName: "login"}}))
+			f.setSecret(routeauth.EntryJWKS, jwks(key))
+			token := func(changes claims) *Request {
+				all := claims{"iss": issuer, "aud": nil, "token_use": "access", "client_id": "shop"}
+				maps.Copy(all, changes)
+				return bearer(mint(jose.ES256, key, all))
+			}
+			if isCognito {
+				f.admits(token(nil), "ann")
+			} else {
+				f.denies(token(nil), api.ReasonUnauthorized, "another audience")
+			}
+			f.admits(token(claims{"aud": "shop", "client_id": 7}), "ann")
+			for _, changes := range []claims{{"client_id": "other"}, {"client_id": nil}, {"token_use": "id"}, {"aud": "https://other.example"}} {
+				f.denies(token(changes), api.ReasonUnauthorized, "another audience")
+			}
+		})
+	}
 }
