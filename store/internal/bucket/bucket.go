@@ -12,12 +12,21 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"strings"
 	"sync"
 	"time"
 
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
 	"gocloud.dev/gcerrors"
+
+	"simmer.dev/simmer/internal/x/pause"
+)
+
+// How Create waits out another write to its object.
+const (
+	createAttempts = 5
+	conflictPause  = 100 * time.Millisecond
 )
 
 // A Bucket holds objects. Its errors match fs.ErrNotExist and fs.ErrExist.
@@ -57,10 +66,17 @@ func (b *Bucket) Write(ctx context.Context, name string, content io.Reader) erro
 }
 
 // Create is Write for a small object that must not exist yet.
-func (b *Bucket) Create(ctx context.Context, name string, content io.Reader) error {
+func (b *Bucket) Create(ctx context.Context, name, content string) error {
 	b.creating.Lock()
 	defer b.creating.Unlock()
-	return b.write(ctx, name, content, true)
+	for attempt := 1; ; attempt++ {
+		err := b.write(ctx, name, strings.NewReader(content), true)
+		// The write that S3 put first may yet fail, so only another try tells whether the object exists.
+		answer, ok := errors.AsType[s3Error](err)
+		if !ok || answer.ErrorCode() != "ConditionalRequestConflict" || attempt == createAttempts || !pause.For(ctx, conflictPause) {
+			return err
+		}
+	}
 }
 
 func (b *Bucket) write(ctx context.Context, name string, content io.Reader, ifNotExist bool) error {

@@ -142,7 +142,7 @@ func (s Store) Lookup(ctx context.Context, namespace, key string) (blobs.Result,
 // another. It returns the one that stays.
 func (s Store) Bind(ctx context.Context, namespace, key string, added blobs.Result) (blobs.Result, error) {
 	name := keyName(namespace, key)
-	if err := s.Bucket.Create(ctx, name, strings.NewReader(added.Digest)); !errors.Is(err, fs.ErrExist) {
+	if err := s.Bucket.Create(ctx, name, added.Digest); !errors.Is(err, fs.ErrExist) {
 		return added, err
 	}
 	if first, err := s.Lookup(ctx, namespace, key); !errors.Is(err, fs.ErrNotExist) {
