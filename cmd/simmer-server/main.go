@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap/zapcore"
@@ -49,9 +50,9 @@ func component[C any](name, short string, settings common, c *C, run func(contex
 	command.Flags().StringVar(settings.namespace, "namespace", "simmer-system", "namespace in which Simmer is installed")
 	command.Flags().StringSliceVar(settings.watchNamespaces, "watch-namespaces", nil, "the only namespaces to serve; the default is all")
 	command.Flags().IntVar(settings.adminPort, "admin-port", 8081, "port of /healthz, /readyz and /metrics")
-	levelName := command.Flags().String("log-level", "info", "debug, info or error")
+	levelName := command.Flags().String("log-level", "info", "debug, info, warn or error, or a verbosity as in klog, of which 4 and above mean debug")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		level, err := zapcore.ParseLevel(*levelName)
+		level, err := parseLogLevel(*levelName)
 		if err != nil {
 			return fmt.Errorf("--log-level: %w", err)
 		}
@@ -75,6 +76,19 @@ func component[C any](name, short string, settings common, c *C, run func(contex
 		return run(ctx, cluster, *c)
 	}
 	return command
+}
+
+// parseLogLevel also takes klog's numbers, which Porch's manifests give to its runner.
+func parseLogLevel(text string) (zapcore.Level, error) {
+	const debugVerbosity = 4
+	switch verbosity, err := strconv.ParseUint(text, 10, 0); {
+	case err != nil:
+		return zapcore.ParseLevel(text)
+	case verbosity >= debugVerbosity:
+		return zapcore.DebugLevel, nil
+	default:
+		return zapcore.InfoLevel, nil
+	}
 }
 
 // quantity makes a flag of a resource.Quantity.

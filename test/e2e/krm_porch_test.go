@@ -76,7 +76,7 @@ func TestKRMRunnerInPorchsManifests(t *testing.T) {
 	p.editTemplate("template", "name: misnamed", "name: function")
 
 	t.Log("The next runner adopts the pods, keeps the warm one, and collects the other with its Service.")
-	p.reconfigure(1, "--pod-ttl=1s", "--warm="+image, "--allowed-images="+image)
+	p.reconfigure(1, "--pod-ttl=1s", "--warm="+image, "--allowed-images="+image, "--log-level=5")
 	runner = runnerAt(p.runners()[0])
 	p.system.Eventually("the idle function is collected", func() error {
 		if pods := p.pods("private"); len(pods) > 0 || p.system.Refresh(idle) == nil {
