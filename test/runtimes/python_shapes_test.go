@@ -158,6 +158,11 @@ func TestOldestAndNewestPython(t *testing.T) {
 			"a.py":     "O = 'o'",
 			"queue.py": "K = 'k'",
 		}, message{"concurrency": 1}).get("/").isOK()
+		// From 3.14 on, a worker is no fork, and must import the file that is named like a standard module.
+		serve(t, img, files{"code.py": `from concurrent.futures import ProcessPoolExecutor
+def work(): return "ok"
+def main():
+    with ProcessPoolExecutor(1) as pool: return pool.submit(work).result(25)`}, nil).get("/").isOK()
 		c := serve(t, img, files{"shop/__init__.py": factoryOK}, nil).connect()
 		c.call("GET /a", "", "X-Simmer-Kept-Prefix: /a").is(http.StatusOK, "ok")
 	})
