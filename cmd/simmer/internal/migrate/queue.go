@@ -23,16 +23,16 @@ import (
 // KEDA is the group and version of the objects that scale a connector.
 var KEDA = schema.GroupVersion{Group: "keda.sh", Version: "v1alpha1"}
 
-// connectorImages holds, by type of queue, the images that Fission's chart has named.
+// connectorImages holds, by type of queue, the images that Fission's chart has named since January 2026.
 var connectorImages = map[string]string{
-	"aws-kinesis-stream": "fission/keda-aws-kinesis-http-connector:v0.10",
-	"aws-sqs-queue":      "fission/keda-aws-sqs-http-connector:v0.10",
-	"gcp-pubsub":         "fission/keda-gcp-pubsub-http-connector:v0.5",
-	"kafka":              "fission/keda-kafka-http-connector:v0.11",
-	"nats-jetstream":     "fission/keda-nats-jetstream-http-connector:v0.2",
-	"rabbitmq":           "fission/keda-rabbitmq-http-connector:v0.10",
-	"redis":              "fission/keda-redis-http-connector:v0.3",
-	"stan":               "fission/keda-nats-streaming-http-connector:v0.12",
+	"aws-kinesis-stream": "ghcr.io/fission/keda-aws-kinesis-http-connector:v0.19",
+	"aws-sqs-queue":      "ghcr.io/fission/keda-aws-sqs-http-connector:v0.20",
+	"gcp-pubsub":         "ghcr.io/fission/keda-gcp-pubsub-http-connector:v0.14",
+	"kafka":              "ghcr.io/fission/keda-kafka-http-connector:v0.20",
+	"nats-jetstream":     "ghcr.io/fission/keda-nats-jetstream-http-connector:v0.12",
+	"rabbitmq":           "ghcr.io/fission/keda-rabbitmq-http-connector:v0.17",
+	"redis":              "ghcr.io/fission/keda-redis-http-connector:v0.10",
+	"stan":               "ghcr.io/fission/keda-nats-streaming-http-connector:v0.20",
 }
 
 // A queue is what a connector needs to know of a MessageQueueTrigger.
