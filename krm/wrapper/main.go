@@ -61,6 +61,11 @@ func serve(args []string) error {
 	function := &wrap.Function{
 		ID: os.Getenv(wire.EnvFunction), Args: flags.Args(), Env: os.Environ(), Timeout: timeout, MaxMessageBytes: *maxBytes,
 	}
+	// A template may have moved the file, and the runner then does without it.
+	if file, err := os.OpenFile("/dev/termination-log", os.O_WRONLY, 0); err == nil {
+		defer file.Close()
+		function.Memory = wrap.NewMemoryMonitor(file)
+	}
 	// The cores are the function's, and each hand-over between threads would wake one.
 	runtime.GOMAXPROCS(1)
 	if err := process.ReapOrphans(); err != nil {

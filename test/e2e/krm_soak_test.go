@@ -4,12 +4,16 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
@@ -70,6 +74,58 @@ func TestSoakKRMRunnersShareThePodsThatLoadAdds(t *testing.T) {
 	p.system.Delete(&busy)
 	runnerAt(idle).succeeds(t, echo)
 	p.onlyPod("script", func(pod *corev1.Pod) bool { return pod.UID == warm.UID })
+}
+
+func TestSoakKRMCallThatUsesUpTheMemoryIsNotRunAgain(t *testing.T) {
+	p := installPorch(t)
+	script := pushKRMScript(t, p.system)
+	// A Guaranteed pod's processes are the kernel's last choice, so one that volunteers is killed first.
+	const limits = "resources: {limits: {cpu: 1, memory: 128Mi}}\n      "
+	p.editTemplate("template", "command: [cp", limits+"command: [cp")
+	p.editTemplate("template", "image: placeholder", limits+"image: placeholder")
+	p.reconfigure(1, "--timeout=5m", "--queue-timeout=5m")
+	runner := runnerAt(p.runners()[0])
+
+	var largeRuns, smallRuns atomic.Int32
+	server := p.system.Serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/large" {
+			largeRuns.Add(1)
+		} else if smallRuns.Add(1) == 1 {
+			<-r.Context().Done()
+		}
+	}))
+	run := func(name, then string) krmRequest {
+		return krmRequest{Image: script, Input: fmt.Appendf(nil, "run\nwget -qO- %s/%s; %s", server, name, then)}
+	}
+	const grow = `held=$(head -c 536870912 /dev/zero | tr '\0' x)`
+
+	t.Log("The call fails with the cause, whether the kernel kills it alone or with its container.")
+	runner.fails(t, run("large", grow), codes.Internal, "out of memory")
+
+	t.Log("With the container goes another call, which runs again.")
+	var small sync.WaitGroup
+	defer small.Wait()
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	small.Go(func() {
+		if response, err := runner.call(ctx, run("small", "echo 'kind: ResourceList'")); err != nil || response.Code != codes.OK {
+			t.Errorf("the small call got %+v and %v", response, err)
+		}
+	})
+	p.system.Eventually("the small call runs", func() error {
+		if smallRuns.Load() == 0 {
+			return errors.New("it has not begun")
+		}
+		return nil
+	})
+	// Under cgroup v1 the kernel kills one process, so the wrapper is made its choice.
+	began := time.Now()
+	runner.fails(t, run("large", "echo 1000 >/proc/1/oom_score_adj; "+grow), codes.Internal, "ran out of memory", "limit is 128Mi", "this call held")
+	t.Log("The large call had its answer after", time.Since(began))
+	small.Wait()
+	if large, small := largeRuns.Load(), smallRuns.Load(); large != 2 || small != 2 {
+		t.Errorf("the two large calls ran %d times and the small one %d times, want 2 and 2", large, small)
+	}
 }
 
 func (p porch) awaitCalls(runner corev1.Pod, running, waiting int) {

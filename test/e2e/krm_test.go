@@ -37,6 +37,7 @@ const krmScript = `read -r order; case $order in
   echo) echo "as $(id -u) for" '$$' >&2; exec cat ;;
   exit) echo "out of luck" >&2; exit 3 ;;
   flood) exec yes ;;
+  run) eval "$(cat)" ;;
   hang) echo "still thinking" >&2; (setsid sleep 86401 &); sleep 86401 & wait ;;
 esac`
 

@@ -34,6 +34,8 @@ type Command struct {
 	// ExtraFiles are the program's descriptors from 3 on.
 	ExtraFiles []*os.File
 
+	// Started may be nil. It is given the program's ID.
+	Started func(pid int)
 	// Signals may be nil. What it receives is sent to the program, and not to its children.
 	Signals <-chan syscall.Signal
 	// Grace is the time between SIGTERM and SIGKILL when the program is stopped.
@@ -71,6 +73,9 @@ func Run(ctx context.Context, cmd Command) error {
 	streams.closeChildEnds()
 	if err != nil {
 		return &os.PathError{Op: "start", Path: cmd.Args[0], Err: err}
+	}
+	if cmd.Started != nil {
+		cmd.Started(child.pid)
 	}
 
 	if streams.input != nil {

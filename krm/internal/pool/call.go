@@ -3,13 +3,16 @@ package pool
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
@@ -37,9 +40,13 @@ type Conn interface {
 
 // A backend is a Conn as the slot table holds it.
 type backend struct {
-	conn        Conn
-	podName, ip string
-	calls       atomic.Int32
+	conn Conn
+	ip   string
+	// calls keeps the pod from being deleted, also while a call waits to hear why it was lost.
+	calls atomic.Int32
+	// pod is the latest state, and the last once closed is set.
+	pod    atomic.Pointer[corev1.Pod]
+	closed atomic.Bool
 }
 
 // Close does nothing, since the connection lasts as long as its pod.
@@ -57,32 +64,45 @@ func (p *Pool) Evaluate(ctx context.Context, image images.Image, request *evalua
 			call.Release(rpc.Fault_FAULT_NONE)
 			return nil, p.explain(id, request.GetImage(), err)
 		}
-		response, fault, err := p.send(ctx, id, call.Backend(), request)
-		call.Release(fault)
-		if fault != rpc.Fault_FAULT_GONE || attempt == maxAttempts {
+		response, lost, err := p.send(ctx, id, call, request)
+		if !lost || attempt == maxAttempts {
 			return response, err
 		}
 	}
 }
 
-func (p *Pool) send(ctx context.Context, id string, to *backend, request *evaluator.EvaluateFunctionRequest) (*evaluator.EvaluateFunctionResponse, rpc.Fault, error) {
+// send makes one attempt and gives its slot back. lost says that the call lost its pod, through no fault of its own.
+func (p *Pool) send(ctx context.Context, id string, call *slots.Call[*backend], request *evaluator.EvaluateFunctionRequest) (_ *evaluator.EvaluateFunctionResponse, lost bool, _ error) {
+	to := call.Backend()
 	to.calls.Add(1)
 	defer to.calls.Add(-1)
-	giveUp := time.Now().Add(p.config.Timeout + timeoutSlack)
-	bounded, cancel := context.WithDeadline(metadata.AppendToOutgoingContext(ctx, wire.KeyFunction, id), giveUp)
+	pod, callID, giveUp := to.pod.Load(), rand.Text(), time.Now().Add(p.config.Timeout+timeoutSlack)
+	bounded, cancel := context.WithDeadline(metadata.AppendToOutgoingContext(ctx, wire.KeyFunction, id, wire.KeyCall, callID), giveUp)
 	defer cancel()
 	response, err := to.conn.Evaluate(bounded, request)
 	switch code := status.Code(err); {
 	case err == nil || ctx.Err() != nil:
 	case !time.Now().Before(giveUp):
-		return nil, rpc.Fault_FAULT_STUCK, status.Errorf(codes.DeadlineExceeded,
-			"function %s did not answer from pod %s within the timeout of %s", request.GetImage(), to.podName, p.config.Timeout)
+		call.Release(rpc.Fault_FAULT_STUCK)
+		return nil, false, status.Errorf(codes.DeadlineExceeded,
+			"function %s did not answer from pod %s within the timeout of %s", request.GetImage(), pod.Name, p.config.Timeout)
 	case code == codes.Unavailable, code == codes.Canceled: // as when the pod is gone, and its connection closed
-		return nil, rpc.Fault_FAULT_GONE, status.Errorf(codes.Unavailable,
-			"function %s lost its pod %d times, perhaps for lack of memory; the last was %s: %s",
-			request.GetImage(), maxAttempts, to.podName, status.Convert(err).Message())
+		call.Release(rpc.Fault_FAULT_GONE)
+		cause := status.Convert(err).Message()
+		var ended *corev1.ContainerStateTerminated
+		if !errors.Is(err, wire.ErrNotSent) {
+			ended = to.awaitTermination(ctx, pod)
+		}
+		if blame := blameForOOM(pod, ended, callID); blame != "" {
+			return nil, false, status.Errorf(codes.Internal, "function %s %s", request.GetImage(), blame)
+		} else if ended != nil {
+			cause = detailed(fmt.Sprint("its container ended with status ", ended.ExitCode), ended.Reason)
+		}
+		return nil, true, status.Errorf(codes.Unavailable,
+			"function %s lost its pod %d times; the last was %s: %s", request.GetImage(), maxAttempts, pod.Name, cause)
 	}
-	return response, rpc.Fault_FAULT_NONE, err
+	call.Release(rpc.Fault_FAULT_NONE)
+	return response, false, err
 }
 
 // explain words a refusal for the runner's callers, since the table's are a router's.

@@ -74,6 +74,9 @@ func (p *Pool) observe(object *corev1.Pod) {
 		pd.heldUntil = time.Unix(min(heldUntil(object), p.now.Add(p.holdPeriod()).Unix()), 0)
 	}
 	pd.Pod = object
+	if pd.backend != nil {
+		pd.backend.pod.Store(object)
+	}
 	pd.deleted = pd.deleted || object.DeletionTimestamp != nil
 }
 
@@ -125,7 +128,8 @@ func (p *Pool) probe(ctx context.Context, f *function, pd *pod) {
 			p.fail(ctx, f, fmt.Sprintf("connect to pod %s: %v", pd.Name, err))
 			return
 		}
-		pd.backend = &backend{conn: conn, podName: pd.Name, ip: pd.Status.PodIP}
+		pd.backend = &backend{conn: conn, ip: pd.Status.PodIP}
+		pd.backend.pod.Store(pd.Pod)
 	}
 	ctx, pd.stopProbe = context.WithCancel(ctx)
 	conn, wait := pd.backend.conn, probePause
@@ -185,6 +189,7 @@ func (p *Pool) withdrawFaulty(f *function, holdings []*rpc.Holding) {
 func (p *Pool) disconnect(f *function, pd *pod) {
 	p.withdraw(f, pd)
 	if pd.backend != nil {
+		pd.backend.closed.Store(true)
 		pd.backend.conn.Close()
 		pd.backend = nil
 	}

@@ -13,6 +13,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/go-logr/logr"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,6 +26,7 @@ import (
 	"simmer.dev/simmer/internal/slots/sizing"
 	"simmer.dev/simmer/krm/internal/images"
 	"simmer.dev/simmer/krm/internal/templates"
+	"simmer.dev/simmer/krm/internal/wire"
 )
 
 const (
@@ -47,6 +49,10 @@ type world struct {
 	// running and peak count calls, by a pod's address.
 	running, peak map[string]int
 	dead          map[string]bool
+	// runs has the ID of each attempt that has reached a pod, by its input.
+	runs map[string][]string
+	// cut is closed when the connections of the calls that are running break.
+	cut chan struct{}
 	// refusal fails a pod's creation, and start sets the status of one that starts.
 	refusal error
 	start   func(*corev1.PodStatus)
@@ -57,6 +63,7 @@ func inWorld(t *testing.T, story func(*world)) {
 		w := &world{
 			t: t, runners: map[*Pool]bool{}, pods: map[string]*corev1.Pod{}, start: becomeReady,
 			running: map[string]int{}, peak: map[string]int{}, dead: map[string]bool{},
+			runs: map[string][]string{}, cut: make(chan struct{}),
 		}
 		w.setTemplate("first")
 		story(w)
@@ -65,6 +72,7 @@ func inWorld(t *testing.T, story func(*world)) {
 
 func becomeReady(status *corev1.PodStatus) {
 	status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	status.ContainerStatuses = []corev1.ContainerStatus{{Name: "function", ContainerID: "first"}}
 }
 
 func (w *world) do(change func()) {
@@ -209,9 +217,13 @@ func (c wrapper) AwaitServing(context.Context) (err error) {
 
 func (c wrapper) Evaluate(ctx context.Context, request *evaluator.EvaluateFunctionRequest) (*evaluator.EvaluateFunctionResponse, error) {
 	if err := c.AwaitServing(ctx); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", wire.ErrNotSent, err)
 	}
+	var cut chan struct{}
 	c.w.do(func() {
+		sent, _ := metadata.FromOutgoingContext(ctx)
+		input := string(request.GetResourceList())
+		cut, c.w.runs[input] = c.w.cut, append(c.w.runs[input], sent.Get(wire.KeyCall)...)
 		c.w.running[c.ip]++
 		c.w.peak[c.ip] = max(c.w.peak[c.ip], c.w.running[c.ip])
 	})
@@ -220,6 +232,8 @@ func (c wrapper) Evaluate(ctx context.Context, request *evaluator.EvaluateFuncti
 	select {
 	case <-time.After(takes):
 		return &evaluator.EvaluateFunctionResponse{ResourceList: []byte(c.ip)}, nil
+	case <-cut:
+		return nil, status.Error(codes.Unavailable, "connection reset")
 	case <-ctx.Done():
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}

@@ -21,15 +21,15 @@ func checkPod(pod *corev1.Pod) error {
 	broken := func(rule int, format string, args ...any) error {
 		return fmt.Errorf("%s breaks rule %d: %s", keyPod, rule, fmt.Sprintf(format, args...))
 	}
-	function := named(pod.Spec.Containers, functionContainer)
+	function := named(pod.Spec.Containers, FunctionContainer)
 	if function == nil {
-		return broken(1, "it needs a container named %q", functionContainer)
+		return broken(1, "it needs a container named %q", FunctionContainer)
 	}
 	// The wrapper may follow another program, such as an init.
 	words := slices.Concat(function.Command, function.Args)
 	at := slices.IndexFunc(words, func(word string) bool { return path.Base(word) == "wrapper-server" })
 	if len(function.Command) == 0 || at < 0 {
-		return broken(2, "the command of the container %q must start wrapper-server, and not through a shell", functionContainer)
+		return broken(2, "the command of the container %q must start wrapper-server, and not through a shell", FunctionContainer)
 	}
 	var problems []error
 	for _, program := range slices.Compact([]string{words[0], words[at]}) {

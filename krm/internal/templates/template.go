@@ -15,6 +15,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -38,7 +39,7 @@ const (
 // Names that Porch's contract fixes.
 const (
 	keyPod, keyService = "template", "serviceTemplate"
-	functionContainer  = "function"
+	FunctionContainer  = "function"
 	copyContainer      = "copy-wrapper-server"
 )
 
@@ -122,7 +123,7 @@ func (t *Template) apply(settings Settings) {
 			containers[i].TerminationMessagePolicy = cmp.Or(containers[i].TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
 		}
 	}
-	function := named(spec.Containers, functionContainer)
+	function := named(spec.Containers, FunctionContainer)
 	function.Image = ""
 	function.Env = append(function.Env, corev1.EnvVar{Name: wire.EnvTimeout, Value: settings.Timeout.String()})
 	function.Args = append(function.Args,
@@ -144,7 +145,7 @@ func (t *Template) Pod(image images.Image, n int) *corev1.Pod {
 	pod, id := t.pod.DeepCopy(), image.ID()
 	pod.ObjectMeta = identify(pod.ObjectMeta, fmt.Sprintf("%s-%s-%d", id, t.PodVersion, n), id, t.PodVersion)
 	pod.Annotations[annotationImage] = string(mustMarshal(image))
-	function := named(pod.Spec.Containers, functionContainer)
+	function := named(pod.Spec.Containers, FunctionContainer)
 	function.Image = image.Pinned
 	function.Env = append(function.Env, corev1.EnvVar{Name: wire.EnvFunction, Value: id})
 	for _, arg := range image.Command {
@@ -158,6 +159,18 @@ func (t *Template) Pod(image images.Image, n int) *corev1.Pod {
 func ImageOf(pod *corev1.Pod) (image images.Image, ok bool) {
 	ok = json.Unmarshal([]byte(pod.Annotations[annotationImage]), &image) == nil && image.ID() == pod.Labels[LabelImage]
 	return image, ok
+}
+
+// MemoryLimit returns that of the function's container, or else the pod's. It is zero if there is none.
+func MemoryLimit(pod *corev1.Pod) *resource.Quantity {
+	var limits corev1.ResourceList
+	if function := named(pod.Spec.Containers, FunctionContainer); function != nil {
+		limits = function.Resources.Limits
+	}
+	if limits.Memory().IsZero() && pod.Spec.Resources != nil {
+		limits = pod.Spec.Resources.Limits
+	}
+	return limits.Memory()
 }
 
 // Service returns the Service of the image with the given ID.

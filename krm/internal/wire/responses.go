@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"sync"
@@ -30,6 +31,9 @@ const (
 	streamBytes = 8 << 10
 )
 
+// ErrNotSent marks a call that cannot have reached its pod.
+var ErrNotSent = errors.New("the call was not sent")
+
 // A LimitedClient calls functions' pods, and reads a few of their responses at a time.
 type LimitedClient struct{ responses receiver }
 
@@ -44,7 +48,7 @@ func (c LimitedClient) Evaluate(ctx context.Context, conn *grpc.ClientConn, requ
 	defer cancel()
 	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{}, evaluator.FunctionEvaluator_EvaluateFunction_FullMethodName)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
 	}
 	if err := stream.SendMsg(request); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err

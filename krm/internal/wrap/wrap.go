@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -44,6 +45,8 @@ type Function struct {
 	Args, Env       []string
 	Timeout         time.Duration
 	MaxMessageBytes int
+	// Memory may be nil.
+	Memory *MemoryMonitor
 }
 
 // EvaluateFunction runs the program once.
@@ -76,6 +79,8 @@ func (f *Function) EvaluateFunction(ctx context.Context, request *evaluator.Eval
 		return nil, status.FromContextError(ctx.Err()).Err()
 	case err != nil && !exited:
 		return nil, fail(codes.Internal, "did not start: %v", err)
+	case exited && exit.Status.Signal() == syscall.SIGKILL:
+		return nil, fail(codes.Internal, "%v, as when it runs out of memory; check the limit in the pod template", exit)
 	case parseErr != nil && exited:
 		return nil, fail(codes.Internal, "%v, and its output is not a ResourceList: %.1000v", exit, parseErr)
 	case parseErr != nil:
@@ -117,9 +122,16 @@ func (f *Function) run(ctx context.Context, input []byte, stdout, stderr io.Writ
 	ctx, cancel := context.WithTimeoutCause(ctx, f.Timeout, errTimeout)
 	defer cancel()
 	defer process.KillOrphans()
-	return process.Output(ctx, process.Command{
+	command := process.Command{
 		Args: slices.Concat([]string{program}, f.Args[1:]), Env: f.Env, Stdin: bytes.NewReader(input), Stdout: stdout, Stderr: stderr,
-	}, f.maxOutput())
+	}
+	unwatch := func() {}
+	defer func() { unwatch() }()
+	if f.Memory != nil {
+		id := strings.Join(metadata.ValueFromIncomingContext(ctx, wire.KeyCall), "")
+		command.Started = func(pid int) { unwatch = f.Memory.watch(id, pid) }
+	}
+	return process.Output(ctx, command, f.maxOutput())
 }
 
 func (f *Function) maxOutput() int { return f.MaxMessageBytes - framingBytes }

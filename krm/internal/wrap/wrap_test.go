@@ -6,7 +6,9 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -65,7 +67,7 @@ func TestFailuresAreMappedAsPorchMapsThem(t *testing.T) {
 		{script("true"), codes.Internal, "function image succeeded, but its output is not a ResourceList: it is empty"},
 		{script("echo '{'; printf 'why\\377' >&2"), codes.Internal, "stderr:\nwhy"},
 		{script("cat; exit 2"), codes.Internal, "exited with status 2\n\n[warning]: m"},
-		{script("kill -9 $$"), codes.Internal, "signal 9 (killed), and its output is not"},
+		{script("kill -9 $$"), codes.Internal, "signal 9 (killed), as when it runs out of memory"},
 		{script("yes"), codes.ResourceExhausted, "1024 bytes"},
 		{absent, codes.Internal, `did not start: exec: "absent-program"`},
 		{slow, codes.DeadlineExceeded, "timeout of 1ms"},
@@ -110,4 +112,43 @@ func TestJSONWithItsOwnEscapesIsAResourceList(t *testing.T) {
 	if response, err := call(t.Context(), script("cat"), list); err != nil || string(response.GetResourceList()) != list {
 		t.Errorf("got %v and %v", response, err)
 	}
+}
+
+func TestTerminationMessageNamesTheCallThatHoldsTheMostMemory(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it needs /proc")
+	}
+	file, err := os.Create(filepath.Join(t.TempDir(), "termination-log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	// The memory is held by a child of the program.
+	f := script(`read -r mib; (held=$(head -c $((mib << 20)) /dev/zero | tr '\0' x); sleep 100; echo "$held") & wait`)
+	f.Memory = NewMemoryMonitor(file)
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	start := func(id, mib string) context.CancelFunc {
+		ctx, cancel := context.WithCancel(metadata.NewIncomingContext(t.Context(), metadata.Pairs(wire.KeyCall, id)))
+		calls.Go(func() { _, _ = call(ctx, f, mib+"\n") })
+		return cancel
+	}
+	await := func(id string, mib int64) {
+		t.Helper()
+		for began := time.Now(); ; time.Sleep(samplePeriod) {
+			message, _ := os.ReadFile(file.Name())
+			if got, ok := wire.ParseLargestCall(string(message)); ok && got.ID == id && got.MiB >= mib {
+				return
+			} else if time.Since(began) > 30*time.Second {
+				t.Fatalf("the message is %q, want %s with %d MiB", message, id, mib)
+			}
+		}
+	}
+	defer start("small", "1")()
+	await("small", 1)
+	stop := start("large", "16")
+	defer stop()
+	await("large", 16)
+	stop()
+	await("small", 1)
 }
