@@ -198,13 +198,8 @@ func TestNoDeadLetterIsPushedOutAndNoCallIsLostForWantOfRoom(t *testing.T) {
 }
 
 func TestNamespaceThatCanHaveNoStreamsKeepsItsDeadLettersInTheSharedOne(t *testing.T) {
-	config := filepath.Join(t.TempDir(), "nats.conf")
 	// There is room for the shared streams and those of shop.
-	const account = "accounts: {simmer: {jetstream: {max_streams: 4}, users: [{user: simmer, password: any}]}}\nno_auth_user: simmer\n"
-	if err := os.WriteFile(config, []byte(account), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	r := newFixture(t, "--config", config)
+	r := newFixtureWithAccount(t, "max_streams: 4")
 	r.work(10, 1)
 	var want []string
 	for i := range 10 {
@@ -231,7 +226,7 @@ func TestNamespaceThatCanHaveNoStreamsKeepsItsDeadLettersInTheSharedOne(t *testi
 func TestUpdateOfAStreamThatFailsIsTriedAgain(t *testing.T) {
 	r := newFixture(t)
 	js := r.server.JetStream()
-	r.must((&Worker{Backlog: 5, Replicas: 1}).makeStreams(t.Context(), js, everyFunction("other")))
+	r.must(r.dispatcher(5).makeStreams(t.Context(), js, everyFunction("other")))
 	r.must(js.DeleteStream(t.Context(), reserved.DeadStream+"_other"))
 	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "obstacle", Subjects: []string{deadSubject + "other.f"}})
 	r.must(err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -12,8 +13,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"simmer.dev/simmer/internal/async/natsauth"
+	"simmer.dev/simmer/internal/x/fairshare"
 	"simmer.dev/simmer/internal/x/pause"
 	"simmer.dev/simmer/internal/x/secretdir"
 )
@@ -42,6 +45,9 @@ type Broker struct {
 	connection atomic.Pointer[connection]
 	// unprepared bounds the log lines about calls that go to the shared stream.
 	unprepared rate.Sometimes
+	// streams holds an *openStream by name, and turns lets one publisher at a time count a stream's messages.
+	streams *cache.Expiring
+	turns   *fairshare.Budget
 }
 
 // A connection has JetStream, or else the reason why there is none.
@@ -53,7 +59,10 @@ type connection struct {
 // Connect returns at once, and keeps a connection until ctx ends. So a broker
 // that is down stops only what needs it.
 func Connect(ctx context.Context, config Config) *Broker {
-	b := &Broker{log: logr.FromContextOrDiscard(ctx), unprepared: rate.Sometimes{Interval: time.Minute}}
+	b := &Broker{
+		log: logr.FromContextOrDiscard(ctx), unprepared: rate.Sometimes{Interval: time.Minute},
+		streams: cache.NewExpiring(), turns: fairshare.New(math.MaxInt32, 1),
+	}
 	b.connection.Store(&connection{err: errors.New("the broker has not answered yet")})
 	go func() {
 		for {

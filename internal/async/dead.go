@@ -1,7 +1,6 @@
 package async
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"simmer.dev/simmer/api"
@@ -64,25 +62,27 @@ func (d *dispatcher) storeDeadLetter(ctx context.Context, letter *DeadLetter, ke
 	message.Header.Set(fieldStatus, strconv.Itoa(letter.Status))
 	message.Header.Set(fieldReason, string(letter.Reason))
 	message.Header.Set(fieldMessage, letter.Message)
-	err = publish(ctx, js, message, key)
+	q := letter.queue()
+	err = d.publish(ctx, js, deadStreams, q, message, key)
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
-		if err := makeStream(ctx, js, d.deadConfig(everyFunction(letter.Function.Namespace))); err != nil {
-			return d.storeSharedDeadLetter(ctx, js, letter.Function.Namespace, message, key)
+		if err := d.makeStream(ctx, js, deadStreams, q.all()); err != nil {
+			q.function = ""
+			// A worker of the first release may just have set the shared stream to discard its oldest.
+			if err := d.makeStream(ctx, js, deadStreams, everyNamespace); err != nil {
+				return err
+			}
 		}
-		err = publish(ctx, js, message, key)
+		err = d.publish(ctx, js, deadStreams, q, message, key)
 	}
-	return cmp.Or(limitError(err, errDeadLettersFull, errNamespaceDeadLettersFull), err)
-}
-
-// storeSharedDeadLetter stores the dead letter of a namespace that can have no stream of its own.
-func (d *dispatcher) storeSharedDeadLetter(ctx context.Context, js jetstream.JetStream, namespace string, message *nats.Msg, key string) error {
-	// A worker of the first release may just have set the stream to discard its oldest.
-	if err := makeStream(ctx, js, d.deadConfig(everyNamespace)); err != nil {
-		return err
+	switch {
+	case errors.Is(err, errSubjectFull) && q.function != "":
+		return errDeadLettersFull
+	case errors.Is(err, errSubjectFull), errors.Is(err, errStreamFull):
+		return errNamespaceDeadLettersFull
+	case errors.Is(err, errBytesFull):
+		return fmt.Errorf("%w, since %w", errNamespaceDeadLettersFull, err)
 	}
-	message.Subject = queue{namespace: namespace}.subject(deadSubject)
-	err := publish(ctx, js, message, key)
-	return cmp.Or(limitError(err, errNamespaceDeadLettersFull, errNamespaceDeadLettersFull), err)
+	return err
 }
 
 // oneLine makes a function's words fit for a header.

@@ -3,13 +3,17 @@ package async
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/internal/async/reserved"
@@ -24,6 +28,7 @@ const testTimeout = 2 * time.Minute
 type fixture struct {
 	*testing.T
 	server   *natstest.Server
+	replicas int
 	broker   *Broker
 	attempts chan attempt
 	buried   chan *DeadLetter
@@ -39,18 +44,37 @@ type attempt struct {
 
 func newFixture(t *testing.T, serverArgs ...string) *fixture {
 	t.Parallel()
-	server := natstest.Start(t, "127.0.0.1", serverArgs...)
+	return fixtureOn(t, natstest.Start(t, "127.0.0.1", serverArgs...))
+}
+
+// newFixtureWithAccount takes the account's limits on JetStream.
+func newFixtureWithAccount(t *testing.T, limits string) *fixture {
+	config := filepath.Join(t.TempDir(), "nats.conf")
+	account := "accounts: {simmer: {jetstream: {" + limits + "}, users: [{user: simmer, password: any}]}}\nno_auth_user: simmer\n"
+	if err := os.WriteFile(config, []byte(account), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return newFixture(t, "--config", config)
+}
+
+// fixtureOn has a replica on each server, and connects to the first.
+func fixtureOn(t *testing.T, servers ...*natstest.Server) *fixture {
+	server := servers[0]
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	t.Cleanup(cancel)
-	return &fixture{t, server, Connect(ctx, Config{URL: server.URL}), make(chan attempt), make(chan *DeadLetter, 100), make(chan error, 100)}
+	return &fixture{t, server, len(servers), Connect(ctx, Config{URL: server.URL}), make(chan attempt), make(chan *DeadLetter, 100), make(chan error, 100)}
 }
 
 // prepare makes the shared streams and those of shop, as a worker that has since stopped would have.
 func (r *fixture) prepare(backlog int) {
 	r.Helper()
-	worker, js := &Worker{Backlog: backlog, Replicas: 1}, r.server.JetStream()
+	worker, js := r.dispatcher(backlog), r.server.JetStream()
 	r.must(worker.makeStreams(r.Context(), js, everyNamespace))
 	r.must(worker.makeStreams(r.Context(), js, everyFunction("shop")))
+}
+
+func (r *fixture) dispatcher(backlog int) *dispatcher {
+	return &dispatcher{Broker: r.broker, Worker: Worker{Backlog: backlog, Replicas: r.replicas}}
 }
 
 func (r *fixture) work(backlog, parallelism int) (stop func()) {
@@ -58,7 +82,7 @@ func (r *fixture) work(backlog, parallelism int) (stop func()) {
 	var working sync.WaitGroup
 	working.Go(func() {
 		r.broker.Work(ctx, Worker{
-			Backlog: backlog, Replicas: 1, Parallelism: parallelism,
+			Backlog: backlog, Replicas: r.replicas, Parallelism: parallelism,
 			DeadLettered: func(letter *DeadLetter) { r.buried <- letter },
 			Postponed:    func(_ *DeadLetter, cause error) { r.postponed <- cause },
 			Exists:       func(namespace string) bool { return !strings.HasPrefix(namespace, "gone") },
@@ -152,6 +176,21 @@ func (r *fixture) awaitWaiting(want uint64) {
 		}
 		return streams.Err()
 	})
+}
+
+func (r *fixture) streamConfig(name string) jetstream.StreamConfig {
+	r.Helper()
+	stream, err := r.server.JetStream().Stream(r.Context(), name)
+	r.must(err)
+	return stream.CachedInfo().Config
+}
+
+// refuses wants a call to be refused for that cause.
+func (r *fixture) refuses(function, body string, want error) {
+	r.Helper()
+	if err := r.broker.Store(r.Context(), newCall(function, body)); !errors.Is(err, want) || !errors.Is(err, ErrBacklogFull) {
+		r.Fatalf("got %v, want %v", err, want)
+	}
 }
 
 func (r *fixture) deadLetters(namespace string) (letters []*DeadLetter) {

@@ -1,7 +1,6 @@
 package async
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,7 +40,7 @@ func (b *Broker) enqueue(ctx context.Context, call *Call) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
 	defer cancel()
 	message, key := call.message(call.queue().subject(callSubject)), rand.Text()
-	for {
+	for mayBeStored := false; ; {
 		js, err := b.jetStream(ctx)
 		if err != nil {
 			return err
@@ -50,9 +49,12 @@ func (b *Broker) enqueue(ctx context.Context, call *Call) error {
 			return ErrTooLarge
 		}
 		err = b.pushOrShare(ctx, js, call.queue(), message, key)
-		if err == nil || errors.Is(err, ErrBacklogFull) {
+		if full := errors.Is(err, ErrBacklogFull); full && mayBeStored {
+			return errors.New("store the call: the broker did not confirm it, and the backlog is now full")
+		} else if full || err == nil {
 			return err
 		}
+		mayBeStored = mayBeStored || errors.Is(err, context.DeadlineExceeded)
 		if _, refused := errors.AsType[*jetstream.APIError](err); refused || !pause.For(ctx, retryPeriod) {
 			return fmt.Errorf("store the call: %w", err)
 		}
@@ -61,7 +63,7 @@ func (b *Broker) enqueue(ctx context.Context, call *Call) error {
 
 // pushOrShare puts a call in its function's queue, or in the shared stream if no worker makes that.
 func (b *Broker) pushOrShare(ctx context.Context, js jetstream.JetStream, q queue, message *nats.Msg, key string) error {
-	err := push(ctx, js, q, message, key)
+	err := b.push(ctx, js, q, message, key)
 	if !errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return err
 	}
@@ -71,18 +73,24 @@ func (b *Broker) pushOrShare(ctx context.Context, js jetstream.JetStream, q queu
 		})
 		q.function = ""
 	}
-	return push(ctx, js, q, message, key)
+	return b.push(ctx, js, q, message, key)
 }
 
 // push stores a call in a queue, and wakes the workers.
-func push(ctx context.Context, js jetstream.JetStream, q queue, message *nats.Msg, key string) error {
+func (b *Broker) push(ctx context.Context, js jetstream.JetStream, q queue, message *nats.Msg, key string) error {
 	wake, subjectFull := &nats.Msg{Subject: wakeSubject, Data: []byte(q.namespace)}, errNamespaceFull
 	if q.function != "" {
 		wake.Header, subjectFull = nats.Header{fieldFunction: {q.function}}, errFunctionFull
 	}
-	message.Subject = q.subject(callSubject)
-	if err := publish(ctx, js, message, key); err != nil {
-		return cmp.Or(limitError(err, subjectFull, errNamespaceFull), err)
+	switch err := b.publish(ctx, js, callStreams, q, message, key); {
+	case errors.Is(err, errSubjectFull):
+		return subjectFull
+	case errors.Is(err, errStreamFull):
+		return errNamespaceFull
+	case errors.Is(err, errBytesFull):
+		return fmt.Errorf("%w: %w", ErrBacklogFull, err)
+	case err != nil:
+		return err
 	}
 	_ = js.Conn().PublishMsg(wake) // Workers poll anyway.
 	return nil
@@ -96,12 +104,5 @@ func prepare(ctx context.Context, conn *nats.Conn, namespace string) error {
 	if err == nil && len(answer.Data) > 0 {
 		return errors.New(string(answer.Data))
 	}
-	return err
-}
-
-func publish(ctx context.Context, js jetstream.JetStream, message *nats.Msg, key string) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err := js.PublishMsg(ctx, message, jetstream.WithMsgID(key), jetstream.WithRetryAttempts(0))
 	return err
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"simmer.dev/simmer/internal/async/reserved"
 )
@@ -17,6 +20,12 @@ const (
 	deadLetterAge = 14 * 24 * time.Hour // +limit=dead-letter-age
 	// namespaceBacklogs is how many functions' backlogs a namespace may have in all.
 	namespaceBacklogs = 5 // +limit=async-namespace-backlog-factor
+
+	// In an account with max_bytes_required, a stream has requiredMaxBytes, or less so that streamsPerAccount fit.
+	requiredMaxBytes  = 256 << 20 // +limit=async-stream-bytes
+	streamsPerAccount = 16
+
+	codeMaxBytesRequired jetstream.ErrorCode = 10113
 )
 
 // A queue is a subject of calls. Without a function it is the namespace's subject in
@@ -59,68 +68,143 @@ func everyFunction(namespace string) queue { return queue{namespace, "*"} }
 // everyNamespace stands for all the queues in the shared streams.
 var everyNamespace = queue{namespace: "*"}
 
-// streamConfig describes a stream that refuses what is beyond its limits, since all
-// that it holds has been acknowledged. A limit in bytes would reserve that much disk.
-func (w *Worker) streamConfig(all queue, shared, prefix string) jetstream.StreamConfig {
-	maxMessages := namespaceBacklogs * w.Backlog
-	if all == everyNamespace {
-		maxMessages = -1
+// all is everyNamespace or the everyFunction that has the queue.
+func (q queue) all() queue {
+	if q.function == "" {
+		return everyNamespace
 	}
-	return jetstream.StreamConfig{
-		Name: all.stream(shared), Subjects: []string{all.subject(prefix)}, Storage: jetstream.FileStorage, Replicas: w.Replicas,
-		MaxMsgs: int64(maxMessages), MaxMsgsPerSubject: int64(w.Backlog), Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
-	}
+	return everyFunction(q.namespace)
 }
 
-func (w *Worker) deadConfig(all queue) jetstream.StreamConfig {
-	config := w.streamConfig(all, reserved.DeadStream, deadSubject)
-	config.MaxAge = deadLetterAge
-	return config
+// A kind is what the streams of calls, or those of dead letters, have in common.
+type kind struct {
+	stream, subject string
+	retention       jetstream.RetentionPolicy
+	maxAge          time.Duration
+}
+
+var (
+	callStreams = kind{reserved.CallStream, callSubject, jetstream.WorkQueuePolicy, 0}
+	deadStreams = kind{reserved.DeadStream, deadSubject, jetstream.LimitsPolicy, deadLetterAge}
+)
+
+// checkStream says, to follow its name, why a stream that somebody else has set up could lose messages or miss them.
+func (k kind) checkStream(config jetstream.StreamConfig, all queue) error {
+	var want string
+	switch subject := all.subject(k.subject); {
+	case !slices.Equal(config.Subjects, []string{subject}):
+		want = "only the subject " + subject
+	case config.Retention != k.retention:
+		want = "the retention " + k.retention.String()
+	case config.Storage != jetstream.FileStorage:
+		want = "file storage"
+	case config.MaxAge != 0 && k.maxAge == 0:
+		want = "no max_age"
+	default:
+		return nil
+	}
+	return fmt.Errorf("must have %s; correct it, or delete it so that Simmer makes it", want)
 }
 
 // makeStreams takes everyNamespace or an everyFunction. Calls come last, so none lacks a place for its dead letter.
-func (w *Worker) makeStreams(ctx context.Context, js jetstream.JetStream, all queue) error {
-	if err := makeStream(ctx, js, w.deadConfig(all)); err != nil {
+func (d *dispatcher) makeStreams(ctx context.Context, js jetstream.JetStream, all queue) error {
+	if err := d.makeStream(ctx, js, deadStreams, all); err != nil {
 		return err
 	}
-	calls := w.streamConfig(all, reserved.CallStream, callSubject)
-	calls.Retention = jetstream.WorkQueuePolicy
-	return makeStream(ctx, js, calls)
+	return d.makeStream(ctx, js, callStreams, all)
 }
 
 // makeStream creates a stream, or brings its limits and replicas in line.
-func makeStream(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) error {
-	stream, err := js.Stream(ctx, config.Name)
+func (d *dispatcher) makeStream(ctx context.Context, js jetstream.JetStream, k kind, all queue) error {
+	name := all.stream(k.stream)
+	stream, err := js.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		_, err = js.CreateStream(ctx, config)
+		config := jetstream.StreamConfig{
+			Name: name, Subjects: []string{all.subject(k.subject)}, Retention: k.retention, MaxAge: k.maxAge,
+			Storage: jetstream.FileStorage, Replicas: d.Replicas,
+		}
+		d.limitsFor(js, all, config).setIn(&config)
+		err = saveStream(ctx, js, js.CreateStream, config, 0)
 	} else if err == nil {
-		err = updateStream(ctx, js, stream, config)
+		err = d.updateStream(ctx, js, k, all, stream)
 	}
 	if err != nil {
-		return fmt.Errorf("make the stream %s: %w", config.Name, err)
+		return fmt.Errorf("make the stream %s: %w", name, err)
 	}
 	return nil
 }
 
-// updateStream keeps the old limits while the stream holds more than the new ones
-// allow, since the broker would delete the difference.
-func updateStream(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, config jetstream.StreamConfig) error {
+// updateStream keeps all that an administrator has set but the limits on messages, and takes no replica away.
+func (d *dispatcher) updateStream(ctx context.Context, js jetstream.JetStream, k kind, all queue, stream jetstream.Stream) error {
 	old := stream.CachedInfo().Config
-	if old.MaxMsgsPerSubject == config.MaxMsgsPerSubject && old.Replicas == config.Replicas && old.Discard == config.Discard {
+	if err := k.checkStream(old, all); err != nil {
+		return fmt.Errorf("it exists, and %w", err)
+	}
+	config := old
+	config.Replicas = max(old.Replicas, d.Replicas)
+	wanted := d.limitsFor(js, all, config)
+	wanted.setIn(&config)
+	if reflect.DeepEqual(config, old) {
 		return nil
 	}
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(config.Subjects[0]))
 	if err != nil {
 		return err
 	}
-	fits := config.MaxMsgs < 0 || int64(info.State.Msgs) <= config.MaxMsgs
-	for _, count := range info.State.Subjects {
-		fits = fits && int64(count) <= config.MaxMsgsPerSubject
+	// The broker would delete what is beyond limits of its own.
+	if wanted.check(info.State, 0) != nil {
+		wanted.byPublishers = true
+		wanted.setIn(&config)
 	}
-	if !fits {
-		config.MaxMsgs, config.MaxMsgsPerSubject = old.MaxMsgs, old.MaxMsgsPerSubject
+	if reflect.DeepEqual(config, old) {
+		return nil
 	}
-	_, err = js.UpdateStream(ctx, config)
+	d.streams.Delete(config.Name)
+	return saveStream(ctx, js, js.UpdateStream, config, int64(info.State.Bytes))
+}
+
+// limitsFor leaves a replicated stream's limits to its publishers if its replicas could disagree on them.
+// Having met an old server, a worker never hands them back, since a cluster is upgraded one server at a time.
+func (d *dispatcher) limitsFor(js jetstream.JetStream, all queue, config jetstream.StreamConfig) limits {
+	l := limits{perSubject: int64(d.Backlog), total: namespaceBacklogs * int64(d.Backlog)}
+	if all == everyNamespace {
+		l.total = -1
+	}
+	server, err := version.ParseSemantic(js.Conn().ConnectedServerVersion())
+	isOld := err != nil || server.LessThan(leaderEnforcesLimits)
+	if isOld && err == nil {
+		d.metOldServer.Store(true)
+	}
+	l.byPublishers = config.Replicas > 1 && (isOld || d.metOldServer.Load() && limitsOf(config).byPublishers)
+	return l
+}
+
+// saveStream creates or updates a stream that holds so many bytes. A limit in bytes reserves
+// that much of the broker's disk, so a stream gets one only if the account demands it.
+func saveStream(ctx context.Context, js jetstream.JetStream, save func(context.Context, jetstream.StreamConfig) (jetstream.Stream, error),
+	config jetstream.StreamConfig, held int64,
+) error {
+	_, err := save(ctx, config)
+	if refusal, refused := errors.AsType[*jetstream.APIError](err); !refused || refusal.ErrorCode != codeMaxBytesRequired {
+		return err
+	}
+	account, err := js.AccountInfo(ctx)
+	if err != nil {
+		return fmt.Errorf("read the account's limits: %w", err)
+	}
+	// A tier counts a stream's bytes once, and a plain account for each replica.
+	allowed, copies := account.Limits, int64(config.Replicas)
+	if tier, ok := account.Tiers[fmt.Sprint("R", config.Replicas)]; ok {
+		allowed, copies = tier.Limits, 1
+	}
+	config.MaxBytes = requiredMaxBytes
+	for _, limit := range []int64{allowed.StoreMaxStreamBytes, allowed.MaxStore / copies / streamsPerAccount} {
+		if limit > 0 {
+			config.MaxBytes = min(config.MaxBytes, limit)
+		}
+	}
+	config.MaxBytes = max(config.MaxBytes, 2*held) // The broker would delete what is beyond it.
+	_, err = save(ctx, config)
 	return err
 }
 
@@ -143,19 +227,6 @@ func deleteStreams(ctx context.Context, js jetstream.JetStream, namespace string
 		if err := js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return fmt.Errorf("delete the stream %s: %w", name, err)
 		}
-	}
-	return nil
-}
-
-// limitError returns one of two errors if the broker refused a message for a limit of
-// its subject or of its stream, and else nil. The server has one code for every write that fails.
-func limitError(err, ofSubject, ofStream error) error {
-	refusal, refused := errors.AsType[*jetstream.APIError](err)
-	switch {
-	case refused && strings.Contains(refusal.Description, "maximum messages per subject"):
-		return ofSubject
-	case refused && strings.Contains(refusal.Description, "maximum messages"):
-		return ofStream
 	}
 	return nil
 }

@@ -26,6 +26,7 @@ func (r released) startWorker() jetstream.Consumer {
 			Discard: jetstream.DiscardNew, DiscardNewPerSubject: true, MaxMsgsPerSubject: 10,
 		},
 	} {
+		config.Replicas = r.replicas
 		_, err := r.js.CreateOrUpdateStream(r.Context(), config)
 		r.must(err)
 	}
@@ -52,7 +53,11 @@ func (r released) publish(kind, id string) *Call {
 }
 
 func TestRollingUpgradeLosesNoCallAndNoDeadLetter(t *testing.T) {
-	r := newFixture(t)
+	testRollingUpgrade(newFixture(t))
+}
+
+func testRollingUpgrade(r *fixture) {
+	t := r.T
 	old := released{r, r.server.JetStream()}
 	consumer := old.startWorker()
 	next := func(want string) jetstream.Msg {

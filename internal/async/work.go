@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -65,10 +66,12 @@ type dispatcher struct {
 	firstPermits, furtherPermits *fairshare.Budget
 	// runners holds the *queueRunner of each queue that has one open.
 	runners sync.Map
+	// metOldServer is set once it has been connected to a server from before leaderEnforcesLimits.
+	metOldServer atomic.Bool
 
 	// These belong to Work's goroutine.
 	subscription *nats.Subscription
-	// updated has the streams of calls that were brought in line over this connection.
+	// updated has the streams of calls that were brought in line over this connection, since the last cleanup.
 	updated   sets.Set[string]
 	cleanedUp time.Time
 }
@@ -162,6 +165,7 @@ func (d *dispatcher) poll(ctx context.Context, woken chan *nats.Msg) error {
 	cleanUp := time.Since(d.cleanedUp) > cleanupPeriod
 	if cleanUp {
 		d.cleanedUp = time.Now()
+		d.updated.Clear()
 	}
 	for _, info := range found {
 		if info.State.Msgs > 0 || info.State.Consumers > maxIdleConsumers {
@@ -170,7 +174,6 @@ func (d *dispatcher) poll(ctx context.Context, woken chan *nats.Msg) error {
 		switch namespace, own := strings.CutPrefix(info.Config.Name, reserved.CallStream+"_"); {
 		case !own:
 		case cleanUp && !d.Exists(namespace):
-			d.updated.Delete(info.Config.Name)
 			errs = append(errs, deleteStreams(ctx, js, namespace))
 		case !d.updated.Has(info.Config.Name):
 			if err := d.makeStreams(ctx, js, everyFunction(namespace)); err != nil {

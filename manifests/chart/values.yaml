@@ -228,13 +228,12 @@ async:
   # A Secret in Simmer's namespace with `username` and `password`, `token`, or `creds`. For TLS it may also hold
   # `ca.crt`, `tls.crt` and `tls.key`. Simmer reads a changed Secret once the broker refuses the old values.
   secretName: ""
-  # How many of the broker's servers hold each call.
+  # How many of the broker's servers hold each call. A stream that already has more replicas keeps them.
   replicas: 1
   # The largest size of an async call's body, in bytes.
   maxBodyBytes: 262144
   # How many calls one function may have stored, and how many dead letters. A namespace may have five times as many.
-  # If you lower the value below what a namespace holds, it applies there from the next restart of `simmer-triggers`
-  # at which the namespace's calls fit.
+  # Lowering the value deletes nothing.
   backlog: 1000
   # How many attempts a call gets before it becomes a dead letter.
   maxAttempts: 10

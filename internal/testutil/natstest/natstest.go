@@ -2,13 +2,16 @@
 package natstest
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +25,7 @@ type Server struct {
 	URL string
 
 	t       testing.TB
+	program string
 	dir     string
 	args    []string
 	process *exec.Cmd // nil while it is stopped
@@ -31,8 +35,46 @@ type Server struct {
 // The arguments are those of nats-server, such as "--auth", "token".
 func Start(t testing.TB, ip string, args ...string) *Server {
 	t.Helper()
+	return launch(t, "nats-server", ip, args)
+}
+
+// StartCluster returns three servers on loopback, once they can hold a stream with three replicas.
+// program is nats-server, or the name of another version's.
+func StartCluster(t testing.TB, program string) []*Server {
+	t.Helper()
+	// JetStream starts only with routes, so their ports must be known before any server listens.
+	routes, reserved := make([]string, 3), make([]net.Listener, 3)
+	for i := range routes {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		routes[i], reserved[i] = "nats://"+listener.Addr().String(), listener
+	}
+	var servers []*Server
+	for i, route := range routes {
+		reserved[i].Close()
+		servers = append(servers, launch(t, program, "127.0.0.1", []string{
+			"--name", fmt.Sprint("server-", i), "--cluster_name", "test", "--cluster", route, "--routes", strings.Join(routes, ","),
+		}))
+	}
+	js := servers[0].JetStream()
+	for began := time.Now(); ; time.Sleep(50 * time.Millisecond) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "probe", Replicas: 3})
+		cancel()
+		if err == nil {
+			return servers
+		} else if time.Since(began) > time.Minute {
+			t.Fatalf("the cluster of %s did not form: %v", program, err)
+		}
+	}
+}
+
+func launch(t testing.TB, program, ip string, args []string) *Server {
+	t.Helper()
 	dir := t.TempDir()
-	s := &Server{t: t, dir: dir, args: slices.Concat(args, []string{
+	s := &Server{t: t, program: program, dir: dir, args: slices.Concat(args, []string{
 		"--jetstream", "--addr", ip, "--store_dir", dir, "--ports_file_dir", dir, "--log", filepath.Join(dir, "log"),
 	})}
 	t.Cleanup(s.Stop)
@@ -72,13 +114,13 @@ func (s *Server) JetStream(options ...nats.Option) jetstream.JetStream {
 
 func (s *Server) start(port string) {
 	s.t.Helper()
-	process := exec.Command("nats-server", append([]string{"--port", port}, s.args...)...)
+	process := exec.Command(s.program, append([]string{"--port", port}, s.args...)...)
 	process.Stderr = os.Stderr
 	s.must(process.Start())
 	s.process = process
 
 	// The server writes this file once it has restored its streams and listens.
-	file := filepath.Join(s.dir, fmt.Sprintf("nats-server_%d.ports", process.Process.Pid))
+	file := filepath.Join(s.dir, fmt.Sprintf("%s_%d.ports", s.program, process.Process.Pid))
 	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		var ports struct{ NATS []string }
 		if data, err := os.ReadFile(file); err == nil && json.Unmarshal(data, &ports) == nil && len(ports.NATS) > 0 {
