@@ -39,8 +39,9 @@ const (
 // Names that Porch's contract fixes.
 const (
 	keyPod, keyService = "template", "serviceTemplate"
-	FunctionContainer  = "function"
 	copyContainer      = "copy-wrapper-server"
+	// FunctionContainer runs the wrapper in the function's image.
+	FunctionContainer = "function"
 )
 
 var (

@@ -126,7 +126,9 @@ spec:
                       or another issuer.
                     properties:
                       audience:
-                        description: audience is a value that the claim aud must have.
+                        description: |-
+                          audience is a value that the claim aud must have. In an access token of
+                          Amazon Cognito that has no aud, client_id must have it.
                         maxLength: 2048
                         minLength: 1
                         type: string
