@@ -37,7 +37,8 @@ func (n *ClusterNode) enforcePolicies() {
 	log, err := os.Create(filepath.Join(h.t.TempDir(), "netpol.log"))
 	h.Must(err)
 	defer log.Close()
-	words := n.command("netpol")
+	// Without a shell between them, nsenter would stop for good when PausePolicies stops its child.
+	words := n.command("sh", "-c", "netpol; exit")
 	netpol := exec.Command(words[0], words[1:]...)
 	netpol.Dir, netpol.Stderr = repositoryRoot, log
 	input, err := netpol.StdinPipe()
