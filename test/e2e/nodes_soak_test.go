@@ -147,16 +147,17 @@ func TestSoakTroubledNodeIsNotTakenForALostOne(t *testing.T) {
 }
 
 func TestSoakRouterWhoseRulesArriveLateRetiresNothing(t *testing.T) {
+	const shutOutFor = 12 * time.Second
 	h := harness.New(t)
 	worker := h.Workers(1)[0]
 	h.EnforcePolicies()
 	h.OnlyOn(worker)
 	// Simmer closes such a pool to all but the routers and poolctl.
 	h.Pool("pool", harness.Fission, 3)
-	routed(h, "a", harness.Files{"main": "hello"}, concurrency(8), instances(1, 4))
+	routed(h, "a", text("ok"), concurrency(8), instances(1, 4))
 	instance, before := h.AwaitInstances("a", 1)[0], h.Replicas(harness.Router)
-	h.OnlyOn(h.FirstNode())
 	awaitPoolMetric(h, "simmer_pool_spare_pods", 3)
+	h.OnlyOn(h.FirstNode())
 	h.Eventually("the pool's policy is enforced", func() error {
 		if _, err := harness.At(instance, 8888).Do(h.Context(), harness.Request{Path: "/"}); err == nil {
 			return fmt.Errorf("another node can still reach %s", instance.Name)
@@ -175,7 +176,7 @@ func TestSoakRouterWhoseRulesArriveLateRetiresNothing(t *testing.T) {
 	began := time.Now()
 	waiting := h.Begin(late, harness.Request{Path: h.Path("a")})
 	// After 5 s it gets one more instance to try. That is all.
-	for time.Since(began) < 12*time.Second {
+	for time.Since(began) < shutOutFor {
 		served(t, h.Burst(len(others), others, get(h.Path("a")+"?sleep=100ms"))...)
 	}
 	pods := h.Instances("a")
@@ -191,10 +192,7 @@ func TestSoakRouterWhoseRulesArriveLateRetiresNothing(t *testing.T) {
 	answer := waiting()
 	served(t, answer)
 	t.Logf("the new router's call waited %s", answer.Took.Round(100*time.Millisecond))
-	if answer.Took < unreachableFor {
+	if answer.Took < shutOutFor {
 		t.Errorf("the router was not shut out")
 	}
 }
-
-// unreachableFor is the least time for which a shut-out router's call waits, before it gets another instance.
-const unreachableFor = 5 * time.Second

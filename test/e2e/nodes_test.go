@@ -34,6 +34,7 @@ func TestInstanceOnAFrozenNodeIsReplaced(t *testing.T) {
 type spreadFunction struct {
 	*harness.Harness
 	t        *testing.T
+	runtime  harness.Runtime
 	ledger   *harness.Ledger
 	worker   *harness.ClusterNode
 	onWorker *corev1.Pod
@@ -48,13 +49,13 @@ func evenlySpread(d *appsv1.Deployment) {
 
 func newSpreadFunction(t *testing.T, runtime harness.Runtime) *spreadFunction {
 	h := harness.New(t)
-	s := &spreadFunction{Harness: h, t: t, ledger: h.NewLedger(), worker: h.Workers(1)[0]}
+	s := &spreadFunction{Harness: h, t: t, runtime: runtime, ledger: h.NewLedger(), worker: h.Workers(1)[0]}
 	h.OnlyOn(h.FirstNode(), s.worker)
 	h.Pool("pool", runtime, 4, evenlySpread)
 	awaitPoolMetric(h, "simmer_pool_spare_pods", 4)
 	code := s.ledger.Code("a", "v1", "")
 	if runtime == harness.Fission {
-		code = harness.Files{"main": "hello"}
+		code = text("ok")
 	}
 	routed(h, "a", code, concurrency(24), instances(2, 2))
 	pods := h.AwaitInstances("a", 2)
@@ -63,31 +64,33 @@ func newSpreadFunction(t *testing.T, runtime harness.Runtime) *spreadFunction {
 		t.Fatalf("%d of the two instances are on the worker", len(onWorker))
 	}
 	s.onWorker = onWorker[0]
-	h.Eventually("the pool has refilled", func() error {
-		if spares := len(h.Spares("pool")); spares < 4 {
-			return fmt.Errorf("it has %d spares", spares)
-		}
-		return nil
-	})
+	awaitPoolMetric(h, "simmer_pool_spare_pods", 4)
 	return s
 }
 
+func (s *spreadFunction) sleeping(d time.Duration) string {
+	if s.runtime == harness.Fission {
+		return s.Path("a") + "?sleep=" + d.String()
+	}
+	return fmt.Sprint(s.Path("a"), "?sleep=", d.Seconds())
+}
+
 // beginOnEach starts two calls through one router, which gives one to each instance.
-func (s *spreadFunction) beginOnEach(sleep string) (answers []func() harness.Response) {
-	router, running := s.Routers()[0], routerTotal(s.Harness, "simmer_router_running_calls")
+func (s *spreadFunction) beginOnEach(lasting time.Duration) (answers []func() harness.Response) {
+	router, pod := s.Routers()[0], s.Replicas(harness.Router)[0]
 	s.Eventually("the router has slots on both instances", func() error {
-		probes := s.Burst(48, []harness.Endpoint{router}, get(s.Path("a")+"?sleep="+strings.Replace(sleep, "12", "0.2", 1)))
+		probes := s.Burst(48, []harness.Endpoint{router}, get(s.sleeping(200*time.Millisecond)))
 		if pods := served(s.t, probes...); len(pods) != 2 {
 			return fmt.Errorf("its calls ran on %v", pods)
 		}
 		return nil
 	})
-	for i := range 2 {
-		answers = append(answers, s.Begin(router, harness.Request{Path: fmt.Sprintf("%s?sleep=%s&id=long-%d", s.Path("a"), sleep, i)}))
+	for range 2 {
+		answers = append(answers, s.Begin(router, harness.Request{Path: s.sleeping(lasting)}))
 	}
 	s.Eventually("both calls run", func() error {
-		if now := routerTotal(s.Harness, "simmer_router_running_calls"); now < running+2 {
-			return fmt.Errorf("%v do", now-running)
+		if running := s.Metric(pod, "simmer_router_running_calls"); running < 2 {
+			return fmt.Errorf("%v do", running)
 		}
 		return nil
 	})
@@ -97,8 +100,7 @@ func (s *spreadFunction) beginOnEach(sleep string) (answers []func() harness.Res
 func loseInstance(t *testing.T, runtime harness.Runtime, lose func(*harness.ClusterNode)) {
 	s := newSpreadFunction(t, runtime)
 	// These outlast the limit, so the one on the live node shows that a slow call is left alone.
-	sleep := map[harness.Runtime]string{harness.Python: "12", harness.Fission: "12s"}[runtime]
-	long, began := s.beginOnEach(sleep), time.Now()
+	long, began := s.beginOnEach(callLostLimit+2*time.Second), time.Now()
 	var load *harness.Load
 	if runtime == harness.Python {
 		load = s.StartLoad(s.ledger, s.Routers(), "a")

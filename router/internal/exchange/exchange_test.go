@@ -107,6 +107,9 @@ func start(t *testing.T, standbys int32, wrap func(net.Listener) net.Listener) *
 	client := &Client{
 		Name: "router-1", Address: listener.Addr().String(), TLS: donor.Client().Transport.(*http.Transport).TLSClientConfig,
 		Slots: f.table, Routes: &f.routes, Credentials: held{}, Connected: func() { f.connected <- struct{}{} },
+		Probe: func(_ context.Context, probe *rpc.Probe) *rpc.ProbeResult {
+			return &rpc.ProbeResult{InstanceId: probe.GetInstanceId(), Reached: true}
+		},
 	}
 	// The timeout ends any read that a failing test is stuck in.
 	ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
@@ -170,6 +173,10 @@ func TestClientGetsPastStandbysAndThenSendsOnlyChanges(t *testing.T) {
 	f.routes.pending.Store(&rpc.RouteVerdict{Name: "changed"})
 	f.routes.changed <- struct{}{}
 	f.wantReport(leader, &rpc.Report{Routes: []*rpc.RouteVerdict{{Name: "changed"}}})
+	if err := leader.Send(&rpc.Update{Probes: []*rpc.Probe{{InstanceId: "pod"}}}); err != nil {
+		t.Fatal(err)
+	}
+	f.wantReport(leader, &rpc.Report{Probes: []*rpc.ProbeResult{{InstanceId: "pod", Reached: true}}})
 }
 
 func TestNextLeaderIsToldAllThatTheRouterHolds(t *testing.T) {

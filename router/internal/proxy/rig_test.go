@@ -60,6 +60,7 @@ type rig struct {
 	handler *Handler
 	table   *routes.Table
 	guards  *guard.Set
+	prober  *upstream.Prober
 	address string
 }
 
@@ -85,7 +86,7 @@ func newRig(t *testing.T, changes ...func(*settings)) *rig {
 	for _, change := range changes {
 		change(&s)
 	}
-	r := &rig{t: t, guards: guard.NewSet(guard.Config{})}
+	r := &rig{t: t, guards: guard.NewSet(guard.Config{}), prober: upstream.NewProber()}
 	set := routes.NewSet()
 	for i, spec := range s.routes {
 		name := types.NamespacedName{Namespace: "team", Name: fmt.Sprint("route-", i)}
@@ -97,7 +98,7 @@ func newRig(t *testing.T, changes ...func(*settings)) *rig {
 	}
 	r.table = set.Table()
 	r.handler = &Handler{Directory: r, Limits: s.Limits, Slots: slots.NewTable(slots.Config[*upstream.Instance]{
-		QueueDepth: s.queueDepth, QueueTimeout: s.QueueTimeout, Open: upstream.Open, Now: time.Now,
+		QueueDepth: s.queueDepth, QueueTimeout: s.QueueTimeout, Open: r.prober.Open, Now: time.Now,
 	})}
 	r.handler.Slots.Apply(&rpc.Update{})
 	r.handler.Async, r.handler.TrustedProxies, r.handler.Memory = s.async, s.proxies, memory.NewCalls(s.memory)
