@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 	"time"
 
@@ -116,7 +117,8 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 	})
 	l.fetchers = links
 	l.nodes = &nodes.Monitor{
-		Cache: mgr.GetCache(), Client: clientset, Events: events, Namespace: config.Namespace, Elected: mgr.Elected(), PingFetcher: links.Ping,
+		Cache: mgr.GetCache(), Client: clientset, Events: events, Namespace: config.Namespace, Elected: mgr.Elected(),
+		PingFetcher: links.Ping, Transport: &http.Transport{IdleConnTimeout: time.Minute},
 		Changed: func(node string, status liveness.Status) {
 			e.Change(func(c *core.Core) { c.SetLiveness(node, status) })
 		},

@@ -378,8 +378,9 @@ type Holding struct {
 	Fault    Fault `protobuf:"varint,5,opt,name=fault,proto3,enum=simmer.rpc.v1.Fault" json:"fault,omitempty"`
 	// In later reports: how many more calls it has begun to answer, with no server error.
 	Answered int32 `protobuf:"varint,6,opt,name=answered,proto3" json:"answered,omitempty"`
-	// In the first report: Instance.address, which a new leader may not learn from the pod.
+	// In the first report: what a new leader cannot learn from a pod that does not answer.
 	Address       string `protobuf:"bytes,7,opt,name=address,proto3" json:"address,omitempty"`
+	Revision      string `protobuf:"bytes,8,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -459,6 +460,13 @@ func (x *Holding) GetAnswered() int32 {
 func (x *Holding) GetAddress() string {
 	if x != nil {
 		return x.Address
+	}
+	return ""
+}
+
+func (x *Holding) GetRevision() string {
+	if x != nil {
+		return x.Revision
 	}
 	return ""
 }
@@ -1096,7 +1104,7 @@ const file_slots_proto_rawDesc = "" +
 	"\x06Caller\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12!\n" +
-	"\ftrace_parent\x18\x02 \x01(\tR\vtraceParent\"\xd4\x01\n" +
+	"\ftrace_parent\x18\x02 \x01(\tR\vtraceParent\"\xf0\x01\n" +
 	"\aHolding\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\x12\n" +
@@ -1105,7 +1113,8 @@ const file_slots_proto_rawDesc = "" +
 	"\breturned\x18\x04 \x01(\x05R\breturned\x12*\n" +
 	"\x05fault\x18\x05 \x01(\x0e2\x14.simmer.rpc.v1.FaultR\x05fault\x12\x1a\n" +
 	"\banswered\x18\x06 \x01(\x05R\banswered\x12\x18\n" +
-	"\aaddress\x18\a \x01(\tR\aaddress\"\xa4\x01\n" +
+	"\aaddress\x18\a \x01(\tR\aaddress\x12\x1a\n" +
+	"\brevision\x18\b \x01(\tR\brevision\"\xa4\x01\n" +
 	"\fRouteVerdict\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +

@@ -27,7 +27,8 @@ func (t *Table[B]) TakeSnapshot() []*rpc.Demand {
 		var holdings []*rpc.Holding
 		for _, in := range f.instances {
 			holdings = append(holdings, &rpc.Holding{
-				InstanceId: in.GetId(), Address: in.GetAddress(), Held: int32(in.held), Closed: in.closed, Fault: in.fault,
+				InstanceId: in.GetId(), Held: int32(in.held), Closed: in.closed, Fault: in.fault,
+				Address: in.GetAddress(), Revision: in.GetRevision(),
 			})
 		}
 		demands = append(demands, t.flush(f, holdings))

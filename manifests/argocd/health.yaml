@@ -6,7 +6,7 @@ data:
     -- sync creates objects in any order, and must not fail for the one that came first.
     local passing = {
       Loading = true, Updating = true, AwaitingUpload = true, Fetching = true, Building = true,
-      PoolNotReady = true, EnvironmentNotFound = true, FunctionNotFound = true,
+      PoolNotReady = true, NodeLost = true, EnvironmentNotFound = true, FunctionNotFound = true,
       SecretNotFound = true, ConfigMapNotFound = true,
       ServiceAccountNotFound = true, KindNotFound = true, StreamNotFound = true,
     }

@@ -167,6 +167,22 @@ func TestLastInstanceOutlastsTheLossOfItsNode(t *testing.T) {
 	}
 }
 
+func TestInstanceThatReturnsEndsTheLoadOfItsReplacement(t *testing.T) {
+	w := newCluster(t, 3, 3, 2, true)
+	f := w.addFunction(instances(1, 1))
+	first := w.warm(f)
+	for _, p := range w.pods {
+		p.slow = true
+	}
+	w.loseNode(w.nodeOf(first))
+	w.runFor(9 * time.Second)
+	w.expectPods(f, 2)
+	w.restoreNode(w.nodeOf(first))
+	w.runFor(3 * time.Second)
+	w.expectKept(first)
+	w.expectPods(f, 1)
+}
+
 func TestSparesOnALostNodeAreReplaced(t *testing.T) {
 	w := newPinnedCluster(t, 3)
 	f, lost := w.addFunction(), w.nodes[0]

@@ -3,12 +3,15 @@ package core
 import (
 	"cmp"
 	"errors"
+	"net"
 	"slices"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // Pod is what the core needs of a labelled pod.
@@ -87,6 +90,8 @@ type pod struct {
 	// function is set by a claim, or by a router that holds its slots from an earlier leader.
 	function *function
 	granted  map[holder]*grantedSlots
+	// hearsay is a router's first report of it, which has to do until its fetcher speaks.
+	hearsay *rpc.Holding
 
 	link       linkState
 	reach      reachState
@@ -99,6 +104,15 @@ type pod struct {
 
 // claimed reports whether p's claim is known.
 func (p *pod) claimed() bool { return p.claim.Claim != nil }
+
+func (p *pod) revision() string { return cmp.Or(p.claim.GetRevision(), p.hearsay.GetRevision()) }
+
+func (p *pod) address() string {
+	if p.link.runtime == nil {
+		return p.hearsay.GetAddress()
+	}
+	return net.JoinHostPort(p.IP, strconv.Itoa(int(p.link.runtime.GetPort())))
+}
 
 // open reports whether routers may be sending p calls with the core's consent.
 func (p *pod) open() bool {

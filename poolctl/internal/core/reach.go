@@ -1,9 +1,7 @@
 package core
 
 import (
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -36,18 +34,9 @@ type reachState struct {
 	// lost is true if no router can reach it. It does not count as an instance, so it is
 	// replaced, but it is kept until then and serves again if it comes back.
 	lost bool
-	// reportedAddress is a router's word, for a pod whose fetcher has not spoken.
-	reportedAddress string
 }
 
 func (s *reachState) inDoubt() bool { return s.lost || len(s.failing) > 0 }
-
-func (p *pod) address() string {
-	if p.link.runtime == nil {
-		return p.reach.reportedAddress
-	}
-	return net.JoinHostPort(p.IP, strconv.Itoa(int(p.link.runtime.GetPort())))
-}
 
 // inService reports whether p serves, and counts towards what its function needs.
 func (p *pod) inService() bool { return p.state == serving && !p.reach.lost }

@@ -101,7 +101,7 @@ func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 	if p != nil && p.function == nil && p.state == unknown {
 		// The router's word keeps it counted until its fetcher speaks.
 		c.attach(p, f)
-		p.claim.inherited = true
+		p.claim.inherited, p.hearsay = true, held
 		c.updateLinkTimers(p)
 	}
 	if p == nil || p.function != f {
@@ -113,7 +113,6 @@ func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 	overcommitted := p.claimed() && c.heldSlots(p, r.kind)+int(held.GetHeld()) > p.slots(r.kind)
 	g := &grantedSlots{slots: int(held.GetHeld()), closed: held.GetClosed()}
 	p.granted[r] = g
-	p.reach.reportedAddress = held.GetAddress()
 	if overcommitted || g.closed {
 		f.withdraw(r, p, g)
 	}
@@ -257,7 +256,24 @@ func (c *Core) drainLostSingleUse(r *router, held []*pod) {
 // mayHaveUnknownHolder reports whether a router that has not spoken to this
 // leader could hold slots on p.
 func (c *Core) mayHaveUnknownHolder(p *pod) bool {
-	return p.claim.inherited && slices.ContainsFunc(c.routers, func(r *router) bool { return r.unsynced })
+	return p.claim.inherited && c.anyUnsynced()
+}
+
+func (c *Core) anyUnsynced() bool {
+	return slices.ContainsFunc(c.routers, func(r *router) bool { return r.unsynced })
+}
+
+// mayHaveUnknownInstance reports whether f could have an instance of which neither
+// its fetcher nor the router that uses it has told this leader.
+func (c *Core) mayHaveUnknownInstance(f *function) bool {
+	return c.anyUnsynced() && slices.ContainsFunc(f.pools, func(pl *pool) bool {
+		for p := range pl.pods {
+			if p.state == unknown && p.Reachable {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 func (c *Core) hasAbsentHolder(p *pod) bool {

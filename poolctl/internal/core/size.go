@@ -50,6 +50,7 @@ func (c *Core) size(f *function) {
 	c.wakeAt(f, nextExpiry)
 	c.retireLost(f, f.history.Keep(limits))
 	c.shrink(f, f.history.Keep(limits))
+	c.cancelSurplusLoads(f)
 
 	n := f.countInstances()
 	f.requests = f.requests[:0]
@@ -167,6 +168,18 @@ func (c *Core) shrink(f *function, keep int) {
 			c.drain(p, "it has not been needed for "+f.IdleTimeout.String())
 		}
 		left--
+	}
+}
+
+// cancelSurplusLoads keeps to maxInstances when a lost instance returns while its replacement loads.
+func (c *Core) cancelSurplusLoads(f *function) {
+	n := f.countInstances()
+	surplus := n.live() - n.surge - f.MaxInstances
+	for _, p := range slices.Backward(f.instances) {
+		if surplus > 0 && p.state == loading && !p.claim.surge && !p.claim.inherited {
+			c.deleteNow(p)
+			surplus--
+		}
 	}
 }
 

@@ -66,13 +66,17 @@ func (c *Core) publish(f *function) {
 	}
 	superseded := false
 	for _, p := range f.instances {
-		if !p.claimed() || p.claim.GetRevision() == f.latest.Name {
+		if p.revision() == "" || p.revision() == f.latest.Name {
 			continue
 		}
 		superseded = superseded || p.state == loading || c.mayGetCalls(p)
 		if c.mayGetCalls(p) && status.Serving == status.Good.Name {
-			status.Serving = p.claim.GetRevision()
+			status.Serving = p.revision()
 		}
+	}
+	if f.oldestServing != "" && f.oldestServing != status.Serving && c.mayHaveUnknownInstance(f) {
+		status.Serving, superseded = f.oldestServing, true
+		c.wakeAt(f, c.now.Add(time.Second))
 	}
 	f.oldestServing = status.Serving
 	// A lazy function's update is complete when its next call would load the latest revision.

@@ -5,6 +5,7 @@ package nodes
 import (
 	"context"
 	"maps"
+	"net/http"
 	"sync"
 	"time"
 
@@ -36,6 +37,8 @@ type Monitor struct {
 	// Elected is closed when this process leads, and PingFetcher can work.
 	Elected     <-chan struct{}
 	PingFetcher func(ctx context.Context, pod types.UID) error
+	// Transport reaches Simmer's own pods. It must take no proxy, which would answer for a lost node.
+	Transport http.RoundTripper
 	// Changed is called with each new verdict, one call at a time.
 	Changed func(node string, status liveness.Status)
 
@@ -54,17 +57,26 @@ func (*Monitor) NeedLeaderElection() bool { return false }
 
 // Start monitors until ctx ends.
 func (m *Monitor) Start(ctx context.Context) error {
-	m.pods, m.readyNodes, m.responders = map[types.UID]*pod{}, map[string]bool{}, map[string]*pod{}
+	m.init()
 	if err := informer.Follow(ctx, m.Cache, &corev1.Node{}, m.setNode, m.removeNode); err != nil {
 		return err
 	}
 	if err := informer.Follow(ctx, m.Cache, &corev1.Pod{}, m.setPod, m.removePod); err != nil {
 		return err
 	}
-	for m.round(ctx); pause.For(ctx, liveness.Round); {
-		m.round(ctx)
-	}
+	m.run(ctx)
 	return nil
+}
+
+func (m *Monitor) init() {
+	m.pods, m.readyNodes, m.responders = map[types.UID]*pod{}, map[string]bool{}, map[string]*pod{}
+}
+
+func (m *Monitor) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		m.round(ctx)
+		pause.For(ctx, liveness.Round)
+	}
 }
 
 func (m *Monitor) leading() bool {

@@ -16,9 +16,6 @@ const (
 	pingTimeout = 10 * time.Second
 )
 
-// It takes no proxy from the environment, since a proxy would answer for a lost node.
-var adminTransport = &http.Transport{IdleConnTimeout: time.Minute}
-
 // pingNode costs one ping while all is well. Then it asks every pod, so that no tenant can
 // speak for a node by keeping its own pods quiet.
 func (m *Monitor) pingNode(ctx context.Context, usual *pod, all []*pod) {
@@ -54,7 +51,7 @@ func (m *Monitor) ping(ctx context.Context, p *pod) bool {
 	if p.component == "" {
 		err = m.PingFetcher(ctx, object.UID)
 	} else {
-		err = pingComponent(ctx, object)
+		err = m.pingComponent(ctx, object)
 	}
 
 	m.mu.Lock()
@@ -69,7 +66,7 @@ func (m *Monitor) ping(ctx context.Context, p *pod) bool {
 	return true
 }
 
-func pingComponent(ctx context.Context, object *corev1.Pod) error {
+func (m *Monitor) pingComponent(ctx context.Context, object *corev1.Pod) error {
 	if object.Status.PodIP == "" {
 		return errors.New("the pod has no address")
 	}
@@ -77,7 +74,7 @@ func pingComponent(ctx context.Context, object *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	response, err := adminTransport.RoundTrip(request)
+	response, err := m.Transport.RoundTrip(request)
 	if err != nil {
 		return err
 	}

@@ -88,7 +88,7 @@ func AwaitFunction(ctx context.Context, c *cluster.Connection, options cluster.W
 		log.follow(ctx, fn)
 		return log.trim(cluster.StateOf(fn.Status.Conditions, fn.Status.ObservedGeneration, generation,
 			api.ReasonAwaitingUpload, api.ReasonFetching, api.ReasonBuilding, api.ReasonStoreUnavailable,
-			api.ReasonLoading, api.ReasonUpdating, api.ReasonPoolNotReady,
+			api.ReasonLoading, api.ReasonUpdating, api.ReasonPoolNotReady, api.ReasonNodeLost,
 			api.ReasonLoadInterrupted, api.ReasonInstanceUnreachable)), err
 	})
 	if err != nil {
