@@ -68,10 +68,10 @@ func TestSoakLostNodeHasAllOfAPoolsSpares(t *testing.T) {
 
 	worker.Kill()
 	lostAt := time.Now()
-	first := h.Begin(h.Service(), harness.Request{Path: h.Path("a")})
 	mustHold(t, h.AwaitReason(function, api.ReasonNodeLost).Message, worker.Name)
 	t.Logf("the status named the node after %s", time.Since(lostAt).Round(100*time.Millisecond))
-	if answer := first(); answer.Status != http.StatusOK {
+	// An earlier call would have had a pod relabelled, and so replaced.
+	if answer := h.Call(harness.Request{Path: h.Path("a")}); answer.Status != http.StatusOK {
 		refused(t, answer, http.StatusServiceUnavailable, api.ReasonNodeLost)
 		// Kubernetes takes 50 s to notice.
 		h.Within(time.Until(lostAt.Add(50*time.Second+replacedLimit)), "cold starts resume", func() error {
