@@ -46,9 +46,9 @@ const (
 	ReasonBuildFailed Reason = "BuildFailed"
 	// ReasonBuildTimeout (500) means that the build took longer than `build.timeout`. Remedy: Raise `build.timeout`.
 	ReasonBuildTimeout Reason = "BuildTimeout"
-	// ReasonStoreUnavailable (503) means that the builder or a Job cannot use the store, or that a pod cannot fetch the function's
-	// code from it. Remedy: Check the store's pod, node, volume and quota. NetworkPolicies must let pools and Jobs reach DNS, and port 10250
-	// of the store's pods.
+	// ReasonStoreUnavailable (503) means that the builder or a Job cannot use the store, or a pod cannot fetch the function's
+	// code from it. Remedy: Check the store's pod, node, volume and quota. NetworkPolicies must let pools and Jobs reach DNS, and the
+	// store's pods on the chart's `store.port`.
 	ReasonStoreUnavailable Reason = "StoreUnavailable"
 )
 

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/rest"
 
+	"simmer.dev/simmer/builder/internal/jobs"
 	"simmer.dev/simmer/builder/internal/sources"
 	"simmer.dev/simmer/builder/internal/storeclient"
 	"simmer.dev/simmer/internal/kube/informer"
@@ -30,6 +32,8 @@ type Config struct {
 	StoreAddress string
 	// FetcherImage holds the program that Jobs run.
 	FetcherImage string
+	// JobStorage is the disk that each Job has. Zero means the default.
+	JobStorage resource.Quantity
 }
 
 // Run runs the builder until ctx ends. It returns an error if it loses the lead,
@@ -37,6 +41,9 @@ type Config struct {
 func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if config.StoreAddress == "" || config.FetcherImage == "" {
 		return errors.New("the builder needs both the store's address and the fetcher's image")
+	}
+	if config.JobStorage.IsZero() {
+		config.JobStorage = resource.MustParse(jobs.DefaultStorage)
 	}
 	return component.Run(ctx, cluster, component.Config{
 		Lease: "simmer-builder", Secret: principal.BuilderSecret, Namespace: config.Namespace, AdminPort: config.AdminPort,
@@ -55,6 +62,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 			Store:        storeclient.New(config.StoreAddress, parts.Identity),
 			Policies:     policies,
 			FetcherImage: config.FetcherImage,
+			JobStorage:   config.JobStorage,
 			Now:          time.Now,
 		}
 		return reconciler.Register(ctx, mgr)

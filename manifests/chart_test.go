@@ -31,7 +31,7 @@ func template(t *testing.T, settings ...string) (string, error) {
 	// Reading the chart in this process tells Go's test cache that the result depends on it.
 	chart := t.TempDir()
 	must(t, os.CopyFS(chart, os.DirFS("chart")))
-	args := []string{"template", "simmer", chart, "--namespace=simmer-system", "--set", strings.Join(settings, ",")}
+	args := []string{"template", "simmer", chart, "--namespace=simmer-system", "--set", strings.Trim(strings.Join(settings, ","), ",")}
 	output, err := exec.Command("helm", args...).CombinedOutput()
 	return string(output), err
 }
@@ -81,6 +81,18 @@ func TestChartRendersTheSameTwiceWithNoCABundle(t *testing.T) {
 	}
 	if strings.Contains(first, "caBundle:") {
 		t.Error("the chart sets a caBundle, which an upgrade would write over the live one")
+	}
+}
+
+// helm upgrade --reuse-values takes the defaults of the release's own chart, which may lack these.
+func TestNewerValuesMayBeMissing(t *testing.T) {
+	var missing []string
+	for name := range strings.FieldsSeq("requireSpread proxyAccess networkPolicy.apiServerPorts webhook.hostNetwork store.port router.invokePort builder.jobStorage") {
+		missing = append(missing, name+"=null")
+	}
+	const policies = "networkPolicy.enabled=true,watchNamespaces={shop}"
+	if diff := cmp.Diff(render(t, policies), render(t, append(missing, policies)...)); diff != "" {
+		t.Errorf("the rendering differs without them:\n%s", diff)
 	}
 }
 
@@ -154,12 +166,15 @@ func TestPodLabelsCannotBreakTheSelector(t *testing.T) {
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for setting, name := range map[string]string{
-		"router.replica=3":        "replica",
-		"router.queueTimeout=30":  "queueTimeout",
-		"store.replicas=2":        "store.s3.url",
-		"router.queueDepth=0":     "queueDepth",
-		"fetcher.memory=lots":     "memory",
-		"image.server.digest=abc": "digest",
+		"store.port=8081":                             "8081 cannot serve both admin and https",
+		"router.invokePort=8080":                      "8080 cannot serve both http and invoke",
+		"webhook.hostNetwork=true,webhook.port=10250": "kubelet",
+		"router.replica=3":                            "replica",
+		"router.queueTimeout=30":                      "queueTimeout",
+		"store.replicas=2":                            "store.s3.url",
+		"router.queueDepth=0":                         "queueDepth",
+		"fetcher.memory=lots":                         "memory",
+		"image.server.digest=abc":                     "digest",
 	} {
 		if output, err := template(t, setting); err == nil || !strings.Contains(output, name) {
 			t.Errorf("--set %s: got %v and %.200q, want an error that names %s", setting, err, output, name)

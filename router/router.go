@@ -148,9 +148,10 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 		},
 	}
 	invocations := invoke.NewListener(state.invocations, calls)
-	ports := portsFor(config, handler, invocations, state.identity)
+	public := withHealth(probes.ServeReadiness, handler)
+	ports := portsFor(config, public, handler, invocations, state.identity)
 	if config.TLSSecret != "" {
-		ports = append(ports, &port{number: config.TLSPort, handler: handler, tls: certs.WatchKeyPair(background, clientset, config.Namespace, config.TLSSecret)})
+		ports = append(ports, &port{number: config.TLSPort, handler: public, tls: certs.WatchKeyPair(background, clientset, config.Namespace, config.TLSSecret)})
 	}
 	for _, port := range ports {
 		if err := port.listen(connections, config.H2C); err != nil {
@@ -175,9 +176,9 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 }
 
 // portsFor returns the ports that every router has.
-func portsFor(config Config, handler *proxy.Handler, invocations *invoke.Listener, identity *certs.Identity) []*port {
+func portsFor(config Config, public http.Handler, handler *proxy.Handler, invocations *invoke.Listener, identity *certs.Identity) []*port {
 	return []*port{
-		{number: config.Port, handler: handler},
+		{number: config.Port, handler: public},
 		{number: config.InternalPort, handler: http.HandlerFunc(handler.ServeInternal)},
 		{number: config.DeliveryPort, handler: http.HandlerFunc(handler.ServeDelivery), tls: identity.ServerConfig(principal.Triggers)},
 		{number: config.InvokePort, handler: invocations, tls: &tls.Config{

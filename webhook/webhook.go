@@ -36,6 +36,8 @@ type Config struct {
 	Port int
 	// AdminPort serves /healthz, /readyz and /metrics.
 	AdminPort int
+	// Relays maps more ports to the addresses to which their connections are passed on.
+	Relays map[string]string
 	// Injection shapes the sidecar. Its CA is ignored: the webhook has the current one.
 	Injection injector.Settings
 	// CertificateSecret names a TLS Secret to serve with. By default Simmer
@@ -110,6 +112,11 @@ func Run(ctx context.Context, cluster *rest.Config, config Config) error {
 	if err != nil {
 		return err
 	}
+	stopRelays, err := startRelays(ctx, config.Relays)
+	if err != nil {
+		return err
+	}
+	defer stopRelays()
 	s := server{port: config.Port, handler: handler, certificates: manager, setReady: probes.SetReady, shutdownDelay: shutdownDelay}
 	return s.run(ctx)
 }

@@ -12,5 +12,6 @@ func builderCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&c.StoreAddress, "store-address", "", "host and port of the store's Service")
 	flags.StringVar(&c.FetcherImage, "fetcher-image", "", "image that holds the program which Jobs run")
+	flags.Var(quantity{&c.JobStorage}, "job-storage", "the disk that each Job requests, and may fill")
 	return command
 }

@@ -11,6 +11,7 @@ func webhookCommand() *cobra.Command {
 	command := component("webhook", "Inject pool pods, validate resources and issue certificates", common{&c.Namespace, &c.WatchNamespaces, &c.AdminPort}, &c, webhook.Run)
 	flags := command.Flags()
 	flags.IntVar(&c.Port, "port", 10250, "port on which the API server calls")
+	flags.StringToStringVar(&c.Relays, "relay", nil, "PORT=ADDRESS pairs: connections to each port are passed on to its address")
 	flags.StringVar(&c.Injection.FetcherImage, "fetcher-image", "", "image of the fetcher sidecar")
 	flags.IntVar(&c.Injection.FetcherPort, "fetcher-port", 0, "first of the fetcher's two ports")
 	flags.Var(quantity{&c.Injection.FetcherCPU}, "fetcher-cpu", "the fetcher's CPU limit")

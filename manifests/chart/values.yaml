@@ -22,6 +22,16 @@ image:
 # See docs/reference/installation.md#serving-named-namespaces.
 watchNamespaces: []
 
+# These values say who may pass the API server's proxy to upload code and to run `simmer function invoke`. Each upload or call
+# also takes rights in its own namespace. See docs/reference/installation.md#who-may-upload-and-invoke.
+proxyAccess:
+  # Whether ServiceAccounts may, and so everyone with the role `edit` in a namespace, since the CLI then acts as one.
+  serviceAccounts: true
+  # More groups, such as those that have only the role `simmer-invoker`.
+  groups: []
+  # More users.
+  users: []
+
 # These values deny Simmer's pods, and tenants' pools and Jobs, every connection that they do not need.
 # A peer is written as in a NetworkPolicy. See docs/reference/network-policies.md#default-deny.
 networkPolicy:
@@ -32,13 +42,16 @@ networkPolicy:
   # The peers that are the API server. If the control plane reaches pods through agents, such as Konnectivity's,
   # list those too. An empty list means any address.
   apiServer: []
+  # The ports on which Simmer's pods may reach the API server. Most network plugins see the port that
+  # `kubectl get endpointslice kubernetes --namespace default` shows, and some see its Service's.
+  apiServerPorts: [443, 6443]
   # The peers that serve DNS. An empty list means any address.
   dns: []
   # The peers that may call public Routes. An empty list means any address.
   callers: []
   # The peers that may reach the metrics port. An empty list means nobody.
   scrapers: []
-  # More egress rules for every component.
+  # More egress rules for every component, and for the Job of an uninstall.
   egress: []
   # More egress rules for the Jobs that fetch and build. Without any, those Jobs reach only DNS and the store.
   jobEgress: []
@@ -93,7 +106,7 @@ tolerations: []
 requireSpread: true
 # The PriorityClass of the pods of all components.
 priorityClassName: ""
-# How often the kubelet probes the components' pods for readiness, in seconds.
+# How often the kubelet probes the components' pods for readiness, in seconds. GKE's Ingress needs 5 or more.
 readinessPeriodSeconds: 5
 
 # The fetcher is the sidecar that the webhook adds to a pool's pods. A pool can override the port, the CPU and
@@ -111,9 +124,12 @@ fetcher:
 webhook:
   # The number of the webhook's pods.
   replicas: 2
-  # The port on which the API server reaches the webhook's pods. The firewalls of managed clusters, such as a private
-  # GKE cluster, let the control plane reach port 10250, which is the kubelet's, and few others.
-  port: 10250
+  # The port on which the API server reaches the webhook's pods. Null means 10250, or 10270 with `webhook.hostNetwork`.
+  # See docs/reference/installation.md#ports-that-the-control-plane-dials.
+  port: null
+  # Whether the webhook's pods use their nodes' network, for a control plane that cannot reach pods. They then also relay
+  # uploads and invocations, and take `webhook.port` and the next three ports. Each replica needs a node of its own.
+  hostNetwork: false
   # The requests and limits of each pod.
   resources:
     requests: {cpu: 20m, memory: 64Mi}
@@ -159,6 +175,8 @@ router:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
+  # The port on which the API server reaches the routers' pods, for `simmer function invoke`.
+  invokePort: 10250
   service:
     # The type of the Service `simmer-router`.
     type: ClusterIP
@@ -244,8 +262,10 @@ builder:
   # The requests and limits of each pod. A larger memory limit raises the budget of each namespace.
   # See docs/reference/limits.md#objects-of-one-namespace.
   resources:
-    requests: {cpu: 20m, memory: 64Mi}
+    requests: {cpu: 20m, memory: 64Mi, ephemeral-storage: 5Gi}
     limits: {memory: 1Gi}
+  # The disk that each Job which fetches or builds requests of its node, and may fill. An empty value means 8Gi.
+  jobStorage: ""
 
 triggers:
   # The number of pods of `simmer-triggers`. All of them deliver async calls, and the leader runs the Triggers.
@@ -260,6 +280,8 @@ triggers:
 store:
   # The number of the store's pods. More than one needs `store.s3.url`.
   replicas: 1
+  # The port of the store's pods, on which the API server passes uploads on.
+  port: 10250
   # The requests and limits of each pod.
   resources:
     requests: {cpu: 50m, memory: 64Mi}

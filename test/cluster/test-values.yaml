@@ -6,6 +6,10 @@ tracing:
 krm:
   enabled: true
   timeout: 20s
+proxyAccess:
+  groups: [on-call]
+builder:
+  jobStorage: 2Gi # So that a small disk has room for the tests' builds at once.
 poolctl:
   shrinkDelay: 5s
 router:

@@ -47,19 +47,26 @@ func TestInvokeNeedsOnlyAKubeconfigAndObeysRBAC(t *testing.T) {
 			t.Errorf("as %s with %q: got %q, %v; want a refusal with %q", user, args, got.Stdout, err, want)
 		}
 	}
+	// The dev cluster has this group in proxyAccess.
+	const onCall = "--as-group=on-call"
 	h.Eventually("the last binding counts", func() error {
-		_, err := invoke("bare")
+		_, err := invoke("bare", onCall)
 		return err
 	})
 
 	answers("GET / {} - 0", "edit")
-	answers("PUT /a {} Bearer 1 100000", "simmer-invoker", "-X", "PUT", "--path", "/a", "-H", "Authorization: Bearer 1", "-d", strings.Repeat("x", 100000))
+	answers("PUT /a {} Bearer 1 100000", "simmer-invoker", onCall, "-X", "PUT", "--path", "/a", "-H", "Authorization: Bearer 1", "-d", strings.Repeat("x", 100000))
 	answers(strings.Repeat("x", 2<<20), "edit", "--path", "/stream")
 	// The API server's proxy would rewrite both.
 	answers("Location: /next\n", "edit", "--path", "/page", "-i")
 	answers(`<a href="/next">next</a>`, "edit", "--path", "/page")
 
-	refuses("simmer-invoker", "view")
+	refuses("proxyAccess.groups", "simmer-invoker")
+	invoker := "--as=" + h.Namespace + "-simmer-invoker"
+	runCheck(t, h, invoker).names("access", "warning", "", "you cannot invoke functions")
+	runCheck(t, h, invoker, onCall).has("passed", "access")
+	runCheck(t, h, "--as="+h.Namespace+"-edit").has("passed", "access")
+	refuses("simmer-invoker", "view", onCall)
 	refuses("simmer-invoker", "stranger")
 	refuses("simmer-invoker", "edit", "--namespace", "default")
 

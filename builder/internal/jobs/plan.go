@@ -29,7 +29,6 @@ const (
 	// workDir is where Fission's builder images expect to work.
 	workDir     = "/packages"
 	workVolume  = "work"
-	workSize    = "8Gi" // +limit=build-volume-size
 	secretsDir  = "/var/run/simmer/secrets"
 	tokenVolume = "store-token"
 	tokenFile   = "/var/run/simmer/store/token"
@@ -41,6 +40,17 @@ const (
 	// finishedTTL is how long a finished build's log can be read.
 	finishedTTL = time.Hour
 )
+
+// DefaultStorage is the disk that a Job has, unless the installation says otherwise.
+const DefaultStorage = "8Gi" // +limit=build-volume-size
+
+// Settings are what the installation decides about a Job.
+type Settings struct {
+	// Image holds the program that fetches, downloads and uploads.
+	Image string
+	// Storage is the size of the Job's volume.
+	Storage resource.Quantity
+}
 
 // A Plan is a Job that has no tickets yet.
 type Plan struct {
@@ -60,14 +70,14 @@ func Hash(values ...any) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func newPlan(kind, namespace string, pool *Pool, deadline time.Duration) *Plan {
+func newPlan(kind, namespace string, pool *Pool, storage resource.Quantity, deadline time.Duration) *Plan {
 	p := &Plan{kind: kind, namespace: namespace, deadline: deadline, pod: *pool.placement.DeepCopy(), tasks: map[string]*prepare.Task{}}
 	p.pod.RestartPolicy = corev1.RestartPolicyNever
 	p.pod.AutomountServiceAccountToken, p.pod.EnableServiceLinks = new(false), new(false)
 	p.pod.TerminationGracePeriodSeconds = new(int64(5))
 	p.pod.SecurityContext = &corev1.PodSecurityContext{SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}}
 	p.pod.Volumes = []corev1.Volume{
-		{Name: workVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: new(resource.MustParse(workSize))}}},
+		{Name: workVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: &storage}}},
 		{Name: tokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{
 			ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
 				Audience: blobs.TokenAudience, ExpirationSeconds: new(int64(tokenLifetime.Seconds())), Path: path.Base(tokenFile),
@@ -78,10 +88,11 @@ func newPlan(kind, namespace string, pool *Pool, deadline time.Duration) *Plan {
 }
 
 // Fetch plans to fetch a function's url, oci or git source, unless it still resolves to known.
-func Fetch(function *v1alpha1.Function, source *v1alpha1.Source, known string, hosts []prepare.HostList, pool *Pool, image string) *Plan {
-	p := newPlan(api.JobFetch, function.Namespace, pool, transferTimeout)
+func Fetch(function *v1alpha1.Function, source *v1alpha1.Source, known string, hosts []prepare.HostList, pool *Pool, settings Settings) *Plan {
+	p := newPlan(api.JobFetch, function.Namespace, pool, settings.Storage, transferTimeout)
 	task := &prepare.Task{Source: source, Known: known, Hosts: hosts, Store: &prepare.Store{Namespace: p.namespace}}
-	container := p.addStep(api.JobFetch, image, task)
+	container := p.addStep(api.JobFetch, settings.Image, task)
+	reserveStorage(&container, settings.Storage)
 	container.Env = append(slices.Clone(pool.proxies), corev1.EnvVar{Name: "GOMEMLIMIT", Value: "400MiB"})
 	for _, name := range credentials(source) {
 		p.mount(&container, corev1.SecretVolumeSource{SecretName: name}, "")
@@ -109,9 +120,9 @@ func credentials(source *v1alpha1.Source) (names []string) {
 
 // Build plans to build a blob, and to store the result under key. The build's own
 // container gets no ticket or token: one before it downloads, and one after it uploads.
-func Build(namespace, digest, key string, spec *v1alpha1.Build, work prepare.Build, pool *Pool, image string) *Plan {
+func Build(namespace, digest, key string, spec *v1alpha1.Build, work prepare.Build, pool *Pool, settings Settings) *Plan {
 	work.Timeout = prepare.BuildTimeout(spec)
-	p := newPlan(api.JobBuild, namespace, pool, work.Timeout+transferTimeout)
+	p := newPlan(api.JobBuild, namespace, pool, settings.Storage, work.Timeout+transferTimeout)
 	build := p.addStep(api.JobBuild, cmp.Or(spec.Image, pool.Image), &prepare.Task{Build: &work})
 	build.Command[0] = path.Join(workDir, prepare.Program)
 	if spec.Image == "" {
@@ -125,10 +136,14 @@ func Build(namespace, digest, key string, spec *v1alpha1.Build, work prepare.Bui
 	})
 	p.configure(&build, spec)
 	p.pod.InitContainers = []corev1.Container{
-		p.addStep("download", image, &prepare.Task{Store: &prepare.Store{Namespace: namespace, Digest: digest}}),
+		p.addStep("download", settings.Image, &prepare.Task{Store: &prepare.Store{Namespace: namespace, Digest: digest}}),
 		build,
 	}
-	p.pod.Containers = []corev1.Container{p.addStep("upload", image, &prepare.Task{Store: &prepare.Store{Namespace: namespace, Key: key}})}
+	upload := p.addStep("upload", settings.Image, &prepare.Task{Store: &prepare.Store{Namespace: namespace, Key: key}})
+	if !setsStorage(build.Resources) {
+		reserveStorage(&upload, settings.Storage)
+	}
+	p.pod.Containers = []corev1.Container{upload}
 	p.Name = "simmer-build-" + Hash(p.pod, p.tasks)[:16]
 	return p
 }

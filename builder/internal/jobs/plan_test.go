@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,8 @@ import (
 	"simmer.dev/simmer/internal/source/blobs"
 	"simmer.dev/simmer/internal/source/prepare"
 )
+
+var settings = Settings{Image: "fetcher", Storage: resource.MustParse(DefaultStorage)}
 
 func TestJobsRunWhereThePoolDoesWithNoneOfItsPrivileges(t *testing.T) {
 	pool := PoolOf(&corev1.PodTemplateSpec{
@@ -35,8 +38,8 @@ func TestJobsRunWhereThePoolDoesWithNoneOfItsPrivileges(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, plan := range []*Plan{
-		Fetch(&v1alpha1.Function{}, &v1alpha1.Source{Git: &v1alpha1.GitSource{SecretName: "login"}}, "", nil, pool, "fetcher"),
-		Build("team", "digest", "key", &v1alpha1.Build{Secrets: []v1alpha1.Mount{{Name: "index"}}}, prepare.Build{}, pool, "fetcher"),
+		Fetch(&v1alpha1.Function{}, &v1alpha1.Source{Git: &v1alpha1.GitSource{SecretName: "login"}}, "", nil, pool, settings),
+		Build("team", "digest", "key", &v1alpha1.Build{Secrets: []v1alpha1.Mount{{Name: "index"}}}, prepare.Build{}, pool, settings),
 	} {
 		job, err := plan.Job(func(access *prepare.Store, _ time.Duration) error { access.Ticket = "TICKET"; return nil })
 		if err != nil {
@@ -72,5 +75,30 @@ func TestDefaultResourcesGiveWayToThoseGiven(t *testing.T) {
 	}
 	if diff := cmp.Diff(resources("4", "128Mi", "4", "128Mi"), withDefaults(given, resources("100m", "256Mi", "1", "1Gi"))); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestJobsRequestTheDiskThatTheyMayFill(t *testing.T) {
+	pool, small := PoolOf(&corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: "python"}}}}), Settings{Storage: resource.MustParse("3Gi")}
+	own := corev1.ResourceList{corev1.ResourceEphemeralStorage: resource.MustParse("1Gi")}
+	for name, test := range map[string]struct {
+		plan *Plan
+		want string
+	}{
+		"fetch":                  {Fetch(&v1alpha1.Function{}, &v1alpha1.Source{}, "", nil, pool, small), "3Gi"},
+		"build":                  {Build("team", "", "", &v1alpha1.Build{}, prepare.Build{}, pool, small), "3Gi"},
+		"build with its own say": {Build("team", "", "", &v1alpha1.Build{Resources: &corev1.ResourceRequirements{Requests: own, Limits: own}}, prepare.Build{}, pool, small), "1Gi"},
+	} {
+		var requests, limits []string
+		for _, container := range slices.Concat(test.plan.pod.InitContainers, test.plan.pod.Containers) {
+			if setsStorage(container.Resources) {
+				requests = append(requests, container.Resources.Requests.StorageEphemeral().String())
+				limits = append(limits, container.Resources.Limits.StorageEphemeral().String())
+			}
+		}
+		request, limit, volume := strings.Join(requests, "+"), strings.Join(limits, "+"), test.plan.pod.Volumes[0].EmptyDir.SizeLimit.String()
+		if request != test.want || limit != test.want || volume != "3Gi" {
+			t.Errorf("%s: got the request %s, the limit %s and a volume of %s; want %s twice and 3Gi", name, request, limit, volume, test.want)
+		}
 	}
 }

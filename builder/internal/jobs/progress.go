@@ -127,7 +127,7 @@ func notCreated(job *batchv1.Job, message string) *prepare.Error {
 // Refused explains why the API server would not create a Job or its pod.
 func Refused(what, message string) *prepare.Error {
 	if strings.Contains(message, "exceeded quota") {
-		return prepare.Fail(api.ReasonQuotaExceeded, "%s cannot be created: %s; raise the quota, or lower spec.build.resources", what, message)
+		return prepare.Fail(api.ReasonQuotaExceeded, "%s cannot be created: %s; raise the quota, or lower spec.build.resources or the chart's builder.jobStorage", what, message)
 	}
 	return prepare.Fail(api.ReasonPodCreationFailed, "%s cannot be created: %s", what, message)
 }

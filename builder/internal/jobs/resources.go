@@ -32,3 +32,14 @@ func withDefaults(given *corev1.ResourceRequirements, defaults corev1.ResourceRe
 	}
 	return defaults
 }
+
+// reserveStorage asks for the disk of a whole pod, whose containers' requests the kubelet pools for its volumes.
+// GKE Autopilot evicts a pod beyond its request, which is 1Gi by default. The limit is for a LimitRange, whose default may be less.
+func reserveStorage(container *corev1.Container, size resource.Quantity) {
+	container.Resources.Requests[corev1.ResourceEphemeralStorage] = size
+	container.Resources.Limits[corev1.ResourceEphemeralStorage] = size
+}
+
+func setsStorage(r corev1.ResourceRequirements) bool {
+	return !r.Requests.StorageEphemeral().IsZero() || !r.Limits.StorageEphemeral().IsZero()
+}

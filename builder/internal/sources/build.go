@@ -59,7 +59,7 @@ func (p *pass) build(ctx context.Context) error {
 	if err := p.checkPolicy("spec.build", pool); err != nil {
 		return err
 	}
-	plan := jobs.Build(p.function.Namespace, status.Fetched.Digest, key, spec, work, pool.Pool, p.jobImage())
+	plan := jobs.Build(p.function.Namespace, status.Fetched.Digest, key, spec, work, pool.Pool, p.jobSettings())
 	outcome, err := p.run(ctx, step, plan)
 	if err != nil {
 		return err

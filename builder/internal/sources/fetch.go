@@ -133,7 +133,7 @@ func (p *pass) runFetch(ctx context.Context, source *v1alpha1.Source, known stri
 	if err := p.checkPolicy("spec.source", pool); err != nil {
 		return nil, err
 	}
-	return p.run(ctx, p.status.Fetch, jobs.Fetch(p.function, source, known, p.rules.SourceHosts(), pool.Pool, p.jobImage()))
+	return p.run(ctx, p.status.Fetch, jobs.Fetch(p.function, source, known, p.rules.SourceHosts(), pool.Pool, p.jobSettings()))
 }
 
 // planPoll sees that the next fetch is no further off than interval, which may have changed.

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/builder/internal/jobs"
 	"simmer.dev/simmer/internal/policy"
 	"simmer.dev/simmer/internal/source/blobs"
 	"simmer.dev/simmer/internal/source/prepare"
@@ -16,9 +17,9 @@ type Policies interface {
 	Rules(ctx context.Context, namespace string) (policy.Rules, error)
 }
 
-// jobImage holds the program that the namespace's Jobs run.
-func (p *pass) jobImage() string {
-	return cmp.Or(p.rules.Injection().Sidecar.Image, p.FetcherImage)
+// jobSettings returns those of the namespace's Jobs.
+func (p *pass) jobSettings() jobs.Settings {
+	return jobs.Settings{Image: cmp.Or(p.rules.Injection().Sidecar.Image, p.FetcherImage), Storage: p.JobStorage}
 }
 
 // checkPolicy refuses a Job for a part of the spec, or for a pool, that is older than a

@@ -15,6 +15,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -60,6 +61,7 @@ type Reconciler struct {
 	Store        Store
 	Policies     Policies
 	FetcherImage string
+	JobStorage   resource.Quantity
 	Now          func() time.Time
 
 	// requeueBackoff spaces out the passes that wait for what cannot be watched.

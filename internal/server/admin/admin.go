@@ -86,14 +86,17 @@ func start(listener net.Listener, scrape http.Handler, stop context.CancelFunc) 
 	}}
 	mux.Handle("GET /metrics", scrape)
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.ready.Load() {
-			http.Error(w, "not ready; the log says what for", http.StatusServiceUnavailable)
-		}
-	})
+	mux.HandleFunc("GET /readyz", s.ServeReadiness)
 	// If serving fails, the liveness probe says so.
 	go func() { _ = s.server.Serve(listener) }()
 	return s
+}
+
+// ServeReadiness answers as /readyz does.
+func (s *Server) ServeReadiness(w http.ResponseWriter, _ *http.Request) {
+	if !s.ready.Load() {
+		http.Error(w, "not ready; the log says what for", http.StatusServiceUnavailable)
+	}
 }
 
 // SetReady sets what /readyz answers.

@@ -6,6 +6,9 @@ A component's Deployment, Service and PodDisruptionBudget. Takes a dict:
   portName, port       what it serves, which it is told by --port
   servicePort          where its Service offers that; with no such port it has no Service
   extraPorts           optional dicts of name and port; with servicePort, and perhaps nodePort, on its Service too
+  adminPort            optional, in place of 8081
+  hostNetwork          whether its ports are its node's
+  readiness            an optional httpGet for its readiness probe
   flags                its own flags; those with empty values are left out
   podLabels            optional labels of its pods, by which nothing selects them
   gracePeriodSeconds   optional
@@ -23,8 +26,14 @@ A component's Deployment, Service and PodDisruptionBudget. Takes a dict:
 {{- if .port }}
 {{- $ports = prepend $ports (dict "name" .portName "port" .port "servicePort" .servicePort "nodePort" $service.nodePort) }}
 {{- end }}
+{{- $adminPort := .adminPort | default 8081 }}
+{{- $taken := dict (toString $adminPort) "admin" }}
 {{- $offered := list }}
-{{- range $ports }}
+{{- range $port := $ports }}
+{{- with get $taken (toString .port) }}
+{{- fail (printf "%s: the port %v cannot serve both %s and %s; choose another" $.name $port.port . $port.name) }}
+{{- end }}
+{{- $_ := set $taken (toString .port) .name }}
 {{- if .servicePort }}
 {{- $offered = append $offered . }}
 {{- end }}
@@ -50,6 +59,10 @@ spec:
   strategy:
     {{- if .claim }}
     type: Recreate
+    {{- else if .hostNetwork }}
+    {{- /* A new pod may need the node whose ports an old one holds. */}}
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
     {{- else }}
     type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 100%}
@@ -68,6 +81,10 @@ spec:
     spec:
       serviceAccountName: simmer-{{ .name }}
       enableServiceLinks: false
+      {{- if .hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       terminationGracePeriodSeconds: {{ .gracePeriodSeconds | default 30 }}
       securityContext:
         runAsNonRoot: true
@@ -103,7 +120,7 @@ spec:
             {{- with .port }}
             - --port={{ . }}
             {{- end }}
-            - --admin-port=8081
+            - --admin-port={{ $adminPort }}
             - --log-level={{ $all.logLevel }}
             {{- with $all.watchNamespaces }}
             - --watch-namespaces={{ join "," . }}
@@ -139,9 +156,9 @@ spec:
             {{- range $ports }}
             - {name: {{ .name }}, containerPort: {{ .port }}}
             {{- end }}
-            - {name: admin, containerPort: 8081}
+            - {name: admin, containerPort: {{ $adminPort }}}
           readinessProbe:
-            httpGet: {path: /readyz, port: admin}
+            httpGet: {{ .readiness | default "{path: /readyz, port: admin}" }}
             periodSeconds: {{ $all.readinessPeriodSeconds }}
             timeoutSeconds: 5
           livenessProbe:

@@ -25,3 +25,19 @@ labels:
 {{- $start := toDate "2006" "2000" }}
 {{- sub (mustDateModify . $start | unixEpoch) (unixEpoch $start) }}
 {{- end }}
+
+{{/*
+The ports that the control plane dials. They take $. On a node's network, 10250 is the kubelet's.
+`helm upgrade --reuse-values` leaves out the values that an older chart lacked, so templates repeat those defaults.
+*/}}
+{{- define "simmer.webhookPort" -}}
+{{- .Values.webhook.port | default (ternary 10250 10270 (not .Values.webhook.hostNetwork)) | int }}
+{{- end }}
+
+{{- define "simmer.storePort" -}}
+{{- .Values.store.port | default 10250 | int }}
+{{- end }}
+
+{{- define "simmer.invokePort" -}}
+{{- .Values.router.invokePort | default 10250 | int }}
+{{- end }}

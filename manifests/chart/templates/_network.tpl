@@ -32,11 +32,20 @@
   {{- end }}
 {{- end }}
 
-{{- define "simmer.network.toAPIServer" -}}
-- ports: [{port: 443}, {port: 6443}]
-  {{- with .Values.networkPolicy.apiServer }}
+{{/* What all of Simmer's own pods may dial. Some clusters give pods the API server by name. */}}
+{{- define "simmer.network.commonEgress" -}}
+{{- $network := .Values.networkPolicy }}
+{{- include "simmer.network.toDNS" . }}
+- ports:
+    {{- range $network.apiServerPorts | default (list 443 6443) }}
+    - port: {{ . }}
+    {{- end }}
+  {{- with $network.apiServer }}
   to: {{ toJson . }}
   {{- end }}
+{{- range $network.egress }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{/* The start of a component's NetworkPolicy, up to its rules. Takes (list $ COMPONENT). */}}

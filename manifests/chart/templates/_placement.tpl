@@ -8,7 +8,7 @@ The skew lets any number of replicas fit on three nodes, however full the others
 {{- define "simmer.spread" -}}
 {{- $all := (first .).Values }}
 {{- $constraints := list (dict "topologyKey" "kubernetes.io/hostname" "whenUnsatisfiable" "ScheduleAnyway" "maxSkew" 1) }}
-{{- if $all.requireSpread }}
+{{- if ne $all.requireSpread false }}
 {{- $skew := div (add (get $all (last .)).replicas 2) 3 | max 1 }}
 {{- $constraints = list
   (dict "topologyKey" "kubernetes.io/hostname" "whenUnsatisfiable" "DoNotSchedule" "maxSkew" $skew)

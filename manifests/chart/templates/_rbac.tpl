@@ -62,3 +62,33 @@ subjects:
   - {kind: ServiceAccount, name: simmer-{{ $component.name }}, namespace: {{ quote $component.root.Release.Namespace }}}
 {{- end }}
 {{- end }}
+
+{{/*
+Binds a Role that opens the API server's proxy to whoever proxyAccess names. Takes (list $ COMPONENT ROLE).
+With nobody named the binding stays, so that applying it takes away what an earlier one gave.
+*/}}
+{{- define "simmer.proxyBinding" }}
+{{- $root := first . }}
+{{- $access := $root.Values.proxyAccess | default dict }}
+{{- $groups := $access.groups | default list }}
+{{- if ne $access.serviceAccounts false }}
+{{- $groups = prepend $groups "system:serviceaccounts" }}
+{{- end }}
+{{- $subjects := list }}
+{{- range $kind, $names := dict "Group" $groups "User" ($access.users | default list) }}
+{{- range uniq $names }}
+{{- $subjects = append $subjects (dict "apiGroup" "rbac.authorization.k8s.io" "kind" $kind "name" .) }}
+{{- end }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ last . }}
+  namespace: {{ $root.Release.Namespace }}
+  labels:
+    {{- include "simmer.labels" (index . 1) | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ last . }}}
+subjects:
+  {{- toYaml $subjects | nindent 2 }}
+{{- end }}

@@ -21,7 +21,7 @@ spec:
       ports: [{protocol: TCP}]
   egress:
     {{- include "simmer.network.toDNS" $ | nindent 4 }}
-    {{- include "simmer.network.to" (list $ "store" 10250) | nindent 4 }}
+    {{- include "simmer.network.to" (list $ "store" (include "simmer.storePort" $)) | nindent 4 }}
     # One function calls another through a Route, public or internal.
     - to: [{{ include "simmer.network.component" (list $ "router") }}]
       ports: [{port: 8080}, {port: 8082}, {port: 8444}]
@@ -38,7 +38,7 @@ spec:
   policyTypes: [Ingress, Egress]
   egress:
     {{- include "simmer.network.toDNS" $ | nindent 4 }}
-    {{- include "simmer.network.to" (list $ "store" 10250) | nindent 4 }}
+    {{- include "simmer.network.to" (list $ "store" (include "simmer.storePort" $)) | nindent 4 }}
     {{- range $network.jobEgress }}
     - {{ toJson . }}
     {{- end }}

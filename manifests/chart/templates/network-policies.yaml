@@ -1,6 +1,11 @@
 {{- /* Ports are pods' ports, and numbers, since not every network plugin resolves names. */}}
 {{- $network := .Values.networkPolicy }}
 {{- if $network.enabled }}
+{{- $webhookPort := include "simmer.webhookPort" . | int }}
+{{- $storePort := include "simmer.storePort" . }}
+{{- $relays := .Values.webhook.hostNetwork | default false }}
+{{- /* The webhook's relay connects from a node, and for anyone who reaches that. */}}
+{{- $proxies := ternary list $network.apiServer $relays }}
 {{- $pools := include "simmer.network.tenants" (list . "simmer.dev/environment") -}}
 # What every component needs. Whatever no policy here allows is denied.
 apiVersion: networking.k8s.io/v1
@@ -19,15 +24,11 @@ spec:
     - from: {{ include "simmer.network.component" (list . "poolctl") | fromJson | append ($network.scrapers | default list) | toJson }}
       ports: [{port: 8081}]
   egress:
-    {{- include "simmer.network.toDNS" . | nindent 4 }}
-    {{- include "simmer.network.toAPIServer" . | nindent 4 }}
-    {{- range $network.egress }}
-    - {{ toJson . }}
-    {{- end }}
+    {{- include "simmer.network.commonEgress" . | nindent 4 }}
 ---
 {{ include "simmer.network.policy" (list . "webhook") }}
   ingress:
-    - ports: [{port: {{ .Values.webhook.port }}}]
+    - ports: [{port: {{ $webhookPort }}}]
       {{- with $network.apiServer }}
       from: {{ toJson . }}
       {{- end }}
@@ -39,6 +40,10 @@ spec:
   egress:
     - to: [{podSelector: {matchLabels: {app.kubernetes.io/name: simmer}}}]
       ports: [{port: 8081}]
+    {{- if $relays }}
+    # No selector matches a pod on its node's network.
+    - ports: [{port: {{ add $webhookPort 3 }}}]
+    {{- end }}
     # Each pool chooses its ports.
     - to: [{{ $pools }}]
       ports: [{protocol: TCP}]
@@ -55,8 +60,8 @@ spec:
     - from: [{{ include "simmer.network.component" (list . "triggers") }}]
       ports: [{port: 8443}]
     # The API server passes on the calls of "simmer function invoke".
-    - ports: [{port: 10250}]
-      {{- with $network.apiServer }}
+    - ports: [{port: {{ include "simmer.invokePort" . }}}]
+      {{- with $proxies }}
       from: {{ toJson . }}
       {{- end }}
   egress:
@@ -70,16 +75,16 @@ spec:
         - {{ $pools }}
         - {{ include "simmer.network.tenants" (list . "simmer.dev/job") }}
         - {{ include "simmer.network.component" (list . "builder") }}
-      ports: [{port: 10250}]
+      ports: [{port: {{ $storePort }}}]
     # The API server passes uploads on.
-    - ports: [{port: 10250}]
-      {{- with $network.apiServer }}
+    - ports: [{port: {{ $storePort }}}]
+      {{- with $proxies }}
       from: {{ toJson . }}
       {{- end }}
 ---
 {{ include "simmer.network.policy" (list . "builder") }}
   egress:
-    {{- include "simmer.network.to" (list . "store" 10250) | nindent 4 }}
+    {{- include "simmer.network.to" (list . "store" $storePort) | nindent 4 }}
 ---
 {{ include "simmer.network.policy" (list . "triggers") }}
   egress:

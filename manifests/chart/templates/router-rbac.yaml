@@ -41,16 +41,11 @@ rules:
   # Reach the routers' port for `simmer function invoke`, which admits only the holder of an Invocation.
   - apiGroups: [""]
     resources: [services/proxy]
-    resourceNames: ["https:simmer-router-internal:tls-invoke"]
+    resourceNames: ["https:simmer-router-internal:tls-invoke", "https:simmer-relay:tls-invoke"]
     verbs: [get]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: simmer-invoke
-  namespace: {{ .Release.Namespace }}
-  labels:
-    {{- include "simmer.labels" "router" | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: simmer-invoke}
-subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+  # Learn whether the way there leads through the webhook's relay.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [simmer-relay]
+    verbs: [get]
+{{- include "simmer.proxyBinding" (list . "router" "simmer-invoke") }}

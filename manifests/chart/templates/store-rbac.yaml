@@ -41,16 +41,11 @@ rules:
   # Upload code. The store accepts only what a Function declares, and this rule allows no reading.
   - apiGroups: [""]
     resources: [services/proxy]
-    resourceNames: ["https:simmer-store:https"]
+    resourceNames: ["https:simmer-store:https", "https:simmer-relay:tls-upload"]
     verbs: [create, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: simmer-upload
-  namespace: {{ .Release.Namespace }}
-  labels:
-    {{- include "simmer.labels" "store" | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: simmer-upload}
-subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+  # Learn whether the way there leads through the webhook's relay.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [simmer-relay]
+    verbs: [get]
+{{- include "simmer.proxyBinding" (list . "store" "simmer-upload") }}

@@ -5,10 +5,7 @@
   "retention" $store.retention
   "grace-period" $store.gracePeriod
 }}
-{{- /*
-The API server passes uploads on, so the pod listens where the webhook does: on a port that managed clusters let it reach.
-*/}}
-{{- $component := dict "root" . "name" "store" "portName" "https" "port" 10250 "servicePort" 8443 "flags" $flags }}
+{{- $component := dict "root" . "name" "store" "portName" "https" "port" (include "simmer.storePort" .) "servicePort" 8443 "flags" $flags }}
 {{- if $store.s3.url }}
 {{- /* The node's role is not the store's to use. */}}
 {{- $_ := set $component "env" (dict "AWS_EC2_METADATA_DISABLED" "true") }}

@@ -42,7 +42,7 @@ spec:
       {{- include "simmer.labels" "uninstall" | nindent 6 }}
   policyTypes: [Ingress, Egress]
   egress:
-    {{- include "simmer.network.toAPIServer" . | nindent 4 }}
+    {{- include "simmer.network.commonEgress" . | nindent 4 }}
 {{- end }}
 ---
 apiVersion: batch/v1

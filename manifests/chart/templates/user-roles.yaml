@@ -36,6 +36,11 @@ rules:
   - apiGroups: [simmer.dev]
     resources: [invocations]
     verbs: [get, list, watch, create, delete]
+  # Pass the API server's proxy as one of the namespace's ServiceAccounts, to upload and to invoke. `edit` may act as any of them.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [simmer-cli]
+    verbs: [impersonate]
 ---
 # For those who may call a namespace's functions, past their guards, but not read or change them.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -22,6 +22,18 @@ clientConfig:
     port: 443
 {{- end }}
 
+{{- /*
+AKS would otherwise rewrite each namespaceSelector, to keep webhooks out of its own namespaces, and the next server-side
+apply would conflict with it. These webhooks match only pools and Simmer's resources.
+*/}}
+{{- define "simmer.webhookMetadata" -}}
+name: simmer
+labels:
+  {{- include "simmer.labels" "webhook" | nindent 2 }}
+annotations:
+  admissions.enforcer/disabled: "true"
+{{- end }}
+
 {{- define "simmer.poolPods" -}}
 rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
@@ -70,9 +82,7 @@ matchConditions:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: simmer
-  labels:
-    {{- include "simmer.labels" "webhook" | nindent 4 }}
+  {{- include "simmer.webhookMetadata" . | nindent 2 }}
 webhooks:
   # They are called in this order.
   - name: pods.tickets.simmer.dev
@@ -98,9 +108,7 @@ webhooks:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  name: simmer
-  labels:
-    {{- include "simmer.labels" "webhook" | nindent 4 }}
+  {{- include "simmer.webhookMetadata" . | nindent 2 }}
 webhooks:
   {{- range list "function" "route" "trigger" }}
   - name: {{ . }}s.simmer.dev

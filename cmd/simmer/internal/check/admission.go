@@ -171,8 +171,8 @@ func (c *cluster) callRemedy(err error) string {
 		return fmt.Sprintf("The webhook %s is not Simmer's. Mend it, or have it leave this namespace alone.", name)
 	case says("x509", "tls:"):
 		return "The API server does not accept the webhook's certificate. The check named certificates says why."
-	case says("deadline exceeded", "i/o timeout", "handshake timeout", "Client.Timeout"):
-		return "Let the API server reach the webhook's pods on the chart's webhook.port, through any firewall and NetworkPolicy."
+	case says("deadline exceeded", "i/o timeout", "handshake timeout", "Client.Timeout", "Address is not allowed"):
+		return "Let the API server reach the webhook's pods on the chart's webhook.port, through any firewall and NetworkPolicy. If it can reach only nodes, set webhook.hostNetwork."
 	}
 	return fmt.Sprintf("See whether a replica is Ready, with 'kubectl get pods -n %s -l app.kubernetes.io/component=webhook'.", c.SystemNamespace)
 }

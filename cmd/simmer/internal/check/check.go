@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	connection "simmer.dev/simmer/cmd/simmer/internal/cluster"
 )
 
 // A check is one thing that should hold. With an error, run still returns what it has found.
@@ -29,6 +31,7 @@ var checks = []check{
 	{"versions", "The components and this program are of one version", (*cluster).checkVersions},
 	{"namespaces", "Simmer serves the namespaces", (*cluster).checkNamespaces},
 	{"validation", "The webhook is reached, and refuses a bad Function", (*cluster).checkValidation},
+	{"access", "You reach the store and the routers through the API server", (*cluster).checkAccess},
 	{"enforcement", "The cluster enforces NetworkPolicies", (*cluster).checkEnforcement},
 	{"isolation", "Each pool that relies on a NetworkPolicy has one, and no other policy opens it", (*cluster).checkIsolation},
 	{"injection", "New pods of each pool are admitted, and get a fetcher", (*cluster).checkInjection},
@@ -55,6 +58,8 @@ func Names() []string {
 // Options say what to examine.
 type Options struct {
 	Client client.Client
+	// Proxy finds the user's way to one of Simmer's ports.
+	Proxy func(context.Context, connection.ProxiedPort) (*connection.Proxy, error)
 	// SystemNamespace is where Simmer is installed.
 	SystemNamespace string
 	// Namespace is whose pools to examine. With AllNamespaces it is only where

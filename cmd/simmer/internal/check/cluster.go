@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
+	connection "simmer.dev/simmer/cmd/simmer/internal/cluster"
 	"simmer.dev/simmer/cmd/simmer/internal/pool"
 )
 
@@ -170,13 +171,11 @@ func worstError(errs ...error) error {
 // mayCreate returns a skipError unless the user may. A dry run's 403 does not
 // tell the want of a permission from a refusal by admission.
 func (c *cluster) mayCreate(ctx context.Context, namespace, group, resource string) error {
-	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "create", Group: group, Resource: resource},
-	}}
-	if err := c.Client.Create(ctx, review); err != nil {
-		return fmt.Errorf("ask for your permissions: %w", err)
+	allowed, err := connection.May(ctx, c.Client, authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "create", Group: group, Resource: resource})
+	if err != nil {
+		return err
 	}
-	if !review.Status.Allowed {
+	if !allowed {
 		return skipError(fmt.Sprintf("you may not create %s in %s, which a dry run needs", resource, namespace))
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,7 +25,6 @@ type App struct {
 	// The connection has no client and no namespace until Connect is called.
 	*cluster.Connection
 	KubeFlags *genericclioptions.ConfigFlags
-	NewClient func(*rest.Config, client.Options) (client.Client, error)
 
 	// Program is what the user types to run this one.
 	Program string
@@ -61,11 +59,10 @@ func NewApp(streams genericiooptions.IOStreams, version string) *App {
 		Screen:      terminal.NewScreen(streams.Out),
 		warned:      &sync.Map{},
 		KubeFlags:   genericclioptions.NewConfigFlags(true),
-		NewClient:   client.New,
 		Version:     version,
 	}
 	a.Connection = &cluster.Connection{
-		Log: a.Stderr, Progress: io.Discard, Warn: a.printWarnings, Suggest: a.commandLine,
+		NewClient: client.New, Log: a.Stderr, Progress: io.Discard, Warn: a.printWarnings, Suggest: a.commandLine,
 		StatusLag: time.Second, ReminderInterval: 15 * time.Second,
 	}
 	if printers.IsTerminal(streams.Out) {

@@ -24,6 +24,7 @@ var Scheme = kinds.Scheme()
 type Connection struct {
 	Config    *rest.Config
 	Client    client.Client
+	NewClient func(*rest.Config, client.Options) (client.Client, error)
 	Namespace string
 	// SystemNamespace is where Simmer is installed.
 	SystemNamespace string

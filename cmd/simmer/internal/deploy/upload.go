@@ -12,7 +12,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
@@ -23,17 +22,11 @@ import (
 	"simmer.dev/simmer/internal/x/pause"
 )
 
-// storeProxy is the API server's way to the store, given Simmer's namespace. The
-// chart opens it to all users, so a kubeconfig is all that an upload needs.
-const storeProxy = "/api/v1/namespaces/%s/services/https:simmer-store:https/proxy"
-
 // Upload sends the file that fn declares, unless the store has it. While the
 // store cannot be reached, it tries again for as long as timeout.
 func Upload(ctx context.Context, c *cluster.Connection, fn *v1alpha1.Function, file string, timeout time.Duration) error {
-	transport, transportErr := rest.HTTPClientFor(c.Config)
-	server, _, serverErr := rest.DefaultServerUrlFor(c.Config)
-	content, contentErr := os.Open(file)
-	if err := errors.Join(transportErr, serverErr, contentErr); err != nil {
+	content, err := os.Open(file)
+	if err != nil {
 		return fmt.Errorf("upload the code: %w", err)
 	}
 	defer content.Close()
@@ -41,8 +34,12 @@ func Upload(ctx context.Context, c *cluster.Connection, fn *v1alpha1.Function, f
 	if declared == nil {
 		return errors.New("upload the code: the cluster did not keep spec.source.upload; upgrade Simmer there")
 	}
-	u := uploader{c, transport, content, declared.Size, server.JoinPath(fmt.Sprintf(storeProxy, c.SystemNamespace),
-		blobs.Path(blobs.UploadPath, fn.Namespace, fn.Name, blobs.DigestPrefix+declared.SHA256)).String()}
+	proxy, err := c.Proxy(ctx, cluster.UploadPort)
+	if err != nil {
+		return clierr.ExitNotReady.Wrap(err)
+	}
+	path := blobs.Path(blobs.UploadPath, fn.Namespace, fn.Name, blobs.DigestPrefix+declared.SHA256)
+	u := uploader{c, proxy.Client, content, declared.Size, proxy.URL.JoinPath(path).String()}
 
 	var deadline time.Time
 	retry := backoff.Exponential{Initial: 100 * time.Millisecond, Max: 2 * time.Second}
@@ -61,7 +58,7 @@ func Upload(ctx context.Context, c *cluster.Connection, fn *v1alpha1.Function, f
 			fmt.Fprintln(c.Log, "Waiting for Simmer's store:", err)
 		case time.Now().After(deadline):
 			return clierr.WithHint(clierr.ExitTimeout.Wrap(fmt.Errorf("the store did not take the code within --wait-timeout: %w", err)),
-				"Check the pod and the volume simmer-store in namespace %s.", c.SystemNamespace)
+				"Check the pod and the volume simmer-store in namespace %s. %s", c.SystemNamespace, cluster.UploadPort.Remedy())
 		}
 		pause.For(ctx, retry.Delay(attempt)) // If ctx ends, the next attempt says so.
 	}

@@ -55,7 +55,7 @@ func (t Target) Manifests(given Values) ([]*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	return append([]*object{t.namespace()}, objects...), nil
+	return append([]*object{t.namespaceFor(objects)}, objects...), nil
 }
 
 // render returns the chart's objects, without its hooks, in the order in which Helm applies them.

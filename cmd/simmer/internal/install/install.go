@@ -120,7 +120,7 @@ func (c *Cluster) plan(ctx context.Context, releaseName string, objects []*objec
 		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{labelManagedBy: "Helm"}))
 		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{annotationReleaseName: releaseName, annotationReleaseNamespace: c.Namespace}))
 	}
-	namespace := c.namespace()
+	namespace := c.namespaceFor(objects)
 	namespace.SetLabels(labels.Merge(namespace.GetLabels(), labels.Set{labelManagedBy: installer}))
 
 	var changes []change
@@ -137,6 +137,9 @@ func (c *Cluster) plan(ctx context.Context, releaseName string, objects []*objec
 		case live.GetDeletionTimestamp() != nil:
 			return nil, fmt.Errorf("%s is still being deleted; try again when it is gone", referenceTo(live))
 		case obj == namespace:
+			if err := checkPodSecurity(live, objects); err != nil {
+				return nil, err
+			}
 			continue
 		case !isSimmers(live):
 			// An uninstall would delete it, and krm.podNamespace can name any namespace.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,7 +14,6 @@ import (
 	"github.com/coder/websocket"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
@@ -23,26 +21,24 @@ import (
 	"simmer.dev/simmer/internal/rpc/invocation"
 )
 
-// invokeProxy is the API server's way to the routers, given Simmer's namespace. The chart opens it to all users.
-const invokeProxy = "/api/v1/namespaces/%s/services/https:simmer-router-internal:tls-invoke/proxy"
-
 // A proxyTransport carries requests to one function through the API server, on the strength of the
 // user's RBAC, each on a connection of its own.
 type proxyTransport struct {
 	*cluster.Connection
 	target v1alpha1.InvocationSpec
 
-	mu      sync.Mutex // guards the key, which opens an Invocation until well after renewAt
+	mu      sync.Mutex // guards the proxy, and the key, which opens an Invocation until well after renewAt
+	proxy   *cluster.Proxy
 	key     string
 	renewAt time.Time
 }
 
 func (t *proxyTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	key, err := t.ensureKey(request.Context())
+	proxy, key, err := t.prepare(request.Context())
 	if err != nil {
 		return nil, err
 	}
-	conn, err := dialRouter(request.Context(), t.Connection, key)
+	conn, err := dialRouter(request.Context(), t.Connection, proxy, key)
 	if err != nil {
 		return nil, err
 	}
@@ -58,36 +54,36 @@ func (t *proxyTransport) RoundTrip(request *http.Request) (*http.Response, error
 	return response, nil
 }
 
-func (t *proxyTransport) ensureKey(ctx context.Context) (string, error) {
+// prepare returns the way to the routers, and the key to show them.
+func (t *proxyTransport) prepare(ctx context.Context) (*cluster.Proxy, string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// By the wall clock, which goes on while a laptop sleeps.
 	now := time.Now().Round(0)
 	if now.Before(t.renewAt) {
-		return t.key, nil
+		return t.proxy, t.key, nil
 	}
 	key := rand.Text()
 	err := t.Client.Create(ctx, &v1alpha1.Invocation{ObjectMeta: t.ObjectMeta(invocation.Name(key)), Spec: t.target})
 	if apierrors.IsForbidden(err) {
-		return "", clierr.WithHint(err, "Calling a function through the API server takes the role simmer-invoker or edit in namespace %s.", t.Namespace)
+		return nil, "", clierr.WithHint(err, "Calling a function through the API server takes the role simmer-invoker or edit in namespace %s.", t.Namespace)
 	}
 	if err != nil {
-		return "", fmt.Errorf("create an Invocation: %w", err)
+		return nil, "", fmt.Errorf("create an Invocation: %w", err)
 	}
-	t.key, t.renewAt = key, now.Add(invocation.Lifetime/2)
-	return key, nil
+	proxy, err := t.Proxy(ctx, cluster.InvokePort)
+	if err != nil {
+		return nil, "", err
+	}
+	t.proxy, t.key, t.renewAt = proxy, key, now.Add(invocation.Lifetime/2)
+	return proxy, key, nil
 }
 
 // dialRouter returns a connection that lasts until it is closed or ctx ends.
-func dialRouter(ctx context.Context, c *cluster.Connection, key string) (net.Conn, error) {
-	transport, transportErr := rest.TransportFor(c.Config)
-	server, _, serverErr := rest.DefaultServerUrlFor(c.Config)
-	if err := errors.Join(transportErr, serverErr); err != nil {
-		return nil, fmt.Errorf("connect to the API server: %w", err)
-	}
+func dialRouter(ctx context.Context, c *cluster.Connection, proxy *cluster.Proxy, key string) (net.Conn, error) {
 	//nolint:bodyclose // Dial closes the body.
-	socket, response, err := websocket.Dial(ctx, server.JoinPath(fmt.Sprintf(invokeProxy, c.SystemNamespace), c.Namespace).String(),
-		&websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}, HTTPHeader: http.Header{invocation.HeaderKey: {key}}})
+	socket, response, err := websocket.Dial(ctx, proxy.URL.JoinPath(c.Namespace).String(),
+		&websocket.DialOptions{HTTPClient: proxy.Client, HTTPHeader: http.Header{invocation.HeaderKey: {key}}})
 	if err != nil {
 		return nil, explainHandshake(c, err, response)
 	}
@@ -108,6 +104,6 @@ func explainHandshake(c *cluster.Connection, err error, response *http.Response)
 	case strings.Contains(err.Error(), "no endpoints available"):
 		return clierr.WithHint(err, "No router is Ready. To find out why, run %s.", c.Suggest("check"))
 	default:
-		return clierr.WithHint(err, "The API server must be able to reach the routers' pods on port 10250. Run %s.", c.Suggest("check"))
+		return clierr.WithHint(err, "%s Run %s.", cluster.InvokePort.Remedy(), c.Suggest("check"))
 	}
 }

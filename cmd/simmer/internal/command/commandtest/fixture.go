@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -49,6 +50,8 @@ type Fixture struct {
 	Report func(client.Object)
 	// Admit plays admission, on each object that a command writes.
 	Admit func(obj client.Object, dryRun bool) error
+	// Allows plays the authorizer, for a command that asks it. as is whom the command impersonates, if anyone.
+	Allows func(as string, action authorizationv1.ResourceAttributes) bool
 	// Prepare adjusts the app before a command runs.
 	Prepare func(*cli.App)
 	Stdin   string
@@ -62,6 +65,7 @@ func New(t *testing.T, objects ...client.Object) *Fixture {
 		Store:   fake.NewClientBuilder().WithScheme(cluster.Scheme).WithObjects(objects...).Build(),
 		Report:  func(obj client.Object) { SetReady(obj, api.ReasonReady, "") },
 		Admit:   func(client.Object, bool) error { return nil },
+		Allows:  func(string, authorizationv1.ResourceAttributes) bool { return true },
 		Prepare: func(*cli.App) {},
 		Stdout:  io.Discard,
 	}
@@ -97,7 +101,7 @@ func (f *Fixture) Write(name, content string) string {
 	return path
 }
 
-func (f *Fixture) newClient(*rest.Config, client.Options) (client.Client, error) {
+func (f *Fixture) newClient(config *rest.Config, _ client.Options) (client.Client, error) {
 	return interceptor.NewClient(f.Store, interceptor.Funcs{
 		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
 			err := c.Get(ctx, key, obj)
@@ -107,6 +111,10 @@ func (f *Fixture) newClient(*rest.Config, client.Options) (client.Client, error)
 			return err
 		},
 		Create: func(ctx context.Context, c client.WithWatch, obj client.Object, options ...client.CreateOption) error {
+			if review, ok := obj.(*authorizationv1.SelfSubjectAccessReview); ok {
+				review.Status.Allowed = f.Allows(config.Impersonate.UserName, *review.Spec.ResourceAttributes)
+				return nil
+			}
 			if err := f.Admit(obj, slices.Contains(options, client.CreateOption(client.DryRunAll))); err != nil {
 				return err
 			}

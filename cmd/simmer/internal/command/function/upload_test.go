@@ -11,6 +11,10 @@ import (
 	"sync"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"simmer.dev/simmer/api/v1alpha1"
 	"simmer.dev/simmer/cmd/simmer/internal/cli"
 	"simmer.dev/simmer/cmd/simmer/internal/clierr"
@@ -24,14 +28,17 @@ type fakeStore struct {
 	mu sync.Mutex
 	// troubles answer the first requests.
 	troubles []http.HandlerFunc
-	held     string
-	puts     int
+	// service is the store's name in the proxy's path, and as is whom the last request impersonated.
+	service, as string
+	held        string
+	puts        int
 }
 
 func (s *fakeStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	sum, ok := strings.CutPrefix(r.URL.Path, "/api/v1/namespaces/simmer-system/services/https:simmer-store:https/proxy/v1/namespaces/team/functions/big/uploads/sha256:")
+	s.as = r.Header.Get("Impersonate-User")
+	sum, ok := strings.CutPrefix(r.URL.Path, "/api/v1/namespaces/simmer-system/services/"+s.service+"/proxy/v1/namespaces/team/functions/big/uploads/sha256:")
 	switch {
 	case !ok:
 		apiFailure(http.StatusNotFound, "no such service")(w, r)
@@ -58,7 +65,7 @@ func storeAnswer(status int, message string) http.HandlerFunc {
 }
 
 func newUploadFixture(t *testing.T, troubles ...http.HandlerFunc) (*commandtest.Fixture, *fakeStore) {
-	f, store, scratch := commandtest.New(t), &fakeStore{troubles: troubles}, t.TempDir()
+	f, store, scratch := commandtest.New(t), &fakeStore{troubles: troubles, service: "https:simmer-store:https"}, t.TempDir()
 	server := httptest.NewServer(store)
 	t.Cleanup(server.Close)
 	f.UseServer(server.URL)
@@ -121,4 +128,39 @@ func TestDryRunPrintsTheChecksumAndSendsNothing(t *testing.T) {
 			t.Errorf("got the manifest %.1000s", got.Stdout)
 		}
 	}
+}
+
+func TestUploadActsAsAServiceAccountOnlyIfItMustAndMay(t *testing.T) {
+	const account = "system:serviceaccount:team:simmer-cli"
+	f, store := newUploadFixture(t)
+	passAs := func(want string) {
+		t.Helper()
+		store.mu.Lock()
+		defer store.mu.Unlock()
+		if store.as != want {
+			t.Errorf("the upload impersonated %q, want %q", store.as, want)
+		}
+	}
+	f.Run(0, createLarge)
+	passAs("")
+
+	var mayImpersonate, accountsMay bool
+	f.Allows = func(as string, action authorizationv1.ResourceAttributes) bool {
+		return action.Verb == "impersonate" && mayImpersonate || as == account && accountsMay
+	}
+	for _, rights := range [][2]bool{{false, true}, {true, false}} {
+		mayImpersonate, accountsMay = rights[0], rights[1]
+		f.Run(clierr.ExitNotReady, "fn update big --code big").Says("reach the store: you may not", "proxyAccess.users", "proxyAccess.groups")
+	}
+	mayImpersonate, accountsMay = true, true
+	f.Run(0, "fn update big --code big")
+	passAs(account)
+}
+
+func TestUploadTakesTheRelayIfThereIsOne(t *testing.T) {
+	f, store := newUploadFixture(t)
+	store.service = "https:simmer-relay:tls-upload"
+	f.Must(f.Store.Create(t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "simmer-system", Name: "simmer-relay"}}))
+	f.Run(0, createLarge)
+	store.wantUploads(f, 1)
 }

@@ -104,6 +104,7 @@ func runChecks(ctx context.Context, a *cli.App, flags checkFlags) (check.Report,
 	}
 	report := check.Run(limited, check.Options{
 		Client:            a.Client,
+		Proxy:             a.Proxy,
 		SystemNamespace:   a.SystemNamespace,
 		Namespace:         a.Namespace,
 		AllNamespaces:     flags.AllNamespaces,

@@ -84,3 +84,10 @@ func TestInstallRefusesWhatWouldSurprise(t *testing.T) {
 		t.Error("the manifests do not follow --simmer-namespace and --tag")
 	}
 }
+
+func TestInstallMakesANamespaceThatAdmitsTheWebhookOnItsNodesNetwork(t *testing.T) {
+	got := commandtest.New(t).Run(0, printInstall+" --set webhook.hostNetwork=true").Stdout
+	if !strings.Contains(got, "pod-security.kubernetes.io/enforce: privileged") {
+		t.Errorf("got the namespace %.200q, want it privileged", got)
+	}
+}
