@@ -80,6 +80,7 @@ equip() {
   borrow mambaorg/micromamba:2 / bin/micromamba
   borrow docker:28-cli /usr/local bin/docker
   (run ln -sf /usr/local/go/bin/go /usr/local/bin/go)
+  (run "$root/test/tools/install" workers)
   touch "$state/equipped"
 }
 

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,10 +30,15 @@ func newLaptop(t *testing.T) *laptop {
 	for _, folder := range []string{"cluster", "images", "tools"} {
 		must(t, os.CopyFS(filepath.Join(root, "test", folder), os.DirFS(filepath.Join("..", folder))))
 	}
+	// The script runs here, not on a node.
+	worker := filepath.Join(root, "test/cluster/worker")
+	script, err := os.ReadFile(worker)
+	must(t, err)
+	must(t, os.WriteFile(worker, bytes.ReplaceAll(script, []byte("/run/cluster"), []byte(l.engine)), 0o700))
 	bin := t.TempDir()
 	links := []string{filepath.Join(root, "test/tools/install")}
 	must(t, os.Remove(links[0]))
-	for _, program := range []string{"docker", "kind", "kubectl", "kubeadm", "ctr", "curl", "go"} {
+	for _, program := range []string{"docker", "kind", "kubectl", "kubeadm", "ctr", "curl", "go", "setsid"} {
 		links = append(links, filepath.Join(bin, program))
 	}
 	for _, link := range links {
@@ -208,7 +214,7 @@ func TestKindWorkersJoinFailAndLeave(t *testing.T) {
 		{"thaw", nil},
 		{"freeze", []string{"docker pause NAME-worker2"}},
 		{"kill", []string{"docker unpause NAME-worker2", onWorker + "iptables .* --insert POSTROUTING .*", "docker kill NAME-worker2"}},
-		{"start", []string{"docker start NAME-worker2", "ctr --namespace k8s.io images export - localhost/python:dev"}},
+		{"start", []string{"docker start NAME-worker2", onWorker + "ctr .* images remove localhost/python:dev"}},
 		{"remove", []string{"docker kill NAME-worker2", "kubectl delete node NAME-worker2 .*", "kubectl delete pods .*spec.nodeName=NAME-worker2 .*"}},
 	} {
 		l.run("test/cluster/cluster worker " + step.verb + " 2")
