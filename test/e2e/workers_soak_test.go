@@ -88,16 +88,21 @@ func TestSoakWorkersFailAsTheySay(t *testing.T) {
 	worker.Join()
 	becomes("answers")
 
-	feed := worker.Starve()
-	began = time.Now()
-	for range 10 {
-		becomes("answers")
+	// share returns the percentage of a core that a busy loop gets.
+	share := func() (percent float64) {
+		t.Helper()
+		_, err := fmt.Sscan(worker.Run("bash", "-c", `TIMEFORMAT=%P; { time timeout 2 sh -c 'while :; do :; done'; } 2>&1 || true`), &percent)
+		h.Must(err)
+		return percent
 	}
-	starved := time.Since(began)
+	feed := worker.Starve()
+	starved := share()
+	becomes("answers")
 	feed()
-	t.Logf("Ten calls took %s on the starved node.", starved)
-	if starved < 500*time.Millisecond {
-		t.Error("they should have waited for the CPU")
+	fed := share()
+	t.Logf("A process got %.1f%% of a core on the starved node, and then %.1f%%.", starved, fed)
+	if starved > 10 || fed <= 10 {
+		t.Error("want at most 10%, and then more")
 	}
 
 	resume = worker.PauseKubelet()

@@ -35,12 +35,12 @@ driver() {
 
 sha256() { if has sha256sum; then sha256sum; else shasum -a 256; fi | cut -d' ' -f1; }
 
-# await WHAT COMMAND... repeats COMMAND until it succeeds, for at most two minutes.
+# await WHAT COMMAND... repeats COMMAND until it succeeds, for at most two minutes times SIMMER_SLOWNESS.
 await() {
-  local what=$1 deadline=$((SECONDS + 120)) output
+  local what=$1 deadline=$((SECONDS + 120 * ${SIMMER_SLOWNESS:-1})) tenths=$((2 * ${SIMMER_SLOWNESS:-1})) output
   shift
   until output=$("$@" 2>&1); do
     ((SECONDS < deadline)) || die "gave up waiting for $what: $output"
-    sleep 0.2
+    sleep "$((tenths / 10)).$((tenths % 10))"
   done
 }
