@@ -199,7 +199,7 @@ func TestNoDeadLetterIsPushedOutAndNoCallIsLostForWantOfRoom(t *testing.T) {
 
 func TestNamespaceThatCanHaveNoStreamsKeepsItsDeadLettersInTheSharedOne(t *testing.T) {
 	// There is room for the shared streams and those of shop.
-	r := newFixtureWithAccount(t, "max_streams: 4")
+	r := newFixture(t, withAccount(t, "max_streams: 4")...)
 	r.work(10, 1)
 	var want []string
 	for i := range 10 {

@@ -4,6 +4,7 @@ package async
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"simmer.dev/simmer/internal/testutil/natstest"
@@ -56,5 +57,23 @@ func TestSoakFullStreamsOfTheFirstReleaseKeepAllAndTheirLimitsOnOldServers(t *te
 	}
 	if got := len(r.deadLetters("shop")); got != 20 {
 		t.Errorf("got %d dead letters, want 10 old and 10 new ones", got)
+	}
+}
+
+func TestSoakReplicatedStreamsFitAnAccountThatRequiresMaxBytes(t *testing.T) {
+	for _, program := range []string{oldServer, "nats-server"} {
+		t.Run(program, func(t *testing.T) {
+			r := fixtureOn(t, natstest.StartCluster(t, program, withAccount(t, "max_bytes_required: true, max_store: 48MB")...)...)
+			r.work(10, 1)
+			if got := r.streamConfig("simmer-async_shop").MaxBytes; got != 1<<20 {
+				t.Errorf("the stream may hold %d bytes, want a sixteenth of 48 MiB for three replicas", got)
+			}
+			large := strings.Repeat("x", 600<<10)
+			first := r.expect(r.store("shop", large))
+			r.refuses("shop", large, errBytesFull)
+			first.answer <- Outcome{}
+			r.awaitWaiting(0)
+			r.expect(r.store("shop", large))
+		})
 	}
 }

@@ -47,14 +47,14 @@ func newFixture(t *testing.T, serverArgs ...string) *fixture {
 	return fixtureOn(t, natstest.Start(t, "127.0.0.1", serverArgs...))
 }
 
-// newFixtureWithAccount takes the account's limits on JetStream.
-func newFixtureWithAccount(t *testing.T, limits string) *fixture {
+// withAccount returns a server's arguments for an account with those limits on JetStream.
+func withAccount(t *testing.T, limits string) []string {
 	config := filepath.Join(t.TempDir(), "nats.conf")
 	account := "accounts: {simmer: {jetstream: {" + limits + "}, users: [{user: simmer, password: any}]}}\nno_auth_user: simmer\n"
 	if err := os.WriteFile(config, []byte(account), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return newFixture(t, "--config", config)
+	return []string{"--config", config}
 }
 
 // fixtureOn has a replica on each server, and connects to the first.

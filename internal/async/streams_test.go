@@ -14,7 +14,7 @@ import (
 func TestAccountThatRequiresMaxBytesGetsStreamsThatFitIt(t *testing.T) {
 	for limits, want := range map[string]int64{"": 256 << 20, "max_store: 160MB": 10 << 20, "max_store: 1GB, store_max_stream_bytes: 3MB": 3 << 20} {
 		t.Run(limits, func(t *testing.T) {
-			r := newFixtureWithAccount(t, "max_bytes_required: true, "+limits)
+			r := newFixture(t, withAccount(t, "max_bytes_required: true, "+limits)...)
 			r.work(10, 1)
 			r.fail("shop", "order")
 			receive(r, r.buried)
@@ -28,7 +28,7 @@ func TestAccountThatRequiresMaxBytesGetsStreamsThatFitIt(t *testing.T) {
 }
 
 func TestStreamThatIsFullOfBytesRefusesAndPushesNothingOut(t *testing.T) {
-	r := newFixtureWithAccount(t, "max_bytes_required: true, store_max_stream_bytes: 100KB")
+	r := newFixture(t, withAccount(t, "max_bytes_required: true, store_max_stream_bytes: 100KB")...)
 	r.work(10, 1)
 	large := strings.Repeat("x", 60<<10)
 	r.fail("shop", large)

@@ -40,7 +40,7 @@ func Start(t testing.TB, ip string, args ...string) *Server {
 
 // StartCluster returns three servers on loopback, once they can hold a stream with three replicas.
 // program is nats-server, or the name of another version's.
-func StartCluster(t testing.TB, program string) []*Server {
+func StartCluster(t testing.TB, program string, args ...string) []*Server {
 	t.Helper()
 	// JetStream starts only with routes, so their ports must be known before any server listens.
 	routes, reserved := make([]string, 3), make([]net.Listener, 3)
@@ -54,14 +54,14 @@ func StartCluster(t testing.TB, program string) []*Server {
 	var servers []*Server
 	for i, route := range routes {
 		reserved[i].Close()
-		servers = append(servers, launch(t, program, "127.0.0.1", []string{
+		servers = append(servers, launch(t, program, "127.0.0.1", append([]string{
 			"--name", fmt.Sprint("server-", i), "--cluster_name", "test", "--cluster", route, "--routes", strings.Join(routes, ","),
-		}))
+		}, args...)))
 	}
 	js := servers[0].JetStream()
 	for began := time.Now(); ; time.Sleep(50 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "probe", Replicas: 3})
+		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "probe", Replicas: 3, MaxBytes: 1 << 10})
 		cancel()
 		if err == nil {
 			return servers
