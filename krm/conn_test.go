@@ -36,7 +36,7 @@ func TestCallIsGivenUpOnlyIfItsPodIsSilent(t *testing.T) {
 		}
 		ctx, stop := context.WithCancel(t.Context())
 		t.Cleanup(stop)
-		go wire.Serve(ctx, wire.NewServer(function, 1<<20), listener, time.Minute)
+		go func() { _ = wire.Serve(ctx, wire.NewServer(function, 1<<20), listener, time.Minute) }()
 		node := nodetest.Before(t, listener.Addr().String())
 		conn, err := wire.Dial(node.Address)
 		if err != nil {

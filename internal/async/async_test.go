@@ -299,12 +299,7 @@ func TestStoredCallsOutliveTheBrokerAndALowerBacklog(t *testing.T) {
 	}
 	r.server.Restart()
 	r.work(10, 8)
-	for len(waiting) > 0 {
-		got := receive(r, r.attempts)
-		delete(waiting, got.ID)
-		got.answer <- Outcome{}
-	}
-	r.awaitWaiting(0)
+	r.finish(waiting)
 }
 
 func TestStoppedWorkerHandsItsCallsBack(t *testing.T) {

@@ -41,12 +41,7 @@ func TestSoakFullStreamsOfTheFirstReleaseKeepAllAndTheirLimitsOnOldServers(t *te
 	r.refuses("shop", "", errNamespaceFull)
 
 	r.work(10, 1)
-	for len(waiting) > 0 {
-		got := receive(r, r.attempts)
-		delete(waiting, got.ID)
-		got.answer <- Outcome{}
-	}
-	r.awaitWaiting(0)
+	r.finish(waiting)
 	for range 10 {
 		r.fail("shop", "")
 		r.awaitWaiting(0)

@@ -178,6 +178,17 @@ func (r *fixture) awaitWaiting(want uint64) {
 	})
 }
 
+// finish answers attempts until each of the calls with those IDs has run, and none is stored.
+func (r *fixture) finish(waiting map[string]bool) {
+	r.Helper()
+	for len(waiting) > 0 {
+		got := receive(r, r.attempts)
+		delete(waiting, got.ID)
+		got.answer <- Outcome{}
+	}
+	r.awaitWaiting(0)
+}
+
 func (r *fixture) streamConfig(name string) jetstream.StreamConfig {
 	r.Helper()
 	stream, err := r.server.JetStream().Stream(r.Context(), name)
