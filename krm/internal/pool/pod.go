@@ -108,13 +108,13 @@ func (p *Pool) syncPod(ctx context.Context, f *function, pd *pod) {
 	case pd.grants > 0 && (failure != "" || p.reached(deadline)):
 		// It did start, so its successor may too.
 		p.suspectNode(pd)
-		p.retire(ctx, f, pd, "it has stopped serving: it "+progress(pd.Pod))
+		p.retire(ctx, f, pd, "it has stopped serving: it "+progress(pd))
 	case failure != "":
 		p.retire(ctx, f, pd, "it "+failure)
 		p.fail(ctx, f, "pod "+pd.Name+" "+failure)
 	case p.reached(deadline):
 		p.retire(ctx, f, pd, "it did not start in time")
-		p.fail(ctx, f, fmt.Sprintf("after %s, pod %s %s", startLimit, pd.Name, progress(pd.Pod)))
+		p.fail(ctx, f, fmt.Sprintf("after %s, pod %s %s", startLimit, pd.Name, progress(pd)))
 	}
 }
 

@@ -262,7 +262,7 @@ func (f *function) live() []*pod {
 func (f *function) whyWaiting() string {
 	for _, pd := range f.live() {
 		if !pd.serving() {
-			return "pod " + pd.Name + " " + progress(pd.Pod)
+			return "pod " + pd.Name + " " + progress(pd)
 		}
 	}
 	return cmp.Or(f.failure, "all of its pods are busy; raise the runner's concurrency, or its limit of pods")

@@ -44,7 +44,8 @@ func failureOf(pod *corev1.Pod) string {
 }
 
 // progress says what a pod that does not serve is waiting for, to follow its name.
-func progress(pod *corev1.Pod) string {
+func progress(pd *pod) string {
+	pod := pd.Pod
 	if failure := failureOf(pod); failure != "" {
 		return failure
 	}
@@ -54,6 +55,8 @@ func progress(pod *corev1.Pod) string {
 		}
 	}
 	switch {
+	case isReady(pod) && pd.grants > 0:
+		return "has stopped answering, on node " + pod.Spec.NodeName
 	case isReady(pod):
 		return "is Ready, but its wrapper does not answer; check the NetworkPolicies"
 	case pod.Status.Phase == corev1.PodRunning:
