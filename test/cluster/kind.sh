@@ -98,8 +98,11 @@ import() { kind load image-archive --name "$name" --nodes "$node" "$1"; }
 
 # As a pod, it comes back with the node after a reboot.
 registry() {
-  kubectl apply --filename "$here/registry.yaml" >/dev/null &&
-    docker inspect --format '{{.NetworkSettings.Networks.kind.IPAddress}}:5000' "$node"
+  local address
+  kubectl apply --filename "$here/registry.yaml" >/dev/null || return
+  address=$(docker inspect --format '{{.NetworkSettings.Networks.kind.IPAddress}}:5000' "$node") || return
+  await "the registry" run curl --silent --show-error --fail --noproxy '*' "http://$address/v2/"
+  echo "$address"
 }
 
 router_port() { docker port "$node" 30080/tcp | cut -d: -f2; }
