@@ -87,7 +87,7 @@ func TestTheHookReturnsAndSIGTERMEndsTheProcessCleanly(t *testing.T) {
 	anyServer := httptest.NewTLSServer(nil)
 	anyServer.Close()
 	roots := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: anyServer.Certificate().Raw})
-	t.Chdir(t.TempDir()) // A socket's path must be short.
+	t.Chdir(t.TempDir())
 	self, err := os.Executable()
 	if err == nil {
 		err = os.WriteFile(filepath.Join(filepath.Dir(self), runtimes.Supervisor), nil, 0o600)

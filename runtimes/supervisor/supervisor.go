@@ -35,10 +35,10 @@ func Main(args []string) int {
 	var at endpoint
 	flags.StringVar(&at.host, "host", "", "address on which to serve calls, if not all")
 	flags.IntVar(&at.port, "port", 8888, "port on which to serve calls")
-	socket := flags.String("control", "/userfunc/.simmer/control.sock", "the fetcher's socket")
+	fetcher := flags.String("control", "/userfunc/.simmer/control.json", "file that holds the fetcher's address")
 	err := errors.Join(flags.Parse(args), process.ReapOrphans())
 	if err == nil {
-		s := &supervisor{endpoint: at, host: lambda.ThisHost(), fetcher: newUplink(*socket), state: "spare"}
+		s := &supervisor{endpoint: at, host: lambda.ThisHost(), fetcher: newUplink(*fetcher), state: "spare"}
 		err = s.run(flags.Args())
 	}
 	// The kubelet shows a container's status, so the interpreter's is passed on as a shell would.

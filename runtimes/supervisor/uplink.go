@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"net"
 	"sync"
 	"time"
 
@@ -21,6 +20,7 @@ type uplink struct {
 	conn *control.Conn
 }
 
+// newUplink takes the path of the fetcher's control.Address.
 func newUplink(path string) *uplink {
 	u := &uplink{connections: make(chan *control.Conn), commands: make(chan control.Command)}
 	u.connect = sync.OnceFunc(func() { go u.run(path) })
@@ -29,7 +29,7 @@ func newUplink(path string) *uplink {
 
 func (u *uplink) run(path string) {
 	for ; ; time.Sleep(redialInterval) {
-		socket, err := net.Dial("unix", path)
+		socket, err := control.Dial(path)
 		if err != nil {
 			continue
 		}

@@ -20,13 +20,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/runtimes/control"
 	"simmer.dev/simmer/test/internal/harness"
 )
 
 const (
-	twinSocket = "bench.sock"
-	twinToken  = "floor"
-	twinLoad   = `{"type":"load","dir":"/userfunc/deployarchive","function":"hello","namespace":"floor","revision":"1",` +
+	twinSocket  = "bench.sock"
+	twinAddress = "bench.json"
+	twinToken   = "floor"
+	twinLoad    = `{"type":"load","dir":"/userfunc/deployarchive","function":"hello","namespace":"floor","revision":"1",` +
 		`"token":"` + twinToken + `","concurrency":16,"timeoutMs":60000}` + "\n"
 )
 
@@ -43,7 +45,7 @@ type twin struct {
 func newTwin(h *harness.Harness, model *corev1.Pod) *twin {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "twin-"}, Spec: *model.Spec.DeepCopy()}
 	runtime := &pod.Spec.Containers[0]
-	runtime.Command = slices.Insert(runtime.Command, 1, "--control", "/userfunc/"+twinSocket)
+	runtime.Command = slices.Insert(runtime.Command, 1, "--control", "/userfunc/"+twinAddress)
 	h.Create(pod)
 	return &twin{pod: pod, volume: filepath.Join("/var/lib/kubelet/pods", string(pod.UID), "volumes/kubernetes.io~empty-dir/simmer-userfunc")}
 }
@@ -63,12 +65,15 @@ func (t *twin) connect(b *testing.B, h *harness.Harness) {
 	must(b, err)
 	defer listener.Close()
 	must(b, os.Chmod(address, 0o666))
+	fetcher := control.NewAddress("/userfunc/" + twinSocket)
+	must(b, os.WriteFile(filepath.Join(t.volume, twinAddress), fetcher.Encode(), 0o644))
 
 	deadline := time.Now().Add(harness.Patience)
 	must(b, listener.SetDeadline(deadline))
 	t.control, err = listener.Accept()
 	must(b, err)
 	b.Cleanup(func() { t.control.Close() })
+	must(b, fetcher.Admit(t.control))
 	must(b, t.control.SetDeadline(deadline))
 	t.reports = bufio.NewReader(t.control)
 	must(b, t.expect("spare"))

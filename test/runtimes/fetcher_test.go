@@ -23,6 +23,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 
 	"simmer.dev/simmer/runtimes"
+	"simmer.dev/simmer/runtimes/control"
 	"simmer.dev/simmer/test/internal/pythonapps"
 )
 
@@ -95,6 +96,7 @@ type pod struct {
 	exited   chan struct{}
 	logPath  string
 	listener *net.UnixListener
+	fetcher  control.Address
 	control  net.Conn
 	messages *json.Decoder
 }
@@ -147,11 +149,13 @@ func (p *pod) launch(img image, command []string, socket string) bool {
 
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	must(p.t, err)
+	p.fetcher = control.NewAddress(socket)
+	must(p.t, os.WriteFile(socket+".json", p.fetcher.Encode(), 0o600))
 	log, err := os.Create(p.logPath)
 	must(p.t, err)
 	defer log.Close()
 
-	process := exec.Command(self, slices.Concat([]string{"supervisor", "--port", port, "--control", socket}, command)...)
+	process := exec.Command(self, slices.Concat([]string{"supervisor", "--port", port, "--control", socket + ".json"}, command)...)
 	process.Stdout, process.Stderr = log, log
 	process.Dir = cmp.Or(img.workDir, filepath.Dir(socket))
 	process.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH")}, testEnv, img.env)
@@ -181,13 +185,13 @@ func (p *pod) accept() error {
 	if err := p.listener.SetDeadline(time.Now().Add(waitTimeout)); err != nil {
 		return err
 	}
-	control, err := p.listener.Accept()
+	conn, err := p.listener.Accept()
 	if err != nil {
 		return err
 	}
-	p.t.Cleanup(func() { control.Close() })
-	p.control, p.messages = control, json.NewDecoder(control)
-	return nil
+	p.t.Cleanup(func() { conn.Close() })
+	p.control, p.messages = conn, json.NewDecoder(conn)
+	return p.fetcher.Admit(conn)
 }
 
 // restartFetcher drops the control connection and checks the next one's hello.

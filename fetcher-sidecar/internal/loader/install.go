@@ -2,16 +2,12 @@ package loader
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"os"
-	"path"
 	"path/filepath"
-	"time"
 
 	"simmer.dev/simmer/internal/source/archive"
 	"simmer.dev/simmer/runtimes"
@@ -22,11 +18,8 @@ const (
 	home           = ".simmer"
 	loaderDir      = home + "/loader"
 	supervisorPath = home + "/" + runtimes.Supervisor
-	socketPath     = home + "/control.sock"
+	addressPath    = home + "/control.json"
 )
-
-// awaitLimit is how long Await waits. The work takes milliseconds.
-const awaitLimit = time.Minute
 
 // install writes the supervisor and the loader's files, unless an earlier run of the
 // fetcher did: they may be running.
@@ -75,56 +68,27 @@ func installSupervisor(volume *os.Root) error {
 		return fmt.Errorf("the fetcher's image lacks the supervisor: %w", err)
 	}
 	defer src.Close()
-	const scratch = supervisorPath + ".tmp"
-	if err := errors.Join(volume.RemoveAll(scratch), volume.RemoveAll(supervisorPath)); err != nil {
+	return replace(volume, supervisorPath, src, 0o755)
+}
+
+// replace puts a whole file in the place of whatever has that name.
+func replace(volume *os.Root, name string, content io.Reader, mode fs.FileMode) error {
+	scratch := name + ".tmp"
+	if err := errors.Join(volume.RemoveAll(scratch), volume.RemoveAll(name)); err != nil {
 		return err
 	}
 	dst, err := volume.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(dst, src)
-	if err := errors.Join(err, dst.Chmod(0o755), dst.Close()); err != nil {
+	_, err = io.Copy(dst, content)
+	if err := errors.Join(err, dst.Chmod(mode), dst.Close()); err != nil {
 		return err
 	}
-	return volume.Rename(scratch, supervisorPath)
+	return volume.Rename(scratch, name)
 }
 
 func isFolder(volume *os.Root, name string) bool {
 	info, err := volume.Lstat(name)
 	return err == nil && info.IsDir()
-}
-
-// listen opens the control socket to any UID. Binding follows symlinks, so the
-// socket is made at the top of the volume, which cannot be swapped for one, and
-// then moved.
-func listen(volume *os.Root) (net.Listener, error) {
-	scratch := "." + rand.Text()[:10]
-	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: path.Join(volume.Name(), scratch)})
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(volume.Chmod(scratch, 0o666), volume.RemoveAll(socketPath), volume.Rename(scratch, socketPath)); err != nil {
-		return nil, errors.Join(err, l.Close())
-	}
-	return l, nil
-}
-
-// Await returns once a fetcher has put the loader in dir and listens for it.
-// As the fetcher's postStart hook, it holds back the runtime container till then.
-func Await(ctx context.Context, dir string) error {
-	ctx, cancel := context.WithTimeout(ctx, awaitLimit)
-	defer cancel()
-	for {
-		// The socket appears after the files do.
-		conn, err := net.Dial("unix", filepath.Join(dir, socketPath))
-		if err == nil {
-			return conn.Close()
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("the fetcher has not installed the loader; see the fetcher's log: %w", err)
-		case <-time.After(2 * time.Millisecond):
-		}
-	}
 }

@@ -1,6 +1,6 @@
 // Package loader drives a runtime container that runs one of Simmer's loaders.
 // It installs the loader on the shared volume and commands it over a Unix
-// socket there.
+// socket, whose address it leaves there.
 package loader
 
 import (
@@ -33,6 +33,7 @@ const helloTimeout = 5 * time.Second
 type Runtime struct {
 	volume   *os.Root
 	listener net.Listener
+	address  control.Address
 	log      *slog.Logger
 
 	loads chan control.Load
@@ -50,11 +51,11 @@ func Install(ctx context.Context, volume *os.Root, name string, log *slog.Logger
 	if err := install(ctx, volume, runtime); err != nil {
 		return nil, fmt.Errorf("install the loader: %w", err)
 	}
-	listener, err := listen(volume)
+	listener, address, err := listen(volume)
 	if err != nil {
 		return nil, fmt.Errorf("listen for the loader: %w", err)
 	}
-	return &Runtime{volume: volume, listener: listener, log: log, loads: make(chan control.Load)}, nil
+	return &Runtime{volume: volume, listener: listener, address: address, log: log, loads: make(chan control.Load)}, nil
 }
 
 // Close stops listening.
@@ -83,6 +84,9 @@ func (r *Runtime) serve(ctx context.Context, l *link, in *instance.Instance) err
 	defer context.AfterFunc(ctx, hangUp)()
 	defer close(l.closed)
 
+	if err := r.address.Admit(l.conn); err != nil {
+		return err
+	}
 	silence := time.AfterFunc(helloTimeout, hangUp)
 	hello, err := l.Receive()
 	silence.Stop()

@@ -157,7 +157,7 @@ func TestARecordEmptiedByAPowerCutEndsThePod(t *testing.T) {
 
 func TestSilentCallersDoNotDelayShutdown(t *testing.T) {
 	p := newLoaderPod(t)
-	for _, address := range []net.Addr{p.cfg.Control.Addr(), p.cfg.Hooks.Addr(), &net.UnixAddr{Net: "unix", Name: p.shared(".simmer/control.sock")}} {
+	for _, address := range []net.Addr{p.cfg.Control.Addr(), p.cfg.Hooks.Addr(), &net.UnixAddr{Net: "unix", Name: p.controlAddress().Socket}} {
 		defer must(net.Dial(address.Network(), address.String())).Close()
 	}
 	// Each port accepts in order, so these show that the callers have been accepted.

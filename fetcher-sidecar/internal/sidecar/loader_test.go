@@ -21,7 +21,10 @@ import (
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/fetcher-sidecar/internal/loader"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/runtimes/control"
 )
+
+const addressFile = ".simmer/control.json"
 
 // A fakeLoader is the loader's end of the control socket, played by the test.
 type fakeLoader struct {
@@ -33,8 +36,12 @@ func newLoaderPod(t *testing.T) *pod {
 	return newPod(t, Config{Loader: api.RuntimePython, RuntimePort: 8888})
 }
 
+func (p *pod) controlAddress() control.Address {
+	return must(control.ReadAddress(p.shared(addressFile)))
+}
+
 func (p *pod) dialLoader(state string) *fakeLoader {
-	conn := must(net.Dial("unix", p.shared(".simmer/control.sock")))
+	conn := must(control.Dial(p.shared(addressFile)))
 	p.t.Cleanup(func() { conn.Close() })
 	check(conn.SetDeadline(time.Now().Add(waitTimeout)))
 	l := &fakeLoader{conn, json.NewDecoder(conn)}
@@ -321,7 +328,7 @@ func TestALoadingPodIsNotIdleAndAStuckOneRetiresItself(t *testing.T) {
 }
 
 func TestARestartFollowsNoSymlinkThatTheFunctionLeft(t *testing.T) {
-	for _, name := range []string{".simmer", ".simmer/loader", ".simmer/control.sock"} {
+	for _, name := range []string{".simmer", ".simmer/loader", addressFile} {
 		p, _ := newServingPod(t)
 		p.stop()
 		check(os.RemoveAll(p.shared(name)))
@@ -359,9 +366,39 @@ func TestAwaitReturnsOnlyWhenAnyUserCanRunTheLoader(t *testing.T) {
 	p.launch()
 	check(loader.Await(p.ctx, p.cfg.SharedDir))
 	modes := listing(p.shared(".simmer"))
-	for name, want := range map[string]fs.FileMode{".": 0o755, "control.sock": 0o666, "loader/__main__.py": 0o644} {
+	for name, want := range map[string]fs.FileMode{".": 0o755, "control.json": 0o644, "loader/__main__.py": 0o644} {
 		if modes[name].Perm() != want {
 			t.Errorf("%s has mode %v, want %v", name, modes[name], want)
+		}
+	}
+}
+
+func TestOnlyWhoeverReadsTheVolumeIsTakenForTheLoader(t *testing.T) {
+	p := newLoaderPod(t)
+	earlier := p.controlAddress()
+	p.restart()
+	for name, key := range map[string]string{"no key": "", "the last fetcher's key": earlier.SupervisorKey} {
+		conn := must(net.Dial("unix", p.controlAddress().Socket))
+		defer conn.Close()
+		check(conn.SetDeadline(time.Now().Add(waitTimeout)))
+		must(io.WriteString(conn, key+`{"type":"hello","state":"spare"}`+"\n"))
+		if heard, err := io.ReadAll(conn); len(heard) > 0 || os.IsTimeout(err) {
+			t.Errorf("a caller with %s heard %q, %v; want the fetcher to hang up", name, heard, err)
+		}
+		if got := p.status().GetState(); got != starting {
+			t.Errorf("a caller with %s made the pod %v", name, got)
+		}
+	}
+	p.dialLoader("spare")
+	p.await(spare)
+}
+
+// Under gVisor, containers share a volume's files and nothing else on it.
+func TestTheVolumeHoldsOnlyFilesAndFolders(t *testing.T) {
+	p, _ := newServingPod(t)
+	for name, mode := range listing(p.cfg.SharedDir) {
+		if !mode.IsRegular() && !mode.IsDir() {
+			t.Errorf("%s has the mode %v", name, mode)
 		}
 	}
 }

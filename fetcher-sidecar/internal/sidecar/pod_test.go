@@ -68,8 +68,7 @@ func newPod(t *testing.T, cfg Config) *pod {
 	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	p := &pod{t: t, ctx: ctx, cfg: cfg, ca: certtest.NewAuthority()}
-	p.cfg.SharedDir = must(os.MkdirTemp("", "pod")) //nolint:usetesting // A test's name is too long for the path of a socket.
-	t.Cleanup(func() { check(os.RemoveAll(p.cfg.SharedDir)) })
+	p.cfg.SharedDir = t.TempDir()
 	p.cfg.RuntimeContainer, p.cfg.Roots, p.cfg.StateDir = "runtime", p.ca.PEM, t.TempDir()
 	p.cfg.TokenFile = filepath.Join(t.TempDir(), "token")
 	check(os.WriteFile(p.cfg.TokenFile, []byte("pod-token"), 0o600))

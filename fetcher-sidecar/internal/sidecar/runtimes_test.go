@@ -33,7 +33,7 @@ func newRealPod(t *testing.T, runtime string) (*pod, *exec.Cmd) {
 	free.Close()
 	p := newPod(t, Config{Loader: runtime, RuntimePort: portOf(free)})
 	row, _ := runtimes.Lookup(runtime)
-	args := []string{"--port", strconv.Itoa(p.cfg.RuntimePort), "--control", p.shared(".simmer/control.sock"), "--"}
+	args := []string{"--port", strconv.Itoa(p.cfg.RuntimePort), "--control", p.shared(addressFile), "--"}
 	process := exec.CommandContext(p.ctx, p.shared(".simmer/"+runtimes.Supervisor), append(args, row.LoaderCommand(p.shared(".simmer/loader"))...)...)
 	process.Stdout, process.Stderr = &p.log, &p.log
 	check(process.Start())

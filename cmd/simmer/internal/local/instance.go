@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -36,13 +37,16 @@ func (l loader) start(ctx context.Context, dir string) (*instance, error) {
 		return nil, fmt.Errorf("find a port for the loader: %w", err)
 	}
 	free.Close()
-	socket := filepath.Join(dir, "control")
-	listener, err := net.Listen("unix", socket)
+	fetcher, file := control.NewAddress(filepath.Join(dir, "control")), filepath.Join(dir, "control.json")
+	if err := os.WriteFile(file, fetcher.Encode(), 0o600); err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("unix", fetcher.Socket)
 	if err != nil {
 		return nil, fmt.Errorf("%w; if the path is too long, set TMPDIR to a shorter one", err)
 	}
 	port := strconv.Itoa(free.Addr().(*net.TCPAddr).Port)
-	l.Args = slices.Concat(l.supervisor, []string{"--host", loopback, "--port", port, "--control", socket, "--"}, l.Args)
+	l.Args = slices.Concat(l.supervisor, []string{"--host", loopback, "--port", port, "--control", file, "--"}, l.Args)
 
 	ctx, cancel := context.WithCancel(ctx)
 	in := &instance{address: free.Addr().String(), reports: make(chan control.Report), cancel: cancel}
@@ -57,20 +61,23 @@ func (l loader) start(ctx context.Context, dir string) (*instance, error) {
 	}()
 	go func() {
 		defer close(in.reports)
-		in.relay(running, listener)
+		in.relay(running, listener, fetcher)
 		<-running.Done()
 	}()
 	return in, nil
 }
 
 // relay passes on what the loader says, for as long as it runs.
-func (in *instance) relay(running context.Context, listener net.Listener) {
+func (in *instance) relay(running context.Context, listener net.Listener, fetcher control.Address) {
 	conn, err := listener.Accept()
 	if err != nil {
 		return
 	}
 	// A daemon that the function forked may hold the other end.
 	context.AfterFunc(running, func() { conn.Close() })
+	if fetcher.Admit(conn) != nil {
+		return
+	}
 	in.control = control.NewConn(conn)
 	for report, err := in.control.Receive(); err == nil; report, err = in.control.Receive() {
 		in.reports <- report
