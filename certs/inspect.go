@@ -29,8 +29,7 @@ type Finding struct {
 // Inspect returns the faults in what a Manager with that namespace and serving
 // Secret keeps. It writes nothing. With an error it returns those found so far.
 func Inspect(ctx context.Context, reader client.Reader, namespace, servingSecret string, now time.Time) ([]Finding, error) {
-	i := inspection{reader: reader, namespace: namespace, now: now,
-		ownRemedy: fmt.Sprintf("The webhook mends this by itself; see why it has not with 'kubectl logs -n %s deployment/%s'.", namespace, webhookService)}
+	i := newInspection(reader, namespace, now)
 	serving, err := i.checkIssued(ctx)
 	if err == nil && servingSecret != "" {
 		serving, err = i.checkExternal(ctx, servingSecret)
@@ -41,12 +40,24 @@ func Inspect(ctx context.Context, reader client.Reader, namespace, servingSecret
 	return i.faults, err
 }
 
+// InspectExternal is Inspect for the serving Secret alone, and for cert-manager's Certificate if there is one.
+func InspectExternal(ctx context.Context, reader client.Reader, namespace, servingSecret string, now time.Time) ([]Finding, error) {
+	i := newInspection(reader, namespace, now)
+	_, err := i.checkExternal(ctx, servingSecret)
+	return i.faults, err
+}
+
 type inspection struct {
 	reader    client.Reader
 	namespace string
 	now       time.Time
 	ownRemedy string // for what the Manager writes
 	faults    []Finding
+}
+
+func newInspection(reader client.Reader, namespace string, now time.Time) *inspection {
+	return &inspection{reader: reader, namespace: namespace, now: now,
+		ownRemedy: fmt.Sprintf("The webhook mends this by itself; see why it has not with 'kubectl logs -n %s deployment/%s'.", namespace, webhookService)}
 }
 
 func (i *inspection) report(object, problem, remedy string, warning bool) {

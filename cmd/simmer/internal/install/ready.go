@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api/v1alpha1"
+	"simmer.dev/simmer/certs"
 )
 
 // Pending says what keeps the installed objects from working, or returns "" if nothing does.
@@ -68,7 +70,26 @@ func (c *Cluster) diagnose(ctx context.Context, d *appsv1.Deployment) (string, e
 		return "", nil
 	}
 	newest := slices.MaxFunc(current, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	return diagnosePod(&newest), nil
+	if problem := diagnosePod(&newest); problem != "" {
+		return problem, nil
+	}
+	return c.diagnoseCertificate(ctx, d)
+}
+
+// diagnoseCertificate says why a webhook lacks a certificate that cert-manager or the user must supply.
+func (c *Cluster) diagnoseCertificate(ctx context.Context, d *appsv1.Deployment) (string, error) {
+	for _, arg := range d.Spec.Template.Spec.Containers[0].Args {
+		secret, ok := strings.CutPrefix(arg, "--certificate-secret=")
+		if !ok {
+			continue
+		}
+		faults, err := certs.InspectExternal(ctx, c.Client, d.Namespace, secret, time.Now())
+		if err != nil || len(faults) == 0 || faults[0].Warning {
+			return "", err
+		}
+		return fmt.Sprintf("waits for its certificate: %s: %s. %s", faults[0].Object, faults[0].Problem, faults[0].Remedy), nil
+	}
+	return "", nil
 }
 
 func diagnosePod(pod *corev1.Pod) string {

@@ -45,6 +45,29 @@ func TestPendingSaysWhyAComponentDoesNotStart(t *testing.T) {
 	}
 }
 
+func TestPendingSaysWhyTheWebhookHasNoCertificate(t *testing.T) {
+	const waits = "simmer-webhook waits for its certificate: "
+	for name, test := range map[string]struct{ arg, configMap, want string }{
+		"it issues its own": {"--port=10250", "other", "starting webhook"},
+		"no Secret":         {"--certificate-secret=mine", "other", waits + "secret/mine: does not exist. Put a new certificate"},
+		"no cert-manager":   {"--certificate-secret=mine", "simmer-cert-manager", waits + "certificate/simmer-webhook: does not exist. Install cert-manager."},
+	} {
+		meta := metav1.ObjectMeta{Namespace: "system", Name: "simmer-webhook", Labels: map[string]string{"app": "webhook"}}
+		spec := corev1.PodSpec{Containers: []corev1.Container{{Args: []string{test.arg}}}}
+		c := Cluster{Client: fake.NewClientBuilder().WithObjects(
+			&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+				Selector: &metav1.LabelSelector{MatchLabels: meta.Labels}, Template: corev1.PodTemplateSpec{Spec: spec},
+			}},
+			&corev1.Pod{ObjectMeta: meta, Spec: spec},
+			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: meta.Namespace, Name: test.configMap}},
+		).Build()}
+		installed := &object{Object: map[string]any{"kind": "Deployment", "metadata": map[string]any{"namespace": meta.Namespace, "name": meta.Name}}}
+		if got, err := c.Pending(t.Context(), []*object{installed}); err != nil || !strings.HasPrefix(got, test.want) {
+			t.Errorf("%s: got %q, %v; want %q", name, got, err, test.want)
+		}
+	}
+}
+
 func TestOldKubernetesIsRefused(t *testing.T) {
 	var values Values
 	values.SetImages("registry.example", "")
