@@ -13,12 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"testing"
 	"time"
 
 	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
@@ -28,17 +28,25 @@ import (
 	"simmer.dev/simmer/test/internal/harness"
 )
 
-// This file plays those who issue certificates: a team, and cert-manager's controller.
+// This file has those who issue certificates: a team, by hand or through cert-manager.
 
 // requested names the Certificate and the Issuer that the webhook makes.
 var requested = metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: "simmer-webhook"}
 
-// defineCertManagerKinds installs the definitions from cert-manager's module, until the test ends.
-func defineCertManagerKinds(t *testing.T, h *harness.Harness) {
-	files := "--filename=.dev/build/cert-manager.io_certificates.yaml,.dev/build/cert-manager.io_issuers.yaml"
+// companyIssuer is the ClusterIssuer of the manual, and the Secret of its CA.
+const companyIssuer = "company-ca"
+
+func runCertManager(h *harness.Harness) {
 	h.Must(cmapi.AddToScheme(h.Client.Scheme()))
-	t.Cleanup(func() { h.Kubectl("delete", files) })
-	h.Kubectl("apply", "--server-side", files)
+	h.RunCertManager()
+}
+
+// putCompanyIssuer makes the ClusterIssuer sign with that CA, from a moment later.
+func putCompanyIssuer(h *harness.Harness, ca *keyPair) {
+	putTLSSecret(h, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.Namespace, Name: companyIssuer}}, ca.secretData(h))
+	issuer := &cmapi.ClusterIssuer{ObjectMeta: metav1.ObjectMeta{Name: companyIssuer}}
+	issuer.Spec.CA = &cmapi.CAIssuer{SecretName: companyIssuer}
+	h.Must(client.IgnoreAlreadyExists(h.Client.Create(h.Context(), issuer)))
 }
 
 // awaitCertificate waits until the webhook has asked that issuer for a certificate.
@@ -56,50 +64,63 @@ func awaitCertificate(h *harness.Harness, kind, issuer string) *cmapi.Certificat
 	return certificate
 }
 
-// issueSelfSigned fulfils the Certificate as the webhook's own Issuer would.
-func issueSelfSigned(h *harness.Harness) {
-	certificate := awaitCertificate(h, cmapi.IssuerKind, requested.Name)
-	issuer := &cmapi.Issuer{ObjectMeta: requested}
-	h.Must(h.Refresh(issuer))
-	if issuer.Spec.SelfSigned == nil {
-		h.Must(errors.New("the Issuer is not self-signed"))
-	}
-	issueCertificate(h, certificate, nil)
+// awaitRevision waits until cert-manager has issued the Certificate that many times, and has nothing left to do.
+func awaitRevision(h *harness.Harness, revision int) (certificate *cmapi.Certificate) {
+	h.Eventually(fmt.Sprint("cert-manager has issued revision ", revision), func() error {
+		certificate = &cmapi.Certificate{ObjectMeta: requested}
+		if err := h.Refresh(certificate); err != nil {
+			return err
+		}
+		status := certificate.Status
+		onlyReady := len(status.Conditions) == 1 && status.Conditions[0].Type == cmapi.CertificateConditionReady && status.Conditions[0].Status == cmmeta.ConditionTrue
+		if !onlyReady || status.Revision == nil || *status.Revision < revision {
+			return fmt.Errorf("its status is %+v", status)
+		}
+		return nil
+	})
+	return certificate
 }
 
-// issueCertificate fulfils a Certificate from its spec alone. Without a CA it signs itself.
-func issueCertificate(h *harness.Harness, certificate *cmapi.Certificate, ca *keyPair) {
-	spec := certificate.Spec
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: spec.CommonName},
-		DNSNames:    spec.DNSNames,
-		NotBefore:   time.Now(),
-		NotAfter:    time.Now().Add(cmp.Or(spec.Duration, &metav1.Duration{Duration: cmapi.DefaultCertificateDuration}).Duration),
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}
-	if slices.Contains(spec.Usages, cmapi.UsageServerAuth) {
-		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
-	}
-	leaf := ca.sign(h, template)
-	data := leaf.secretData(h)
-	data[cmmeta.TLSCAKey] = certificatePEM(cmp.Or(ca, leaf).certificate.Raw)
-	putTLSSecret(h, spec.SecretName, data)
-
-	unchanged := client.MergeFrom(certificate.DeepCopy())
-	certificate.Status.Conditions = []cmapi.CertificateCondition{{Type: cmapi.CertificateConditionReady, Status: cmmeta.ConditionTrue, ObservedGeneration: certificate.Generation}}
+// renewCertificate does what cmctl renew does, and waits for the new certificate.
+func renewCertificate(h *harness.Harness) {
+	certificate := awaitRevision(h, 1)
+	revision, unchanged := *certificate.Status.Revision, client.MergeFrom(certificate.DeepCopy())
+	certificate.Status.Conditions = append(certificate.Status.Conditions, cmapi.CertificateCondition{
+		Type: cmapi.CertificateConditionIssuing, Status: cmmeta.ConditionTrue, Reason: "ManuallyTriggered", LastTransitionTime: new(metav1.Now()),
+	})
 	h.Must(h.Client.Status().Patch(h.Context(), certificate, unchanged))
+	awaitRevision(h, revision+1)
+}
+
+// renewUnder has the company's issuer renew the certificate with that CA.
+func renewUnder(h *harness.Harness, ca *keyPair) {
+	putCompanyIssuer(h, ca)
+	h.Eventually("the certificate is from the issuer's present CA", func() error {
+		renewCertificate(h) // cert-manager's cache may still have the last CA.
+		return leafIn(h, servingSecret).CheckSignatureFrom(ca.certificate)
+	})
+}
+
+// awaitNoRequest waits until the webhook's Certificate and Issuer are gone.
+func awaitNoRequest(h *harness.Harness) {
+	for _, object := range []client.Object{&cmapi.Certificate{ObjectMeta: requested}, &cmapi.Issuer{ObjectMeta: requested}} {
+		h.Eventually(fmt.Sprintf("the %T is gone", object), func() error {
+			if err := h.Refresh(object); !apierrors.IsNotFound(err) {
+				return errors.Join(err, errors.New("it is there"))
+			}
+			return nil
+		})
+	}
 }
 
 // supplyCertificate writes the serving Secret as kubectl create secret tls would: a chain, and no ca.crt.
 func supplyCertificate(h *harness.Harness, ca *keyPair) {
 	data := ca.issue(h, webhookHost).secretData(h)
 	data[corev1.TLSCertKey] = append(data[corev1.TLSCertKey], certificatePEM(ca.certificate.Raw)...)
-	putTLSSecret(h, servingSecret, data)
+	putTLSSecret(h, systemSecret(servingSecret), data)
 }
 
-func putTLSSecret(h *harness.Harness, name string, data map[string][]byte) {
-	secret := systemSecret(name)
+func putTLSSecret(h *harness.Harness, secret *corev1.Secret, data map[string][]byte) {
 	_, err := controllerutil.CreateOrUpdate(h.Context(), h.Client, secret, func() error {
 		secret.Type, secret.Data = corev1.SecretTypeTLS, data
 		return nil

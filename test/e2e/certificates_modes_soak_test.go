@@ -3,16 +3,12 @@
 package e2e
 
 import (
-	"errors"
-	"fmt"
 	"testing"
 	"time"
 
 	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/test/internal/harness"
 )
@@ -35,25 +31,25 @@ func TestSoakCertificateModes(t *testing.T) {
 		})
 		step(t, "cert-manager, self-signed", func(_ *testing.T, h *harness.Harness) {
 			release.set(h, "mode=cert-manager")
-			issueSelfSigned(h) // which the new replicas wait for
 			h.AwaitRollout(harness.Webhook.Deployment())
 			r.awaitServing(h, servingSecret)
-			issueSelfSigned(h)
+			renewCertificate(h)
 			r.awaitServing(h, servingSecret)
 		})
 		step(t, "cert-manager, the team's issuer", func(t *testing.T, h *harness.Harness) {
-			release.apply(h, "mode=cert-manager", "certManager.issuerRef.kind=ClusterIssuer", "certManager.issuerRef.name=company", "certManager.duration=24h")
-			if got := awaitCertificate(h, cmapi.ClusterIssuerKind, "company").Spec.Duration; got == nil || got.Duration != 24*time.Hour {
+			release.apply(h, "mode=cert-manager", "certManager.issuerRef.kind=ClusterIssuer", "certManager.issuerRef.name="+companyIssuer, "certManager.duration=24h")
+			if got := awaitCertificate(h, cmapi.ClusterIssuerKind, companyIssuer).Spec.Duration; got == nil || got.Duration != 24*time.Hour {
 				t.Errorf("the Certificate asks for %v, want 24h", got)
 			}
-			runCheck(t, h, "--omit=permissions").names("certificates", "failed", "certificate/simmer-webhook", "ClusterIssuer company has not issued")
-			r.rotateExternal(h, func(ca *keyPair) { issueCertificate(h, awaitCertificate(h, cmapi.ClusterIssuerKind, "company"), ca) })
+			runCheck(t, h, "--omit=permissions").names("certificates", "failed", "certificate/simmer-webhook", "ClusterIssuer company-ca has not issued")
+			r.rotateExternal(h, func(ca *keyPair) { renewUnder(h, ca) })
 			r.rotateOwnCA(h, func() {})
 			runCheck(t, h).has("passed", "certificates", "permissions")
 		})
 		step(t, "secret", func(_ *testing.T, h *harness.Harness) {
 			release.apply(h, "mode=secret", "secretName="+servingSecret)
 			h.Delete(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: "simmer-cert-manager"}})
+			awaitNoRequest(h)
 			r.rotateExternal(h, func(ca *keyPair) { supplyCertificate(h, ca) })
 			r.rotateOwnCA(h, func() {})
 		})
@@ -61,16 +57,5 @@ func TestSoakCertificateModes(t *testing.T) {
 			release.set(h)
 			r.finish(t, h)
 		})
-	})
-	// Last, since the garbage collector takes up to half a minute to learn of a new kind.
-	step(t, "cert-manager's objects go with the mode", func(_ *testing.T, h *harness.Harness) {
-		for _, object := range []client.Object{&cmapi.Certificate{ObjectMeta: requested}, &cmapi.Issuer{ObjectMeta: requested}} {
-			h.Eventually(fmt.Sprintf("the %T is gone", object), func() error {
-				if err := h.Refresh(object); !apierrors.IsNotFound(err) {
-					return errors.Join(err, errors.New("it is there"))
-				}
-				return nil
-			})
-		}
 	})
 }

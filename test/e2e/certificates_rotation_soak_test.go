@@ -49,9 +49,9 @@ type certificateRelease struct {
 	changed bool
 }
 
-// keepRelease restores the values when the test ends, and until then gives the cluster cert-manager's kinds.
+// keepRelease restores the values when the test ends, and until then runs cert-manager.
 func keepRelease(t *testing.T, h *harness.Harness) *certificateRelease {
-	defineCertManagerKinds(t, h)
+	runCertManager(h)
 	r := &certificateRelease{values: filepath.Join(t.TempDir(), "values.yaml")}
 	h.Must(os.WriteFile(r.values, []byte(h.Helm("get", "values", "simmer", "--output=yaml")), 0o600))
 	t.Cleanup(func() {

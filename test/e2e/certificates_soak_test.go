@@ -17,7 +17,7 @@ func TestSoakCertificatesRotateByTheClock(t *testing.T) {
 		issue func(*harness.Harness)
 	}{
 		{"self-managed", nil, func(*harness.Harness) {}},
-		{"cert-manager", []string{"mode=cert-manager"}, issueSelfSigned},
+		{"cert-manager", []string{"mode=cert-manager"}, renewCertificate},
 		{"secret", []string{"mode=secret", "secretName=" + servingSecret}, func(h *harness.Harness) { supplyCertificate(h, newCA(h)) }},
 	} {
 		t.Run(mode.name, func(t *testing.T) {
