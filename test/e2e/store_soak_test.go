@@ -57,14 +57,19 @@ func load500MiB(t *testing.T, mask byte) {
 	t.Logf("the first call took %s, with the fetcher limited to %s of CPU and %s", response.Took, limits.Cpu(), limits.Memory())
 }
 
+// storeOnS3 gives the store two replicas and a new bucket, until the test ends.
+func storeOnS3(u tenant) {
+	s3 := s3test.Start(u.t, u.NodeAddress())
+	keys := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: u.Namespace}, StringData: s3.Keys}
+	u.Create(keys)
+	u.t.Cleanup(func() { u.Delete(keys) })
+	u.Upgrade("store.replicas=2", "store.s3.secretName="+keys.Name, "store.s3.url="+s3.NewBucket())
+}
+
 func TestSoakReplicasOfTheStoreShareS3(t *testing.T) {
 	u := newTenant(t)
 	u.Pool("python", harness.Python, 2)
-	s3 := s3test.Start(t, u.NodeAddress())
-	keys := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: u.Namespace}, StringData: s3.Keys}
-	u.Create(keys)
-	t.Cleanup(func() { u.Delete(keys) })
-	u.Upgrade("store.replicas=2", "store.s3.secretName="+keys.Name, "store.s3.url="+s3.NewBucket())
+	storeOnS3(u)
 
 	u.create("shared", u.folder(harness.Files{"main.py": listingCode, "data": aboveInline()}))
 	for _, pod := range u.Replicas(harness.Store) {
