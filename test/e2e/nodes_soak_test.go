@@ -148,6 +148,24 @@ func TestSoakTroubledNodeIsNotTakenForALostOne(t *testing.T) {
 	}
 }
 
+func TestSoakRouterThatLosesItsWayRetiresNothing(t *testing.T) {
+	h := harness.New(t)
+	h.Pool("pool", harness.Python, 2)
+	// The timeout passes before the router's kernel gives up.
+	routed(h, "a", h.NewLedger().Code("a", "v1", ""), instances(1, 1), timeout(3*time.Second))
+	instance, routers, call := h.AwaitInstances("a", 1)[0], h.Routers(), harness.Request{Path: h.Path("a")}
+	served(t, h.Begin(routers[0], call)())
+
+	heal := h.Cut(instance, h.Replicas(harness.Router)[0])
+	refused(t, h.Begin(routers[0], call)(), http.StatusBadGateway, api.ReasonInstanceLost)
+	waiting := h.Begin(routers[0], call)
+	other := h.Begin(routers[1], call)()
+	heal()
+	if pods := served(t, other, waiting()); len(pods) != 1 || pods[instance.Name] == 0 {
+		t.Errorf("the calls ran on %v, want only %s", pods, instance.Name)
+	}
+}
+
 func TestSoakRouterWhoseRulesArriveLateRetiresNothing(t *testing.T) {
 	const shutOutFor = 12 * time.Second
 	h := harness.New(t)

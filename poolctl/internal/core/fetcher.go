@@ -9,6 +9,7 @@ import (
 
 	"simmer.dev/simmer/api"
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/slots/sizing"
 	"simmer.dev/simmer/poolctl/internal/liveness"
 )
 
@@ -17,6 +18,8 @@ const (
 	silenceLimit = 30 * time.Second
 	// An instance that is both out of reach and not Ready is replaced after this long.
 	unhealthyLimit = 10 * time.Second
+	// A node that shuts down closes its connections, and still counts as up for almost this long.
+	blockedAfter = 3 * time.Second
 
 	// A pod that cannot be relabelled serves this long, so that its callers lose
 	// nothing and the function uses up pods slowly.
@@ -30,12 +33,15 @@ type linkState struct {
 	// awaited is true while the pod's pool waits for the fetcher's first status.
 	awaited   bool
 	connected bool
-	// blocked is true if a connection has ended, or could not be made, while the node was up.
-	blocked bool
+	// failedAt is when connections began to fail. blocked is true if they go on failing while the node is up.
+	failedAt time.Time
+	blocked  bool
 	// drainAt is set while the pod is both out of reach and not Ready.
 	drainAt time.Time
 	runtime *rpc.Runtime
 }
+
+func (s *linkState) forgetFailures() { s.failedAt, s.blocked = time.Time{}, false }
 
 // FetcherReported records a status from a pod's authenticated fetcher.
 func (c *Core) FetcherReported(uid types.UID, status *rpc.FetcherStatus) {
@@ -44,7 +50,8 @@ func (c *Core) FetcherReported(uid types.UID, status *rpc.FetcherStatus) {
 		return
 	}
 	c.now = c.clock()
-	p.link.connected, p.link.blocked, p.link.runtime = true, false, status.GetRuntime()
+	p.link.connected, p.link.runtime = true, status.GetRuntime()
+	p.link.forgetFailures()
 	switch claim := status.GetClaim(); {
 	case claim == nil:
 		c.handleUnclaimed(p, status.GetState())
@@ -159,7 +166,10 @@ func (c *Core) FetcherLost(uid types.UID) {
 	}
 	c.now = c.clock()
 	p.link.connected = false
-	p.link.blocked = p.link.blocked || p.node.State == liveness.Up
+	if p.link.failedAt.IsZero() {
+		p.link.failedAt = c.now
+	}
+	p.link.blocked = p.link.blocked || p.node.State == liveness.Up && c.reached(p.link.failedAt.Add(blockedAfter))
 	switch {
 	case p.state == spare:
 		p.state = unusable
@@ -194,12 +204,19 @@ func (c *Core) giveUpSilent(p *pod) {
 	case p.state != unknown:
 	case p.function == nil:
 		c.deleteNow(p)
-	case p.reach.lost:
-		// It is retired once it has been replaced.
+	case p.reach.lost || p.irreplaceable():
 		c.podAlarms.set(p, c.now.Add(silenceLimit))
 	default:
 		c.drainWithDeadline(p, "its fetcher does not answer")
 	}
+}
+
+// irreplaceable reports whether routers use p, its function needs it, and the pool has no pod to offer
+// in its place. That is how all instances look to a leader that cannot reach any fetcher.
+func (p *pod) irreplaceable() bool {
+	f := p.function
+	needed := f.history.Keep(sizing.Limits{Min: f.MinInstances, Max: f.MaxInstances}) > 0
+	return needed && len(p.granted) > 0 && p.pool.index.spares.len() == 0
 }
 
 // ClaimFailed says that the claim with this token may not have been recorded.

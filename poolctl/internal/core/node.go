@@ -52,7 +52,8 @@ func (c *Core) SetLiveness(name string, next liveness.Status) {
 	n.sweeps, n.sweepAt = 0, time.Time{}
 	for _, p := range n.sortedPods() {
 		// What failed while the node was away says nothing of any NetworkPolicy.
-		p.link.blocked, p.reach.since = false, c.now
+		p.link.forgetFailures()
+		p.reach.since = c.now
 		if n.silent() {
 			c.stopAwaiting(p)
 		}

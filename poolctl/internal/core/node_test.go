@@ -183,6 +183,46 @@ func TestInstanceThatReturnsEndsTheLoadOfItsReplacement(t *testing.T) {
 	w.expectPods(f, 1)
 }
 
+func TestFailedReadOfALeaseDoesNotReviveAFrozenInstance(t *testing.T) {
+	w := newCluster(t, 3, 3, 2, true)
+	f := w.addFunction(instances(1, 1))
+	frozen := w.warm(f)
+	w.loseNode(w.nodeOf(frozen))
+	w.runFor(9 * time.Second)
+	replacement := w.warm(f)
+	w.monitor.blind = true
+	w.runFor(10*time.Second, func() { w.expectKept(replacement) })
+}
+
+func TestNewLeaderThatReachesNoFetcherKeepsWhatTheRoutersUse(t *testing.T) {
+	w := newCluster(t, 3, 3, 2, true)
+	f := w.addFunction(instances(1, 1))
+	instance := w.warm(f)
+	for _, n := range w.nodes {
+		n.hidden = true
+	}
+	w.replaceLeader()
+	w.runFor(3*silenceLimit, func() { w.expectKept(instance) })
+	w.expectRunning([]*simCall{w.call(f, w.routers[0])}, 1)
+}
+
+func TestNodeThatShutsDownIsNotPutDownToPolicies(t *testing.T) {
+	w := newPinnedCluster(t, 2)
+	f := w.addFunction()
+	w.loseNode(w.nodes[0])
+	// Its connections close at once, and new ones are refused.
+	refuse := func() {
+		for _, p := range w.pods {
+			if w.nodes[0].has(p) {
+				w.inform(func(c *Core) { c.FetcherLost(p.UID) })
+			}
+		}
+		w.settle()
+	}
+	refuse()
+	w.runFor(10*time.Second, refuse, w.neverBlamesPolicies(f))
+}
+
 func TestSparesOnALostNodeAreReplaced(t *testing.T) {
 	w := newPinnedCluster(t, 3)
 	f, lost := w.addFunction(), w.nodes[0]

@@ -51,6 +51,8 @@ func TestReadyPodsThatCannotBeReachedPointToNetworkPolicies(t *testing.T) {
 	w := newWorld(t, 1, 1, true)
 	f, p := w.addFunction(), w.pods[0]
 	w.inform(func(c *Core) { c.FetcherLost(p.UID) })
+	w.run(blockedAfter)
+	w.inform(func(c *Core) { c.FetcherLost(p.UID) })
 	w.run(time.Second)
 	w.expectReason(f, api.ReasonPoolNotReady)
 	if !strings.Contains(f.status.Message, "NetworkPolicies") {

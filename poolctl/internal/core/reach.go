@@ -113,7 +113,9 @@ func (c *Core) abandonLoad(p *pod) {
 func (c *Core) probeWhenDue(f *function, p *pod) {
 	if c.reached(p.reach.probeAt) {
 		p.reach.probeAt = c.now.Add(min(max(c.now.Sub(p.reach.since)/4, minProbePeriod), maxProbePeriod))
-		probe := &rpc.Probe{InstanceId: string(p.UID), Address: p.address(), NodeSilent: p.node.silent()}
+		// A verdict can lapse for want of evidence, and a frozen node's kernel must not then pass for its return.
+		silent := p.node.silent() || p.reach.lost && p.node.State != liveness.Up
+		probe := &rpc.Probe{InstanceId: string(p.UID), Address: p.address(), NodeSilent: silent}
 		for _, r := range c.routers {
 			if r.connected && probe.GetAddress() != "" {
 				update := r.pendingUpdate()

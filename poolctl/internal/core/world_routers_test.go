@@ -89,7 +89,8 @@ func (w *world) probe(r *simRouter, probe *rpc.Probe) {
 			}
 		}
 	}
-	results := []*rpc.ProbeResult{{InstanceId: probe.GetInstanceId(), Reached: p != nil && !down && !r.isDenied(p)}}
+	reached := p != nil && !r.isDenied(p) && (!down || !probe.GetNodeSilent())
+	results := []*rpc.ProbeResult{{InstanceId: probe.GetInstanceId(), Reached: reached}}
 	r.toLeader.post(func() { w.tell(func(c *Core) { c.RouterProbed(r.name, results) }) })
 }
 

@@ -33,7 +33,7 @@ const (
 	Up
 	// Suspect is a node whose pods have just stopped answering.
 	Suspect
-	// Silent is a node that is probably lost. Only what can be undone may follow from it.
+	// Silent is a node that is probably lost. That is too little to delete a pod that has loaded.
 	Silent
 	// Lost is a node whose pods may be deleted.
 	Lost
@@ -139,7 +139,7 @@ func (d *Detector) needsLease(n *node) bool {
 	case n.lease.renewed:
 		return d.round-n.lease.from >= n.lease.overdueAfter
 	default:
-		return true
+		return n.lease.version == "" || d.quietFor(n) >= silentAfter
 	}
 }
 
@@ -150,9 +150,10 @@ func (d *Detector) Answered(name string) {
 	}
 }
 
-// LeaseRead gives the outcome of a read.
-func (d *Detector) LeaseRead(read Read, lease Lease) {
+// LeaseRead gives the outcome of a read, and reports whether Statuses may have changed.
+func (d *Detector) LeaseRead(read Read, lease Lease) (changed bool) {
 	n := read.of
+	before := d.state(n)
 	n.reading = false
 	switch seen := &n.lease; {
 	case n.quietSince >= read.round:
@@ -170,6 +171,7 @@ func (d *Detector) LeaseRead(read Read, lease Lease) {
 			overdueAfter: int(math.Ceil(period/Round.Seconds())) + 1,
 		}
 	}
+	return d.state(n) != before
 }
 
 // Statuses returns the verdict on each node of this round.
@@ -178,7 +180,7 @@ func (d *Detector) Statuses() map[string]Status {
 	troubled := 0
 	for name, n := range d.nodes {
 		status := Status{d.state(n), n.notReady()}
-		if status.State >= Silent || status.NotReady {
+		if status.State >= Suspect || status.NotReady || n.answered && n.lease.renewed {
 			troubled++
 		}
 		statuses[name] = status
@@ -187,10 +189,10 @@ func (d *Detector) Statuses() map[string]Status {
 		return statuses
 	}
 	// When most nodes seem to have failed, it is likelier that we are on the wrong side of
-	// a partition. Then a node is lost only if it is silent and Kubernetes agrees.
+	// a partition. Then each verdict takes the evidence of the next, and the last takes Kubernetes' word.
 	for name, status := range statuses {
-		if status.State == Lost && !status.NotReady {
-			status.State = Silent
+		if status.State >= Silent && !status.NotReady {
+			status.State--
 		}
 		statuses[name] = Status{State: status.State}
 	}

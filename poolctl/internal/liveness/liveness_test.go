@@ -92,6 +92,28 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestVerdictsTakeMoreEvidenceWhenMostNodesAreQuiet(t *testing.T) {
+	var d Detector
+	first := map[State]int{}
+	for round := 1; round <= 70; round++ {
+		dead := Node{HasReadyPod: true, NotReady: round >= 60}
+		for _, read := range d.Advance(map[string]Node{"own": {HasReadyPod: true}, "a": dead, "b": dead}) {
+			d.LeaseRead(read, Lease{"1", 40 * time.Second})
+		}
+		d.Answered("own")
+		if round <= 10 {
+			d.Answered("a")
+			d.Answered("b")
+		}
+		if state := d.Statuses()["a"].State; first[state] == 0 {
+			first[state] = round
+		}
+	}
+	if diff := cmp.Diff(map[State]int{Up: 1, Suspect: 12, Silent: 24, Lost: 62}, first); diff != "" {
+		t.Errorf("the first round of each state (-want +got):\n%s", diff)
+	}
+}
+
 func TestSlowReadCountsOnlyUntilItWasSent(t *testing.T) {
 	var d Detector
 	nodes := map[string]Node{"n": {}, "a": {}}

@@ -24,7 +24,11 @@ import (
 	"simmer.dev/simmer/poolctl/internal/liveness"
 )
 
-const requestTimeout = 3 * time.Second
+const (
+	requestTimeout = 3 * time.Second
+	// In a partition every node is quiet, and that many reads at once would delay the renewal of poolctl's own lease.
+	maxLeaseReads = 8
+)
 
 // A Monitor is a manager.Runnable. A standby runs one too, for the nodes of Simmer's own pods,
 // so that it need not start afresh when it takes over from a leader whose node was lost.
@@ -41,6 +45,8 @@ type Monitor struct {
 	Transport http.RoundTripper
 	// Changed is called with each new verdict, one call at a time.
 	Changed func(node string, status liveness.Status)
+
+	leaseReads chan struct{}
 
 	mu   sync.Mutex // guards the fields below, and is taken before the engine's lock
 	pods map[types.UID]*pod
@@ -69,6 +75,7 @@ func (m *Monitor) Start(ctx context.Context) error {
 }
 
 func (m *Monitor) init() {
+	m.leaseReads = make(chan struct{}, maxLeaseReads)
 	m.pods, m.readyNodes, m.responders = map[types.UID]*pod{}, map[string]bool{}, map[string]*pod{}
 }
 
@@ -110,6 +117,8 @@ func (m *Monitor) round(ctx context.Context) {
 }
 
 func (m *Monitor) readLease(ctx context.Context, read liveness.Read) {
+	m.leaseReads <- struct{}{}
+	defer func() { <-m.leaseReads }()
 	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var found liveness.Lease
@@ -120,8 +129,9 @@ func (m *Monitor) readLease(ctx context.Context, read liveness.Read) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.detector.LeaseRead(read, found)
-	m.publish(ctx)
+	if changed := m.detector.LeaseRead(read, found); changed {
+		m.publish(ctx)
+	}
 }
 
 // publish acts on the detector's verdicts. The caller holds mu.

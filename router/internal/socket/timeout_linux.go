@@ -14,3 +14,12 @@ func (c *Conn) SetUserTimeout(timeout time.Duration) {
 		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(timeout.Milliseconds()))
 	})
 }
+
+// Retransmitting reports whether written bytes have been sent again and again, and not been acknowledged.
+func (c *Conn) Retransmitting() (retransmitting bool) {
+	_ = c.raw.Control(func(fd uintptr) {
+		info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+		retransmitting = err == nil && info.Retransmits > 1
+	})
+	return retransmitting
+}

@@ -4,5 +4,10 @@ package socket
 
 import "time"
 
-// SetUserTimeout does nothing here, where only the CLI runs, and dials only its own machine.
+// Only the CLI runs here, and it dials only its own machine.
+
+// SetUserTimeout does nothing.
 func (*Conn) SetUserTimeout(time.Duration) {}
+
+// Retransmitting is always false.
+func (*Conn) Retransmitting() bool { return false }

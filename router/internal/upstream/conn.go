@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -82,10 +83,17 @@ func (c *conn) expectAcks(expect bool) {
 
 // classify tells a peer that cannot be reached from one that has ended the connection.
 func (c *conn) classify(err error) error {
-	if err != nil && (c.abandoned.Load() || slices.ContainsFunc(unreachable, func(errno error) bool { return errors.Is(err, errno) })) {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, os.ErrDeadlineExceeded) && c.socket.Retransmitting():
+		// The function is not what was slow.
+		return ErrUnreachable
+	case c.abandoned.Load() || slices.ContainsFunc(unreachable, func(errno error) bool { return errors.Is(err, errno) }):
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
+	default:
+		return err
 	}
-	return err
 }
 
 // A connection that times out fails with the last ICMP error that it got, if there was one.
