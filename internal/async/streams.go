@@ -151,8 +151,12 @@ func (d *dispatcher) updateStream(ctx context.Context, js jetstream.JetStream, k
 	if err != nil {
 		return err
 	}
-	// The broker would delete what is beyond limits of its own.
-	if wanted.check(info.State, 0) != nil {
+	// The broker would delete what is beyond limits of its own, and calls go on arriving until it has them.
+	var headroom int64
+	if old.MaxMsgsPerSubject < 0 || wanted.perSubject < old.MaxMsgsPerSubject {
+		headroom = wanted.perSubject / 2
+	}
+	if wanted.check(info.State, headroom) != nil {
 		wanted.byPublishers = true
 		wanted.setIn(&config)
 	}

@@ -108,8 +108,12 @@ func TestLowerBacklogAppliesAtOnceAndDeletesNothing(t *testing.T) {
 	r.store("shop/h", "")
 	r.refuses("shop/i", "", errNamespaceFull)
 
-	r.prepare(3)
-	if config := r.streamConfig("simmer-async_shop"); config.MaxMsgsPerSubject != 3 || config.Description != "" {
+	r.prepare(4)
+	if config := r.streamConfig("simmer-async_shop"); config.MaxMsgsPerSubject != -1 {
+		t.Errorf("got %+v, although two more calls would have passed the broker's limit", config)
+	}
+	r.prepare(6)
+	if config := r.streamConfig("simmer-async_shop"); config.MaxMsgsPerSubject != 6 || config.Description != "" {
 		t.Errorf("got %+v, want the limits with the broker again", config)
 	}
 	r.awaitWaiting(5)
