@@ -51,13 +51,17 @@ func functionStatus(pod *corev1.Pod) corev1.ContainerStatus {
 
 // blameForOOM says how a call used up its container's memory, to follow the function's name. It is
 // empty if the container ended for another cause, or for another call. As under cgroup v1, where
-// the kernel kills one process, the largest call is to blame. If the wrapper names none, each is.
+// the kernel kills one process, the largest call is to blame. If the wrapper names none, or one
+// too small to explain it, as when the memory went into files, each is.
 func blameForOOM(pod *corev1.Pod, ended *corev1.ContainerStateTerminated, callID string) string {
 	if ended == nil {
 		return ""
 	}
 	limit := templates.MemoryLimit(pod)
 	largest, named := wire.ParseLargestCall(ended.Message)
+	if largest.MiB<<20 < limit.Value()/4 {
+		largest, named = wire.LargestCall{}, false
+	}
 	// containerd can see the exit before the kernel's notice, and then reports a plain kill.
 	killedWhileLarge := ended.Reason == "Error" && ended.ExitCode == exitKilled && !limit.IsZero() && largest.MiB<<20 > limit.Value()/2
 	if ended.Reason != "OOMKilled" && !killedWhileLarge || named && largest.ID != callID {

@@ -27,6 +27,7 @@ func TestOnlyTheCallThatUsedUpTheMemoryIsNotRunAgain(t *testing.T) {
 		"already restarted":         {reason: "OOMKilled", mib: 300, restarted: true, largeFails: "held 300 MiB"},
 		"the runtime missed why":    {reason: "Error", mib: 900, largeFails: "held 900 MiB"},
 		"the wrapper names no call": {reason: "OOMKilled", largeFails: "ran out of memory", smallFails: "ran out of memory"},
+		"no call is large enough":   {reason: "OOMKilled", mib: 20, largeFails: "ran out of memory", smallFails: "ran out of memory"},
 		"killed for another cause":  {reason: "Error", mib: 20},
 		"only the connection broke": {},
 	} {
