@@ -10,8 +10,8 @@ else
   pod_cidr=fd00:244::/32 service_cidr=fd00:96::/112 api_service=fd00:96::1 prefix_length=64
   address_of() { echo "fd00:200::$(($1 + 1))"; }
   pods_of() { echo "fd00:244:$1::/64"; }
-  # An image's name cannot hold an IPv6 address, and clients use plain HTTP only for this domain.
-  first_host=[$(address_of 0)] registry_host=registry.localhost
+  # An image's name cannot hold an IPv6 address.
+  first_host=[$(address_of 0)] registry_host=registry.local
 fi
 
 mac_of() { echo "02:00:00:00:00:0$(($1 + 1))"; }

@@ -13,10 +13,11 @@ folder_of() { (($1 == 0)) || echo "/worker$1"; }
 cgroup_of() { if (($1 == 0)); then echo "$name"; else echo "worker$1"; fi; }
 
 # The name guards against a process ID that was reused after the node was killed.
+# It is read from unshare, since the node's own command line is empty during an exec.
 pid_of() {
-  local file
-  file=$state$(folder_of "$1")/pid
-  [[ -s $file ]] && pgrep -P "$(cat "$file")" -f "/node $name( $1)?\$"
+  local parent
+  parent=$(cat "$state$(folder_of "$1")/pid" 2>/dev/null) &&
+    [[ $(ps -ww -o args= -p "$parent") =~ /node\ $name(\ $1)?$ ]] && pgrep -P "$parent"
 }
 
 boot() {

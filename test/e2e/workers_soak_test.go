@@ -26,6 +26,7 @@ func TestSoakWorkersFailAsTheySay(t *testing.T) {
 	began := time.Now()
 	workers := h.Workers(2)
 	t.Logf("Two workers were ready after %s.", time.Since(began).Round(100*time.Millisecond))
+	h.Kubectl("get", "lease", workers[0].Name, workers[1].Name, "--namespace=kube-node-lease")
 	h.EnforcePolicies()
 	server := func(name string, node *harness.ClusterNode) *corev1.Pod {
 		h.OnlyOn(node)
