@@ -37,14 +37,14 @@ func TestOnlySilenceEndsAnExchange(t *testing.T) {
 				go func() {
 					for quarter := range tc.quarters {
 						time.Sleep(step)
-						io.CopyN(io.Discard, server, bodyBytes/4)
+						_, _ = io.CopyN(io.Discard, server, bodyBytes/4)
 						if quarter == 3 {
-							go io.Copy(io.Discard, server) // as much as the head took
+							go func() { _, _ = io.Copy(io.Discard, server) }() // as much as the head took
 						}
 					}
 					for _, part := range tc.parts {
 						time.Sleep(step)
-						io.WriteString(server, part)
+						_, _ = io.WriteString(server, part)
 					}
 				}()
 				transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return client, nil }}
