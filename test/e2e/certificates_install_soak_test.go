@@ -31,6 +31,7 @@ func TestSoakCertManagerServesAnInstallAndRenewsUnderLoad(t *testing.T) {
 		admin.Must(client.IgnoreNotFound(admin.Client.Delete(admin.Context(), systemSecret(servingSecret))))
 	})
 	uninstallSimmer(admin, "--all-namespaces")
+	awaitNamespacesDeleted(admin)
 	h := harness.New(t)
 	cli := cliOnPath(t, h)
 	ownCA := filepath.Join(origintest.Write(t, t.TempDir(), harness.Files{"values.yaml": ownCAValues}), "values.yaml")

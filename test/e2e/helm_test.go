@@ -27,12 +27,7 @@ func saveValues(t *testing.T, h *harness.Harness) string {
 
 // installSimmer installs or upgrades, and waits until the old pods are gone and the new ones work.
 func installSimmer(h *harness.Harness, values string, settings ...string) {
-	h.Eventually("an uninstall has finished deleting the chart's namespaces", func() error {
-		if namespaces := h.Kubectl("get", "namespaces", "--selector=app.kubernetes.io/name=simmer"); strings.Contains(namespaces, "Terminating") {
-			return errors.New(namespaces)
-		}
-		return nil
-	})
+	awaitNamespacesDeleted(h)
 	h.Helm("upgrade", "--install", "simmer", "manifests/chart", "--force-conflicts", "--values", values, "--set", strings.Join(settings, ","))
 	h.Kubectl("rollout", "status", "deployment", "--namespace", harness.SystemNamespace)
 	h.Eventually("no old pod is left", func() error {
@@ -51,6 +46,15 @@ func installSimmer(h *harness.Harness, values string, settings ...string) {
 		return err
 	})
 	h.Leader()
+}
+
+func awaitNamespacesDeleted(h *harness.Harness) {
+	h.Eventually("an uninstall has finished deleting the chart's namespaces", func() error {
+		if namespaces := h.Kubectl("get", "namespaces", "--selector=app.kubernetes.io/name=simmer"); strings.Contains(namespaces, "Terminating") {
+			return errors.New(namespaces)
+		}
+		return nil
+	})
 }
 
 // uninstallSimmer waits until nothing is left that runs, has rights or stops a pod.
