@@ -33,4 +33,8 @@ unplug() { ip link set "worker$index" nomaster; }
 plug() { ip link set "worker$index" master eth0; }
 
 # limit_cpu MICROSECONDS of each 100 ms, or -1 for no limit.
-limit_cpu() { set_cgroup "worker$index" cpu.cfs_quota_us "$1" cpu.max "${1/-1/max}"; }
+limit_cpu() {
+  # Under v1 no cgroup may have a lower limit than one inside it, so the containers lose theirs.
+  find "$cgroups" -path "*/worker$index/*/*" -name cpu.cfs_quota_us -exec sh -c 'echo -1 | tee "$@"' sh {} + >/dev/null
+  set_cgroup "worker$index" cpu.cfs_quota_us "$1" cpu.max "${1/-1/max}"
+}
