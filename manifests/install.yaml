@@ -4087,6 +4087,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
+              ephemeral-storage: 5Gi
               memory: 1Gi
             requests:
               cpu: 20m

@@ -263,7 +263,7 @@ builder:
   # See docs/reference/limits.md#objects-of-one-namespace.
   resources:
     requests: {cpu: 20m, memory: 64Mi, ephemeral-storage: 5Gi}
-    limits: {memory: 1Gi}
+    limits: {memory: 1Gi, ephemeral-storage: 5Gi}
   # The disk that each Job which fetches or builds requests of its node, and may fill. An empty value means 8Gi.
   jobStorage: ""
 

@@ -66,7 +66,6 @@ func TestSoakLostNodeHasAllOfAPoolsSpares(t *testing.T) {
 	// The scheduler may send the replacements to the lost node, as it would anywhere.
 	h.OnlyOn(h.FirstNode(), worker)
 
-	awaitLease(h, worker)
 	worker.Kill()
 	lostAt := time.Now()
 	mustHold(t, h.AwaitReason(function, api.ReasonNodeLost).Message, worker.Name)
@@ -95,7 +94,6 @@ func TestSoakLastInstanceOutlastsACutOfItsNode(t *testing.T) {
 	function := routed(h, "a", h.NewLedger().Code("a", "v1", ""), instances(1, 1))
 	only := h.AwaitInstances("a", 1)[0]
 
-	awaitLease(h, worker)
 	worker.Cut()
 	mustHold(t, h.AwaitReason(function, api.ReasonNodeLost).Message, worker.Name)
 	awaitEvent(h, "function/a", "is lost")

@@ -107,7 +107,6 @@ func loseInstance(t *testing.T, runtime harness.Runtime, lose func(*harness.Clus
 		load.AwaitFlow("a")
 	}
 
-	awaitLease(s.Harness, s.worker)
 	lose(s.worker)
 	lostAt := time.Now()
 	s.Within(replacedLimit, "the instance is replaced", func() error {
@@ -156,8 +155,4 @@ func expectNoBlameOnPolicies(t *testing.T, h *harness.Harness) {
 	if said := h.Kubectl("get", "functions,events", "--output=yaml"); strings.Contains(said, "NetworkPolicies") {
 		t.Errorf("the loss is put down to NetworkPolicies:\n%s", said)
 	}
-}
-
-func awaitLease(h *harness.Harness, node *harness.ClusterNode) {
-	h.Kubectl("wait", "--for=create", "lease/"+node.Name, "--namespace="+corev1.NamespaceNodeLease)
 }

@@ -86,10 +86,7 @@ func AwaitFunction(ctx context.Context, c *cluster.Connection, options cluster.W
 	last, err := c.Await(ctx, "function "+fn.Name, func(ctx context.Context) (cluster.State, error) {
 		err := c.Client.Get(ctx, client.ObjectKeyFromObject(fn), fn)
 		log.follow(ctx, fn)
-		return log.trim(cluster.StateOf(fn.Status.Conditions, fn.Status.ObservedGeneration, generation,
-			api.ReasonAwaitingUpload, api.ReasonFetching, api.ReasonBuilding, api.ReasonStoreUnavailable,
-			api.ReasonLoading, api.ReasonUpdating, api.ReasonPoolNotReady, api.ReasonNodeLost,
-			api.ReasonLoadInterrupted, api.ReasonInstanceUnreachable)), err
+		return log.trim(cluster.StateOf(fn.Status.Conditions, fn.Status.ObservedGeneration, generation, passingReasons(fn)...)), err
 	})
 	if err != nil {
 		return ExplainFunction(ctx, c, err, fn, last.Reason)
@@ -144,4 +141,18 @@ func withEnvironments(ctx context.Context, c *cluster.Connection, err error) err
 		names[i] = p.Environment
 	}
 	return clierr.WithHint(err, "Environments in namespace %s: %s.", c.Namespace, strings.Join(names, ", "))
+}
+
+// passingReasons returns the reasons that are expected to end with no change to fn.
+func passingReasons(fn *v1alpha1.Function) []api.Reason {
+	reasons := []api.Reason{
+		api.ReasonAwaitingUpload, api.ReasonFetching, api.ReasonBuilding, api.ReasonStoreUnavailable,
+		api.ReasonLoading, api.ReasonUpdating, api.ReasonPoolNotReady, api.ReasonNodeLost,
+		api.ReasonLoadInterrupted, api.ReasonInstanceUnreachable,
+	}
+	// A Job requests much of a small node's disk, so it may have to wait for another to end.
+	if source := fn.Status.Source; source != nil && source.Reason == string(api.ReasonUnschedulable) {
+		reasons = append(reasons, api.ReasonUnschedulable)
+	}
+	return reasons
 }

@@ -58,6 +58,20 @@ func TestCreateWaitsThroughPassingStates(t *testing.T) {
 	}
 }
 
+func TestCreateWaitsForAJobThatHasNoRoomYet(t *testing.T) {
+	f := commandtest.New(t)
+	reads := 0
+	f.Report = func(obj client.Object) {
+		commandtest.SetReady(obj, api.ReasonReady, "")
+		if fn, ok := obj.(*v1alpha1.Function); ok && reads < 3 {
+			reads++
+			commandtest.SetReady(fn, api.ReasonUnschedulable, "Insufficient ephemeral-storage")
+			fn.Status.Source = &v1alpha1.SourceStatus{Reason: string(api.ReasonUnschedulable)}
+		}
+	}
+	f.Run(0, commandtest.CreateHello).Says("Waiting for function hello: Unschedulable")
+}
+
 func TestLazyFunctionSaysThatItsCodeHasNotLoaded(t *testing.T) {
 	f := commandtest.New(t)
 	for _, step := range []struct {
