@@ -81,6 +81,7 @@ linters:
             - ${base-path}/internal/policy/*.go
             - ${base-path}/internal/spec/pooltemplate/**
             - ${base-path}/poolctl/internal/core/**
+            - ${base-path}/poolctl/internal/liveness/**
             - "!$test"
           deny:
             - {pkg: crypto/tls, desc: &pure "this package only decides; its caller does the I/O"}
@@ -109,6 +110,7 @@ linters:
             - simmer.dev/simmer/runtimes
             - simmer.dev/simmer/internal/spec/pooltemplate
             - simmer.dev/simmer/internal/source/prepare
+            - simmer.dev/simmer/poolctl/internal/liveness
             - simmer.dev/simmer/internal/rpc/principal
             - simmer.dev/simmer/internal/rpc
             - simmer.dev/simmer/internal/slots/sizing
@@ -158,7 +160,7 @@ linters:
     rules:
       - path: _test\.go$
         linters: [bodyclose, forbidigo, unparam]
-      - path-except: ^(injector|internal/policy|internal/spec/pooltemplate|poolctl/internal/core)/[^/]*$
+      - path-except: ^(injector|internal/policy|internal/spec/pooltemplate|poolctl/internal/(core|liveness))/[^/]*$
         linters: [forbidigo]
 
 formatters:

@@ -53,7 +53,6 @@ func moveToWorker(h *harness.Harness, components ...harness.Component) (*harness
 		})
 	}
 	h.OnlyOn(h.FirstNode())
-	awaitLease(h, worker)
 	return worker, moved
 }
 

@@ -444,12 +444,7 @@ func (w *world) checkLimits() {
 		if f.latest == nil || slices.ContainsFunc(f.instances, func(p *pod) bool { return p.claim.inherited || p.retirement.asked }) {
 			continue
 		}
-		n, extra := f.countInstances(), 0
-		// A load that is slow may end outdated, while the pod that will take its place loads.
-		if n.surge > 0 || slices.ContainsFunc(f.instances, func(p *pod) bool { return p.open() && f.outdated(p) }) {
-			extra = 1
-		}
-		if n.serving > f.MaxInstances || n.live() > f.MaxInstances+extra {
+		if n := f.countInstances(); n.serving > f.MaxInstances || n.live() > f.MaxInstances+min(n.surge, 1) {
 			w.t.Fatalf("%s has %+v instances, with a limit of %d", uid, n, f.MaxInstances)
 		}
 	}
