@@ -206,6 +206,23 @@ func TestNewLeaderThatReachesNoFetcherKeepsWhatTheRoutersUse(t *testing.T) {
 	w.expectRunning([]*simCall{w.call(f, w.routers[0])}, 1)
 }
 
+func TestNewLeaderDoesNotReopenASilentInstanceThatAnUpdateHadRetired(t *testing.T) {
+	w := newCluster(t, 3, 3, 1, true)
+	f := w.addFunction(instances(1, 1))
+	old := w.warm(f)
+	w.call(f, w.routers[0])
+	w.update(f)
+	w.runFor(time.Second)
+	w.nodeOf(old).hidden = true
+	w.replaceLeader()
+	w.runFor(time.Second)
+	w.restoreNode(w.nodeOf(old))
+	w.runFor(time.Second)
+	if f.status.Serving != f.Latest.Name || w.core.pods[old.UID].state != draining {
+		t.Errorf("the status names %s, and the old pod is in state %d", f.status.Serving, w.core.pods[old.UID].state)
+	}
+}
+
 func TestNodeThatShutsDownIsNotPutDownToPolicies(t *testing.T) {
 	w := newPinnedCluster(t, 2)
 	f := w.addFunction()

@@ -103,6 +103,9 @@ func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 		c.attach(p, f)
 		p.claim.inherited, p.hearsay = true, held
 		c.updateLinkTimers(p)
+		if name := held.GetRevision(); name != "" && !f.inheritsRevision(name) {
+			c.drainWithDeadline(p, "its revision has been replaced")
+		}
 	}
 	if p == nil || p.function != f {
 		d := f.ensureDemand(r)
