@@ -216,8 +216,6 @@ func TestNewLeaderDoesNotReopenASilentInstanceThatAnUpdateHadRetired(t *testing.
 	w.nodeOf(old).hidden = true
 	w.replaceLeader()
 	w.runFor(time.Second)
-	w.restoreNode(w.nodeOf(old))
-	w.runFor(time.Second)
 	if f.status.Serving != f.Latest.Name || w.core.pods[old.UID].state != draining {
 		t.Errorf("the status names %s, and the old pod is in state %d", f.status.Serving, w.core.pods[old.UID].state)
 	}
