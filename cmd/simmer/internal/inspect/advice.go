@@ -63,6 +63,8 @@ func remedy(c *cluster.Connection, fn *v1alpha1.Function, reason api.Reason) (st
 		return fmt.Sprintf("See how far it got with %s. Do less at import, or run %s.", logs, update("--load-timeout DURATION")), false
 	case api.ReasonCrashLoop:
 		return fmt.Sprintf("Read the last output with %s. Send corrected code with %s, or give the pool more memory.", logs, update("--code PATH")), false
+	case api.ReasonNodeLost:
+		return "Wait, since Simmer has the node's pods replaced. If this lasts, check that another node can take the pool's pods.", false
 	case api.ReasonVolumeFull:
 		return "Have the function remove the files that it writes, or raise the limit that the status names.", false
 	case api.ReasonRuntimeExited, api.ReasonLoadInterrupted:
