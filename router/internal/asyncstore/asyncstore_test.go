@@ -24,7 +24,7 @@ func TestThereIsNoStoreWithoutABroker(t *testing.T) {
 func TestCallerIsToldWhyACallIsRefused(t *testing.T) {
 	server := natstest.Start(t, "127.0.0.1")
 	if _, err := server.JetStream().CreateStream(t.Context(), jetstream.StreamConfig{
-		Name: reserved.CallStream, Subjects: []string{reserved.SubjectPrefix + "calls.shop.*"},
+		Name: reserved.CallStream + "_shop", Subjects: []string{reserved.SubjectPrefix + "calls.shop.*"}, Retention: jetstream.WorkQueuePolicy,
 		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
 	}); err != nil {
 		t.Fatal(err)
