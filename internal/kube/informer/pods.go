@@ -25,3 +25,18 @@ func Restarts(pod *corev1.Pod) map[string]int32 {
 func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
+
+// Condition is zero if the pod has none of that kind.
+func Condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// Ready reports whether a pod's condition Ready is true.
+func Ready(pod *corev1.Pod) bool {
+	return Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}

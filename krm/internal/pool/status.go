@@ -17,9 +17,7 @@ var fatalWaitReasons = []string{
 }
 
 func isReady(pod *corev1.Pod) bool {
-	return pod.Status.PodIP != "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return pod.Status.PodIP != "" && informer.Ready(pod)
 }
 
 // failureOf says why a pod will not serve, to follow its name. It is empty while the pod may.

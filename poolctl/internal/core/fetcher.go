@@ -170,14 +170,12 @@ func (c *Core) FetcherLost(uid types.UID) {
 		p.link.failedAt = c.now
 	}
 	p.link.blocked = p.link.blocked || p.node.State == liveness.Up && c.reached(p.link.failedAt.Add(blockedAfter))
-	switch {
-	case p.state == spare:
+	switch p.state {
+	case spare:
 		p.state = unusable
-	case p.state == loading && p.node.State >= liveness.Suspect:
-		c.abandonLoad(p)
-	case p.state == loading:
-		c.fail(p, Problem{Reason: api.ReasonLoadInterrupted,
-			Summary: "the pod's fetcher stopped during the load; check its log and simmer.dev/fetcher-memory"})
+	case loading:
+		c.interruptLoad(p, "the pod's fetcher stopped during the load; check its log and simmer.dev/fetcher-memory", "")
+	default:
 	}
 	c.stopAwaiting(p)
 	c.updateLinkTimers(p)
@@ -233,11 +231,16 @@ func (c *Core) ClaimFailed(uid types.UID, token string, taken bool, cause string
 		c.markDirty(p)
 		return
 	}
+	c.interruptLoad(p, "the pod's fetcher did not take the function", cause)
+}
+
+// interruptLoad blames p's fetcher, unless its whole node has stopped answering.
+func (c *Core) interruptLoad(p *pod, summary, detail string) {
 	if p.node.State >= liveness.Suspect {
 		c.abandonLoad(p)
 		return
 	}
-	c.fail(p, Problem{api.ReasonLoadInterrupted, "the pod's fetcher did not take the function", cause})
+	c.fail(p, Problem{api.ReasonLoadInterrupted, summary, detail})
 }
 
 // Relabelled says how a relabel ended: refusal is empty if it succeeded.

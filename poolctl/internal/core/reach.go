@@ -55,21 +55,19 @@ func (c *Core) noteUnreachable(p *pod, r *router) {
 	c.dirtyFunctions.add(p.function)
 }
 
-// RouterProbed records the results of a router's probes.
-func (c *Core) RouterProbed(name string, results []*rpc.ProbeResult) {
+// RouterProbed records the result of a router's probe.
+func (c *Core) RouterProbed(name string, result *rpc.ProbeResult) {
 	c.now = c.clock()
 	r := c.ensureRouter(name)
-	for _, result := range results {
-		switch p := c.pods[types.UID(result.GetInstanceId())]; {
-		case p == nil || p.function == nil:
-		case !result.GetReached():
-			c.noteUnreachable(p, r)
-		// Without a loader, only the fetcher can vouch that what listens now has the function.
-		case p.link.runtime.GetLoader() || p.link.connected:
-			delete(p.reach.failing, r)
-			p.reach.lost = false
-			c.dirtyFunctions.add(p.function)
-		}
+	switch p := c.pods[types.UID(result.GetInstanceId())]; {
+	case p == nil || p.function == nil:
+	case !result.GetReached():
+		c.noteUnreachable(p, r)
+	// Without a loader, only the fetcher can vouch that what listens now has the function.
+	case p.link.runtime.GetLoader() || p.link.connected:
+		delete(p.reach.failing, r)
+		p.reach.lost = false
+		c.dirtyFunctions.add(p.function)
 	}
 }
 

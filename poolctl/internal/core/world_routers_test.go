@@ -90,8 +90,8 @@ func (w *world) probe(r *simRouter, probe *rpc.Probe) {
 		}
 	}
 	reached := p != nil && !r.isDenied(p) && (!down || !probe.GetNodeSilent())
-	results := []*rpc.ProbeResult{{InstanceId: probe.GetInstanceId(), Reached: reached}}
-	r.toLeader.post(func() { w.tell(func(c *Core) { c.RouterProbed(r.name, results) }) })
+	result := &rpc.ProbeResult{InstanceId: probe.GetInstanceId(), Reached: reached}
+	r.toLeader.post(func() { w.tell(func(c *Core) { c.RouterProbed(r.name, result) }) })
 }
 
 func (r *simRouter) hangUp() {

@@ -38,7 +38,7 @@ func (m *Monitor) setPod(object *corev1.Pod) {
 		p = &pod{node: object.Spec.NodeName, component: component}
 		m.pods[object.UID] = p
 	}
-	p.object, p.ready = object, object.DeletionTimestamp == nil && pods.Condition(object, corev1.PodReady).Status == corev1.ConditionTrue
+	p.object, p.ready = object, object.DeletionTimestamp == nil && informer.Ready(object)
 }
 
 func (m *Monitor) removePod(object *corev1.Pod) {

@@ -74,7 +74,7 @@ func describe(pod *corev1.Pod) (facts core.Pod, address string) {
 		Created:      pod.CreationTimestamp.Time,
 		Node:         pod.Spec.NodeName,
 		IP:           pod.Status.PodIP,
-		Ready:        pods.Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue,
+		Ready:        informer.Ready(pod),
 		Terminating:  pod.DeletionTimestamp != nil,
 		Finished:     informer.Finished(pod),
 		Relabelled:   pod.Labels[api.LabelFunction] != "",
@@ -118,7 +118,7 @@ func exits(pod *corev1.Pod) (all map[string]core.Exit) {
 // startProblem says what keeps a pod from starting. It leaves out the kubelet's
 // messages that change with every retry, or each would rewrite Functions' status.
 func startProblem(pod *corev1.Pod) *core.Problem {
-	if scheduled := pods.Condition(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
+	if scheduled := informer.Condition(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
 		return &core.Problem{Reason: api.ReasonUnschedulable, Detail: scheduled.Message,
 			Summary: "no node can take its pods; add a node, or change their requests, selectors or tolerations"}
 	}

@@ -24,13 +24,3 @@ func AdminPort(pod *corev1.Pod) int32 {
 	}
 	return 0
 }
-
-// Condition is zero if the pod has none of that kind.
-func Condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == kind {
-			return condition
-		}
-	}
-	return corev1.PodCondition{}
-}

@@ -180,7 +180,9 @@ func (s *Server) report(router string, this *stream, report *rpc.Report) {
 	s.Engine.Change(func(c *core.Core) {
 		if s.current(router) == this {
 			c.RouterReported(router, report.GetFunctions())
-			c.RouterProbed(router, report.GetProbes())
+			for _, result := range report.GetProbes() {
+				c.RouterProbed(router, result)
+			}
 		}
 	})
 	if len(report.GetRoutes()) == 0 {
