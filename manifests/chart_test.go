@@ -181,3 +181,20 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+// A key with nothing under it is null, which makes Helm drop its defaults too.
+func TestValuesThatTheTemplatesNeedAreNamedWhenLeftEmpty(t *testing.T) {
+	for _, names := range []string{
+		"image watchNamespaces networkPolicy logLevel tracing monitoring fetcher webhook poolctl router async builder triggers store krm",
+		"image.registry image.server image.fetcher networkPolicy.tenantNamespaces webhook.certificate router.tls router.ingress router.gateway " +
+			"router.shutdownDelay router.shutdownTimeout store.volume store.s3 krm.enabled krm.podNamespace krm.queueTimeout krm.timeout",
+		"webhook.certificate.certManager router.tls.only store.volume.size",
+	} {
+		output, _ := template(t, strings.ReplaceAll(names, " ", "=null,")+"=null")
+		for name := range strings.FieldsSeq(names) {
+			if key := name[strings.LastIndex(name, ".")+1:]; !strings.Contains(output, "'"+key+"'") {
+				t.Errorf("with %s empty, got %.300q, want an error that names it", name, output)
+			}
+		}
+	}
+}
