@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/kube/informer"
 )
 
 // Health says whether a Deployment has a pod to offer, and if not, why not.
@@ -64,10 +65,8 @@ func diagnose(pod *corev1.Pod) Health {
 	if !HasFetcher(pod) {
 		return Health{api.ReasonPoolNotInjected, "its pods have no fetcher; check that Simmer is installed and its webhook covers this namespace"}
 	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			return Health{api.ReasonUnschedulable, condition.Message}
-		}
+	if scheduled := informer.Condition(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
+		return Health{api.ReasonUnschedulable, scheduled.Message}
 	}
 	hint := "the image must have the interpreter for " + pod.Annotations[api.AnnotationRuntime] + " on its PATH"
 	if pod.Annotations[api.AnnotationRuntime] == "" {
@@ -109,14 +108,12 @@ func exitDetail(exit *corev1.ContainerStateTerminated) string {
 
 // IsReady reports whether pod takes traffic.
 func IsReady(pod *corev1.Pod) bool {
-	return IsLive(pod) && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return IsLive(pod) && informer.Ready(pod)
 }
 
 // IsLive reports whether pod has not ended and is not being deleted.
 func IsLive(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
+	return pod.DeletionTimestamp == nil && !informer.Finished(pod)
 }
 
 // IsClaimed reports whether pod has left its pool for a function.
