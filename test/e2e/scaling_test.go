@@ -107,7 +107,8 @@ func TestOverloadIsSharedFairlyShedPromptlyAndRecoveredFrom(t *testing.T) {
 func TestCallersThatGiveUpLeaveNothingBehind(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
-	h.Pool("pool", harness.Python, 2)
+	// The trial and two instances may all have idled out before the last calls, which must not wait for a pod to start.
+	h.Pool("pool", harness.Python, 4)
 	ledger := h.NewLedger()
 	routed(h, "slow", ledger.Code("slow", "v1", "time.sleep(0.5)"), concurrency(4), instances(0, 2), idleFor(time.Second))
 
