@@ -122,6 +122,9 @@ func (f *fixture) answers(method, path string, body io.Reader, status int, phras
 	if text := must(io.ReadAll(response.Body)); response.StatusCode != status || !strings.Contains(string(text), phrase) {
 		f.Errorf("%s %s: got %d %q, want %d with %q", method, path, response.StatusCode, text, status, phrase)
 	}
+	if strings.HasPrefix(path, strings.Split(blobs.UploadPath, "{")[0]) && method != http.MethodGet && !response.Close {
+		f.Errorf("%s %s: the API server would keep the connection", method, path)
+	}
 }
 
 func uploadPath(namespace, function, data string) string {

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -67,6 +68,10 @@ func (s *server) httpServer() *http.Server {
 	mux := http.NewServeMux()
 	route := func(pattern string, authorize authorizer, handle handler) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(pattern, blobs.UploadPath) {
+				// Only a handshake shows the API server's proxy, within seconds, that this replica's node is lost.
+				w.Header().Set("Connection", "close")
+			}
 			if err := s.admit(w, r, authorize, handle); err != nil {
 				refusal := s.explain(r, err)
 				http.Error(w, refusal.Message, refusal.Status)
