@@ -58,6 +58,7 @@ type leader struct {
 	routes    *status.Routes
 	scaler    *elastic.Scaler
 	objects   *objects.Set
+	leading   chan struct{}
 	// Claims need no API server and can outrun it, and thousands of writes at once would delay
 	// the renewal of the lease. Relabels have their own limiter, since a pool's refill waits for them.
 	relabels, reads, deletes *inflight.Limiter
@@ -78,7 +79,7 @@ func (l *leader) Start(ctx context.Context) error {
 	}
 	l.engine.Start(func(action core.Action) { l.perform(ctx, action) })
 	defer l.engine.Stop()
-	l.routers.Lead()
+	close(l.leading)
 	log.FromContext(ctx).Info("Leading")
 	<-ctx.Done()
 	return nil

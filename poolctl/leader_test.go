@@ -104,15 +104,15 @@ func TestColdStartsGoOnWhileLogEventsAndCacheBlock(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		blocked := stuck{ctx: ctx}
 		ctx = log.IntoContext(ctx, funcr.New(func(_, _ string) { _ = blocked.wait() }, funcr.Options{}))
-		e := engine.New()
+		e, leading := engine.New(), make(chan struct{})
+		close(leading)
 		l := &leader{
 			client: blocked, engine: e, fetchers: instantFetchers{engine: e}, relabels: inflight.NewLimiter(writeMaxHold),
-			routers:   &routers.Server{Engine: e, Routes: &status.Routes{Client: blocked, Events: blocked}},
+			routers:   &routers.Server{Engine: e, Leading: leading, Routes: &status.Routes{Client: blocked, Events: blocked}},
 			functions: &status.Functions{Client: blocked, Events: blocked},
 			scaler:    &elastic.Scaler{Client: blocked, Events: blocked},
 		}
 		e.Start(func(action core.Action) { l.perform(ctx, action) })
-		l.routers.Lead()
 		stream := routerStream{ctx: ctx, reports: make(chan *rpc.Report, 1), granted: make(chan string, 1)}
 		var exchange sync.WaitGroup
 		exchange.Go(func() { _ = l.routers.Exchange(stream) })

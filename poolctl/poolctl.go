@@ -105,7 +105,7 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 	l := &leader{
 		client: mgr.GetClient(), uncached: mgr.GetAPIReader(), logs: clientset.CoreV1(), engine: e, objects: objects.NewSet(clientset, e),
 		relabels: inflight.NewLimiter(writeMaxHold), reads: inflight.NewLimiter(outputLimit), deletes: inflight.NewLimiter(writeMaxHold),
-		identity: identity, storeAddress: config.StoreAddress, code: code,
+		identity: identity, storeAddress: config.StoreAddress, code: code, leading: make(chan struct{}),
 	}
 	links := fetchers.NewSet(fetchers.Config{
 		Identity: identity,
@@ -129,7 +129,7 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 	l.credentials = credentials.NewServer(clientset, mgr.GetCache())
 	l.routers = &routers.Server{
 		Address: ":" + strconv.Itoa(config.Port), TLS: identity.ServerConfig(principal.Router), Engine: e, Routes: l.routes,
-		Credentials: l.credentials,
+		Credentials: l.credentials, Nodes: l.nodes, Leading: l.leading,
 	}
 	l.scaler = &elastic.Scaler{
 		Client: l.client, Reader: mgr.GetAPIReader(), Events: events,

@@ -130,6 +130,88 @@ func (Fault) EnumDescriptor() ([]byte, []int) {
 	return file_slots_proto_rawDescGZIP(), []int{1}
 }
 
+type WatchSilenceRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchSilenceRequest) Reset() {
+	*x = WatchSilenceRequest{}
+	mi := &file_slots_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchSilenceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchSilenceRequest) ProtoMessage() {}
+
+func (x *WatchSilenceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_slots_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchSilenceRequest.ProtoReflect.Descriptor instead.
+func (*WatchSilenceRequest) Descriptor() ([]byte, []int) {
+	return file_slots_proto_rawDescGZIP(), []int{0}
+}
+
+// Silence is sent each second while the node of another replica of poolctl does not answer.
+type Silence struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The UIDs of the pools' pods on that node.
+	Pods          []string `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Silence) Reset() {
+	*x = Silence{}
+	mi := &file_slots_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Silence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Silence) ProtoMessage() {}
+
+func (x *Silence) ProtoReflect() protoreflect.Message {
+	mi := &file_slots_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Silence.ProtoReflect.Descriptor instead.
+func (*Silence) Descriptor() ([]byte, []int) {
+	return file_slots_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Silence) GetPods() []string {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of the router's pod.
@@ -143,7 +225,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_slots_proto_msgTypes[0]
+	mi := &file_slots_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -155,7 +237,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[0]
+	mi := &file_slots_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -168,7 +250,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{0}
+	return file_slots_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Report) GetRouter() string {
@@ -222,7 +304,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_slots_proto_msgTypes[1]
+	mi := &file_slots_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -234,7 +316,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[1]
+	mi := &file_slots_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -247,7 +329,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{1}
+	return file_slots_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Demand) GetFunctionUid() string {
@@ -325,7 +407,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_slots_proto_msgTypes[2]
+	mi := &file_slots_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -337,7 +419,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[2]
+	mi := &file_slots_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -350,7 +432,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{2}
+	return file_slots_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Caller) GetRequestId() string {
@@ -387,7 +469,7 @@ type Holding struct {
 
 func (x *Holding) Reset() {
 	*x = Holding{}
-	mi := &file_slots_proto_msgTypes[3]
+	mi := &file_slots_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +481,7 @@ func (x *Holding) String() string {
 func (*Holding) ProtoMessage() {}
 
 func (x *Holding) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[3]
+	mi := &file_slots_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +494,7 @@ func (x *Holding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holding.ProtoReflect.Descriptor instead.
 func (*Holding) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{3}
+	return file_slots_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Holding) GetInstanceId() string {
@@ -488,7 +570,7 @@ type RouteVerdict struct {
 
 func (x *RouteVerdict) Reset() {
 	*x = RouteVerdict{}
-	mi := &file_slots_proto_msgTypes[4]
+	mi := &file_slots_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +582,7 @@ func (x *RouteVerdict) String() string {
 func (*RouteVerdict) ProtoMessage() {}
 
 func (x *RouteVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[4]
+	mi := &file_slots_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +595,7 @@ func (x *RouteVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteVerdict.ProtoReflect.Descriptor instead.
 func (*RouteVerdict) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{4}
+	return file_slots_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RouteVerdict) GetNamespace() string {
@@ -570,7 +652,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_slots_proto_msgTypes[5]
+	mi := &file_slots_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +664,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[5]
+	mi := &file_slots_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +677,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{5}
+	return file_slots_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Update) GetFunctions() []*Allotment {
@@ -633,7 +715,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_slots_proto_msgTypes[6]
+	mi := &file_slots_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +727,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[6]
+	mi := &file_slots_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +740,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{6}
+	return file_slots_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Probe) GetInstanceId() string {
@@ -692,7 +774,7 @@ type ProbeResult struct {
 
 func (x *ProbeResult) Reset() {
 	*x = ProbeResult{}
-	mi := &file_slots_proto_msgTypes[7]
+	mi := &file_slots_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +786,7 @@ func (x *ProbeResult) String() string {
 func (*ProbeResult) ProtoMessage() {}
 
 func (x *ProbeResult) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[7]
+	mi := &file_slots_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +799,7 @@ func (x *ProbeResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeResult.ProtoReflect.Descriptor instead.
 func (*ProbeResult) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{7}
+	return file_slots_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ProbeResult) GetInstanceId() string {
@@ -758,7 +840,7 @@ type Allotment struct {
 
 func (x *Allotment) Reset() {
 	*x = Allotment{}
-	mi := &file_slots_proto_msgTypes[8]
+	mi := &file_slots_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +852,7 @@ func (x *Allotment) String() string {
 func (*Allotment) ProtoMessage() {}
 
 func (x *Allotment) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[8]
+	mi := &file_slots_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +865,7 @@ func (x *Allotment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allotment.ProtoReflect.Descriptor instead.
 func (*Allotment) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{8}
+	return file_slots_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Allotment) GetFunctionUid() string {
@@ -853,7 +935,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_slots_proto_msgTypes[9]
+	mi := &file_slots_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +947,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[9]
+	mi := &file_slots_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +960,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{9}
+	return file_slots_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Grant) GetInstance() *Instance {
@@ -917,7 +999,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_slots_proto_msgTypes[10]
+	mi := &file_slots_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -929,7 +1011,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[10]
+	mi := &file_slots_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -942,7 +1024,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{10}
+	return file_slots_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Instance) GetId() string {
@@ -1024,7 +1106,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_slots_proto_msgTypes[11]
+	mi := &file_slots_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1118,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_slots_proto_msgTypes[11]
+	mi := &file_slots_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1131,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_slots_proto_rawDescGZIP(), []int{11}
+	return file_slots_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Notice) GetReason() string {
@@ -1084,7 +1166,10 @@ var File_slots_proto protoreflect.FileDescriptor
 
 const file_slots_proto_rawDesc = "" +
 	"\n" +
-	"\vslots.proto\x12\rsimmer.rpc.v1\x1a\x1egoogle/protobuf/duration.proto\"\xbe\x01\n" +
+	"\vslots.proto\x12\rsimmer.rpc.v1\x1a\x1egoogle/protobuf/duration.proto\"\x15\n" +
+	"\x13WatchSilenceRequest\"\x1d\n" +
+	"\aSilence\x12\x12\n" +
+	"\x04pods\x18\x01 \x03(\tR\x04pods\"\xbe\x01\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06router\x18\x01 \x01(\tR\x06router\x123\n" +
 	"\tfunctions\x18\x02 \x03(\v2\x15.simmer.rpc.v1.DemandR\tfunctions\x123\n" +
@@ -1177,9 +1262,10 @@ const file_slots_proto_rawDesc = "" +
 	"FAULT_GONE\x10\x01\x12\x15\n" +
 	"\x11FAULT_UNREACHABLE\x10\x02\x12\x0f\n" +
 	"\vFAULT_STUCK\x10\x03\x12\x0f\n" +
-	"\vFAULT_SPENT\x10\x042E\n" +
+	"\vFAULT_SPENT\x10\x042\x93\x01\n" +
 	"\x05Slots\x12<\n" +
-	"\bExchange\x12\x15.simmer.rpc.v1.Report\x1a\x15.simmer.rpc.v1.Update(\x010\x01B Z\x1esimmer.dev/simmer/internal/rpcb\x06proto3"
+	"\bExchange\x12\x15.simmer.rpc.v1.Report\x1a\x15.simmer.rpc.v1.Update(\x010\x01\x12L\n" +
+	"\fWatchSilence\x12\".simmer.rpc.v1.WatchSilenceRequest\x1a\x16.simmer.rpc.v1.Silence0\x01B Z\x1esimmer.dev/simmer/internal/rpcb\x06proto3"
 
 var (
 	file_slots_proto_rawDescOnce sync.Once
@@ -1194,45 +1280,49 @@ func file_slots_proto_rawDescGZIP() []byte {
 }
 
 var file_slots_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_slots_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_slots_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_slots_proto_goTypes = []any{
 	(SlotKind)(0),               // 0: simmer.rpc.v1.SlotKind
 	(Fault)(0),                  // 1: simmer.rpc.v1.Fault
-	(*Report)(nil),              // 2: simmer.rpc.v1.Report
-	(*Demand)(nil),              // 3: simmer.rpc.v1.Demand
-	(*Caller)(nil),              // 4: simmer.rpc.v1.Caller
-	(*Holding)(nil),             // 5: simmer.rpc.v1.Holding
-	(*RouteVerdict)(nil),        // 6: simmer.rpc.v1.RouteVerdict
-	(*Update)(nil),              // 7: simmer.rpc.v1.Update
-	(*Probe)(nil),               // 8: simmer.rpc.v1.Probe
-	(*ProbeResult)(nil),         // 9: simmer.rpc.v1.ProbeResult
-	(*Allotment)(nil),           // 10: simmer.rpc.v1.Allotment
-	(*Grant)(nil),               // 11: simmer.rpc.v1.Grant
-	(*Instance)(nil),            // 12: simmer.rpc.v1.Instance
-	(*Notice)(nil),              // 13: simmer.rpc.v1.Notice
-	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
+	(*WatchSilenceRequest)(nil), // 2: simmer.rpc.v1.WatchSilenceRequest
+	(*Silence)(nil),             // 3: simmer.rpc.v1.Silence
+	(*Report)(nil),              // 4: simmer.rpc.v1.Report
+	(*Demand)(nil),              // 5: simmer.rpc.v1.Demand
+	(*Caller)(nil),              // 6: simmer.rpc.v1.Caller
+	(*Holding)(nil),             // 7: simmer.rpc.v1.Holding
+	(*RouteVerdict)(nil),        // 8: simmer.rpc.v1.RouteVerdict
+	(*Update)(nil),              // 9: simmer.rpc.v1.Update
+	(*Probe)(nil),               // 10: simmer.rpc.v1.Probe
+	(*ProbeResult)(nil),         // 11: simmer.rpc.v1.ProbeResult
+	(*Allotment)(nil),           // 12: simmer.rpc.v1.Allotment
+	(*Grant)(nil),               // 13: simmer.rpc.v1.Grant
+	(*Instance)(nil),            // 14: simmer.rpc.v1.Instance
+	(*Notice)(nil),              // 15: simmer.rpc.v1.Notice
+	(*durationpb.Duration)(nil), // 16: google.protobuf.Duration
 }
 var file_slots_proto_depIdxs = []int32{
-	3,  // 0: simmer.rpc.v1.Report.functions:type_name -> simmer.rpc.v1.Demand
-	6,  // 1: simmer.rpc.v1.Report.routes:type_name -> simmer.rpc.v1.RouteVerdict
-	9,  // 2: simmer.rpc.v1.Report.probes:type_name -> simmer.rpc.v1.ProbeResult
-	14, // 3: simmer.rpc.v1.Demand.stalled_for:type_name -> google.protobuf.Duration
-	5,  // 4: simmer.rpc.v1.Demand.holdings:type_name -> simmer.rpc.v1.Holding
-	4,  // 5: simmer.rpc.v1.Demand.caller:type_name -> simmer.rpc.v1.Caller
+	5,  // 0: simmer.rpc.v1.Report.functions:type_name -> simmer.rpc.v1.Demand
+	8,  // 1: simmer.rpc.v1.Report.routes:type_name -> simmer.rpc.v1.RouteVerdict
+	11, // 2: simmer.rpc.v1.Report.probes:type_name -> simmer.rpc.v1.ProbeResult
+	16, // 3: simmer.rpc.v1.Demand.stalled_for:type_name -> google.protobuf.Duration
+	7,  // 4: simmer.rpc.v1.Demand.holdings:type_name -> simmer.rpc.v1.Holding
+	6,  // 5: simmer.rpc.v1.Demand.caller:type_name -> simmer.rpc.v1.Caller
 	0,  // 6: simmer.rpc.v1.Demand.kind:type_name -> simmer.rpc.v1.SlotKind
 	1,  // 7: simmer.rpc.v1.Holding.fault:type_name -> simmer.rpc.v1.Fault
-	10, // 8: simmer.rpc.v1.Update.functions:type_name -> simmer.rpc.v1.Allotment
-	8,  // 9: simmer.rpc.v1.Update.probes:type_name -> simmer.rpc.v1.Probe
-	11, // 10: simmer.rpc.v1.Allotment.grants:type_name -> simmer.rpc.v1.Grant
-	13, // 11: simmer.rpc.v1.Allotment.notice:type_name -> simmer.rpc.v1.Notice
+	12, // 8: simmer.rpc.v1.Update.functions:type_name -> simmer.rpc.v1.Allotment
+	10, // 9: simmer.rpc.v1.Update.probes:type_name -> simmer.rpc.v1.Probe
+	13, // 10: simmer.rpc.v1.Allotment.grants:type_name -> simmer.rpc.v1.Grant
+	15, // 11: simmer.rpc.v1.Allotment.notice:type_name -> simmer.rpc.v1.Notice
 	0,  // 12: simmer.rpc.v1.Allotment.kind:type_name -> simmer.rpc.v1.SlotKind
-	12, // 13: simmer.rpc.v1.Grant.instance:type_name -> simmer.rpc.v1.Instance
-	14, // 14: simmer.rpc.v1.Instance.timeout:type_name -> google.protobuf.Duration
-	14, // 15: simmer.rpc.v1.Notice.extra_wait:type_name -> google.protobuf.Duration
-	2,  // 16: simmer.rpc.v1.Slots.Exchange:input_type -> simmer.rpc.v1.Report
-	7,  // 17: simmer.rpc.v1.Slots.Exchange:output_type -> simmer.rpc.v1.Update
-	17, // [17:18] is the sub-list for method output_type
-	16, // [16:17] is the sub-list for method input_type
+	14, // 13: simmer.rpc.v1.Grant.instance:type_name -> simmer.rpc.v1.Instance
+	16, // 14: simmer.rpc.v1.Instance.timeout:type_name -> google.protobuf.Duration
+	16, // 15: simmer.rpc.v1.Notice.extra_wait:type_name -> google.protobuf.Duration
+	4,  // 16: simmer.rpc.v1.Slots.Exchange:input_type -> simmer.rpc.v1.Report
+	2,  // 17: simmer.rpc.v1.Slots.WatchSilence:input_type -> simmer.rpc.v1.WatchSilenceRequest
+	9,  // 18: simmer.rpc.v1.Slots.Exchange:output_type -> simmer.rpc.v1.Update
+	3,  // 19: simmer.rpc.v1.Slots.WatchSilence:output_type -> simmer.rpc.v1.Silence
+	18, // [18:20] is the sub-list for method output_type
+	16, // [16:18] is the sub-list for method input_type
 	16, // [16:16] is the sub-list for extension type_name
 	16, // [16:16] is the sub-list for extension extendee
 	0,  // [0:16] is the sub-list for field type_name
@@ -1249,7 +1339,7 @@ func file_slots_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_slots_proto_rawDesc), len(file_slots_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

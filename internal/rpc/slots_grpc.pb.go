@@ -19,20 +19,25 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Slots_Exchange_FullMethodName = "/simmer.rpc.v1.Slots/Exchange"
+	Slots_Exchange_FullMethodName     = "/simmer.rpc.v1.Slots/Exchange"
+	Slots_WatchSilence_FullMethodName = "/simmer.rpc.v1.Slots/WatchSilence"
 )
 
 // SlotsClient is the client API for Slots service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Slots is served by the leading poolctl, to routers. A slot is the right to
-// run one call at a time, or to hold one WebSocket open, on one instance.
+// Slots is served by poolctl, to routers. A slot is the right to run one call
+// at a time, or to hold one WebSocket open, on one instance.
 type SlotsClient interface {
 	// Exchange lasts as long as both ends do. The first report states all that
 	// the router holds; after it, both sides send only changes. A slot in transit
 	// counts as the router's, so poolctl never believes that a held slot is free.
+	// Only the leader serves it.
 	Exchange(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Report, Update], error)
+	// WatchSilence is served only by a standby. A leader whose node is lost cannot ask for probes
+	// of the instances there, so the standby does. The stream ends with OK when the standby leads.
+	WatchSilence(ctx context.Context, in *WatchSilenceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Silence], error)
 }
 
 type slotsClient struct {
@@ -56,17 +61,40 @@ func (c *slotsClient) Exchange(ctx context.Context, opts ...grpc.CallOption) (gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Slots_ExchangeClient = grpc.BidiStreamingClient[Report, Update]
 
+func (c *slotsClient) WatchSilence(ctx context.Context, in *WatchSilenceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Silence], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Slots_ServiceDesc.Streams[1], Slots_WatchSilence_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchSilenceRequest, Silence]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Slots_WatchSilenceClient = grpc.ServerStreamingClient[Silence]
+
 // SlotsServer is the server API for Slots service.
 // All implementations must embed UnimplementedSlotsServer
 // for forward compatibility.
 //
-// Slots is served by the leading poolctl, to routers. A slot is the right to
-// run one call at a time, or to hold one WebSocket open, on one instance.
+// Slots is served by poolctl, to routers. A slot is the right to run one call
+// at a time, or to hold one WebSocket open, on one instance.
 type SlotsServer interface {
 	// Exchange lasts as long as both ends do. The first report states all that
 	// the router holds; after it, both sides send only changes. A slot in transit
 	// counts as the router's, so poolctl never believes that a held slot is free.
+	// Only the leader serves it.
 	Exchange(grpc.BidiStreamingServer[Report, Update]) error
+	// WatchSilence is served only by a standby. A leader whose node is lost cannot ask for probes
+	// of the instances there, so the standby does. The stream ends with OK when the standby leads.
+	WatchSilence(*WatchSilenceRequest, grpc.ServerStreamingServer[Silence]) error
 	mustEmbedUnimplementedSlotsServer()
 }
 
@@ -79,6 +107,9 @@ type UnimplementedSlotsServer struct{}
 
 func (UnimplementedSlotsServer) Exchange(grpc.BidiStreamingServer[Report, Update]) error {
 	return status.Error(codes.Unimplemented, "method Exchange not implemented")
+}
+func (UnimplementedSlotsServer) WatchSilence(*WatchSilenceRequest, grpc.ServerStreamingServer[Silence]) error {
+	return status.Error(codes.Unimplemented, "method WatchSilence not implemented")
 }
 func (UnimplementedSlotsServer) mustEmbedUnimplementedSlotsServer() {}
 func (UnimplementedSlotsServer) testEmbeddedByValue()               {}
@@ -108,6 +139,17 @@ func _Slots_Exchange_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Slots_ExchangeServer = grpc.BidiStreamingServer[Report, Update]
 
+func _Slots_WatchSilence_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchSilenceRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SlotsServer).WatchSilence(m, &grpc.GenericServerStream[WatchSilenceRequest, Silence]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Slots_WatchSilenceServer = grpc.ServerStreamingServer[Silence]
+
 // Slots_ServiceDesc is the grpc.ServiceDesc for Slots service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -121,6 +163,11 @@ var Slots_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Slots_Exchange_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "WatchSilence",
+			Handler:       _Slots_WatchSilence_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "slots.proto",

@@ -268,8 +268,8 @@ func TestDropClosesOnlyAnInstanceThatIsLost(t *testing.T) {
 	f := newFixture(t)
 	f.grant("a", 1, 2)
 	f.grant("b", 1, 2)
-	f.Drop("a", func(*rpc.Instance) bool { return true })
-	f.Drop("b", func(*rpc.Instance) bool { return false })
+	f.Drop("a", rpc.Fault_FAULT_GONE)
+	f.Drop("unknown", rpc.Fault_FAULT_GONE)
 	f.wantDemand(f.TakeReport(), &rpc.Demand{Holdings: []*rpc.Holding{{InstanceId: "a", Returned: 1, Fault: rpc.Fault_FAULT_GONE}}})
 	f.equal("places", where(f.call(), f.call()), []string{"b", "waits"})
 }

@@ -93,14 +93,23 @@ func NewTable[B Backend](config Config[B]) *Table[B] {
 	}
 }
 
-// Drop stops calls to a function's instance if lost says that it can take none.
-// It is for a router that learns of a pod's end before poolctl does.
-func (t *Table[B]) Drop(id string, lost func(*rpc.Instance) bool) {
+// Instance returns nil unless the table has slots on that instance.
+func (t *Table[B]) Instance(id string) *rpc.Instance {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if functions := t.byInstance[id]; len(functions) > 0 {
+		return functions[0].instance(id).Instance
+	}
+	return nil
+}
+
+// Drop stops calls to an instance. It is for a router that learns of a fault before poolctl does.
+func (t *Table[B]) Drop(id string, fault rpc.Fault) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, f := range t.byInstance[id] {
-		if in := f.instance(id); !in.closed && lost(in.Instance) {
-			in.fault = rpc.Fault_FAULT_GONE
+		if in := f.instance(id); !in.closed {
+			in.fault = fault
 			in.close()
 			t.markChanged(f, true)
 		}

@@ -179,18 +179,31 @@ func TestSoakLostNodeHasARouterAndAWebhook(t *testing.T) {
 	})
 }
 
+// moveLeaderToWorker is moveToWorker for poolctl's leader, and for a replica of the others.
+func moveLeaderToWorker(t *testing.T, h *harness.Harness, others ...harness.Component) *harness.ClusterNode {
+	worker, moved := moveToWorker(h, append(others, harness.Poolctl)...)
+	for tries := 0; h.Leader().UID != moved[harness.Poolctl].UID; tries++ {
+		if tries == 3 {
+			t.Fatal("the worker's poolctl does not come to lead")
+		}
+		h.StopLeader(harness.Poolctl)
+	}
+	h.AwaitSystem()
+	return worker
+}
+
+func TestSoakLostNodeHasTheLeaderAndAnInstance(t *testing.T) {
+	forEachLoss(t, func(t *testing.T, lose func(*harness.ClusterNode)) {
+		h := harness.New(t)
+		spreadTo(t, h, moveLeaderToWorker(t, h), harness.Python).loseInstance(lose)
+	})
+}
+
 func TestSoakLostNodeHasTheLeader(t *testing.T) {
 	forEachLoss(t, func(t *testing.T, lose func(*harness.ClusterNode)) {
 		h := harness.New(t)
 		h.Pool("python", harness.Python, 3)
-		worker, moved := moveToWorker(h, harness.Poolctl, harness.Router)
-		for tries := 0; h.Leader().UID != moved[harness.Poolctl].UID; tries++ {
-			if tries == 3 {
-				t.Fatal("the worker's poolctl does not come to lead")
-			}
-			h.StopLeader(harness.Poolctl)
-		}
-		h.AwaitSystem()
+		worker := moveLeaderToWorker(t, h, harness.Router)
 		// Each router that is left must find the next leader.
 		routers := slices.DeleteFunc(h.Replicas(harness.Router), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == worker.Name })
 		for _, router := range routers {
@@ -326,6 +339,8 @@ func TestSoakLostNodeHasTheStoreAndItsVolume(t *testing.T) {
 }
 
 func TestSoakLostNodeHasAReplicaOfTheStoreOnS3(t *testing.T) {
+	// The API server may dial the replica until it leaves the Service, and gives a dial 30 s.
+	const deployLimit = recoveryLimit + 30*time.Second
 	storeOnS3(newTenant(t))
 	forEachLoss(t, func(t *testing.T, lose func(*harness.ClusterNode)) {
 		u := newTenant(t)
@@ -352,7 +367,11 @@ func TestSoakLostNodeHasAReplicaOfTheStoreOnS3(t *testing.T) {
 		for i := 0; time.Since(lost) < recoveryLimit/2; i++ {
 			began := time.Now()
 			u.storeCode(fmt.Sprint("new-", i))
-			t.Logf("a deploy at %.1f s took %.1f s", began.Sub(lost).Seconds(), time.Since(began).Seconds())
+			took := time.Since(began)
+			t.Logf("a deploy at %.1f s took %.1f s", began.Sub(lost).Seconds(), took.Seconds())
+			if took > deployLimit {
+				t.Errorf("that is longer than %s", deployLimit)
+			}
 		}
 		caller.Wait()
 		if got := reasons()["cold"]; !slices.Equal(got, []string{"Ready"}) {

@@ -20,9 +20,9 @@ import (
 const pastTheVerdict = 25 * time.Second
 
 func TestSoakLostNodeHasAnInstance(t *testing.T) {
-	t.Run("killed", func(t *testing.T) { loseInstance(t, harness.Python, (*harness.ClusterNode).Kill) })
-	t.Run("cut off", func(t *testing.T) { loseInstance(t, harness.Python, (*harness.ClusterNode).Cut) })
-	t.Run("frozen with no loader", func(t *testing.T) { loseInstance(t, harness.Fission, (*harness.ClusterNode).Freeze) })
+	t.Run("killed", func(t *testing.T) { newSpreadFunction(t, harness.Python).loseInstance((*harness.ClusterNode).Kill) })
+	t.Run("cut off", func(t *testing.T) { newSpreadFunction(t, harness.Python).loseInstance((*harness.ClusterNode).Cut) })
+	t.Run("frozen with no loader", func(t *testing.T) { newSpreadFunction(t, harness.Fission).loseInstance((*harness.ClusterNode).Freeze) })
 }
 
 func TestSoakInstancesSpreadOverNodesThenZones(t *testing.T) {

@@ -27,7 +27,7 @@ const (
 
 // A frozen node gives the least away: its kernel still answers. make soak has the other losses.
 func TestInstanceOnAFrozenNodeIsReplaced(t *testing.T) {
-	loseInstance(t, harness.Python, (*harness.ClusterNode).Freeze)
+	newSpreadFunction(t, harness.Python).loseInstance((*harness.ClusterNode).Freeze)
 }
 
 // A spreadFunction is the function "a", with an instance on the first node and one on a worker.
@@ -49,7 +49,11 @@ func evenlySpread(d *appsv1.Deployment) {
 
 func newSpreadFunction(t *testing.T, runtime harness.Runtime) *spreadFunction {
 	h := harness.New(t)
-	s := &spreadFunction{Harness: h, t: t, runtime: runtime, ledger: h.NewLedger(), worker: h.Workers(1)[0]}
+	return spreadTo(t, h, h.Workers(1)[0], runtime)
+}
+
+func spreadTo(t *testing.T, h *harness.Harness, worker *harness.ClusterNode, runtime harness.Runtime) *spreadFunction {
+	s := &spreadFunction{Harness: h, t: t, runtime: runtime, ledger: h.NewLedger(), worker: worker}
 	h.OnlyOn(h.FirstNode(), s.worker)
 	h.Pool("pool", runtime, 4, evenlySpread)
 	awaitPoolMetric(h, "simmer_pool_spare_pods", 4)
@@ -97,12 +101,12 @@ func (s *spreadFunction) beginOnEach(lasting time.Duration) (answers []func() ha
 	return answers
 }
 
-func loseInstance(t *testing.T, runtime harness.Runtime, lose func(*harness.ClusterNode)) {
-	s := newSpreadFunction(t, runtime)
+func (s *spreadFunction) loseInstance(lose func(*harness.ClusterNode)) {
+	t := s.t
 	// These outlast the limit, so the one on the live node shows that a slow call is left alone.
 	long, began := s.beginOnEach(callLostLimit+2*time.Second), time.Now()
 	var load *harness.Load
-	if runtime == harness.Python {
+	if s.runtime == harness.Python {
 		load = s.StartLoad(s.ledger, s.Routers(), "a")
 		load.AwaitFlow("a")
 	}

@@ -59,7 +59,7 @@ func TestCrashesThatARouterSeesFirstAreCounted(t *testing.T) {
 		f := w.addFunction()
 		for range crashLoopAfter {
 			p := w.warm(f)
-			w.routers[0].table.Drop(string(p.UID), func(*rpc.Instance) bool { return true })
+			w.routers[0].table.Drop(string(p.UID), rpc.Fault_FAULT_GONE)
 			w.run(lag)
 			w.killRuntime(p)
 			w.settle()

@@ -19,7 +19,7 @@ func TestEvictionForAFullVolumeIsNamedWhoeverTellsFirst(t *testing.T) {
 			w.announce(p)
 		},
 		"a router": func(w *world, p *simPod) {
-			w.routers[0].table.Drop(string(p.UID), func(*rpc.Instance) bool { return true })
+			w.routers[0].table.Drop(string(p.UID), rpc.Fault_FAULT_GONE)
 		},
 	} {
 		for where, evict := range map[string]func(*simPod){

@@ -70,7 +70,7 @@ func TestFailedPodIsDeletedOnceItsLogIsReadOrGivenUp(t *testing.T) {
 
 func TestCrashThatARouterSeesFirstIsKept(t *testing.T) {
 	w, f, p := loadedWorld(t)
-	w.routers[0].table.Drop(string(p.UID), func(*rpc.Instance) bool { return true })
+	w.routers[0].table.Drop(string(p.UID), rpc.Fault_FAULT_GONE)
 	w.run(loaderCrashGrace / 2)
 	if state := w.core.pods[p.UID].state; state != draining {
 		t.Fatalf("the pod's state is %d, want draining", state)

@@ -198,7 +198,7 @@ func (w *world) removePod(p *simPod) {
 	w.inform(func(c *Core) { c.RemovePod(p.UID) })
 	for _, r := range w.routers {
 		if p.Relabelled {
-			r.table.Drop(string(p.UID), func(*rpc.Instance) bool { return true })
+			r.table.Drop(string(p.UID), rpc.Fault_FAULT_GONE)
 		}
 	}
 }

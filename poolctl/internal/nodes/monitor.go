@@ -25,6 +25,8 @@ import (
 )
 
 const (
+	poolctlComponent = "poolctl"
+
 	requestTimeout = 3 * time.Second
 	// In a partition every node is quiet, and that many reads at once would delay the renewal of poolctl's own lease.
 	maxLeaseReads = 8
@@ -56,6 +58,8 @@ type Monitor struct {
 	responders map[string]*pod
 	detector   liveness.Detector
 	statuses   map[string]liveness.Status
+	// published is closed when statuses is next set. It is nil while nobody waits for that.
+	published chan struct{}
 }
 
 // NeedLeaderElection implements manager.LeaderElectionRunnable.
@@ -138,6 +142,10 @@ func (m *Monitor) readLease(ctx context.Context, read liveness.Read) {
 func (m *Monitor) publish(ctx context.Context) {
 	before := m.statuses
 	m.statuses = m.detector.Statuses()
+	if m.published != nil {
+		close(m.published)
+		m.published = nil
+	}
 	for node := range before {
 		if _, watched := m.statuses[node]; !watched {
 			m.Changed(node, liveness.Status{})
@@ -154,6 +162,28 @@ func (m *Monitor) publish(ctx context.Context) {
 	if anyLost && m.leading() {
 		m.evictReplicas(ctx)
 	}
+}
+
+// SilentBesidePoolctl returns the pools' pods that share a silent node with a replica of poolctl,
+// and a channel that is closed when it is worth asking again.
+func (m *Monitor) SilentBesidePoolctl() (pods []string, next <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.published == nil {
+		m.published = make(chan struct{})
+	}
+	silent := map[string]bool{}
+	for _, p := range m.pods {
+		if p.component == poolctlComponent && m.statuses[p.node].State >= liveness.Silent {
+			silent[p.node] = true
+		}
+	}
+	for uid, p := range m.pods {
+		if p.component == "" && silent[p.node] {
+			pods = append(pods, string(uid))
+		}
+	}
+	return pods, m.published
 }
 
 func logChange(ctx context.Context, node string, from, to liveness.State) {

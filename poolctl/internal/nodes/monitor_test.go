@@ -160,3 +160,24 @@ func TestStandbyHasItsVerdictReadyButDeletesOnlyOnceItLeads(t *testing.T) {
 		}
 	})
 }
+
+func TestStandbyNamesThePodsOnTheLeadersSilentNode(t *testing.T) {
+	for component, want := range map[string][]string{"poolctl": {"instance-b"}, "router": nil} {
+		synctest.Test(t, func(t *testing.T) {
+			c := newCluster(t)
+			c.add("standby", "a", "poolctl")
+			c.add("instance-a", "a", "")
+			c.add("replica", "b", component)
+			c.add("instance-b", "b", "")
+			c.pass(5 * time.Second)
+			c.silence("replica")
+			c.pass(6 * time.Second)
+			early, next := c.SilentBesidePoolctl()
+			<-next
+			c.pass(0)
+			if got, _ := c.SilentBesidePoolctl(); early != nil || !slices.Equal(got, want) {
+				t.Errorf("beside a silent %s: got %v and a round later %v, want none and then %v", component, early, got, want)
+			}
+		})
+	}
+}

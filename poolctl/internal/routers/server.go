@@ -36,7 +36,12 @@ type Routes interface {
 	Forget(router string)
 }
 
-// A Server accepts routers while its process leads. It is a manager.Runnable.
+// Nodes tells a standby whether the leader's node may be lost.
+type Nodes interface {
+	SilentBesidePoolctl() (pods []string, next <-chan struct{})
+}
+
+// A Server serves routers, as a standby and then as the leader. It is a manager.Runnable.
 type Server struct {
 	rpc.UnimplementedSlotsServer
 
@@ -46,8 +51,10 @@ type Server struct {
 	Routes  Routes
 	// Credentials is served on the same connections.
 	Credentials rpc.CredentialsServer
+	Nodes       Nodes
+	// Leading is closed when the engine is ready for routers.
+	Leading <-chan struct{}
 
-	leading atomic.Bool
 	// routesMu is held for calls of Routes, which take long and must not delay cold
 	// starts. It is taken before the engine's lock.
 	routesMu sync.Mutex
@@ -89,8 +96,36 @@ func (s *Server) Start(ctx context.Context) error {
 // NeedLeaderElection is false: a standby answers, so that a router tries another at once.
 func (*Server) NeedLeaderElection() bool { return false }
 
-// Lead starts to accept routers.
-func (s *Server) Lead() { s.leading.Store(true) }
+func (s *Server) leads() bool {
+	select {
+	case <-s.Leading:
+		return true
+	default:
+		return false
+	}
+}
+
+// WatchSilence implements rpc.SlotsServer.
+func (s *Server) WatchSilence(_ *rpc.WatchSilenceRequest, conn rpc.Slots_WatchSilenceServer) error {
+	if s.leads() {
+		return status.Error(codes.Unavailable, "this poolctl is not a standby")
+	}
+	for {
+		pods, next := s.Nodes.SilentBesidePoolctl()
+		if len(pods) > 0 {
+			if err := conn.Send(&rpc.Silence{Pods: pods}); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-next:
+		case <-s.Leading:
+			return nil
+		case <-conn.Context().Done():
+			return conn.Context().Err()
+		}
+	}
+}
 
 // current returns nil for a router that has no stream.
 func (s *Server) current(router string) *stream {
@@ -115,7 +150,7 @@ func (s *Server) Send(router string, update *rpc.Update) {
 
 // Exchange implements rpc.SlotsServer.
 func (s *Server) Exchange(conn rpc.Slots_ExchangeServer) error {
-	if !s.leading.Load() {
+	if !s.leads() {
 		return status.Error(codes.Unavailable, "this poolctl is not the leader")
 	}
 	first, err := conn.Recv()

@@ -2,7 +2,10 @@ package routers
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,11 +29,16 @@ func (j journal) Reported(router string, verdicts []*rpc.RouteVerdict) {
 
 func (j journal) Forget(router string) { j <- router + " is forgotten" }
 
+type silentNode struct{}
+
+func (silentNode) SilentBesidePoolctl() ([]string, <-chan struct{}) { return []string{"pod"}, nil }
+
 type fixture struct {
 	*testing.T
 	server  *Server
 	client  rpc.SlotsClient
 	journal journal
+	leading chan struct{}
 	// ctx bounds every wait.
 	ctx context.Context
 }
@@ -42,8 +50,8 @@ func newFixture(t *testing.T) *fixture {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	f := &fixture{T: t, journal: make(journal, 100), ctx: ctx}
-	f.server = &Server{Engine: engine.New(), Routes: f.journal}
+	f := &fixture{T: t, journal: make(journal, 100), leading: make(chan struct{}), ctx: ctx}
+	f.server = &Server{Engine: engine.New(), Routes: f.journal, Nodes: silentNode{}, Leading: f.leading}
 	transport := grpc.NewServer()
 	rpc.RegisterSlotsServer(transport, f.server)
 	go func() { _ = transport.Serve(listener) }()
@@ -65,7 +73,7 @@ func (f *fixture) lead() {
 		}
 	})
 	f.Cleanup(f.server.Engine.Stop)
-	f.server.Lead()
+	close(f.leading)
 }
 
 // report ignores an error, which Recv repeats.
@@ -114,6 +122,28 @@ func TestStandbyRefusesRoutersUntilItLeads(t *testing.T) {
 	f.lead()
 	f.mustOpen("late")
 	f.expect("r reports late")
+}
+
+func TestOnlyAStandbyTellsOfSilence(t *testing.T) {
+	f := newFixture(t)
+	watch := func() rpc.Slots_WatchSilenceClient {
+		stream, err := f.client.WatchSilence(f.ctx, &rpc.WatchSilenceRequest{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return stream
+	}
+	early := watch()
+	if got, err := early.Recv(); !slices.Equal(got.GetPods(), []string{"pod"}) {
+		t.Fatalf("got %v and %v, want the pod", got, err)
+	}
+	f.lead()
+	if _, err := early.Recv(); !errors.Is(err, io.EOF) {
+		t.Errorf("when the standby leads, its stream gets %v, want its end", err)
+	}
+	if _, err := watch().Recv(); status.Code(err) != codes.Unavailable {
+		t.Errorf("a later stream gets %v, want Unavailable", err)
+	}
 }
 
 func TestReplacedStreamIsIgnored(t *testing.T) {

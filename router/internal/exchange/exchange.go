@@ -1,21 +1,20 @@
-// Package exchange keeps a router's streams to the leading poolctl.
+// Package exchange keeps a router's streams to poolctl.
 package exchange
 
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/keepalive"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"simmer.dev/simmer/internal/rpc"
-	"simmer.dev/simmer/internal/x/hedge"
 	"simmer.dev/simmer/internal/x/pause"
 )
 
@@ -28,9 +27,7 @@ const (
 	// The Service leads to any replica, so finding the leader takes a few tries.
 	retryDelay = 100 * time.Millisecond
 
-	openTimeout    = 2 * time.Second
-	logPeriod      = 10 * time.Second
-	maxUpdateBytes = 64 << 20
+	logPeriod = 10 * time.Second
 )
 
 // Slots is the router's half of the protocol.
@@ -40,6 +37,8 @@ type Slots interface {
 	Urgent() <-chan struct{}
 	Apply(*rpc.Update)
 	Disconnect()
+	Instance(id string) *rpc.Instance
+	Drop(id string, fault rpc.Fault)
 }
 
 // Routes says what the router makes of Routes.
@@ -63,11 +62,16 @@ type Client struct {
 	Connected func()
 }
 
-// Run keeps a stream open until ctx ends.
+// Run keeps the streams open until ctx ends.
 func (c *Client) Run(ctx context.Context) {
+	succeeded := make(chan struct{})
+	var standby sync.WaitGroup
+	defer standby.Wait()
+	standby.Go(func() { c.followStandbys(ctx, succeeded) })
+
 	logged := time.Now()
 	for ctx.Err() == nil {
-		err := c.runStreams(ctx)
+		err := c.runStreams(ctx, succeeded)
 		c.Slots.Disconnect()
 		if time.Since(logged) > logPeriod && ctx.Err() == nil {
 			logged = time.Now()
@@ -77,48 +81,19 @@ func (c *Client) Run(ctx context.Context) {
 	}
 }
 
-// A connection leads to a replica that has answered.
-type connection struct {
-	*grpc.ClientConn
-	secrets rpc.Credentials_FollowClient
-}
-
-// open gives up when opening ends. The stream that it opens lasts until ctx does.
-func (c *Client) open(ctx, opening context.Context) (connection, error) {
-	conn, err := grpc.NewClient("passthrough:///"+c.Address,
-		grpc.WithTransportCredentials(credentials.NewTLS(c.TLS)),
-		grpc.WithNoProxy(),
-		grpc.WithStaticStreamWindowSize(rpc.SlotsWindow),
-		grpc.WithStaticConnWindowSize(rpc.SlotsWindow),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 3 * time.Second}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxUpdateBytes)),
-	)
-	if err != nil {
-		return connection{}, err
-	}
-	keep := context.AfterFunc(opening, func() { conn.Close() })
-	secrets, err := rpc.NewCredentialsClient(conn).Follow(ctx, &rpc.FollowCredentials{})
-	if !keep() {
-		return connection{}, opening.Err()
-	}
-	if err != nil {
-		conn.Close()
-		return connection{}, err
-	}
-	return connection{conn, secrets}, nil
-}
-
-func (c *Client) runStreams(ctx context.Context) error {
+func (c *Client) runStreams(ctx context.Context, succeeded <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 
-	conn, err := hedge.Dial(ctx, openTimeout, func(opening context.Context) (connection, error) { return c.open(ctx, opening) })
+	conn, err := connect(ctx, c, func(conn *grpc.ClientConn) (rpc.Credentials_FollowClient, error) {
+		return rpc.NewCredentialsClient(conn).Follow(ctx, &rpc.FollowCredentials{})
+	})
 	if err != nil {
 		return fmt.Errorf("connect: %w", err)
 	}
 	defer conn.Close()
-	followSecrets, err := c.syncCredentials(conn.secrets)
+	followSecrets, err := c.syncCredentials(conn.stream)
 	if err != nil {
 		return err
 	}
@@ -127,6 +102,14 @@ func (c *Client) runStreams(ctx context.Context) error {
 		return fmt.Errorf("open a stream: %w", err)
 	}
 	group.Go(followSecrets)
+	group.Go(func() error {
+		select {
+		case <-succeeded: // Keepalives would take seconds longer to find that this leader is lost.
+			return errors.New("a standby has taken the lead")
+		case <-ctx.Done():
+			return nil
+		}
+	})
 	first := &rpc.Report{Router: c.Name, Functions: c.Slots.TakeSnapshot(), Routes: c.Routes.TakeVerdicts(true)}
 	results := make(chan *rpc.ProbeResult)
 	group.Go(func() error {

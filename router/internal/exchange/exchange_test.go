@@ -60,8 +60,10 @@ type fixture struct {
 	rpc.UnimplementedCredentialsServer
 	t *testing.T
 	// standbys is how many streams will yet be turned away.
-	standbys  atomic.Int32
-	streams   chan stream
+	standbys atomic.Int32
+	streams  chan stream
+	// silences is what the standby says. It takes the lead when that is closed.
+	silences  chan *rpc.Silence
 	connected chan struct{}
 	table     *slots.Table[backend]
 	routes    verdicts
@@ -80,6 +82,22 @@ func (f *fixture) Exchange(server rpc.Slots_ExchangeServer) error {
 	return nil
 }
 
+func (f *fixture) WatchSilence(_ *rpc.WatchSilenceRequest, server rpc.Slots_WatchSilenceServer) error {
+	for {
+		select {
+		case silence, standby := <-f.silences:
+			if !standby {
+				return nil
+			}
+			if err := server.Send(silence); err != nil {
+				return err
+			}
+		case <-server.Context().Done():
+			return nil
+		}
+	}
+}
+
 func (*fixture) Follow(_ *rpc.FollowCredentials, server rpc.Credentials_FollowServer) error {
 	err := server.Send(&rpc.CredentialUpdate{Complete: true})
 	<-server.Context().Done()
@@ -90,6 +108,7 @@ func (*fixture) Follow(_ *rpc.FollowCredentials, server rpc.Credentials_FollowSe
 func start(t *testing.T, standbys int32, wrap func(net.Listener) net.Listener) *fixture {
 	f := &fixture{t: t, streams: make(chan stream, 8), connected: make(chan struct{}, 8), routes: verdicts{changed: make(chan struct{}, 1)}}
 	f.standbys.Store(standbys)
+	f.silences = make(chan *rpc.Silence, 1)
 	f.table = slots.NewTable(slots.Config[backend]{QueueDepth: 1, Now: time.Now, Open: func(*rpc.Instance) backend { return backend{} }})
 
 	// httptest has a certificate for loopback.
@@ -108,7 +127,7 @@ func start(t *testing.T, standbys int32, wrap func(net.Listener) net.Listener) *
 		Name: "router-1", Address: listener.Addr().String(), TLS: donor.Client().Transport.(*http.Transport).TLSClientConfig,
 		Slots: f.table, Routes: &f.routes, Credentials: held{}, Connected: func() { f.connected <- struct{}{} },
 		Probe: func(_ context.Context, probe *rpc.Probe) *rpc.ProbeResult {
-			return &rpc.ProbeResult{InstanceId: probe.GetInstanceId(), Reached: true}
+			return &rpc.ProbeResult{InstanceId: probe.GetInstanceId(), Reached: !probe.GetNodeSilent()}
 		},
 	}
 	// The timeout ends any read that a failing test is stuck in.
@@ -193,6 +212,18 @@ func TestNextLeaderIsToldAllThatTheRouterHolds(t *testing.T) {
 	}
 }
 
+func TestStandbyStandsInForALeaderThatIsLost(t *testing.T) {
+	t.Parallel()
+	f := start(t, 0, direct)
+	leader := f.lead()
+	f.silences <- &rpc.Silence{Pods: []string{"spare", "pod"}}
+	f.wantReport(leader, &rpc.Report{Functions: []*rpc.Demand{{
+		FunctionUid: "f", Holdings: []*rpc.Holding{{InstanceId: "pod", Returned: 1, Fault: rpc.Fault_FAULT_UNREACHABLE}},
+	}}})
+	close(f.silences)
+	f.wantReport(receive(t, f.streams), &rpc.Report{Router: "router-1", Routes: f.routes.TakeVerdicts(true)})
+}
+
 // A deafListener never answers its first connections. One after another, they would outlast the test's patience.
 type deafListener struct {
 	net.Listener
@@ -200,7 +231,7 @@ type deafListener struct {
 }
 
 func (l *deafListener) Accept() (net.Conn, error) {
-	for len(l.ignored) < 6 {
+	for len(l.ignored) < 8 {
 		conn, err := l.Listener.Accept()
 		if err != nil {
 			return nil, err

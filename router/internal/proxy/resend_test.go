@@ -242,7 +242,7 @@ func TestDroppedInstanceFinishesItsCallAndIsThenDisconnected(t *testing.T) {
 	r.grant(p)
 	caller := r.call("GET /")
 	function := receive(t, running)
-	r.handler.Slots.Drop(p.GetId(), func(*rpc.Instance) bool { return true })
+	r.handler.Slots.Drop(p.GetId(), rpc.Fault_FAULT_GONE)
 	function.send(okResponse)
 	caller.wantBody("ok")
 	receive(t, closed)

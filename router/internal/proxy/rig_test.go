@@ -213,7 +213,7 @@ type pod struct {
 func (r *rig) newPod(listener net.Listener, token string) *pod {
 	address := listener.Addr().String()
 	p := &pod{Instance: &rpc.Instance{Id: address, Address: address, Token: token, Timeout: durationpb.New(never)}}
-	r.t.Cleanup(func() { r.handler.Slots.Drop(address, func(*rpc.Instance) bool { return true }) })
+	r.t.Cleanup(func() { r.handler.Slots.Drop(address, rpc.Fault_FAULT_GONE) })
 	return p
 }
 
@@ -266,7 +266,7 @@ func (r *rig) rawPod(token string, script func(*wire)) *pod {
 	})
 	r.t.Cleanup(func() {
 		_ = listener.Close()
-		r.handler.Slots.Drop(p.GetId(), func(*rpc.Instance) bool { return true })
+		r.handler.Slots.Drop(p.GetId(), rpc.Fault_FAULT_GONE)
 		scripts.Wait()
 	})
 	return p

@@ -36,7 +36,8 @@ const (
 
 // Slots is told of the functions and instances that are gone.
 type Slots interface {
-	Drop(id string, lost func(*rpc.Instance) bool)
+	Instance(id string) *rpc.Instance
+	Drop(id string, fault rpc.Fault)
 	Refuse(functionUID string, refusal *slots.Refusal)
 }
 
@@ -162,17 +163,15 @@ func (v *View) replaceGuard(ctx context.Context, name types.NamespacedName, rout
 }
 
 func (v *View) setPod(pod *corev1.Pod) {
-	if pod.DeletionTimestamp != nil || informer.Finished(pod) {
+	instance := v.slots.Instance(string(pod.UID))
+	restarted := informer.Restarts(pod)[instance.GetRuntimeContainer()] > instance.GetRuntimeRestarts()
+	if pod.DeletionTimestamp != nil || informer.Finished(pod) || restarted {
 		v.removePod(pod)
-	} else if restarts := informer.Restarts(pod); restarts != nil {
-		v.slots.Drop(string(pod.UID), func(instance *rpc.Instance) bool {
-			return restarts[instance.GetRuntimeContainer()] > instance.GetRuntimeRestarts()
-		})
 	}
 }
 
 func (v *View) removePod(pod *corev1.Pod) {
-	v.slots.Drop(string(pod.UID), func(*rpc.Instance) bool { return true })
+	v.slots.Drop(string(pod.UID), rpc.Fault_FAULT_GONE)
 }
 
 // refresh puts a new table in use if the routes have changed, and only then lets
