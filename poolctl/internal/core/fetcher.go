@@ -196,6 +196,16 @@ func (c *Core) updateLinkTimers(p *pod) {
 	}
 }
 
+// presumeInstance counts p as an instance of f until its fetcher speaks.
+func (c *Core) presumeInstance(p *pod, f *function) {
+	c.attach(p, f)
+	p.claim.inherited = true
+	c.updateLinkTimers(p)
+	if name := p.revision(); name != "" && !f.inheritsRevision(name) {
+		c.drainWithDeadline(p, "its revision has been replaced")
+	}
+}
+
 // giveUpSilent gives up a claimed pod whose fetcher has stayed silent.
 func (c *Core) giveUpSilent(p *pod) {
 	switch {

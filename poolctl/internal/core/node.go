@@ -56,6 +56,7 @@ func (c *Core) SetLiveness(name string, next liveness.Status) {
 		p.reach.since = c.now
 		if n.silent() {
 			c.stopAwaiting(p)
+			c.adoptLost(p)
 		}
 		if next.State == liveness.Lost && before.State != liveness.Lost && p.open() {
 			c.recordProblem(p.function, p, Problem{Reason: api.ReasonNodeLost, Summary: "its node " + n.name + " is lost"})

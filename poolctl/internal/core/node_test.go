@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"simmer.dev/simmer/api"
+	"simmer.dev/simmer/internal/rpc"
 )
 
 // runFor is run in small steps, so that the monitor misses no round. It calls check after each.
@@ -144,6 +145,38 @@ func TestNewLeaderReplacesAnInstanceThatItNeverHeardFrom(t *testing.T) {
 	w.runFor(16*time.Second, w.neverBlamesPolicies(f))
 	if c.refused != api.ReasonInstanceLost || w.expectPods(f, 1)[0] == victim {
 		t.Errorf("the call ended with %q, and the instance is on %s", c.refused, w.claimed(f)[0].Node)
+	}
+}
+
+func TestNewLeaderKnowsALostInstanceThatTheRoutersHaveGivenUp(t *testing.T) {
+	for _, pods := range []int{1, 3} {
+		w := newCluster(t, 3, pods, 2, true)
+		w.frozen = true
+		f := w.addFunction(instances(1, 1))
+		victim := w.warm(f)
+		w.runFor(time.Second)
+		n := w.nodeOf(victim)
+		w.loseNode(n)
+		for _, r := range w.routers {
+			r.table.Drop(string(victim.UID), rpc.Fault_FAULT_UNREACHABLE)
+			r.table.TakeReport()
+		}
+		w.replaceLeader()
+		w.runFor(16*time.Second, w.neverBlamesPolicies(f))
+		if pods > 1 {
+			if !victim.Terminating || w.warm(f) == victim {
+				t.Error("the instance has not been replaced and deleted")
+			}
+			continue
+		}
+		w.runFor(2*nodeGracePeriod, w.neverBlamesPolicies(f))
+		w.expectKept(victim)
+		w.expectMessage(f, api.ReasonNodeLost, n.name)
+		w.restoreNode(n)
+		w.runFor(3*time.Second, w.neverBlamesPolicies(f))
+		if w.warm(f) != victim {
+			t.Error("the last instance does not serve again")
+		}
 	}
 }
 

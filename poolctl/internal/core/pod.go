@@ -32,6 +32,8 @@ type Pod struct {
 	Terminating, Finished bool
 	Relabelled            bool
 	RelabelFirst          bool
+	// FunctionName and Revision are what the relabel wrote.
+	FunctionName, Revision string
 	// Restarts holds the restart count of each container that has restarted.
 	Restarts map[string]int32
 	// Exits holds how each of those containers last ended.
@@ -80,14 +82,14 @@ const (
 //	3  ClaimFailed: the fetcher already had another leader's claim.
 //	4  inherit: the fetcher reports another leader's claim, in any state before serving.
 //	5  loaded: the fetcher reports that the function has loaded.
-//	6  drain or drainWithDeadline. An unknown pod drains only if a router has named its function.
+//	6  drain or drainWithDeadline. An unknown pod drains only if a router or its labels have named its function.
 //	7  deleteIfDrained: no router holds its slots, or its deadline has passed.
 type pod struct {
 	Pod
 	pool  *pool
 	node  *node
 	state podState
-	// function is set by a claim, or by a router that holds its slots from an earlier leader.
+	// function is set by a claim, by a router that holds its slots from an earlier leader, or on a silent node by its labels.
 	function *function
 	granted  map[holder]*grantedSlots
 	// hearsay is a router's first report of it, which has to do until its fetcher speaks.
@@ -105,7 +107,9 @@ type pod struct {
 // claimed reports whether p's claim is known.
 func (p *pod) claimed() bool { return p.claim.Claim != nil }
 
-func (p *pod) revision() string { return cmp.Or(p.claim.GetRevision(), p.hearsay.GetRevision()) }
+func (p *pod) revision() string {
+	return cmp.Or(p.claim.GetRevision(), p.hearsay.GetRevision(), p.Revision)
+}
 
 func (p *pod) address() string {
 	if p.link.runtime == nil {
@@ -158,6 +162,7 @@ func (c *Core) SetPod(next Pod) {
 	if !next.Reachable || next.Terminating || p.node.silent() {
 		c.stopAwaiting(p)
 	}
+	c.adoptLost(p)
 	c.noteEviction(p)
 	switch {
 	case next.Terminating:

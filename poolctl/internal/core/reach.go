@@ -101,6 +101,20 @@ func (c *Core) checkReach(f *function) {
 	}
 }
 
+// adoptLost takes its labels' word for a pod on a silent node, which the routers may have given up
+// before this leader began. It is then kept and retired like any instance that is lost.
+func (c *Core) adoptLost(p *pod) {
+	if p.state != unknown || p.function != nil || p.FunctionName == "" || !p.node.silent() {
+		return
+	}
+	for f := range p.pool.functions {
+		if f.Name.Name == p.FunctionName {
+			p.reach.lost = true
+			c.presumeInstance(p, f)
+		}
+	}
+}
+
 // abandonLoad gives up a load on a node that does not answer, which is no fault of the function's.
 func (c *Core) abandonLoad(p *pod) {
 	c.failColdStart(p, api.ReasonNodeLost)

@@ -98,14 +98,10 @@ func (c *Core) RouterConnected(name string, snapshot []*rpc.Demand) {
 
 func (c *Core) restore(f *function, r holder, held *rpc.Holding) {
 	p := c.pods[types.UID(held.GetInstanceId())]
-	if p != nil && p.function == nil && p.state == unknown {
-		// The router's word keeps it counted until its fetcher speaks.
-		c.attach(p, f)
-		p.claim.inherited, p.hearsay = true, held
-		c.updateLinkTimers(p)
-		if name := held.GetRevision(); name != "" && !f.inheritsRevision(name) {
-			c.drainWithDeadline(p, "its revision has been replaced")
-		}
+	if p != nil && p.state == unknown && p.hearsay == nil && (p.function == nil || p.function == f) {
+		// With an address to probe, the routers can say whether it is lost.
+		p.hearsay, p.reach.lost = held, false
+		c.presumeInstance(p, f)
 	}
 	if p == nil || p.function != f {
 		d := f.ensureDemand(r)

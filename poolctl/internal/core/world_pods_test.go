@@ -92,7 +92,7 @@ func (w *world) announce(p *simPod) {
 
 func (w *world) claim(action Claim) {
 	uid := action.Pod.UID
-	if action.RelabelFirst && !w.relabel(uid) {
+	if action.RelabelFirst && !w.relabel(uid, action.Claim) {
 		return
 	}
 	p := w.pod(uid)
@@ -133,7 +133,7 @@ func (w *world) finishLoad(p *simPod) {
 	w.announce(p)
 }
 
-func (w *world) relabel(uid types.UID) bool {
+func (w *world) relabel(uid types.UID, claim *rpc.Claim) bool {
 	p := w.pod(uid)
 	switch {
 	case p == nil:
@@ -143,7 +143,7 @@ func (w *world) relabel(uid types.UID) bool {
 		w.tell(func(c *Core) { c.Relabelled(uid, "denied by policy") })
 		return false
 	}
-	p.Relabelled = true
+	p.Relabelled, p.FunctionName, p.Revision = true, claim.GetFunctionName(), claim.GetRevision()
 	w.publish(p)
 	w.tell(func(c *Core) { c.Relabelled(uid, "") })
 	return true

@@ -144,7 +144,7 @@ func (w *world) tell(input func(*Core)) {
 			w.checkNotOlder(action.Claim.GetFunctionUid(), action.Revision.Name)
 			w.actions = append(w.actions, func() { w.claim(action) })
 		case Relabel:
-			w.actions = append(w.actions, func() { w.relabel(action.Pod.UID) })
+			w.actions = append(w.actions, func() { w.relabel(action.Pod.UID, action.Claim) })
 		case Retire:
 			w.actions = append(w.actions, func() { w.retire(action) })
 		case ReadOutput:

@@ -58,13 +58,16 @@ func reason(problem *core.Problem) api.Reason {
 
 func TestPodKeepsItsTemplateThroughTheRelabel(t *testing.T) {
 	claimed := readyPod()
-	claimed.Labels = map[string]string{api.LabelEnvironment: "python", api.LabelFunction: "hello"}
+	claimed.Labels = map[string]string{api.LabelEnvironment: "python", api.LabelFunction: "hello", api.LabelRevision: "r1"}
 	claimed.Annotations = map[string]string{api.AnnotationPool: "pool", api.AnnotationTemplateHash: "abc"}
 	claimed.OwnerReferences[0].Kind = "Function"
 	for pod, relabelled := range map[*corev1.Pod]bool{readyPod(): false, claimed: true} {
 		want := core.Pod{
 			UID: "uid", Name: "pod", Pool: python, Template: "pool/abc", Node: "node", IP: "::1",
 			Reachable: true, Ready: true, Relabelled: relabelled,
+		}
+		if relabelled {
+			want.FunctionName, want.Revision = "hello", "r1"
 		}
 		got, address := describe(cached(pod))
 		if diff := cmp.Diff(want, got); diff != "" || address != "[::1]:7841" {

@@ -78,6 +78,8 @@ func describe(pod *corev1.Pod) (facts core.Pod, address string) {
 		Terminating:  pod.DeletionTimestamp != nil,
 		Finished:     informer.Finished(pod),
 		Relabelled:   pod.Labels[api.LabelFunction] != "",
+		FunctionName: pod.Labels[api.LabelFunction],
+		Revision:     pod.Labels[api.LabelRevision],
 		RelabelFirst: pod.Annotations[api.AnnotationRelabel] == api.RelabelBeforeLoad,
 		Restarts:     informer.Restarts(pod),
 		Exits:        exits(pod),
