@@ -182,11 +182,18 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestEmptyListsOfNamespacesMayBeNull(t *testing.T) {
+	const policies = "networkPolicy.enabled=true"
+	if diff := cmp.Diff(render(t, policies), render(t, policies, "watchNamespaces=null,networkPolicy.tenantNamespaces=null")); diff != "" {
+		t.Errorf("the rendering differs:\n%s", diff)
+	}
+}
+
 // A key with nothing under it is null, which makes Helm drop its defaults too.
 func TestValuesThatTheTemplatesNeedAreNamedWhenLeftEmpty(t *testing.T) {
 	for _, names := range []string{
-		"image watchNamespaces networkPolicy logLevel tracing monitoring fetcher webhook poolctl router async builder triggers store krm",
-		"image.registry image.server image.fetcher networkPolicy.tenantNamespaces webhook.certificate router.tls router.ingress router.gateway " +
+		"image networkPolicy tracing monitoring fetcher webhook poolctl router async builder triggers store krm",
+		"image.registry image.server image.fetcher webhook.certificate router.tls router.ingress router.gateway " +
 			"router.shutdownDelay router.shutdownTimeout store.volume store.s3 krm.enabled krm.podNamespace krm.queueTimeout krm.timeout",
 		"webhook.certificate.certManager router.tls.only store.volume.size",
 	} {

@@ -1,7 +1,7 @@
 {{- /* These select on labels that a pod has from its start, so a claim never changes what it may reach. */}}
 {{- $network := .Values.networkPolicy }}
 {{- if $network.enabled }}
-{{- range concat .Values.watchNamespaces $network.tenantNamespaces | uniq }}
+{{- range concat (.Values.watchNamespaces | default list) ($network.tenantNamespaces | default list) | uniq }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
