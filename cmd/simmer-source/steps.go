@@ -108,7 +108,7 @@ func withStore(ctx context.Context, store *prepare.Store, try func(*blobs.Client
 		case answered && (refusal.Status < 500 || errors.Is(err, blobs.ErrTooLarge)):
 			return prepare.Fail(api.ReasonStoreUnavailable, "the store refused the Job: %v", err)
 		case time.Since(failingSince) > storeRetryTimeout:
-			return prepare.Fail(api.ReasonStoreUnavailable, "%v; check Simmer's store, and that network policies let pods labelled %s reach it", err, api.LabelJob)
+			return prepare.Fail(api.ReasonStoreUnavailable, "%v; check Simmer's store and its node, and that network policies let pods labelled %s reach it", err, api.LabelJob)
 		}
 		if !pause.For(ctx, time.Second) {
 			return fmt.Errorf("the Job was stopped: %w", err)

@@ -56,7 +56,7 @@ func progress(pd *pod) string {
 	case isReady(pod) && pd.grants > 0:
 		return "has stopped answering, on node " + pod.Spec.NodeName
 	case isReady(pod):
-		return "is Ready, but its wrapper does not answer; check the NetworkPolicies"
+		return "is Ready, but its wrapper does not answer; its node " + pod.Spec.NodeName + " may be lost, or a NetworkPolicy in the way"
 	case pod.Status.Phase == corev1.PodRunning:
 		return "is not Ready"
 	default:

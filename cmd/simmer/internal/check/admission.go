@@ -172,7 +172,7 @@ func (c *cluster) callRemedy(err error) string {
 	case says("x509", "tls:"):
 		return "The API server does not accept the webhook's certificate. The check named certificates says why."
 	case says("deadline exceeded", "i/o timeout", "handshake timeout", "Client.Timeout", "Address is not allowed"):
-		return "Let the API server reach the webhook's pods on the chart's webhook.port, through any firewall and NetworkPolicy. If it can reach only nodes, set webhook.hostNetwork."
+		return "Unless a replica's node has just been lost, let the API server reach the webhook's pods on the chart's webhook.port, through any firewall and NetworkPolicy. If it can reach only nodes, set webhook.hostNetwork."
 	}
 	return fmt.Sprintf("See whether a replica is Ready, with 'kubectl get pods -n %s -l app.kubernetes.io/component=webhook'.", c.SystemNamespace)
 }
