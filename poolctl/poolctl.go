@@ -21,6 +21,7 @@ import (
 	"simmer.dev/simmer/internal/rpc"
 	"simmer.dev/simmer/internal/rpc/principal"
 	"simmer.dev/simmer/internal/server/component"
+	"simmer.dev/simmer/internal/x/knock"
 	"simmer.dev/simmer/internal/x/memlimit"
 	"simmer.dev/simmer/poolctl/internal/cascade"
 	"simmer.dev/simmer/poolctl/internal/core"
@@ -118,7 +119,7 @@ func newLeader(parts component.Parts, code *revision.CodeCache, config Config) *
 	l.fetchers = links
 	l.nodes = &nodes.Monitor{
 		Cache: mgr.GetCache(), Client: clientset, Events: events, Namespace: config.Namespace, Elected: mgr.Elected(),
-		PingFetcher: links.Ping, Transport: &http.Transport{IdleConnTimeout: time.Minute},
+		PingFetcher: links.Ping, Knock: knock.At, Transport: &http.Transport{IdleConnTimeout: time.Minute},
 		Changed: func(node string, status liveness.Status) {
 			e.Change(func(c *core.Core) { c.SetLiveness(node, status) })
 		},

@@ -199,6 +199,25 @@ func TestSoakLostNodeHasTheLeaderAndAnInstance(t *testing.T) {
 	})
 }
 
+// The standby sees neither the leader nor a renewal, and the runtime is too busy for a probe. Only the fetcher speaks for the node.
+func TestSoakTroubledNodeOfTheLeaderKeepsABusyCall(t *testing.T) {
+	h := harness.New(t)
+	worker := moveLeaderToWorker(t, h)
+	h.OnlyOn(worker)
+	h.Pool("node", harness.Node, 1)
+	code := fmt.Sprintf(`module.exports = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, %d)`, pastTheVerdict.Milliseconds())
+	h.Function("busy", "node", harness.Files{"index.js": code}, instances(1, 1))
+	h.Route("busy")
+	h.AwaitInstances("busy", 1)
+
+	leader := h.Leader()
+	h.Cut(leader, slices.DeleteFunc(h.Replicas(harness.Poolctl), func(pod *corev1.Pod) bool { return pod.UID == leader.UID })...)
+	worker.PauseKubelet()
+	if got := h.Call(harness.Request{Path: h.Path("busy")}); got.Body != "timed-out" {
+		t.Errorf("got %s after %s, want the function's answer", got, got.Took)
+	}
+}
+
 func TestSoakLostNodeHasTheLeader(t *testing.T) {
 	forEachLoss(t, func(t *testing.T, lose func(*harness.ClusterNode)) {
 		h := harness.New(t)

@@ -149,10 +149,10 @@ func TestNewLeaderReplacesAnInstanceThatItNeverHeardFrom(t *testing.T) {
 }
 
 func TestNewLeaderKnowsALostInstanceThatTheRoutersHaveGivenUp(t *testing.T) {
-	for _, pods := range []int{1, 3} {
-		w := newCluster(t, 3, pods, 2, true)
+	for _, test := range []struct{ pods, minInstances int }{{1, 0}, {1, 1}, {3, 1}} {
+		w := newCluster(t, 3, test.pods, 2, true)
 		w.frozen = true
-		f := w.addFunction(instances(1, 1))
+		f := w.addFunction(instances(test.minInstances, 1), idleFor(time.Hour))
 		victim := w.warm(f)
 		w.runFor(time.Second)
 		n := w.nodeOf(victim)
@@ -161,9 +161,9 @@ func TestNewLeaderKnowsALostInstanceThatTheRoutersHaveGivenUp(t *testing.T) {
 			r.table.Drop(string(victim.UID), rpc.Fault_FAULT_UNREACHABLE)
 			r.table.TakeReport()
 		}
-		w.replaceLeader()
-		w.runFor(16*time.Second, w.neverBlamesPolicies(f))
-		if pods > 1 {
+		w.runStandby(10 * time.Second)
+		w.runFor(6*time.Second, w.neverBlamesPolicies(f))
+		if test.pods > 1 {
 			if !victim.Terminating || w.warm(f) == victim {
 				t.Error("the instance has not been replaced and deleted")
 			}
@@ -311,8 +311,9 @@ func TestUnschedulableReplacementsStillNameTheLostNode(t *testing.T) {
 
 func TestNothingIsRemovedOnTheWordOfOneWitness(t *testing.T) {
 	for name, trouble := range map[string]func(*world, *simNode){
-		"poolctl cannot reach the node": func(_ *world, n *simNode) { n.hidden = true },
-		"the kubelet is held up":        func(w *world, n *simNode) { n.kubeletStopped = w.now },
+		"poolctl cannot reach the node":        func(_ *world, n *simNode) { n.hidden = true },
+		"the kubelet is held up":               func(w *world, n *simNode) { n.kubeletStopped = w.now },
+		"the node and its kubelet are starved": func(w *world, n *simNode) { n.starved, n.kubeletStopped = true, w.now },
 		"poolctl is cut off from all": func(w *world, _ *simNode) {
 			w.monitor.blind = true
 			for _, n := range w.nodes {

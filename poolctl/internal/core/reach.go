@@ -111,6 +111,7 @@ func (c *Core) adoptLost(p *pod) {
 		if f.Name.Name == p.FunctionName {
 			p.reach.lost = true
 			c.presumeInstance(p, f)
+			f.need(1, c.now) // No router has yet said whether it is busy.
 		}
 	}
 }

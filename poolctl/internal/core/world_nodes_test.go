@@ -15,6 +15,8 @@ const (
 	// Kubernetes' defaults.
 	leaseDuration   = 40 * time.Second
 	nodeGracePeriod = 50 * time.Second
+	// starvedPeriod is how many seconds a starved node takes to answer.
+	starvedPeriod = 6
 )
 
 type simNode struct {
@@ -23,6 +25,8 @@ type simNode struct {
 	down bool
 	// hidden keeps it from poolctl alone.
 	hidden bool
+	// starved makes it answer only every few seconds, with its runtimes too busy for a probe.
+	starved bool
 	// kubeletStopped is when its Lease was last renewed, unless that goes on.
 	kubeletStopped time.Time
 	// scheduled counts the pods that it has been given.
@@ -116,7 +120,7 @@ func (w *world) monitorNodes() {
 		m.detector.LeaseRead(read, w.lease(w.node(read.Node)))
 	}
 	for name := range watched {
-		if w.node(name).answers() {
+		if n := w.node(name); n.answers() && (!n.starved || w.now.Unix()%starvedPeriod == 0) {
 			m.detector.Answered(name)
 		}
 	}
@@ -127,6 +131,15 @@ func (w *world) monitorNodes() {
 			w.inform(func(c *Core) { c.SetLiveness(name, status) })
 		}
 	}
+}
+
+// runStandby lets time pass with no leader, and then promotes the standby that has watched the nodes meanwhile.
+func (w *world) runStandby(d time.Duration) {
+	for range d / liveness.Round {
+		w.now = w.now.Add(liveness.Round)
+		w.monitorNodes()
+	}
+	w.promote(w.monitor)
 }
 
 func (w *world) lease(n *simNode) liveness.Lease {

@@ -80,7 +80,7 @@ func (r *simRouter) isDenied(p *simPod) bool { return r.denied != nil && r.denie
 // probe takes no time, where a real one takes up to two seconds.
 func (w *world) probe(r *simRouter, probe *rpc.Probe) {
 	p := w.pod(types.UID(probe.GetInstanceId()))
-	down := p != nil && w.nodeOf(p).down
+	down := p != nil && (w.nodeOf(p).down || w.nodeOf(p).starved)
 	if down && probe.GetNodeSilent() {
 		for _, c := range w.calls {
 			if c.running() && c.pod == p && c.router == r {

@@ -103,9 +103,15 @@ func (w *world) name(prefix string) string {
 }
 
 // replaceLeader kills poolctl and starts another.
-func (w *world) replaceLeader() {
+func (w *world) replaceLeader() { w.promote(simMonitor{}) }
+
+// promote starts a leader that has a standby's verdicts on nodes.
+func (w *world) promote(standby simMonitor) {
 	w.watch, w.actions, w.following = nil, nil, false
 	w.core = New(func() time.Time { return w.now }, func() string { return w.name("token") })
+	for _, name := range slices.Sorted(maps.Keys(standby.statuses)) {
+		w.core.SetLiveness(name, standby.statuses[name])
+	}
 	for _, f := range w.functions {
 		facts := f.Function
 		facts.Recorded = f.recorded()
@@ -127,7 +133,7 @@ func (w *world) replaceLeader() {
 		r.toLeader = nil
 	}
 	w.tell(func(*Core) {})
-	w.monitor = simMonitor{}
+	w.monitor = standby
 	w.monitorNodes()
 }
 

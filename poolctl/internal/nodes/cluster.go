@@ -63,6 +63,6 @@ func (m *Monitor) removeNode(node *corev1.Node) {
 	delete(m.readyNodes, node.Name)
 }
 
-func adminAddress(object *corev1.Pod) string {
-	return net.JoinHostPort(object.Status.PodIP, strconv.Itoa(int(pods.AdminPort(object))))
+func address(object *corev1.Pod, port int32) string {
+	return net.JoinHostPort(object.Status.PodIP, strconv.Itoa(int(port)))
 }

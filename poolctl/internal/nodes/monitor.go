@@ -43,6 +43,8 @@ type Monitor struct {
 	// Elected is closed when this process leads, and PingFetcher can work.
 	Elected     <-chan struct{}
 	PingFetcher func(ctx context.Context, pod types.UID) error
+	// Knock is how a standby, which has no connection to any fetcher, pings one.
+	Knock func(ctx context.Context, address string) error
 	// Transport reaches Simmer's own pods. It must take no proxy, which would answer for a lost node.
 	Transport http.RoundTripper
 	// Changed is called with each new verdict, one call at a time.
@@ -104,8 +106,14 @@ func (m *Monitor) round(ctx context.Context) {
 	defer m.mu.Unlock()
 	leading := m.leading()
 	nodes, pods := map[string]liveness.Node{}, map[string][]*pod{}
+	hasComponent := map[string]bool{}
 	for _, p := range m.pods {
-		if leading || p.component != "" {
+		if p.component != "" {
+			hasComponent[p.node] = true
+		}
+	}
+	for _, p := range m.pods {
+		if leading || hasComponent[p.node] {
 			nodes[p.node] = liveness.Node{HasReadyPod: p.ready || nodes[p.node].HasReadyPod, NotReady: !m.readyNodes[p.node]}
 			pods[p.node] = append(pods[p.node], p)
 		}

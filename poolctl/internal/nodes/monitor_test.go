@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -40,6 +41,7 @@ func newCluster(t *testing.T) *cluster {
 	c.Monitor = &Monitor{
 		Client: c.client, Events: &events.FakeRecorder{}, Namespace: "system", Elected: c.elected, Transport: c,
 		PingFetcher: func(ctx context.Context, pod types.UID) error { return c.answer(ctx, string(pod)) },
+		Knock:       func(ctx context.Context, address string) error { return c.answer(ctx, strings.Split(address, ":")[0]) },
 		Changed:     func(node string, status liveness.Status) { c.locked(func() { c.states[node] = status.State }) },
 	}
 	c.init()
@@ -162,21 +164,28 @@ func TestStandbyHasItsVerdictReadyButDeletesOnlyOnceItLeads(t *testing.T) {
 }
 
 func TestStandbyNamesThePodsOnTheLeadersSilentNode(t *testing.T) {
-	for component, want := range map[string][]string{"poolctl": {"instance-b"}, "router": nil} {
+	for _, test := range []struct {
+		component   string
+		quiet, want []string
+	}{
+		{"poolctl", []string{"replica", "instance-b"}, []string{"instance-b"}},
+		{"poolctl", []string{"replica"}, nil},
+		{"router", []string{"replica", "instance-b"}, nil},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			c := newCluster(t)
 			c.add("standby", "a", "poolctl")
 			c.add("instance-a", "a", "")
-			c.add("replica", "b", component)
+			c.add("replica", "b", test.component)
 			c.add("instance-b", "b", "")
 			c.pass(5 * time.Second)
-			c.silence("replica")
+			c.silence(test.quiet...)
 			c.pass(6 * time.Second)
 			early, next := c.SilentBesidePoolctl()
 			<-next
 			c.pass(0)
-			if got, _ := c.SilentBesidePoolctl(); early != nil || !slices.Equal(got, want) {
-				t.Errorf("beside a silent %s: got %v and a round later %v, want none and then %v", component, early, got, want)
+			if got, _ := c.SilentBesidePoolctl(); early != nil || !slices.Equal(got, test.want) {
+				t.Errorf("%+v: got %v, and a round later %v", test, early, got)
 			}
 		})
 	}

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"simmer.dev/simmer/internal/spec/pooltemplate"
+	"simmer.dev/simmer/poolctl/internal/pods"
 )
 
 const (
@@ -48,10 +51,15 @@ func (m *Monitor) ping(ctx context.Context, p *pod) bool {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	var err error
-	if p.component == "" {
-		err = m.PingFetcher(ctx, object.UID)
-	} else {
+	switch {
+	case object.Status.PodIP == "":
+		err = errors.New("the pod has no address")
+	case p.component != "":
 		err = m.pingComponent(ctx, object)
+	case m.leading():
+		err = m.PingFetcher(ctx, object.UID)
+	default:
+		err = m.Knock(ctx, address(object, pooltemplate.FetcherPort(&object.Spec)))
 	}
 
 	m.mu.Lock()
@@ -67,10 +75,7 @@ func (m *Monitor) ping(ctx context.Context, p *pod) bool {
 }
 
 func (m *Monitor) pingComponent(ctx context.Context, object *corev1.Pod) error {
-	if object.Status.PodIP == "" {
-		return errors.New("the pod has no address")
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+adminAddress(object)+"/healthz", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address(object, pods.AdminPort(object))+"/healthz", nil)
 	if err != nil {
 		return err
 	}

@@ -3,16 +3,15 @@ package upstream
 import (
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"net"
-	"os"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
 	"simmer.dev/simmer/internal/rpc"
+	"simmer.dev/simmer/internal/x/knock"
 )
 
 const probeTimeout = 2 * time.Second
@@ -47,23 +46,18 @@ func (p *Prober) Probe(ctx context.Context, probe *rpc.Probe) *rpc.ProbeResult {
 	return &rpc.ProbeResult{InstanceId: probe.GetInstanceId(), Reached: err == nil}
 }
 
-// reach sends no request. Any server that runs closes a connection which has ended before its first byte.
+// reach sends no request. It asks more than a connection only of a silent node, since a runtime may be busy.
 func reach(ctx context.Context, probe *rpc.Probe) error {
-	deadline := time.Now().Add(probeTimeout)
-	socket, err := (&net.Dialer{Deadline: deadline}).DialContext(ctx, "tcp", probe.GetAddress())
-	if err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if probe.GetNodeSilent() {
+		return knock.At(ctx, probe.GetAddress())
 	}
-	defer socket.Close()
-	if !probe.GetNodeSilent() {
-		return nil
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", probe.GetAddress())
+	if err == nil {
+		_ = conn.Close() // Nothing was sent on it.
 	}
-	_ = socket.SetDeadline(deadline)
-	_ = socket.(*net.TCPConn).CloseWrite()
-	if _, err := io.CopyN(io.Discard, socket, 1); errors.Is(err, os.ErrDeadlineExceeded) {
-		return err
-	}
-	return nil
+	return err
 }
 
 func (p *Prober) abandon(id string) {
