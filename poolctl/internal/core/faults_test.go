@@ -32,8 +32,8 @@ func TestLeaderMayDieAtAnyPointOfAColdStart(t *testing.T) {
 			w.expectRunning([]*simCall{c}, 1)
 			w.expectPods(f, 1)
 			for _, p := range w.pods {
-				if p.Relabelled != (p == c.pod) {
-					t.Errorf("after %d messages: %s is left with Relabelled = %t", delivered, p.Name, p.Relabelled)
+				if p.relabelled() != (p == c.pod) {
+					t.Errorf("after %d messages: %s is left with Relabelled = %t", delivered, p.Name, p.relabelled())
 				}
 			}
 		}

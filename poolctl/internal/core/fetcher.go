@@ -72,7 +72,7 @@ func (c *Core) handleUnclaimed(p *pod, state rpc.FetcherStatus_State) {
 		c.deleteNow(p)
 	case p.state >= loading:
 		// The status is older than our claim.
-	case p.Relabelled || p.function != nil:
+	case p.relabelled() || p.function != nil:
 		c.deleteNow(p)
 	case state == rpc.FetcherStatus_SPARE:
 		p.state = spare
@@ -189,7 +189,7 @@ func (c *Core) updateLinkTimers(p *pod) {
 	} else if p.link.drainAt.IsZero() {
 		p.link.drainAt = c.now.Add(unhealthyLimit)
 	}
-	if p.state != unknown || p.link.awaited || !p.Relabelled && p.function == nil {
+	if p.state != unknown || p.link.awaited || !p.relabelled() && p.function == nil {
 		c.podAlarms.cancel(p)
 	} else {
 		c.podAlarms.set(p, c.now.Add(silenceLimit))

@@ -28,7 +28,7 @@ func (c *Core) reindex(p *pod) {
 	if p.stranded() && p.state == deleting {
 		s.swept[p] = true
 	}
-	if p.function != nil || p.Relabelled || p.Finished || p.state == deleting {
+	if p.function != nil || p.relabelled() || p.Finished || p.state == deleting {
 		return
 	}
 	s.unclaimed[p] = true

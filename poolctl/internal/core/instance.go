@@ -46,7 +46,7 @@ func (c *Core) enforceDeadlines(f *function, p *pod) {
 	case p.state == draining && f.outdated(p):
 		c.drainWithDeadline(p, "it is out of date")
 	}
-	if p.state != deleting && !p.Relabelled && !p.relabel.at.IsZero() {
+	if p.state != deleting && !p.relabelled() && !p.relabel.at.IsZero() {
 		c.relabelWhenDue(f, p)
 	}
 }

@@ -111,7 +111,7 @@ func (c *Core) unplace(p *pod) {
 
 // stranded reports whether p holds a place in its pool, on a node where it is of no use.
 func (p *pod) stranded() bool {
-	return p.function == nil && !p.Relabelled && !p.Finished && (p.node.silent() || p.node.NotReady && !p.claimable())
+	return p.function == nil && !p.relabelled() && !p.Finished && (p.node.silent() || p.node.NotReady && !p.claimable())
 }
 
 // sweepable reports whether to delete p, so that its ReplicaSet makes another.

@@ -30,7 +30,6 @@ type Pod struct {
 	Ready     bool
 	// Terminating is true once it is being deleted, and Finished once it has stopped for good.
 	Terminating, Finished bool
-	Relabelled            bool
 	RelabelFirst          bool
 	// FunctionName and Revision are what the relabel wrote.
 	FunctionName, Revision string
@@ -43,6 +42,8 @@ type Pod struct {
 	// Eviction is set if the kubelet has stopped it for the disk space that it used.
 	Eviction *Problem
 }
+
+func (p *Pod) relabelled() bool { return p.FunctionName != "" }
 
 // A podState is a stage of a pod's life. The code compares states by their order.
 type podState int
@@ -167,9 +168,9 @@ func (c *Core) SetPod(next Pod) {
 	switch {
 	case next.Terminating:
 		p.state = deleting
-	case next.Finished && (next.Relabelled || p.function != nil):
+	case next.Finished && (next.relabelled() || p.function != nil):
 		c.deleteNow(p)
-	case next.Relabelled && p.function == nil && p.state != unknown:
+	case next.relabelled() && p.function == nil && p.state != unknown:
 		// Its claim never came: a leader stopped between relabel and load.
 		c.deleteNow(p)
 	case p.claimed() && next.Restarts[p.link.runtime.GetContainer()] > p.claim.GetRuntimeRestarts():
@@ -189,7 +190,7 @@ func (c *Core) RemovePod(uid types.UID) {
 	if p.postmortem.report != nil && !p.postmortem.outputRead {
 		c.OutputRead(uid, "", errors.New("the pod was gone too soon"))
 	}
-	if p.function != nil || p.Relabelled {
+	if p.function != nil || p.relabelled() {
 		c.deleteNow(p)
 	}
 	c.stopAwaiting(p)

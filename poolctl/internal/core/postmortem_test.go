@@ -24,7 +24,7 @@ func TestFailedLoadIsKeptAfterALaterSuccess(t *testing.T) {
 	w := newWorld(t, 1, 1, true)
 	p, f := w.pods[0], w.addFunction(failing(api.ReasonSyntaxError), instances(1, 1))
 	w.run(time.Second)
-	if w.pod(p.UID) != nil || p.Relabelled {
+	if w.pod(p.UID) != nil || p.relabelled() {
 		t.Fatalf("%s should have gone without ever getting the function's labels", p.Name)
 	}
 	w.update(f, failing(""))
@@ -133,7 +133,7 @@ func TestSingleUsePodIsRelabelledBeforeItIsDeleted(t *testing.T) {
 	w.endRunning()
 	w.run(time.Second)
 	gone := slices.DeleteFunc(pods, func(p *simPod) bool { return !p.Terminating })
-	if len(gone) != 1 || !gone[0].Relabelled {
+	if len(gone) != 1 || !gone[0].relabelled() {
 		t.Errorf("%d pods are gone; want one, with the labels that its log is found by", len(gone))
 	}
 }

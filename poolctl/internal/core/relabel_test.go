@@ -25,11 +25,11 @@ func (w *world) startSlowLoad(size int64) *simPod {
 func (w *world) expectRelabelIn(p *simPod, d time.Duration) {
 	w.t.Helper()
 	w.run(d - time.Millisecond)
-	if p.Relabelled {
+	if p.relabelled() {
 		w.t.Fatalf("%s was relabelled in less than %s", p.Name, d)
 	}
 	w.run(time.Millisecond)
-	if !p.Relabelled {
+	if !p.relabelled() {
 		w.t.Fatalf("%s was not relabelled in %s", p.Name, d)
 	}
 }
@@ -40,11 +40,11 @@ func TestRefillWaitsForABurstOnlyWhileThePoolHasSpares(t *testing.T) {
 		calls := w.burst(w.addFunction(concurrency(200)), 200)
 		w.settle()
 		w.run(relabelAfterBurst - time.Millisecond)
-		if calls[0].pod.Relabelled == waits {
+		if calls[0].pod.relabelled() == waits {
 			t.Errorf("with %d spares, Relabelled = %t during the burst", spares, waits)
 		}
 		w.run(time.Millisecond)
-		if !calls[0].pod.Relabelled {
+		if !calls[0].pod.relabelled() {
 			t.Errorf("with %d spares, the relabel did not follow", spares)
 		}
 	}
@@ -79,11 +79,11 @@ func TestRefillStopsWaitingWhenAnotherFunctionTakesTheLastSpare(t *testing.T) {
 	w := newWorld(t, 2, 1, true)
 	p := w.startSlowLoad(largeCodeBytes)
 	w.run(time.Second)
-	if p.Relabelled {
+	if p.relabelled() {
 		t.Fatal("the relabel did not wait")
 	}
 	w.startSlowLoad(1)
-	if !p.Relabelled {
+	if !p.relabelled() {
 		t.Error("the relabel still waits, and the pool has no spare")
 	}
 }

@@ -59,11 +59,11 @@ func TestColdStartNeedsNoTimerAndNoWrite(t *testing.T) {
 	c := w.call(f, w.routers[0])
 	w.settle()
 	w.expectRunning([]*simCall{c}, 1)
-	if c.pod.Relabelled {
+	if c.pod.relabelled() {
 		t.Error("the relabel came before the call")
 	}
 	w.run(relabelAfterLoad)
-	if !c.pod.Relabelled {
+	if !c.pod.relabelled() {
 		t.Error("the relabel did not follow")
 	}
 }

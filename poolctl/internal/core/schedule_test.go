@@ -186,7 +186,7 @@ func recovers(t *rapid.T, w *world) {
 			t.Fatalf("%s keeps %d pods when idle, want %d", f.uid, got, f.MinInstances)
 		}
 		for _, p := range w.claimed(f) {
-			if !p.Relabelled || p.claim.GetRevision() != f.Latest.Name || p.Template != w.pool.Templates[0] ||
+			if !p.relabelled() || p.claim.GetRevision() != f.Latest.Name || p.Template != w.pool.Templates[0] ||
 				p.password != "" && p.password != w.password {
 				t.Fatalf("%s keeps %s, which is out of date or not relabelled", f.uid, p.Name)
 			}
@@ -210,7 +210,7 @@ func recovers(t *rapid.T, w *world) {
 	}
 	w.run(time.Second)
 	for _, p := range w.pods {
-		if p.claim != nil || p.Relabelled {
+		if p.claim != nil || p.relabelled() {
 			t.Fatalf("%s outlives its function", p.Name)
 		}
 	}

@@ -48,7 +48,7 @@ func (w *world) pod(uid types.UID) *simPod {
 func (w *world) refill() {
 	have := 0
 	for _, p := range w.pods {
-		if !p.Relabelled && !p.Terminating {
+		if !p.relabelled() && !p.Terminating {
 			have++
 		}
 	}
@@ -143,7 +143,7 @@ func (w *world) relabel(uid types.UID, claim *rpc.Claim) bool {
 		w.tell(func(c *Core) { c.Relabelled(uid, "denied by policy") })
 		return false
 	}
-	p.Relabelled, p.FunctionName, p.Revision = true, claim.GetFunctionName(), claim.GetRevision()
+	p.FunctionName, p.Revision = claim.GetFunctionName(), claim.GetRevision()
 	w.publish(p)
 	w.tell(func(c *Core) { c.Relabelled(uid, "") })
 	return true
@@ -197,7 +197,7 @@ func (w *world) removePod(p *simPod) {
 	w.pods = slices.DeleteFunc(w.pods, func(other *simPod) bool { return other == p })
 	w.inform(func(c *Core) { c.RemovePod(p.UID) })
 	for _, r := range w.routers {
-		if p.Relabelled {
+		if p.relabelled() {
 			r.table.Drop(string(p.UID), rpc.Fault_FAULT_GONE)
 		}
 	}

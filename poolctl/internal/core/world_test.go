@@ -429,7 +429,7 @@ func (w *world) changePool(change func(*Pool)) {
 func (w *world) rollOut() {
 	w.changePool(func(pool *Pool) { pool.Templates = []string{"python/" + w.name("hash")} })
 	for _, p := range w.pods {
-		if !p.Relabelled {
+		if !p.relabelled() {
 			p.disturbed = true
 			w.deletePod(p.UID)
 		}

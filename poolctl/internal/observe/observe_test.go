@@ -64,7 +64,7 @@ func TestPodKeepsItsTemplateThroughTheRelabel(t *testing.T) {
 	for pod, relabelled := range map[*corev1.Pod]bool{readyPod(): false, claimed: true} {
 		want := core.Pod{
 			UID: "uid", Name: "pod", Pool: python, Template: "pool/abc", Node: "node", IP: "::1",
-			Reachable: true, Ready: true, Relabelled: relabelled,
+			Reachable: true, Ready: true,
 		}
 		if relabelled {
 			want.FunctionName, want.Revision = "hello", "r1"

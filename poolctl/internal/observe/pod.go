@@ -77,7 +77,6 @@ func describe(pod *corev1.Pod) (facts core.Pod, address string) {
 		Ready:        informer.Ready(pod),
 		Terminating:  pod.DeletionTimestamp != nil,
 		Finished:     informer.Finished(pod),
-		Relabelled:   pod.Labels[api.LabelFunction] != "",
 		FunctionName: pod.Labels[api.LabelFunction],
 		Revision:     pod.Labels[api.LabelRevision],
 		RelabelFirst: pod.Annotations[api.AnnotationRelabel] == api.RelabelBeforeLoad,
