@@ -163,11 +163,18 @@ func (v *View) replaceGuard(ctx context.Context, name types.NamespacedName, rout
 }
 
 func (v *View) setPod(pod *corev1.Pod) {
-	instance := v.slots.Instance(string(pod.UID))
-	restarted := informer.Restarts(pod)[instance.GetRuntimeContainer()] > instance.GetRuntimeRestarts()
-	if pod.DeletionTimestamp != nil || informer.Finished(pod) || restarted {
+	if pod.DeletionTimestamp != nil || informer.Finished(pod) || v.runtimeRestarted(pod) {
 		v.removePod(pod)
 	}
+}
+
+func (v *View) runtimeRestarted(pod *corev1.Pod) bool {
+	restarts := informer.Restarts(pod)
+	if len(restarts) == 0 {
+		return false // Most events end here, without the lock that calls take.
+	}
+	instance := v.slots.Instance(string(pod.UID))
+	return restarts[instance.GetRuntimeContainer()] > instance.GetRuntimeRestarts()
 }
 
 func (v *View) removePod(pod *corev1.Pod) {
