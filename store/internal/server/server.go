@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -64,25 +63,30 @@ func newServer(config Config) *server {
 // New returns the store's server, which is to speak HTTP/1 only.
 func New(config Config) *http.Server { return newServer(config).httpServer() }
 
+func (s *server) route(authorize authorizer, handle handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := s.admit(w, r, authorize, handle); err != nil {
+			refusal := s.explain(r, err)
+			http.Error(w, refusal.Message, refusal.Status)
+		}
+	}
+}
+
+// closing ends each connection, since only a handshake shows the API server's proxy, within seconds, that this replica's node is lost.
+func closing(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "close")
+		next(w, r)
+	}
+}
+
 func (s *server) httpServer() *http.Server {
 	mux := http.NewServeMux()
-	route := func(pattern string, authorize authorizer, handle handler) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasSuffix(pattern, blobs.UploadPath) {
-				// Only a handshake shows the API server's proxy, within seconds, that this replica's node is lost.
-				w.Header().Set("Connection", "close")
-			}
-			if err := s.admit(w, r, authorize, handle); err != nil {
-				refusal := s.explain(r, err)
-				http.Error(w, refusal.Message, refusal.Status)
-			}
-		})
-	}
-	route("GET "+blobs.BlobPath, s.byTicket(readsBlob), s.getBlob)
-	route("GET "+blobs.KeyPath, s.byTicket(readsKey), s.getKey)
-	route("PUT "+blobs.KeyPath, s.byTicket(writesKey), s.putKey)
-	route("POST "+blobs.UploadPath, s.byDeclaration, s.offerUpload)
-	route("PUT "+blobs.UploadPath, s.byDeclaration, s.putUpload)
+	mux.Handle("GET "+blobs.BlobPath, s.route(s.byTicket(readsBlob), s.getBlob))
+	mux.Handle("GET "+blobs.KeyPath, s.route(s.byTicket(readsKey), s.getKey))
+	mux.Handle("PUT "+blobs.KeyPath, s.route(s.byTicket(writesKey), s.putKey))
+	mux.Handle("POST "+blobs.UploadPath, closing(s.route(s.byDeclaration, s.offerUpload)))
+	mux.Handle("PUT "+blobs.UploadPath, closing(s.route(s.byDeclaration, s.putUpload)))
 	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 		ErrorLog: slog.NewLogLogger(logr.ToSlogHandler(s.Log.V(1)), slog.LevelInfo),
