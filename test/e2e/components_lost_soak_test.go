@@ -179,6 +179,30 @@ func TestSoakLostNodeHasARouterAndAWebhook(t *testing.T) {
 	})
 }
 
+func TestSoakLostNodeKeepsAComponentsLastReplica(t *testing.T) {
+	h := harness.New(t)
+	h.Scale(harness.Webhook, 1)
+	worker, moved := moveToWorker(h, harness.Router, harness.Webhook)
+	deleted := func(c harness.Component) bool {
+		pod := moved[c].DeepCopy()
+		return h.Refresh(pod) != nil || pod.DeletionTimestamp != nil
+	}
+
+	worker.Cut()
+	// Both are judged at once, so the router's fate shows that the verdict is in.
+	h.Within(pastTheVerdict, "the router, which has other replicas, is deleted", func() error {
+		if !deleted(harness.Router) {
+			return errors.New("it is still there")
+		}
+		return nil
+	})
+	worker.Join()
+	h.Eventually("admissions work again", admissionProbe(h))
+	if deleted(harness.Webhook) {
+		t.Error("the only webhook was deleted")
+	}
+}
+
 // moveLeaderToWorker is moveToWorker for poolctl's leader, and for a replica of the others.
 func moveLeaderToWorker(t *testing.T, h *harness.Harness, others ...harness.Component) *harness.ClusterNode {
 	worker, moved := moveToWorker(h, append(others, harness.Poolctl)...)
