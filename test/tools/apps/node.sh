@@ -10,11 +10,14 @@ node_apps() {
 }
 
 from_node_projects() (
+  # Debian's npm fails on a date.
+  npm install --silent --no-save --no-audit --no-fund --prefix "$prefix/.npm" npm@10.9.4
+  PATH=$prefix/.npm/node_modules/.bin:$PATH
   # The date pins what the projects' own versions leave open.
   export npm_config_before=2026-12-31 npm_config_ignore_scripts=true npm_config_omit_lockfile_registry_resolved=true \
     npm_config_audit=false npm_config_fund=false npm_config_loglevel=error npm_config_yes=true
   local manifest
-  cp -R "$root/test/apps/node" "$prefix"
+  cp -R "$root/test/apps/node/." "$prefix"
   cd "$prefix" || exit
   npx express-generator@4.16.1 --view=ejs express-generator >/dev/null
   npx fastify-cli@8.0.2 generate fastify-cli >/dev/null
