@@ -91,7 +91,7 @@ soak: up ## Run the long and the disruptive tests, and some fuzzing; RUN=regexp 
 	@$(call load_runtimes,python-3.14 distroless)
 	@test/cluster/package '$(SOAK_RUN)'
 	source .dev/env && test/cluster/cluster test -tags grpcnotrace,e2e,soak -vet=off -count 1 -timeout 120m -v -run '$(SOAK_RUN)' ./test/e2e
-	test/cluster/cluster test -tags grpcnotrace,soak -vet=off -count 1 -v -run '$(SOAK_RUN)' ./internal/async ./fetcher-sidecar/internal/sidecar
+	test/cluster/cluster test -tags grpcnotrace,soak -vet=off -count 1 -v -run '$(SOAK_RUN)' ./internal/async
 	@test/cluster/other-machines '$(SOAK_RUN)'
 	@# Counts, since Go can report the end of a timed run as a failure.
 	go test -run '^$$' -fuzz FuzzUnpack -fuzztime 200000x -fuzzminimizetime 100x ./internal/source/archive

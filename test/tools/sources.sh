@@ -9,6 +9,17 @@ from_go() { (cd / && GOBIN=$prefix/bin go install "$1"); }
 
 from_module() { GOBIN=$prefix/bin go install -C "$1" .; }
 
+# The shim would lower its own OOM score, which needs a capability that a container may lack.
+from_gvisor() {
+  local module=gvisor.dev/gvisor@v$1 work
+  work=$(mktemp -d)
+  (cd / && go mod download "$module")
+  cp -R --no-preserve=mode "$(go env GOMODCACHE)/$module/." "$work"
+  sed -i '/sys.SetOOMScore/s/oomScoreMaxKillable/1/' "$work/pkg/shim/v1/service.go"
+  GOBIN=$prefix/bin go install -C "$work" ./runsc ./shim
+  rm -rf "$work"
+}
+
 from_pip() {
   python3 -m venv "$prefix"
   "$prefix/bin/pip" install --quiet "$@"
