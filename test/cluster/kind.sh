@@ -1,6 +1,9 @@
 # The host's side of the kind driver. kind makes the first node, and kind-worker.sh adds the others.
 # shellcheck shell=bash disable=SC2154 # test/cluster/cluster sets the variables.
 
+# shellcheck source=test/cluster/toolbox.sh
+source "$here/toolbox.sh"
+
 node=$name-control-plane
 
 running() { [[ $(docker inspect --format '{{.State.Running}}' "$node" 2>/dev/null) == true ]]; }
@@ -18,14 +21,11 @@ engine_socket() {
 }
 
 start() {
-  local own shared caches socket
+  local shared caches socket
   [[ $family == ipv4 ]] || die "only the native driver has an IPv6 cluster"
-  own=$(volume "$name-dev")
   shared=$(volume "$name-shared")
   caches=$(volume simmer-cache)
   socket=$(engine_socket)
-  mkdir -p "$dev"/{build,images}
-  # The checkout has the same path on the node, which has tools of its own in .dev, since the host's may not be for Linux.
   kind create cluster --name "$name" --wait 2m --config - <<YAML
 apiVersion: kind.x-k8s.io/v1alpha4
 kind: Cluster
@@ -33,10 +33,6 @@ nodes:
   - role: control-plane
     extraMounts:
       - {hostPath: "$root", containerPath: "$root"}
-      - {hostPath: "$own", containerPath: "$dev"}
-      - {hostPath: "$state", containerPath: "$state"}
-      - {hostPath: "$dev/build", containerPath: "$dev/build"}
-      - {hostPath: "$dev/images", containerPath: "$dev/images"}
       - {hostPath: "$caches", containerPath: /root/.cache}
       - {hostPath: "$shared", containerPath: /run/cluster}
       - {hostPath: "$socket", containerPath: /run/docker.sock}
@@ -49,6 +45,7 @@ containerdConfigPatches:
   - |
     [plugins."io.containerd.grpc.v1.cri".registry]
     config_path = "/run/cluster/registries"
+$(sed 's/^/    /' "$here/config/gvisor.toml")
 YAML
   # Its volumes stay on one node. Without it, the store gets the folder that all nodes share.
   kubectl delete storageclass standard >/dev/null
@@ -57,42 +54,18 @@ YAML
 stop() {
   [[ -e $state/driver ]] || return 0
   kind delete cluster --name "$name" # and the workers, which have its label
-  docker volume rm --force "$name-dev" "$name-shared" >/dev/null
+  docker volume rm --force "$name-shared" >/dev/null
 }
 
-# kind's /tmp is in memory, and runs no programs.
 run() {
   exec docker exec --interactive --workdir "$PWD" --env KUBECONFIG=/etc/kubernetes/admin.conf --env SIMMER_POLICIES_ENFORCED=true \
-    --env TMPDIR=/var/tmp --env GOMODCACHE=/root/.cache/go-mod --env MAMBA_ROOT_PREFIX=/root/.cache/mamba "$node" "$here/on-node" "$@"
+    "$node" "$here/on-node" "$@"
 }
 
-# borrow IMAGE FOLDER PATH... copies files from FOLDER of an image to the node's /usr/local.
-borrow() {
-  docker run --rm --entrypoint tar "$1" -C "$2" -c "${@:3}" | docker exec --interactive "$node" tar -C /usr/local -x
-}
+online() { run "$@"; }
 
-# The node is Debian with root. With these it is also what the native driver's host is, and installs its own tools in the same way.
-equip() {
-  [[ ! -e $state/equipped ]] || return 0
-  say "Giving the node Go, Node.js, micromamba and Docker's client"
-  borrow golang:1.26-bookworm /usr/local go
-  borrow node:22-bookworm-slim /usr/local bin/node bin/npm bin/npx lib/node_modules
-  borrow mambaorg/micromamba:2 / bin/micromamba
-  borrow docker:28-cli /usr/local bin/docker
-  (run ln -sf /usr/local/go/bin/go /usr/local/bin/go)
-  (run "$root/test/tools/install" workers)
-  touch "$state/equipped"
-}
-
-install_tools() {
-  equip
-  (run "$root/test/tools/install" "$@")
-}
-
-go_test() {
-  (run go build -ldflags='-s -w' -o "$dev/bin/simmer" "$root/cmd/simmer")
-  run go test "$@"
-}
+# Workers are started with Docker's client, which only the toolbox has. So without that there are none.
+worker() { ! has_toolbox || (run "${in_toolbox[@]}" "$here/worker" "$@"); }
 
 import() { kind load image-archive --name "$name" --nodes "$node" "$1"; }
 

@@ -36,8 +36,10 @@ func newLaptop(t *testing.T) *laptop {
 	must(t, err)
 	must(t, os.WriteFile(worker, bytes.ReplaceAll(script, []byte("/run/cluster"), []byte(l.engine)), 0o700))
 	bin := t.TempDir()
-	links := []string{filepath.Join(root, "test/tools/install")}
-	must(t, os.Remove(links[0]))
+	links := []string{filepath.Join(root, "test/tools/install"), filepath.Join(root, "test/cluster/toolbox")}
+	for _, script := range links {
+		must(t, os.Remove(script))
+	}
 	for _, program := range []string{"docker", "kind", "kubectl", "kubeadm", "ctr", "curl", "go", "setsid"} {
 		links = append(links, filepath.Join(bin, program))
 	}
@@ -109,31 +111,27 @@ func (l *laptop) mounts() map[string]string {
 	return mounts
 }
 
-func TestKindNodeHasTheCheckoutButToolsOfItsOwn(t *testing.T) {
+func TestKindClusterStartsAndEndsWithoutTheToolbox(t *testing.T) {
 	l := newLaptop(t)
 	l.run("test/cluster/cluster up")
 	if calls := l.made("install cluster", "kind create cluster --name NAME .*"); strings.Contains(calls, "docker run") {
 		t.Errorf("the demo's cluster fetched the tests' tools:\n%s", calls)
 	}
 	want := map[string]string{
-		"ROOT":              "ROOT",
-		"ROOT/.dev":         "/volumes/NAME-dev",
-		"ROOT/.dev/cluster": "ROOT/.dev/cluster",
-		"ROOT/.dev/build":   "ROOT/.dev/build",
-		"ROOT/.dev/images":  "ROOT/.dev/images",
-		"/root/.cache":      "/volumes/simmer-cache",
-		"/run/cluster":      "/volumes/NAME-shared",
-		"/run/docker.sock":  "/var/run/docker.sock",
+		"ROOT":             "ROOT",
+		"/root/.cache":     "/volumes/simmer-cache",
+		"/run/cluster":     "/volumes/NAME-shared",
+		"/run/docker.sock": "/var/run/docker.sock",
 	}
 	if diff := cmp.Diff(want, l.mounts()); diff != "" {
 		t.Errorf("mounts (-want +got):\n%s", diff)
 	}
-	l.run("test -d .dev/build -a -d .dev/images") // Docker would make them for root.
+	l.run(`grep -q '^    runtime_type = "io.containerd.runsc.v1"' "$ENGINE/config.yaml"`)
 	if got := l.run("test/cluster/cluster router-url"); got != "http://127.0.0.1:41234\n" {
 		t.Errorf("the router is at %q", got)
 	}
 	l.run("test/cluster/cluster down; test ! -e .dev/cluster")
-	l.made("kind delete cluster --name NAME", "docker volume rm --force NAME-dev NAME-shared")
+	l.made("kind delete cluster --name NAME", "docker volume rm --force NAME-shared")
 }
 
 func TestKindFindsARootlessEngine(t *testing.T) {
@@ -148,18 +146,17 @@ func TestKindTestsGetEveryVariableAndTool(t *testing.T) {
 	l := newLaptop(t)
 	l.run("test/cluster/cluster up; echo 'export ANY_IMAGE=any' >.dev/cluster/env")
 	variables := strings.Split(l.run("test/cluster/cluster test ./test/e2e"), "\n")
-	for _, want := range []string{"ANY_IMAGE=any", "SIMMER_ON_NODE=true", "KUBECONFIG=/etc/kubernetes/admin.conf", "CGO_ENABLED=0", "PATH=ROOT/.dev/bin:"} {
+	for _, want := range []string{"ANY_IMAGE=any", "SIMMER_ON_NODE=true", "KUBECONFIG=/etc/kubernetes/admin.conf", "CGO_ENABLED=0"} {
 		if !slices.ContainsFunc(variables, func(variable string) bool { return strings.HasPrefix(variable, want) }) {
 			t.Errorf("the tests lack %s in %q", want, variables)
 		}
 	}
-	const onNode = "docker exec .* NAME-control-plane ROOT/test/cluster/on-node "
-	l.made("docker run .* golang:.*", "docker run .* node:.*", "docker run .*micromamba.*", "docker run .* docker:.*",
-		onNode+"ROOT/test/tools/install e2e", onNode+"go build .* -o ROOT/.dev/bin/simmer .*", onNode+"go test ./test/e2e")
+	const inToolbox = `toolbox run \w+ `
+	l.made("docker build .*", inToolbox+"ROOT/test/tools/install e2e", inToolbox+"go build .* -o ROOT/.dev/bin/simmer .*", inToolbox+"go test ./test/e2e")
 
-	l.run("test/cluster/cluster install soak")
-	if calls := l.made(onNode + "ROOT/test/tools/install soak"); strings.Contains(calls, "docker run") {
-		t.Errorf("the node was equipped twice:\n%s", calls)
+	l.run("test/cluster/cluster down; test/cluster/cluster up; test/cluster/cluster install soak")
+	if calls := l.made(inToolbox + "ROOT/test/tools/install soak"); strings.Contains(calls, "docker build") {
+		t.Errorf("the toolbox was built twice:\n%s", calls)
 	}
 }
 

@@ -1,6 +1,9 @@
 # The native driver's workers. Each lives inside the first node, and ends with it.
 # shellcheck shell=bash disable=SC2154 # test/cluster/worker sets the variables.
 
+# A worker runs the first node's programs, which the toolbox has not.
+[[ /proc/1/root -ef / ]] || exec nsenter --target 1 --mount env --chdir="$PWD" "$0" "$@"
+
 # shellcheck source=test/cluster/namespaces.sh
 source "$here/namespaces.sh"
 

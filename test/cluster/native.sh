@@ -20,6 +20,18 @@ install_tools() { "$root/test/tools/install" "$@"; }
 
 go_test() { go test -exec "'$here/cluster' run" "$@"; }
 
+online() { "$@"; }
+
+worker() { (run "$here/worker" "$@"); }
+
+if [[ -n ${SIMMER_CLUSTER_TOOLBOX:-} ]]; then
+  # shellcheck source=test/cluster/toolbox.sh
+  source "$here/toolbox.sh"
+  # Tests are compiled on the node, which could download no module.
+  GOCACHE=$(go env GOCACHE) GOMODCACHE=$(go env GOMODCACHE)
+  export GOCACHE GOMODCACHE
+fi
+
 import() { (run ctr --namespace k8s.io images import - <"$1" >/dev/null); }
 
 registry() { echo "$registry_host:5000"; }

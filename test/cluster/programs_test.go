@@ -16,14 +16,14 @@ var (
 	// provision matches a line of an installer that names tools or packages.
 	provision = regexp.MustCompile(`(?m)^[^#\n]*(?:tool|host_packages) .*`)
 
-	// onEveryNode is what both drivers' nodes have before any tool is installed.
-	onEveryNode = strings.Fields(`bash sh cat chown cp env script sync tail tar timeout ip kill pgrep ctr kubectl go node npm simmer`)
+	// inToolbox is what the toolbox has before any tool is installed.
+	inToolbox = strings.Fields(`bash sh cat chown cp env script sync tail tar timeout ip kill pgrep ctr kubectl go node npm simmer`)
 )
 
-// This machine may have a program that kind's node lacks, and the tests would pass here alone.
+// This machine may have a program that the toolbox lacks, and the tests would pass here alone.
 func TestInstallerProvidesEveryProgramThatTestsRun(t *testing.T) {
 	t.Parallel()
-	provided := slices.Clone(onEveryNode)
+	provided := slices.Clone(inToolbox)
 	eachFile(t, "../tools", func(_, text string) {
 		for _, line := range provision.FindAllString(text, -1) {
 			provided = append(provided, regexp.MustCompile(`[\w.-]+`).FindAllString(line, -1)...)
