@@ -185,7 +185,9 @@ func TestSoakLostNodeKeepsAComponentsLastReplica(t *testing.T) {
 	worker, moved := moveToWorker(h, harness.Router, harness.Webhook)
 	deleted := func(c harness.Component) bool {
 		pod := moved[c].DeepCopy()
-		return h.Refresh(pod) != nil || pod.DeletionTimestamp != nil
+		err := h.Refresh(pod)
+		h.Must(client.IgnoreNotFound(err))
+		return err != nil || pod.DeletionTimestamp != nil
 	}
 
 	worker.Cut()

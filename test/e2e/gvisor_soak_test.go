@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -82,7 +83,12 @@ func TestSoakGVisorRunsPoolsWithNoMountHint(t *testing.T) {
 				idleFor(time.Second)(function)
 			})
 			h.AwaitInstances("hello", 0)
-			mustHold(t, logs(), `"cause":"idle"`)
+			h.Eventually("the fetcher logs that its loader retired", func() error {
+				if log := logs(); !strings.Contains(log, `"cause":"idle"`) {
+					return fmt.Errorf("the logs are:\n%s", log)
+				}
+				return nil
+			})
 		})
 	}
 }

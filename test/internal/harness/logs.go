@@ -2,34 +2,44 @@ package harness
 
 import (
 	"io"
-	"math"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
 )
 
-// KeepLogs opens the node's logs of running pods. read returns all that they
-// hold by then, even if the pods have been deleted.
+// KeepLogs follows the logs of running pods. read returns all that has arrived, even if the pods have been deleted.
 func (h *Harness) KeepLogs(pods []*corev1.Pod) (read func() string) {
 	h.t.Helper()
-	var files []*os.File
+	cluster, err := config.GetConfig()
+	h.Must(err)
+	core, err := corev1client.NewForConfig(cluster)
+	h.Must(err)
+	var copies []string
 	for _, pod := range pods {
-		paths, err := filepath.Glob("/var/log/containers/" + pod.Name + "_" + pod.Namespace + "_*.log")
-		h.Must(err)
-		for _, path := range paths {
-			file, err := os.Open(path)
+		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			options := &corev1.PodLogOptions{Container: container.Name, Follow: true}
+			log, err := core.Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(h.t.Context())
 			h.Must(err)
-			h.t.Cleanup(func() { file.Close() })
-			files = append(files, file)
+			file, err := os.CreateTemp(h.t.TempDir(), "log")
+			h.Must(err)
+			copies = append(copies, file.Name())
+			go func() {
+				defer file.Close()
+				defer log.Close()
+				_, _ = io.Copy(file, log) // It ends with the container, or with the test.
+			}()
 		}
 	}
 	return func() string {
 		var logs strings.Builder
-		for _, file := range files {
-			_, err := io.Copy(&logs, io.NewSectionReader(file, 0, math.MaxInt64))
+		for _, name := range copies {
+			text, err := os.ReadFile(name)
 			h.Must(err)
+			logs.Write(text)
 		}
 		return logs.String()
 	}
