@@ -114,7 +114,7 @@ func (l *laptop) mounts() map[string]string {
 func TestKindClusterStartsAndEndsWithoutTheToolbox(t *testing.T) {
 	l := newLaptop(t)
 	l.run("test/cluster/cluster up")
-	if calls := l.made("install cluster", "kind create cluster --name NAME .*"); strings.Contains(calls, "docker run") {
+	if calls := l.made("install cluster", "kind create cluster --name NAME .*"); strings.Contains(calls, "docker build") {
 		t.Errorf("the demo's cluster fetched the tests' tools:\n%s", calls)
 	}
 	want := map[string]string{
