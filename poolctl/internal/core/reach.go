@@ -104,7 +104,7 @@ func (c *Core) checkReach(f *function) {
 // adoptLost takes its labels' word for a pod on a silent node, which the routers may have given up
 // before this leader began. It is then kept and retired like any instance that is lost.
 func (c *Core) adoptLost(p *pod) {
-	if p.state != unknown || p.function != nil || p.FunctionName == "" || !p.node.silent() {
+	if p.state != unknown || p.function != nil || !p.relabelled() || !p.node.silent() {
 		return
 	}
 	for f := range p.pool.functions {
