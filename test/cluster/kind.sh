@@ -65,7 +65,7 @@ run() {
 online() { run "$@"; }
 
 # Workers are started with Docker's client, which only the toolbox has. So without that there are none.
-worker() { ! has_toolbox || (run "${in_toolbox[@]}" "$here/worker" "$@"); }
+worker() { ! has_toolbox || (run "$here/toolbox" run "$here/worker" "$@"); }
 
 import() { kind load image-archive --name "$name" --nodes "$node" "$1"; }
 

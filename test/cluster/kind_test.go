@@ -151,7 +151,7 @@ func TestKindTestsGetEveryVariableAndTool(t *testing.T) {
 			t.Errorf("the tests lack %s in %q", want, variables)
 		}
 	}
-	const inToolbox = `toolbox run \w+ `
+	const inToolbox = "toolbox run "
 	l.made("docker build .*", inToolbox+"ROOT/test/tools/install e2e", inToolbox+"go build .* -o ROOT/.dev/bin/simmer .*", inToolbox+"go test ./test/e2e")
 
 	l.run("test/cluster/cluster down; test/cluster/cluster up; test/cluster/cluster install soak")
