@@ -45,3 +45,19 @@ func BenchmarkFetcherMemory(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkFetcherCPU reports what idle fetchers use. One beside a runtime of Fission's has to poll it.
+func BenchmarkFetcherCPU(b *testing.B) {
+	const pods, idle = 10, 30 * time.Second
+	h := newTidyHarness(b)
+	h.Pool("fission", harness.Fission, pods)
+	var pids []int
+	for _, pod := range h.Spares("fission") {
+		pids = append(pids, h.PID(pod, api.FetcherName))
+	}
+	before := usage.CPU(b, pids...)
+	time.Sleep(idle)
+	cores := (usage.CPU(b, pids...) - before).Seconds() / idle.Seconds() / float64(len(pids))
+	// The target is well within the 5 that it requests.
+	record(b, figures.Figure{Measure: "Idle fetcher beside a runtime of Fission's, CPU", Unit: "millicores", Samples: len(pids), Value: 1000 * cores, AtMost: 2})
+}

@@ -4,10 +4,12 @@ import (
 	"net/http"
 	"time"
 
+	"simmer.dev/simmer/internal/x/backoff"
 	"simmer.dev/simmer/internal/x/pause"
 )
 
-const drainInterval = 50 * time.Millisecond
+// Most callers leave at once. A call that lasts is checked less often, since the tables are costly to read.
+var drainPauses = backoff.Exponential{Initial: 50 * time.Millisecond, Max: time.Second}
 
 // Drain answers once no other host has a connection to the runtime. As the
 // runtime's preStop hook it holds back SIGTERM, on which Fission's runtimes drop
@@ -18,21 +20,21 @@ func (r *Runtime) Drain(w http.ResponseWriter, req *http.Request) {
 
 func (r *Runtime) drain(w http.ResponseWriter, req *http.Request, tables []string) {
 	// The kernel's list can skip a socket while it changes, so once is not proof.
-	for quiet := 0; ; {
+	for quiet, waits := 0, 0; ; {
 		busy, err := anySocket(tables, r.isCaller)
 		if err != nil {
 			http.Error(w, "cannot list the runtime's connections: "+err.Error(), http.StatusInternalServerError)
 			return
 		}
 		if busy {
-			quiet = 0
+			quiet, waits = 0, waits+1
 		} else {
-			quiet++
+			quiet, waits = quiet+1, 0
 		}
 		if quiet == 2 {
 			return
 		}
-		if !pause.For(req.Context(), drainInterval) {
+		if !pause.For(req.Context(), drainPauses.Delay(waits)) {
 			return
 		}
 	}

@@ -143,9 +143,13 @@ func (r *Runtime) watch(ctx context.Context, loads <-chan load) (load, bool) {
 }
 
 // listening asks the kernel first, because connections would pile up in the
-// backlog of a runtime that is busy, and crowd out calls. The kernel's list can
-// skip a socket while it changes, so only a refusal proves the runtime gone.
+// backlog of a runtime that is busy, and crowd out calls. Not every kernel has
+// sock_diag, and the tables can skip a socket while they change, so only a
+// refusal proves the runtime gone.
 func (r *Runtime) listening(ctx context.Context) bool {
+	if hasListener(r.address) {
+		return true
+	}
 	listed, err := anySocket(socketTables, r.isListener)
 	return err == nil && listed || r.acceptsOrStalls(ctx)
 }

@@ -13,7 +13,8 @@ import (
 )
 
 // socketTables list the TCP sockets of the whole pod, whose containers share a
-// network namespace.
+// network namespace. To read one, Linux walks a hash table that is sized for the
+// whole node, which takes milliseconds of CPU however few sockets there are.
 var socketTables = []string{"/proc/net/tcp", "/proc/net/tcp6"}
 
 // States as those tables give them.

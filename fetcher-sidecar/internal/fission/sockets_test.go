@@ -64,7 +64,11 @@ func TestDrainWaitsOnlyForCallersOnOtherHosts(t *testing.T) {
 				began, w := time.Now(), httptest.NewRecorder()
 				New(nil, Config{Port: 8888}, nil).drain(w, httptest.NewRequest(http.MethodGet, "/drain", nil), []string{table, table + "6"})
 				took := time.Since(began)
-				if w.Code != http.StatusOK || (took >= callLength) != tc.waits || took%callLength > 200*time.Millisecond {
+				lateBy := drainPauses.Initial
+				if tc.waits {
+					lateBy += drainPauses.Max
+				}
+				if w.Code != http.StatusOK || (took >= callLength) != tc.waits || took%callLength > lateBy {
 					t.Errorf("answered %d after %v", w.Code, took)
 				}
 			})
