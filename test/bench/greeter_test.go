@@ -41,7 +41,7 @@ func (g greeter) deploy(h *harness.Harness, round int, changes ...func(*v1alpha1
 
 // greet makes one call on a new connection, and checks the answer.
 func greet(ctx context.Context, at harness.Endpoint, request harness.Request) error {
-	response, err := at.Do(ctx, request)
+	response, err := at.DoOnce(ctx, request)
 	if err == nil && (response.Status != http.StatusOK || response.Body != greeting) {
 		return fmt.Errorf("GET %s: got %s, want 200 %q", request.Path, response, greeting)
 	}

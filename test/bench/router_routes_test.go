@@ -130,7 +130,7 @@ func timeRouteChanges(h *harness.Harness, route *v1alpha1.Route) (changes, patch
 // awaitPath asks more often than Eventually would, whose pauses would be most of a sample.
 func awaitPath(h *harness.Harness, router harness.Endpoint, path string) error {
 	for deadline := time.Now().Add(harness.Patience); ; time.Sleep(2 * time.Millisecond) {
-		switch response, err := router.Do(h.Context(), harness.Request{Path: path}); {
+		switch response, err := router.DoOnce(h.Context(), harness.Request{Path: path}); {
 		case err != nil:
 			return err
 		case response.Status == http.StatusOK && response.Body == warmAnswer:

@@ -89,7 +89,7 @@ func routerProcess(h *harness.Harness, pod *corev1.Pod) int {
 func compareProxies(b *testing.B, h *harness.Harness, path string, first, second *proxy) {
 	for _, p := range []*proxy{first, second} {
 		h.Eventually(string(p.at)+" passes on the function's answer", func() error {
-			response, err := p.at.Do(h.Context(), harness.Request{Path: path})
+			response, err := p.at.DoOnce(h.Context(), harness.Request{Path: path})
 			if err == nil && (response.Status != http.StatusOK || response.Body != warmAnswer) {
 				err = fmt.Errorf("got %s", response)
 			}

@@ -306,8 +306,7 @@ func watchReady(h *harness.Harness) func() map[string][]string {
 
 func TestSoakLostNodeHasTheStoreAndItsVolume(t *testing.T) {
 	const (
-		spares       = 4
-		queueTimeout = 30 * time.Second
+		spares = 4
 		// Kubernetes takes up to 55 s to notice, and the store's pod waits 5 s more.
 		moveLimit = 80 * time.Second
 	)
@@ -344,8 +343,8 @@ func TestSoakLostNodeHasTheStoreAndItsVolume(t *testing.T) {
 					case a.err == nil && (first == 0 || ended < first):
 						first = ended
 					case a.err == nil:
-					case a.took > queueTimeout+time.Second || !strings.HasPrefix(a.err.Error(), string(api.ReasonStoreUnavailable)):
-						t.Errorf("a call to %s at %s got %v after %s, want %s within %s", name, a.began, a.err, a.took, api.ReasonStoreUnavailable, queueTimeout)
+					case a.took > harness.QueueTimeout+time.Second || !strings.HasPrefix(a.err.Error(), string(api.ReasonStoreUnavailable)):
+						t.Errorf("a call to %s at %s got %v after %s, want %s within %s", name, a.began, a.err, a.took, api.ReasonStoreUnavailable, harness.QueueTimeout)
 					default:
 						longest = max(longest, a.took)
 					}

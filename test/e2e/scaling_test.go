@@ -257,24 +257,11 @@ func TestSmallPoolServesManyFunctionsBesideHotAndBrokenOnes(t *testing.T) {
 		}
 		return nil
 	})
-	// On a busy node the pool may not refill in one wait, so callers do as Retry-After says.
-	pending := map[string]bool{}
-	for i := range 15 {
-		pending[name(i)] = true
+	for i, response := range h.Burst(15, routers, func(i int) harness.Request { return harness.Request{Path: h.Path(name(i))} }) {
+		if response.Body != name(i) {
+			t.Errorf("%s answered %s", name(i), response)
+		}
 	}
-	h.Eventually("every function has answered", func() error {
-		for i, response := range h.Burst(15, routers, func(i int) harness.Request { return harness.Request{Path: h.Path(name(i))} }) {
-			if response.Body == name(i) {
-				delete(pending, name(i))
-			} else {
-				refused(t, response, http.StatusServiceUnavailable, api.ReasonPoolEmpty)
-			}
-		}
-		if len(pending) > 0 {
-			return fmt.Errorf("%v have not", pending)
-		}
-		return nil
-	})
 	if n := len(h.Instances("hot")); n > 15 {
 		t.Errorf("the hot function took %d pods before its neighbours had one each", n)
 	}

@@ -54,8 +54,29 @@ func (r Response) String() string { return fmt.Sprintf("%d %q", r.Status, r.Body
 // URL returns the address of a path, for tests that stream.
 func (e Endpoint) URL(path string) string { return "http://" + string(e) + path }
 
-// Do sends a request once, and gives up after Patience.
+// QueueTimeout is how long the routers let a call wait for an instance.
+const QueueTimeout = 30 * time.Second
+
+// Do sends a request. Tests that run side by side can ask for pods faster than a small node starts them,
+// so it asks again, for as long as Patience, if the router gave up waiting for a pod. Took covers all attempts.
 func (e Endpoint) Do(ctx context.Context, r Request) (Response, error) {
+	start := time.Now()
+	for {
+		response, err := e.DoOnce(ctx, r)
+		if err != nil || !response.timedOutForPod() || time.Since(start) > Patience {
+			response.Took = time.Since(start)
+			return response, err
+		}
+	}
+}
+
+// timedOutForPod is false for a pool that nothing will fill, whose calls are refused at once.
+func (r Response) timedOutForPod() bool {
+	return r.Took >= QueueTimeout && (r.Reason() == api.ReasonPoolEmpty || r.Reason() == api.ReasonPoolNotReady)
+}
+
+// DoOnce sends a request once, and gives up after Patience.
+func (e Endpoint) DoOnce(ctx context.Context, r Request) (Response, error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, r.Method, e.URL(r.Path), strings.NewReader(r.Body))

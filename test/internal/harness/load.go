@@ -161,7 +161,7 @@ func (l *Load) call(via Endpoint, function string) {
 	if serial%2 == 0 {
 		request.Method, request.Body = http.MethodPost, outcome.ID
 	}
-	outcome.Response, outcome.Err = via.Do(l.h.Context(), request)
+	outcome.Response, outcome.Err = via.DoOnce(l.h.Context(), request)
 	if outcome.Status == http.StatusOK && outcome.Body != function+" "+outcome.Version()+" "+request.Body {
 		outcome.Err = errors.New("the answer is another call's")
 	}
