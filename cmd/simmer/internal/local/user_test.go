@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -32,6 +33,10 @@ func TestMain(m *testing.M) {
 	if os.Getenv("TEST_IS_SIMMER") != "" {
 		ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt)
 		os.Exit(command.Run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	}
+	if signal.Ignored(syscall.SIGHUP) {
+		// Under nohup, simmer would ignore it too. A signal that is caught is not inherited.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	m.Run()
 }
