@@ -93,6 +93,26 @@ func TestSoakGVisorRunsPoolsWithNoMountHint(t *testing.T) {
 	}
 }
 
+// gVisor has no sock_diag, so the fetcher has to find the runtime's listener in another way.
+func TestSoakGVisorShowsWhetherARuntimeOfFissionsListens(t *testing.T) {
+	h := harness.New(t)
+	h.Pool("pool", harness.Fission, 1, installGVisor(t, h))
+	function := routed(h, "hello", text("hello"))
+	pods := served(t, h.Call(harness.Request{Path: h.Path("hello") + "?sleep=3s"}), h.Call(harness.Request{Path: h.Path("hello")}))
+	if len(pods) != 1 {
+		t.Fatalf("the calls ran on %v, want one pod", pods)
+	}
+
+	h.Kill(h.AwaitInstances("hello", 1)[0], harness.RuntimeContainer)
+	h.Eventually("the runtime's end is reported", func() error {
+		h.Must(h.Refresh(function))
+		if failure := function.Status.LastFailure; failure == nil || failure.Reason != string(api.ReasonRuntimeExited) {
+			return fmt.Errorf("the last failure is %+v", failure)
+		}
+		return nil
+	})
+}
+
 func TestSoakGVisorRunsThePoolsBuilds(t *testing.T) {
 	h := harness.New(t)
 	h.Pool("pool", harness.Exec, 1, installGVisor(t, h))
