@@ -70,9 +70,11 @@ func (e Endpoint) Do(ctx context.Context, r Request) (Response, error) {
 	}
 }
 
-// timedOutForPod is false for a pool that nothing will fill, whose calls are refused at once.
+// timedOutForPod is true only if the pool's pods were merely starting. The same reasons also tell of faults, which a test must see.
 func (r Response) timedOutForPod() bool {
-	return r.Took >= QueueTimeout && (r.Reason() == api.ReasonPoolEmpty || r.Reason() == api.ReasonPoolNotReady)
+	refilling := r.Reason() == api.ReasonPoolEmpty && strings.Contains(r.Body, "claimed faster than they start")
+	starting := r.Reason() == api.ReasonPoolNotReady && strings.Contains(r.Body, "not Ready yet")
+	return r.Took >= QueueTimeout && (refilling || starting)
 }
 
 // DoOnce sends a request once, and gives up after Patience.
