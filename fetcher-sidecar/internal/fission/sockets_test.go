@@ -64,9 +64,9 @@ func TestDrainWaitsOnlyForCallersOnOtherHosts(t *testing.T) {
 				began, w := time.Now(), httptest.NewRecorder()
 				New(nil, Config{Port: 8888}, nil).drain(w, httptest.NewRequest(http.MethodGet, "/drain", nil), []string{table, table + "6"})
 				took := time.Since(began)
-				lateBy := drainPauses.Initial
+				lateBy := 50 * time.Millisecond
 				if tc.waits {
-					lateBy += drainPauses.Max
+					lateBy += time.Second
 				}
 				if w.Code != http.StatusOK || (took >= callLength) != tc.waits || took%callLength > lateBy {
 					t.Errorf("answered %d after %v", w.Code, took)
